@@ -1,0 +1,38 @@
+"""Perceptual inference: networks of true-or-false units that anneal, sample and learn."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from necker.engine.chains import Chains as Chains
+    from necker.files.problems import read as read
+    from necker.inference.annealing import anneal as anneal
+    from necker.inference.solution import Solution as Solution
+    from necker.model.network import Network as Network
+
+__version__ = "0.1.0"
+
+# Names load on first use, because importing Numba costs more than a small job.
+_HOMES = {
+    "Chains": "necker.engine.chains",
+    "Network": "necker.model.network",
+    "Solution": "necker.inference.solution",
+    "anneal": "necker.inference.annealing",
+    "read": "necker.files.problems",
+}
+_SUBMODULES = ("dimod",)
+
+__all__ = sorted(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name in _SUBMODULES:
+        return import_module(f"necker.{name}")
+    if name not in _HOMES:
+        raise AttributeError(f"module 'necker' has no attribute {name!r}")
+    globals()[name] = getattr(import_module(_HOMES[name]), name)
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return [*__all__, *_SUBMODULES]

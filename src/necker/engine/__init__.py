@@ -1,0 +1,1 @@
+"""Advance chains: vector operations, sweeps and workers. Knows no task."""

@@ -1,0 +1,1 @@
+"""Values: graphs, networks and the conventions in which users state them."""
