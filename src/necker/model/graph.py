@@ -77,8 +77,8 @@ def link_up(size: int, first: NDArray, second: NDArray, weights: NDArray) -> tup
     The caller has checked that every index lies below `size`.
     """
     # Writable copies of one type, so that one compiled kernel serves every caller.
-    first, second = (np.require(ends, np.uint32, "CW") for ends in (first, second))
-    weights = np.require(weights, np.float64, "CW")
+    first, second = (np.require(ends, np.uint32, ["C", "W"]) for ends in (first, second))
+    weights = np.require(weights, np.float64, ["C", "W"])
     starts, cursor = np.zeros(size + 1, np.uint32), np.empty(size, np.uint32)
     listed, neighbours = np.empty(2 * len(first), np.uint32), np.empty(2 * len(first), np.uint32)
     aligned = np.empty(2 * len(first))

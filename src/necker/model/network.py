@@ -1,17 +1,20 @@
 """A network of two-valued units and its energy, in the convention its author chose."""
 
 from collections.abc import Hashable, Mapping, Sequence
-from difflib import get_close_matches
+from copy import copy
 from functools import cached_property
+from types import MappingProxyType
 from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from necker.compiling import kernel
+from necker.model.factors import NO_FACTORS, Factors, fold, gather_factors, lay_out
 from necker.model.graph import Floats, Graph, Indices, check_size, link_up
 from necker.model.objective import Objective
-from necker.model.terms import Terms, gather, symmetric_half
+from necker.model.terms import Terms, gather, numbers, symmetric_half, unlink_members
+from necker.model.variables import Group, Variables, gather_groups, nearest, value_index
 
 Vartype = Literal["binary", "spin"]
 Bits = NDArray[np.bool_]
@@ -35,9 +38,17 @@ class Network:
     Whatever the form, a network holds E = offset + sum of linear[i] v[i] + sum over links of
     couplings[ij] v[i] v[j], where v is 0 or 1 for `vartype` "binary" and -1 or +1 for "spin".
 
+    `groups` makes variables with k values: sets of units of which exactly one is on. It maps each
+    group's name to a list of units, or to a dict from the labels of its values to units.
+    `from_factors` takes tables over any number of variables. A state that breaks a group or meets
+    a zero in a table has infinite energy. No link lies inside a group.
+
     Attributes
     ----------
     names : the units' names, in the order of every array of states
+    groups : the variables that are groups of units; empty for a plain network
+    factors : the tables that links and biases cannot express; empty for a plain network
+    labels : the words for off and on, for each lone unit that has its own
     objective : how an energy converts to the problem's own value, such as a cut
     notes : how a file was read, for a network that came from one
     """
@@ -50,15 +61,18 @@ class Network:
     names: Sequence[Hashable]
     objective: Objective
     notes: tuple[str, ...]
+    groups: tuple[Group, ...] = ()
+    factors: Factors = NO_FACTORS
+    labels: Mapping[Hashable, tuple[Hashable, ...]] = MappingProxyType({})
 
-    def __init__(self, weights: Any, biases: Any = None) -> None:
+    def __init__(self, weights: Any, biases: Any = None, *, groups: Any = None) -> None:
         terms = gather(weights, "weights", biases, "biases")
         half = symmetric_half(terms, listed_once=isinstance(weights, Mapping))
         terms = Terms(0 - half.linear, half.first, half.second, -half.values, half.names)
-        self._build(terms, "binary", 0.0, Objective(), ())
+        self._build(terms, "binary", 0.0, Objective(), (), gather_groups(groups, terms.names))
 
     @classmethod
-    def from_ising(cls, h: Any, J: Any, offset: float = 0.0) -> Self:
+    def from_ising(cls, h: Any, J: Any, offset: float = 0.0, *, groups: Any = None) -> Self:
         """Units of -1 or +1 with E = sum of h[i] s[i] + sum of J[i, j] s[i] s[j] + offset.
 
         Every entry of J counts once, so one on the diagonal adds a constant.
@@ -66,16 +80,47 @@ class Network:
         >>> Network.from_ising({"z": 1, "a": -1}, {("z", "a"): 0.5}).energy([-1, 1])
         -2.5
         """
-        return cls.from_terms(gather(J, "J", h, "h"), "spin", offset)
+        terms = gather(J, "J", h, "h")
+        return cls.from_terms(terms, "spin", offset, groups=gather_groups(groups, terms.names))
 
     @classmethod
-    def from_qubo(cls, Q: Any, offset: float = 0.0) -> Self:
+    def from_qubo(cls, Q: Any, offset: float = 0.0, *, groups: Any = None) -> Self:
         """Units of 0 or 1 with E = x'Qx + offset. Every entry of Q counts once.
 
         >>> Network.from_qubo([[-1, 3], [0, -1]]).energy([1, 1])
         1.0
         """
-        return cls.from_terms(gather(Q, "Q"), "binary", offset)
+        terms = gather(Q, "Q")
+        return cls.from_terms(terms, "binary", offset, groups=gather_groups(groups, terms.names))
+
+    @classmethod
+    def from_factors(cls, factors: Any, values: Mapping[Hashable, Any] | None = None) -> Self:
+        """Variables whose joint weight at temperature 1 is the product of tables.
+
+        `factors` is a dict, or a list of pairs, from tuples of variables to tables with an axis for
+        each. `values` gives variables their labels; the default is 0 to k - 1. A variable with two
+        values becomes one 0/1 unit, and any other a group of units named (variable, label).
+
+        >>> table = [[8, 2], [5, 5], [0, 10]]
+        >>> net = Network.from_factors({("sky", "wet"): table}, {"sky": ["blue", "grey", "black"]})
+        >>> net.names
+        (('sky', 'blue'), ('sky', 'grey'), ('sky', 'black'), 'wet')
+        >>> net.energy({"sky": "black", "wet": 0})
+        inf
+        """
+        return cls.from_tables(*gather_factors(factors, values))
+
+    @classmethod
+    def from_tables(
+        cls, values: Mapping[Hashable, Sequence[Hashable]], factors: Factors, **details: Any
+    ) -> Self:
+        """Build from each variable's labels and checked tables; `details` go to `from_terms`."""
+        names, groups, labels = lay_out(values)
+        none = np.zeros(0, np.int64)
+        terms = Terms(np.zeros(len(names)), none, none, np.zeros(0), names)
+        return cls.from_terms(
+            terms, "binary", groups=groups, factors=factors, labels=labels, **details
+        )
 
     @classmethod
     def from_terms(
@@ -86,10 +131,21 @@ class Network:
         *,
         objective: Objective | None = None,
         notes: Sequence[str] = (),
+        groups: tuple[Group, ...] = (),
+        factors: Factors = NO_FACTORS,
+        labels: Mapping[Hashable, tuple[Hashable, ...]] | None = None,
     ) -> Self:
         """Build from lists of terms, each of which counts once; repeated pairs add up."""
         network = cls.__new__(cls)
-        network._build(terms, vartype, offset, objective or Objective(), tuple(notes))
+        if factors:
+            if vartype != "binary":
+                raise ValueError("tables need units of 0 or 1")
+            variables = Variables.of(len(terms.linear), groups)
+            terms, constant, network.factors = fold(terms, factors, variables)
+            offset += constant
+        if labels:
+            network.labels = dict(labels)
+        network._build(terms, vartype, offset, objective or Objective(), tuple(notes), groups)
         return network
 
     def _build(
@@ -99,8 +155,13 @@ class Network:
         offset: float,
         objective: Objective,
         notes: tuple[str, ...],
+        groups: tuple[Group, ...],
     ) -> None:
         _check_terms(terms, offset)
+        if groups:
+            self.groups, self.variables = groups, Variables.of(len(terms.linear), groups)
+            terms, constant = unlink_members(terms, self.variables.of_unit, vartype == "spin")
+            offset += constant
         size, linear = len(terms.linear), np.array(terms.linear, np.float64)
         loops = terms.first == terms.second
         if vartype == "spin":
@@ -118,7 +179,32 @@ class Network:
         return self.graph.size
 
     def __repr__(self) -> str:
-        return f"<Network of {self.size:,} {self.vartype} units and {self.graph.links:,} links>"
+        parts = [f"{self.size:,} {self.vartype} units", f"{self.graph.links:,} links"]
+        parts += [f"{len(self.groups):,} groups"] * bool(self.groups)
+        parts += [f"{len(self.factors):,} tables"] * bool(self.factors)
+        return f"<Network of {', '.join(parts[:-1])} and {parts[-1]}>"
+
+    @cached_property
+    def variables(self) -> Variables:
+        """The lone units and the groups as flat arrays. The scopes of `factors` count in these."""
+        return Variables.of(self.size)
+
+    @cached_property
+    def domains(self) -> dict[Hashable, tuple[Hashable, ...]]:
+        """The labels of each variable's values, by its name, in the order of `variables`."""
+        plain = (-1, 1) if self.vartype == "spin" else (0, 1)
+        entries = [(name, self.labels.get(name, plain)) for name in self.names]
+        for group in self.groups:
+            for unit in group.units:
+                entries[unit] = group.name, group.labels
+        return dict(entries)
+
+    @cached_property
+    def base_energy(self) -> float:
+        """The constant c in E = c - s'Ws/2 - b's + tables, where s is 0 or 1."""
+        if self.vartype == "spin":
+            return float(self.offset + self.couplings.sum() / 2 - self.linear.sum())
+        return self.offset
 
     @cached_property
     def link_weights(self) -> Floats:
@@ -148,6 +234,11 @@ class Network:
         graph = self.graph
         _energies(graph.starts, graph.neighbours, self.couplings, self.linear, rows, energies)
         energies += self.offset
+        if self.groups or self.factors:
+            values = self.variables.from_bits(rows > 0)
+            if self.factors:
+                energies += self.factors.total(self.variables.sizes, np.maximum(values, 0))
+            energies[(values < 0).any(axis=1)] = np.inf
         return float(energies[0]) if bits.ndim == 1 else energies.reshape(bits.shape[:-1])
 
     def value(self, states: ArrayLike) -> Any:
@@ -160,9 +251,58 @@ class Network:
         >>> Network([[0, 4], [4, 0]], [-2, -2]).gaps([1, 0]).tolist()
         [-2.0, 2.0]
         """
+        if self.factors:
+            raise ValueError("gaps are defined for links and biases, but this network has tables")
         bits = self.to_bits(states)
         rows = bits.reshape(int(np.prod(bits.shape[:-1])), self.size)
         return (self.weights @ rows.T).T.reshape(bits.shape) + self.biases
+
+    def with_input(self, inputs: Any) -> Self:
+        """This network with external input added to its biases (the paper's eta; soft evidence).
+
+        An input is a log likelihood ratio: it multiplies the odds that its unit is on by
+        exp(input) at temperature 1. `inputs` has a number for each unit, or is a dict from names
+        to numbers, in which a group takes a dict from its labels to numbers.
+
+        >>> Network([[0, 4], [4, 0]], [-2, -2]).with_input({1: 0.5}).biases.tolist()
+        [-2.0, -1.5]
+        """
+        added = numbers(self._by_unit(inputs) if isinstance(inputs, Mapping) else inputs, "inputs")
+        if added.shape != (self.size,):
+            raise ValueError(f"inputs must have {self.size} values; got shape {added.shape}")
+        for i in np.flatnonzero(~(abs(added) <= MAX_WEIGHT))[:1]:
+            raise ValueError(
+                f"the input to {self.names[i]!r} is {added[i]}; it must be finite, "
+                "and certain evidence belongs in given"
+            )
+        network = copy(self)
+        for stale in ("biases", "base_energy"):
+            vars(network).pop(stale, None)
+        if self.vartype == "spin":
+            added = added / 2
+            network.offset -= float(added.sum())
+        network.linear = _read_only(self.linear - added)
+        return network
+
+    def _by_unit(self, inputs: Mapping) -> list[Any]:
+        added: list[Any] = [0.0] * self.size
+        for name, amount in inputs.items():
+            if (group := self._groups.get(name)) is None:
+                added[self.index(name)] = amount
+            elif isinstance(amount, Mapping):
+                for label, part in amount.items():
+                    added[group.units[value_index(name, group.labels, label, "inputs")]] = part
+            else:
+                raise ValueError(f"the input to {name!r} must be a dict from its values to numbers")
+        return added
+
+    def named(self, state: Any) -> dict[Hashable, Hashable]:
+        """One state as a dict from each variable's name to the label of its value."""
+        values = self.variables.from_bits(self.to_bits(state, "state"))
+        if values.ndim != 1 or (values < 0).any():
+            raise ValueError("state must be one state, with exactly one unit on in each group")
+        pairs = zip(self.domains.items(), values.tolist(), strict=True)
+        return {name: labels[value] for (name, labels), value in pairs}
 
     def from_bits(self, bits: NDArray) -> NDArray[np.int8]:
         """Write true and false as this network's values: 1 and 0, or +1 and -1."""
@@ -175,21 +315,17 @@ class Network:
         A state is a sequence in the order of `names`, or a dict from names to values.
         """
         if isinstance(states, Mapping):
-            by_unit = {self.index(name): value for name, value in states.items()}
+            by_unit = self._settings(states, label)
             if missing := [i for i in range(self.size) if i not in by_unit]:
                 raise ValueError(f"{label} has no value for unit {self.names[missing[0]]!r}")
-            states = [by_unit[i] for i in range(self.size)]
-        elif isinstance(states, list | tuple) and states and isinstance(states[0], Mapping):
+            return np.array([by_unit[i] for i in range(self.size)], bool)
+        if isinstance(states, list | tuple) and states and isinstance(states[0], Mapping):
             return np.array([self.to_bits(state, label) for state in states])
         values = np.asarray(states)
         if values.shape[-1:] != (self.size,):
             raise ValueError(
                 f"{label} must have {self.size} values to a state; got shape {values.shape}"
             )
-        return self._on(values, self.names, label)
-
-    def _on(self, values: NDArray, names: Sequence[Hashable], label: str) -> Bits:
-        """Where `values`, whose last axis runs over `names`, are on."""
         if values.dtype == bool:
             return values.copy()
         off = -1 if self.vartype == "spin" else 0
@@ -198,22 +334,46 @@ class Network:
         if wrong.any():
             place = tuple(np.argwhere(wrong)[0])
             raise ValueError(
-                f"{label} sets unit {names[place[-1]]!r} to {values.item(place)!r}; "
+                f"{label} sets unit {self.names[place[-1]]!r} to {values.item(place)!r}; "
                 f"its values are {off} and 1"
             )
         return on
 
     def clamps(self, given: Mapping[Hashable, Any] | None) -> tuple[NDArray[np.intp], Bits]:
-        """The positions of the units that `given` fixes, and whether each is on."""
+        """The positions of the units that `given` fixes, and whether each is on.
+
+        `given` maps units and groups to values. A group's value fixes all its units.
+        """
         if given is not None and not isinstance(given, Mapping):
             raise ValueError(f"given must be a dict from units to values; got {given!r}")
-        units = np.array([self.index(name) for name in given or ()], np.intp)
-        on = np.empty(len(units), bool)
-        for k, (name, value) in enumerate((given or {}).items()):
-            if np.ndim(value):
-                raise ValueError(f"given sets unit {name!r} to {value!r}; it takes one value")
-            on[k] = self._on(np.array([value]), [name], "given")[0]
-        return units, on
+        settings = self._settings(given or {}, "given")
+        return np.array(list(settings), np.intp), np.array(list(settings.values()), bool)
+
+    def _settings(self, given: Mapping, source: str) -> dict[int, bool]:
+        """Whether each unit that `given` names, itself or through its group, is on."""
+        settings: dict[int, bool] = {}
+        for name, value in given.items():
+            if np.ndim(value) and not isinstance(value, tuple):
+                raise ValueError(f"{source} sets unit {name!r} to {value!r}; it takes one value")
+            if (group := self._groups.get(name)) is None:
+                fixed = [(self.index(name), self._is_on(name, value, source))]
+            else:
+                chosen = value_index(name, group.labels, value, source)
+                fixed = [(unit, x == chosen) for x, unit in enumerate(group.units)]
+            for unit, on in fixed:
+                if settings.setdefault(unit, on) != on:
+                    raise ValueError(f"{source} sets unit {self.names[unit]!r} both on and off")
+        return settings
+
+    def _is_on(self, name: Hashable, value: Any, source: str) -> bool:
+        if name in self.labels:
+            return bool(value_index(name, self.labels[name], value, source))
+        off = -1 if self.vartype == "spin" else 0
+        if not isinstance(value, bool | np.bool_) and value not in (off, 1):
+            raise ValueError(
+                f"{source} sets unit {name!r} to {value!r}; its values are {off} and 1"
+            )
+        return bool(value == 1)
 
     def index(self, name: Hashable) -> int:
         """The position of the unit called `name`."""
@@ -221,13 +381,17 @@ class Network:
             if isinstance(name, int | np.integer) and int(name) in self.names:
                 return self.names.index(int(name))
             hint = f"the units are the integers {self.names.start} to {self.names.stop - 1}"
+            if self.groups:
+                hint += f", and the nearest groups are {nearest(name, self._groups)}"
         elif name in self._places:
             return self._places[name]
         else:
-            spelled = {str(known): known for known in self.names}
-            near = get_close_matches(str(name), spelled, cutoff=0)
-            hint = "the nearest are " + ", ".join(repr(spelled[known]) for known in near)
+            hint = f"the nearest are {nearest(name, [*self.domains, *self.names])}"
         raise ValueError(f"there is no unit {name!r}; {hint if self.size else 'there are none'}")
+
+    @cached_property
+    def _groups(self) -> dict[Hashable, Group]:
+        return {group.name: group for group in self.groups}
 
     @cached_property
     def _places(self) -> dict[Hashable, int]:

@@ -31,9 +31,9 @@ def gather(matrix: Any, matrix_name: str, vector: Any = None, vector_name: str =
     """
     vector = dict(vector.items()) if _is_pandas(vector) else vector
     if vector is None or isinstance(vector, Mapping):
-        keys, given = list(vector or ()), _numbers(list((vector or {}).values()), vector_name)
+        keys, given = list(vector or ()), numbers(list((vector or {}).values()), vector_name)
     else:
-        given = _numbers(vector, vector_name)
+        given = numbers(vector, vector_name)
         keys = range(len(given)) if given.ndim == 1 else None  # type: ignore[assignment]
     if given.ndim != 1:
         raise ValueError(f"{vector_name} must hold one number for each unit; got {given.shape}")
@@ -63,7 +63,8 @@ def _is_pandas(value: Any) -> bool:
     return pandas is not None and isinstance(value, pandas.Series | pandas.DataFrame)
 
 
-def _numbers(values: Any, label: str) -> Floats:
+def numbers(values: Any, label: str) -> Floats:
+    """`values` as an array of floats, or an error that calls them `label`."""
     try:
         array = np.asarray(values)
         if array.dtype.kind not in "biufO":
@@ -86,7 +87,7 @@ def _from_dict(
         names = tuple(seen)
     place = {name: i for i, name in enumerate(names)}
     pairs = np.fromiter(map(place.__getitem__, ends), np.uint32, len(ends))
-    values = _numbers(list(matrix.values()), label)
+    values = numbers(list(matrix.values()), label)
     if values.ndim != 1:
         raise ValueError(f"each value of {label} must be one number")
     return pairs[0::2], pairs[1::2], values, names
@@ -100,7 +101,7 @@ def _from_array(matrix: Any, label: str) -> tuple[NDArray, NDArray, Floats, Sequ
             raise ValueError(f"the rows and columns of {label} must carry the same distinct labels")
         matrix = matrix[list(names)]
     sparse = hasattr(matrix, "tocoo")
-    matrix = matrix if sparse else _numbers(matrix, label)
+    matrix = matrix if sparse else numbers(matrix, label)
     if matrix.shape == (0,):
         matrix = np.zeros((0, 0))
     if matrix.ndim != 2 or matrix.shape[0] != matrix.shape[1]:
@@ -108,7 +109,7 @@ def _from_array(matrix: Any, label: str) -> tuple[NDArray, NDArray, Floats, Sequ
     check_size(matrix.shape[0])
     if sparse:
         entries = matrix.tocoo()
-        first, second, values = entries.row, entries.col, _numbers(entries.data, label)
+        first, second, values = entries.row, entries.col, numbers(entries.data, label)
     else:
         present = matrix != 0
         first, second = np.nonzero(present)
@@ -152,3 +153,19 @@ def symmetric_half(terms: Terms, listed_once: bool) -> Terms:
             f"{lower[k]}; Network.from_qubo and Network.from_ising count each entry once"
         )
     return Terms(terms.linear, keys // size, keys % size, mean, terms.names)
+
+
+def unlink_members(terms: Terms, variable_of_unit: NDArray, spin: bool) -> tuple[Terms, float]:
+    """Take out the links inside groups, whose units are never on together.
+
+    Returns the other terms and a constant, which together give each allowed state its energy.
+    """
+    inside = variable_of_unit[terms.first] == variable_of_unit[terms.second]
+    inside &= terms.first != terms.second
+    linear, constant = np.array(terms.linear, np.float64), 0.0
+    if spin:  # of two spins that are not both up, st = -1 - s - t
+        constant = -float(terms.values[inside].sum())
+        for ends in (terms.first, terms.second):
+            np.subtract.at(linear, ends[inside], terms.values[inside])
+    rest = terms.first[~inside], terms.second[~inside], terms.values[~inside]
+    return Terms(linear, *rest, terms.names), constant

@@ -1,0 +1,212 @@
+"""Conditioning: the smaller network that is left when some units are clamped."""
+
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from necker.compiling import kernel
+from necker.model.factors import Factors
+from necker.model.graph import Floats
+from necker.model.network import Bits, Network
+from necker.model.terms import Terms
+from necker.model.variables import Group, Integers, Variables, starts_of
+
+
+class ImpossibleError(ValueError):
+    """No state satisfies the hard constraints together with the evidence."""
+
+
+def impossible(given: Mapping | None, detail: str = "") -> ImpossibleError:
+    """The error for a network in which every state that agrees with `given` is forbidden."""
+    if given:
+        return ImpossibleError(f"the evidence is impossible: its probability is zero{detail}")
+    return ImpossibleError(f"the model is impossible: every state has probability zero{detail}")
+
+
+@dataclass(frozen=True, eq=False)
+class Conditioned:
+    """`network` holds the units at the positions `free` in `whole`; the rest are as in `bits`.
+
+    A state has the same energy in both networks.
+    """
+
+    whole: Network
+    network: Network
+    free: Integers
+    bits: Bits
+
+    def expand(self, values: NDArray, fixed: Any = None) -> NDArray:
+        """Widen the last axis from the free units to all units.
+
+        Clamped units get `fixed`, by default whether they are on, which suits bits and marginals.
+        """
+        if self.network is self.whole:
+            return values
+        full = np.empty((*values.shape[:-1], self.whole.size), values.dtype)
+        full[...] = self.bits if fixed is None else fixed
+        full[..., self.free] = values
+        return full
+
+
+def condition(network: Network, given: Mapping[Hashable, Any] | None) -> Conditioned:
+    """Clamp the units in `given`, and those that groups and hard constraints then decide.
+
+    >>> rest = condition(Network([[0, 4], [4, 0]], [-2, -2]), {0: 1})
+    >>> rest.network.biases.tolist(), rest.expand(np.array([False])).tolist()
+    ([2.0], [True, False])
+    """
+    units, on = network.clamps(given)
+    free, bits = np.ones(network.size, bool), np.zeros(network.size, bool)
+    free[units], bits[units] = False, on
+    if network.groups or network.factors:
+        variables = network.variables
+        allowed, possible = _allowed_values(network, units, on, given)
+        counts = np.add.reduceat(allowed, variables.starts[:-1], dtype=np.int64)
+        open_ = allowed[variables.starts[variables.of_unit] + variables.value_of_unit]
+        free = open_ & (counts > 1)[variables.of_unit]
+        bits = open_ & ~free
+    kept = np.flatnonzero(free)
+    if len(kept) == network.size:
+        return Conditioned(network, network, kept, bits)
+    place = np.cumsum(free) - 1
+    terms, offset = _free_terms(network, free, bits, place)
+    groups = _free_groups(network.groups, free, place)
+    factors = network.factors
+    if factors:
+        renumbered = np.full(len(variables), -1)
+        renumbered[variables.of_unit[kept]] = Variables.of(len(kept), groups).of_unit
+        factors = _slices(factors, possible, renumbered)
+    smaller = Network.from_terms(
+        terms,
+        network.vartype,
+        offset,
+        objective=network.objective,
+        groups=groups,
+        factors=factors,
+        labels=network.labels,
+    )
+    return Conditioned(network, smaller, kept, bits)
+
+
+def _free_terms(network: Network, free: Bits, bits: Bits, place: Integers) -> tuple[Terms, float]:
+    graph, kept = network.graph, np.flatnonzero(free)
+    clamped = np.where(free, 0.0, network.from_bits(bits))
+    pull = graph.totals(network.couplings * clamped[graph.neighbours])
+    offset = network.offset + float(clamped @ (network.linear + pull / 2))
+    first, second = graph.owners(), graph.neighbours
+    inner = (first < second) & free[first] & free[second]
+    names = tuple(map(network.names.__getitem__, kept.tolist()))
+    links = place[first[inner]], place[second[inner]], network.couplings[inner]
+    return Terms((network.linear + pull)[kept], *links, names), offset
+
+
+def _free_groups(groups: tuple[Group, ...], free: Bits, place: Integers) -> tuple[Group, ...]:
+    smaller = []
+    for group in groups:
+        if left := [x for x, unit in enumerate(group.units) if free[unit]]:
+            units = tuple(int(place[group.units[x]]) for x in left)
+            smaller.append(Group(group.name, units, tuple(group.labels[x] for x in left)))
+    return tuple(smaller)
+
+
+def _slices(factors: Factors, possible: Bits, renumbered: Integers) -> Factors:
+    scopes = renumbered[factors.scopes]
+    arities = np.diff(starts_of(scopes >= 0)[factors.scope_starts])
+    lengths = np.diff(starts_of(possible)[factors.table_starts])
+    return Factors.of(arities, scopes[scopes >= 0], lengths, factors.energies[possible])
+
+
+def _allowed_values(
+    network: Network, units: NDArray, on: Bits, given: Mapping | None
+) -> tuple[Bits, Bits]:
+    """Which values of the variables can still occur, and which entries of the tables use those."""
+    variables, factors = network.variables, network.factors
+    owners = variables.of_unit[units]
+    places = variables.starts[owners] + variables.value_of_unit[units]
+    chosen = np.bincount(owners[on], minlength=len(variables))
+    allowed = np.repeat(chosen == 0, variables.sizes)
+    allowed[places] = on & (chosen[owners] == 1)
+    possible = np.ones(len(factors.energies), bool)
+    if factors:
+        starts, mentions = factors.by_variable(len(variables))
+        broken = _propagate(
+            factors.scope_starts,
+            factors.scopes,
+            factors.strides(variables.sizes),
+            factors.table_starts,
+            factors.energies,
+            variables.starts,
+            starts,
+            factors.owners()[mentions],
+            allowed,
+            possible,
+            np.zeros(len(allowed), bool),
+            np.arange(len(factors)),
+            np.ones(len(factors), bool),
+        )
+    else:
+        broken = -1
+    empty = np.flatnonzero(~np.logical_or.reduceat(allowed, variables.starts[:-1]))
+    if len(empty):
+        raise impossible(given, f" (no value of {list(network.domains)[empty[0]]!r} fits)")
+    if broken >= 0:
+        names = list(network.domains)
+        scope = factors.scopes[factors.scope_starts[broken] : factors.scope_starts[broken + 1]]
+        raise impossible(given, f" (by the table over {[names[v] for v in scope]})")
+    return allowed, possible
+
+
+@kernel
+def _propagate(
+    scope_starts: Integers,
+    scopes: Integers,
+    strides: Integers,
+    table_starts: Integers,
+    energies: Floats,
+    value_starts: Integers,
+    mention_starts: Integers,
+    mentions: Integers,
+    allowed: Bits,
+    possible: Bits,
+    supported: Bits,
+    queue: Integers,
+    queued: Bits,
+) -> int:
+    """Strike out values that no finite entry supports. Returns a table that allows none, or -1."""
+    head, tail = 0, len(queue)
+    while head < tail:
+        table = queue[head % len(queue)]
+        head += 1
+        queued[table] = False
+        scope = range(scope_starts[table], scope_starts[table + 1])
+        satisfiable = False
+        for entry in range(table_starts[table], table_starts[table + 1]):
+            for marking in range(2):
+                rest = entry - table_starts[table]
+                for k in scope:
+                    value = value_starts[scopes[k]] + rest // strides[k]
+                    rest %= strides[k]
+                    if marking:
+                        supported[value] = True
+                    elif not allowed[value]:
+                        possible[entry] = False
+                if not possible[entry] or energies[entry] == np.inf:
+                    break
+                satisfiable = True
+        if not satisfiable:
+            return table
+        for k in scope:
+            variable, narrowed = scopes[k], False
+            for value in range(value_starts[variable], value_starts[variable + 1]):
+                if allowed[value] and not supported[value]:
+                    allowed[value], narrowed = False, True
+                supported[value] = False
+            if narrowed:
+                for m in range(mention_starts[variable], mention_starts[variable + 1]):
+                    if not queued[mentions[m]]:
+                        queued[mentions[m]], queue[tail % len(queue)] = True, mentions[m]
+                        tail += 1
+    return -1
