@@ -7,18 +7,30 @@ if TYPE_CHECKING:
     from necker.engine.chains import Chains as Chains
     from necker.files.problems import read as read
     from necker.inference.annealing import anneal as anneal
+    from necker.inference.beliefs import Beliefs as Beliefs
+    from necker.inference.beliefs import Draws as Draws
+    from necker.inference.beliefs import NotMixedError as NotMixedError
+    from necker.inference.probabilities import infer as infer
+    from necker.inference.probabilities import sample as sample
     from necker.inference.solution import Solution as Solution
+    from necker.model.conditioning import ImpossibleError as ImpossibleError
     from necker.model.network import Network as Network
 
 __version__ = "0.1.0"
 
 # Names load on first use, because importing Numba costs more than a small job.
 _HOMES = {
+    "Beliefs": "necker.inference.beliefs",
     "Chains": "necker.engine.chains",
+    "Draws": "necker.inference.beliefs",
+    "ImpossibleError": "necker.model.conditioning",
     "Network": "necker.model.network",
+    "NotMixedError": "necker.inference.beliefs",
     "Solution": "necker.inference.solution",
     "anneal": "necker.inference.annealing",
+    "infer": "necker.inference.probabilities",
     "read": "necker.files.problems",
+    "sample": "necker.inference.probabilities",
 }
 _SUBMODULES = ("dimod",)
 

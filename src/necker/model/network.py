@@ -287,7 +287,7 @@ class Network:
     def _by_unit(self, inputs: Mapping) -> list[Any]:
         added: list[Any] = [0.0] * self.size
         for name, amount in inputs.items():
-            if (group := self._groups.get(name)) is None:
+            if (group := self.group(name)) is None:
                 added[self.index(name)] = amount
             elif isinstance(amount, Mapping):
                 for label, part in amount.items():
@@ -355,7 +355,7 @@ class Network:
         for name, value in given.items():
             if np.ndim(value) and not isinstance(value, tuple):
                 raise ValueError(f"{source} sets unit {name!r} to {value!r}; it takes one value")
-            if (group := self._groups.get(name)) is None:
+            if (group := self.group(name)) is None:
                 fixed = [(self.index(name), self._is_on(name, value, source))]
             else:
                 chosen = value_index(name, group.labels, value, source)
@@ -374,6 +374,10 @@ class Network:
                 f"{source} sets unit {name!r} to {value!r}; its values are {off} and 1"
             )
         return bool(value == 1)
+
+    def group(self, name: Hashable) -> Group | None:
+        """The group called `name`, if there is one."""
+        return self._groups.get(name)
 
     def index(self, name: Hashable) -> int:
         """The position of the unit called `name`."""

@@ -1,0 +1,179 @@
+"""What `infer` and `sample` return, and the error that they raise rather than mislead."""
+
+from collections.abc import Hashable, Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import islice
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from necker.model.graph import Floats
+from necker.model.network import Network
+from necker.model.variables import Integers
+
+Method = Literal["exact", "sampling"]
+PRINTED_ROWS = 30
+
+
+@dataclass(frozen=True, eq=False)
+class Curve:
+    """log Z, mean energy and mean magnetisation at rising temperatures, with standard errors."""
+
+    temperatures: Floats
+    log_z: Floats
+    log_z_errors: Floats
+    energies: Floats
+    energy_errors: Floats
+    magnetisations: Floats
+    magnetisation_errors: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Pairs:
+    """For each row of `units`, two positions, the probability that both units are on."""
+
+    units: Integers
+    both_on: Floats
+    errors: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Mixing:
+    """Why a run of sampling is trusted, or is not.
+
+    `checks` holds named figures, such as R-hat. `energies` has a row for each independent run: the
+    energy at the temperature asked for, after each number of `sweeps`.
+    """
+
+    checks: Mapping[str, float] = field(default_factory=dict)
+    sweeps: NDArray = field(default_factory=lambda: np.zeros(0))
+    energies: Floats = field(default_factory=lambda: np.zeros((0, 0)))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Beliefs:
+    """The answer of `infer`. Errors are standard errors, and zero for an exact answer.
+
+    `beliefs[name]` is the probability that a unit is on, or for a variable with labelled values a
+    dict of their probabilities.
+
+    Attributes
+    ----------
+    marginals : for each unit, the probability that it is on (1, or +1)
+    log_z : the natural logarithm of the sum of exp(-E/T) over the states that fit the evidence
+    energy : the mean energy
+    magnetisation : the mean value of a unit: from -1 to 1 for spins, and from 0 to 1 otherwise
+    pairs, curve : present when asked for; sampling always gives the curve along its ladder
+    mixing : present after sampling
+    """
+
+    network: Network
+    method: Method
+    temperature: float
+    marginals: Floats
+    errors: Floats
+    log_z: float
+    log_z_error: float
+    energy: float
+    energy_error: float
+    magnetisation: float
+    magnetisation_error: float
+    pairs: Pairs | None = None
+    curve: Curve | None = None
+    mixing: Mixing | None = None
+
+    def __getitem__(self, name: Hashable) -> Any:
+        network = self.network
+        if name in network.labels or network.group(name):
+            return self.by_name[name]
+        return float(self.marginals[network.index(name)])
+
+    @cached_property
+    def by_name(self) -> dict[Hashable, dict[Hashable, float]]:
+        """For each variable, the probability of each of its values."""
+        named: dict[Hashable, dict[Hashable, float]] = {}
+        for name, label, probability, _ in self.rows(every_value=True):
+            named.setdefault(name, {})[label] = probability
+        return named
+
+    def rows(self, every_value: bool = False) -> Iterator[tuple[Hashable, Hashable, float, float]]:
+        """(variable, value, probability, error) for each unit, or for the off values as well."""
+        variables = self.network.variables
+        probabilities = variables.by_value(self.marginals)
+        errors = abs(variables.by_value(self.errors, 0.0))
+        values = ((name, x) for name, labels in self.network.domains.items() for x in labels)
+        for k, (name, label) in enumerate(values):
+            if every_value or variables.units[k] >= 0:
+                yield name, label, float(probabilities[k]), float(errors[k])
+
+    def both(self, first: Hashable, second: Hashable) -> float:
+        """The probability that two units are both on; the pair must have been asked for."""
+        wanted = sorted([self.network.index(first), self.network.index(second)])
+        if self.pairs is not None:
+            for k in np.flatnonzero((np.sort(self.pairs.units) == wanted).all(axis=1))[:1]:
+                return float(self.pairs.both_on[k])
+        raise ValueError(f"ask for this pair first: infer(..., pairs=[{(first, second)!r}])")
+
+    def __repr__(self) -> str:
+        def figure(value: float, error: float, form: str) -> str:
+            return f"{value:{form}}" + (f" +- {error:.2g}" if self.method != "exact" else "")
+
+        rows = list(islice(self.rows(), PRINTED_ROWS))
+        events = [f"P({name} = {label})" for name, label, _, _ in rows]
+        width = max(map(len, events), default=0)
+        lines = [
+            f"Beliefs ({self.method}, temperature {self.temperature:g}): "
+            f"log Z {figure(self.log_z, self.log_z_error, '.8g')}, "
+            f"mean energy {figure(self.energy, self.energy_error, '.6g')}"
+        ]
+        for event, (_, _, probability, error) in zip(events, rows, strict=True):
+            lines.append(f"  {event:{width}}  {figure(probability, error, '.4f')}")
+        if self.network.size > len(rows):
+            lines.append(f"  and {self.network.size - len(rows):,} more")
+        return "\n".join(lines)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Draws:
+    """The answer of `sample`: a row of `states` in the network's own values for each draw.
+
+    `draws[name]` is one variable's value in every draw.
+    """
+
+    network: Network
+    method: Method
+    temperature: float
+    states: NDArray[np.int8]
+    energies: Floats
+    mixing: Mixing | None = None
+
+    def __len__(self) -> int:
+        return len(self.states)
+
+    def __getitem__(self, name: Hashable) -> NDArray:
+        if group := self.network.group(name):
+            return _array(group.labels)[self.states[:, group.units].argmax(axis=1)]
+        column = self.states[:, self.network.index(name)]
+        labels = self.network.labels.get(name)
+        return _array(labels)[(column > 0).astype(int)] if labels else column
+
+    def __repr__(self) -> str:
+        mean = f", mean energy {self.energies.mean():.6g}" if len(self) else ""
+        about = f"{self.method}, temperature {self.temperature:g}{mean}"
+        return f"<{len(self):,} draws of {self.network.size:,} units ({about})>"
+
+
+def _array(labels: tuple[Hashable, ...]) -> NDArray:
+    """Labels as an array; NumPy left alone would spell out mixed types and unpack tuples."""
+    alike = len(set(map(type, labels))) == 1 and np.isscalar(labels[0])
+    return np.array(labels) if alike else np.fromiter(labels, object)
+
+
+class NotMixedError(RuntimeError):
+    """Time ran out before sampling passed its checks. `result` holds the untrusted estimate."""
+
+    def __init__(self, message: str, result: Any = None) -> None:
+        super().__init__(message)
+        self.result = result

@@ -1,0 +1,183 @@
+"""Decide whether elimination fits the memory and time allowed, and answer questions with it."""
+
+from math import inf, log2, log10
+
+import numpy as np
+
+from necker.compiling import working_time
+from necker.inference.beliefs import Beliefs, Curve, Pairs
+from necker.inference.elimination import (
+    MOST_ENTRIES,
+    SECONDS_PER_ENTRY,
+    SLICE,
+    Elimination,
+    memory_limit,
+)
+from necker.inference.ordering import find_order, sweep_entries_log2, variable_graph
+from necker.inference.request import Request
+from necker.inference.tables import mean_energy
+from necker.model.graph import Floats, Graph
+from necker.model.network import Bits, Network
+from necker.model.variables import Integers
+
+# An order that is over the limit by less than this may come within it after restarts.
+SLACK = 64
+# A table entry takes 4 bytes at the least, and about 6 with the messages.
+LEAST_BYTES, USUAL_BYTES = 4, 6
+CURVE_POINTS = 16
+
+
+class DeclinedError(ValueError):
+    """Elimination needs more memory or time than is allowed."""
+
+
+class Exact:
+    """Exact answers about one network. Raises `DeclinedError` as soon as they prove too costly.
+
+    Under the method "auto", elimination is tried if it should take at most half the time allowed.
+    """
+
+    def __init__(self, network: Network, request: Request) -> None:
+        self.network, self.request = network, request
+        self.limit = memory_limit()
+        auto = request.method == "auto"
+        self.deadline = request.deadline if auto or request.seconds else inf
+        half = (self.deadline - request.started) / 2
+        most_entries: float = min(self.limit / LEAST_BYTES, MOST_ENTRIES)
+        if auto:
+            most_entries = min(most_entries, max(half / SECONDS_PER_ENTRY, SLICE))
+        graph, sizes = variable_graph(network), network.variables.sizes
+        # A small graph is ordered sooner than any sampler could start.
+        deadline = request.started + half if graph.size + graph.links > 10_000 else inf
+        order = find_order(graph, sizes, most_entries, slack=SLACK, deadline=deadline)
+        if order is None or order.entries > most_entries:
+            if auto or (order is None and working_time() > deadline):
+                raise DeclinedError(self._too_slow())
+            entries = log2(order.entries) if order else _entries_log2(graph, sizes)
+            raise DeclinedError(self._too_wide(entries + log2(USUAL_BYTES)))
+        self.order = order
+        self.elimination = self._fitting(Elimination(network, order, request.temperature))
+        self.since, self.done, self.total = 0.0, 0.0, 0.0
+
+    def beliefs(self, pairs: Integers | None, curve: bool) -> Beliefs:
+        """Marginals and means, the probability that each of `pairs` is on, and a curve if asked."""
+        entries, pivots = self._find_pairs(np.zeros((0, 2), int) if pairs is None else pairs)
+        self._start(passes=2 * (1 + len(np.unique(pivots[entries < 0])) + CURVE_POINTS * curve))
+        log_z = self.elimination.sum_out()
+        probabilities = self.elimination.spread_back()
+        marginals = self._marginals(probabilities)
+        found = None
+        if pairs is not None:
+            both_on = probabilities[entries]
+            for pivot in np.unique(pivots[entries < 0]):
+                chosen = (pivots == pivot) & (entries < 0)
+                both_on[chosen] = self._on_with(pivot, marginals)[pairs[chosen].sum(axis=1) - pivot]
+            found = Pairs(pairs, both_on, np.zeros(len(pairs)))
+        return Beliefs(
+            self.network,
+            "exact",
+            self.request.temperature,
+            marginals,
+            np.zeros(len(marginals)),
+            log_z=log_z,
+            log_z_error=0.0,
+            energy=mean_energy(self.elimination.tables, probabilities),
+            energy_error=0.0,
+            magnetisation=self._magnetisation(marginals),
+            magnetisation_error=0.0,
+            pairs=found,
+            curve=self._curve() if curve else None,
+        )
+
+    def draws(self, count: int) -> Bits:
+        """Independent draws."""
+        self._start(passes=1)
+        self.elimination.sum_out()
+        return self.elimination.draw(count, self.request.rng)
+
+    def _marginals(self, probabilities: Floats) -> Floats:
+        variables = self.network.variables
+        return probabilities[variables.starts[variables.of_unit] + variables.value_of_unit]
+
+    def _magnetisation(self, marginals: Floats) -> float:
+        active = float(marginals.sum()) / max(len(marginals), 1)
+        return 2 * active - 1 if self.network.vartype == "spin" else active
+
+    def _find_pairs(self, pairs: Integers) -> tuple[Integers, Integers]:
+        """The table entry of each pair that is a link, else -1; and a unit of each to hold on."""
+        tables, low, high = self.elimination.tables, pairs.min(axis=1), pairs.max(axis=1)
+        keys, entries = low * self.network.size + high, np.full(len(pairs), -1)
+        linked = np.isin(keys, tables.link_keys) if len(pairs) else np.zeros(0, bool)
+        entries[linked] = tables.link_entries[np.searchsorted(tables.link_keys, keys[linked])]
+        mentions = np.bincount(pairs[~linked].ravel(), minlength=self.network.size)
+        return entries, np.where(mentions[low] >= mentions[high], low, high)
+
+    def _on_with(self, pivot: int, marginals: Floats) -> Floats:
+        """For each unit, the probability that it and `pivot` are both on."""
+        if marginals[pivot] == 0:
+            return np.zeros(len(marginals))
+        self.elimination.sum_out(clamp=pivot)
+        return marginals[pivot] * self._marginals(self.elimination.spread_back())
+
+    def _curve(self) -> Curve:
+        """From the temperature asked for up to one at which a typical unit hardly feels its gap."""
+        network, tables = self.network, self.elimination.tables
+        typical = max(tables.spread / max(network.size, 1), 1e-100)
+        asked = self.request.temperature
+        coldest = asked if 0 < asked < inf else typical / 50
+        temperatures = np.geomspace(coldest, max(2 * typical, 4 * coldest), CURVE_POINTS)
+        log_z, energies, magnetisations = np.empty((3, CURVE_POINTS))
+        for k, temperature in enumerate(temperatures.tolist()):
+            self.elimination = Elimination(network, self.order, temperature, tables=tables)
+            log_z[k] = self._fitting(self.elimination).sum_out()
+            probabilities = self.elimination.spread_back()
+            energies[k] = mean_energy(tables, probabilities)
+            magnetisations[k] = self._magnetisation(self._marginals(probabilities))
+        none = np.zeros(CURVE_POINTS)
+        return Curve(temperatures, log_z, none, energies, none, magnetisations, none)
+
+    def _fitting(self, elimination: Elimination) -> Elimination:
+        if elimination.bytes > self.limit:
+            raise DeclinedError(self._too_wide(log2(elimination.bytes)))
+        elimination.watch = self._watch
+        return elimination
+
+    def _start(self, passes: int) -> None:
+        self.since, self.done, self.total = working_time(), 0.0, passes * self.elimination.pass_work
+
+    def _watch(self, work: int) -> None:
+        """Report progress, and give up early if the pace so far would overrun the deadline."""
+        self.done += work
+        if self.total - self.done < SLICE:
+            return
+        if self.request.progress:
+            self.request.progress("eliminating", self.done / self.total)
+        spent, allowed = working_time() - self.since, self.deadline - self.since
+        if spent > allowed / 5 and spent * self.total / self.done > allowed:
+            raise DeclinedError(self._too_slow())
+
+    def _too_slow(self) -> str:
+        seconds = self.deadline - self.request.started
+        return f"exact inference would take more than the {seconds:g} s allowed; allow more seconds"
+
+    def _too_wide(self, bytes_log2: float) -> str:
+        return (
+            f"this model is too wide for exact inference: the best order found would need about "
+            f"{_spell_bytes(bytes_log2)} of memory, and the limit here is "
+            f"{_spell_bytes(log2(min(self.limit, USUAL_BYTES * MOST_ENTRIES)))}; "
+            "use the method auto or sampling"
+        )
+
+
+def _entries_log2(graph: Graph, sizes: Integers) -> float:
+    """The size of the best order that a short search finds, however far past the limit."""
+    order = find_order(graph, sizes, 1.0, slack=2.0**100, most_effort=1e7)
+    return min(log2(order.entries) if order else inf, sweep_entries_log2(graph, sizes))
+
+
+def _spell_bytes(bytes_log2: float) -> str:
+    digits = bytes_log2 * log10(2)
+    if digits >= 18:
+        return f"10^{digits:.0f} bytes"
+    unit = int(digits // 3)
+    return f"{10 ** (digits - 3 * unit):.1f} {('bytes', 'kB', 'MB', 'GB', 'TB', 'PB')[unit]}"

@@ -1,0 +1,160 @@
+"""Choose the order in which to eliminate variables, with an effort that suits what is at stake."""
+
+from collections.abc import Iterator
+from itertools import count
+from math import inf, log2
+
+import numpy as np
+
+from necker.compiling import kernel
+from necker.inference.greedy import Order, Rule, eliminate_greedily
+from necker.model.graph import Graph, Indices, link_up
+from necker.model.network import Network
+from necker.model.variables import Integers, ranks
+
+# Every graph gets least fill, a sweep from one end, and a sweep in the order given.
+FIRST_ATTEMPTS = 3
+# A unit of effort costs as much as about 3 table entries, so the search gets a quarter of the time.
+ENTRIES_PER_EFFORT = 12
+MOST_RESTART_EFFORT = 1e8
+PATCH = 4096
+
+
+def variable_graph(network: Network) -> Graph:
+    """The graph that links two variables when they share a link or a table."""
+    if not network.groups and not network.factors:
+        return network.graph
+    graph, factors, of_unit = network.graph, network.factors, network.variables.of_unit
+    earlier = ranks(factors.arities)
+    later = np.repeat(np.arange(len(earlier)), earlier)
+    first = np.concatenate([of_unit[graph.owners()], factors.scopes[later]])
+    second = np.concatenate([of_unit[graph.neighbours], factors.scopes[later - 1 - ranks(earlier)]])
+    return link_up(len(network.variables), first, second, np.ones(len(first)))[0]
+
+
+def least_entries_log2(variables: int, links: int) -> float:
+    """No order has fewer table entries than this: each link lies in some variable's separator."""
+    return log2(variables) + 1 + links / variables if variables else 0.0
+
+
+def find_order(
+    graph: Graph,
+    sizes: Integers,
+    most_entries: float,
+    *,
+    slack: float = 1.0,
+    most_effort: float = inf,
+    deadline: float = inf,
+) -> Order | None:
+    """The cheapest order found, or None if none comes within `slack` times `most_entries`.
+
+    An order that misses `most_entries` by less than `slack` is worth restarts, and is returned
+    even if they fail. Short of the deadline, the result depends on the arguments alone.
+    """
+    if least_entries_log2(graph.size, graph.links) > log2(most_entries * slack):
+        return None
+    if graph.size > 8 * PATCH and graph.links > graph.size:
+        patch, inside = _patch(graph)
+        if not find_order(patch, sizes[inside], 1.0, slack=most_entries * slack, deadline=deadline):
+            return None
+    first, second = _links(graph)
+    best, spent = None, 0.0
+    for attempt, rule in enumerate(_rules(graph), 1):
+        limit = best.entries if best else most_entries * slack
+        order, effort = eliminate_greedily(
+            first, second, sizes, rule, limit, most_effort - spent, deadline
+        )
+        spent += effort
+        if order and (not best or order.entries < best.entries):
+            best = order
+        if spent >= most_effort:
+            break
+        if attempt < FIRST_ATTEMPTS and (not best or best.entries > most_entries):
+            continue
+        at_stake = min(best.entries, most_entries) if best else 0
+        if spent >= min(at_stake / ENTRIES_PER_EFFORT, MOST_RESTART_EFFORT):
+            break
+    return best
+
+
+def sweep_entries_log2(graph: Graph, sizes: Integers) -> float:
+    """A bound on the table entries of a plain sweep, in linear time however wide the graph is."""
+    bits, bounds = np.log2(sizes), []
+    for visits in (np.arange(graph.size), _sweep(graph, np.arange(graph.size))[0]):
+        place = np.argsort(visits)
+        enters = place.copy()
+        np.minimum.at(enters, graph.owners(), place[graph.neighbours])
+        change = np.bincount(enters, bits, graph.size + 1)
+        change -= np.bincount(place + 1, bits, graph.size + 1)
+        bounds.append(np.logaddexp2.reduce(np.cumsum(change)[:-1]))
+    return float(min(bounds))
+
+
+def _links(graph: Graph) -> tuple[Integers, Integers]:
+    owners = graph.owners()
+    once = owners < graph.neighbours
+    return owners[once].astype(np.int64), graph.neighbours[once].astype(np.int64)
+
+
+def _rules(graph: Graph) -> Iterator[Rule]:
+    size = graph.size
+    yield Rule(np.zeros(size), 0.01, 0)
+    # Least fill leaves a grid half as wide again as it need be; a moving front does not.
+    yield _sweep_rule(graph, np.arange(size))
+    yield Rule(np.arange(size) * 1e4, 0.0, 1)
+    rng = np.random.default_rng(0)
+    for attempt in count(1):
+        if attempt % 8 == 0:
+            yield _sweep_rule(graph, rng.permutation(size))
+        else:
+            noise, weight = 4.0 ** rng.uniform(-1, 2), 4.0 ** rng.uniform(-3, 1)
+            yield Rule(noise * rng.random(size), weight, 0)
+
+
+def _sweep_rule(graph: Graph, seeds: Integers) -> Rule:
+    visits, levels = _sweep(graph, seeds)
+    bias = levels * 1e4
+    bias[visits] += np.arange(graph.size) / graph.size
+    return Rule(bias, 0.0, 1)
+
+
+def _sweep(graph: Graph, seeds: Integers) -> tuple[Integers, Integers]:
+    """Search each component breadth first from a far end: the order of visits, and the levels."""
+    for _ in range(2):
+        visits, levels = np.empty(graph.size, np.int64), np.full(graph.size, -1)
+        _breadth_first(graph.starts, graph.neighbours, seeds, visits, levels)
+        seeds = visits[::-1].copy()
+    return visits, levels
+
+
+def _patch(graph: Graph) -> tuple[Graph, Integers]:
+    """A connected piece from the middle of a sweep. A graph is at least as wide as any piece."""
+    visits, levels = _sweep(graph, np.arange(graph.size))
+    levels[:] = -1
+    _breadth_first(graph.starts, graph.neighbours, np.roll(visits, graph.size // 2), visits, levels)
+    inside = visits[:PATCH]
+    place = np.full(graph.size, -1)
+    place[inside] = np.arange(PATCH)
+    degrees = graph.degrees[inside].astype(np.int64)
+    first = np.repeat(np.arange(PATCH), degrees)
+    second = place[graph.neighbours[graph.starts[inside][first] + ranks(degrees)]]
+    kept = second > first
+    return link_up(PATCH, first[kept], second[kept], np.ones(kept.sum()))[0], inside
+
+
+@kernel
+def _breadth_first(
+    starts: Indices, neighbours: Indices, seeds: Integers, visits: Integers, levels: Integers
+) -> None:
+    head = tail = level = 0
+    for seed in seeds:
+        if levels[seed] < 0:
+            visits[tail], levels[seed] = seed, level
+            tail += 1
+        while head < tail:
+            level = levels[visits[head]] + 1
+            for k in range(starts[visits[head]], starts[visits[head] + 1]):
+                if levels[neighbours[k]] < 0:
+                    visits[tail], levels[neighbours[k]] = neighbours[k], level
+                    tail += 1
+            head += 1

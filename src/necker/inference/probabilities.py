@@ -1,0 +1,216 @@
+"""`infer` and `sample`: condition on the evidence, choose a method, and widen its answer again."""
+
+from collections.abc import Callable, Hashable, Mapping
+from dataclasses import replace
+from math import inf
+from typing import Any, TypeVar
+
+import numpy as np
+
+from necker.inference.beliefs import Beliefs, Draws, NotMixedError, Pairs
+from necker.inference.exact import DeclinedError, Exact
+from necker.inference.request import Request
+from necker.model.conditioning import Conditioned, ImpossibleError, condition, impossible
+from necker.model.network import Network
+from necker.model.variables import Integers
+
+Answer = TypeVar("Answer", Beliefs, Draws)
+MOST_VALUES_DRAWN = 2**33
+
+
+def infer(
+    network: Network,
+    temperature: float = 1.0,
+    seconds: float | None = None,
+    method: str = "auto",
+    *,
+    given: Mapping[Hashable, Any] | None = None,
+    pairs: Any = False,
+    curve: bool = False,
+    chains: int | None = None,
+    rng: Any = None,
+    threads: int | None = None,
+    executor: Any = None,
+    device: str | None = None,
+    progress: Callable[[str, float], None] | None = None,
+) -> Beliefs:
+    """The probability of each unit, and log Z, when states have weight exp(-E / temperature).
+
+    Parameters
+    ----------
+    temperature : from 0 (all best states, equally) to infinity (all allowed states, equally)
+    seconds : the most time to take; by default 60, or no limit for the method "exact"
+    method : "exact" eliminates variables; "sampling" tempers; "auto" is exact where that fits
+    given : the known values of some units or groups
+    pairs : True for the probability that both ends of each link are on, or a list of pairs of units
+    curve : also give log Z, energy and magnetisation at higher temperatures
+    chains, rng, threads, executor, device : for sampling
+
+    Raises `NotMixedError` if sampling cannot vouch for its answer in the time allowed.
+
+    >>> chain = Network.from_ising({}, {("a", "b"): -1, ("b", "c"): -1})
+    >>> infer(chain, given={"a": 1}).marginals.round(4).tolist()
+    [1.0, 0.8808, 0.79]
+    """
+    rng = np.random.default_rng(rng)
+    request = Request(
+        temperature, seconds, method, rng, chains, threads, executor, device, progress
+    )
+    rest = condition(_checked(network), given)
+    asked = _pair_units(network, pairs)
+    free_pairs = None if asked is None else _among_free(rest, asked)[1]
+
+    def by_sampling() -> Beliefs:
+        from necker.inference.tempering import estimate
+
+        return estimate(rest.network, request, free_pairs)
+
+    return _answer(
+        rest,
+        request,
+        given,
+        lambda exact: exact.beliefs(free_pairs, curve),
+        by_sampling,
+        lambda beliefs: _widen_beliefs(beliefs, rest, asked),
+    )
+
+
+def sample(
+    network: Network,
+    n: int,
+    temperature: float = 1.0,
+    seconds: float | None = None,
+    method: str = "auto",
+    *,
+    given: Mapping[Hashable, Any] | None = None,
+    chains: int | None = None,
+    rng: Any = None,
+    threads: int | None = None,
+    executor: Any = None,
+    device: str | None = None,
+    progress: Callable[[str, float], None] | None = None,
+) -> Draws:
+    """`n` states, each as often as it is likely. The other arguments are those of `infer`.
+
+    Exact draws are independent; draws by sampling are thinned until they are worth about `n`.
+
+    >>> pair = Network([[0, 40], [40, 0]], [-20, -20])
+    >>> sample(pair, 3, given={0: 1}, rng=0).states.tolist()
+    [[1, 1], [1, 1], [1, 1]]
+    """
+    rng = np.random.default_rng(rng)
+    request = Request(
+        temperature, seconds, method, rng, chains, threads, executor, device, progress
+    )
+    if not isinstance(n, int | np.integer) or n < 0:
+        raise ValueError(f"n must be a whole number of draws; got {n!r}")
+    if int(n) * (_checked(network).size + 8) > MOST_VALUES_DRAWN:
+        raise ValueError(f"{n:,} draws of {network.size:,} units would pass the limit of 8 GiB")
+    rest = condition(network, given)
+
+    def exactly(exact: Exact) -> Draws:
+        bits, small = exact.draws(n), rest.network
+        return Draws(small, "exact", request.temperature, small.from_bits(bits), small.energy(bits))
+
+    def by_sampling() -> Draws:
+        from necker.inference.tempering import draw
+
+        return draw(rest.network, request, n)
+
+    def widen(draws: Draws) -> Draws:
+        states = rest.expand(draws.states, network.from_bits(rest.bits))
+        return replace(draws, network=network, states=states)
+
+    return _answer(rest, request, given, exactly, by_sampling, widen)
+
+
+def _answer(
+    rest: Conditioned,
+    request: Request,
+    given: Mapping | None,
+    exactly: Callable[[Exact], Answer],
+    by_sampling: Callable[[], Answer],
+    widen: Callable[[Answer], Answer],
+) -> Answer:
+    """Either method answers for the conditioned network; sampling may raise `NotMixedError`."""
+    try:
+        if request.method != "sampling" or not rest.network.size:
+            try:
+                return widen(exactly(Exact(rest.network, request)))
+            except DeclinedError:
+                if request.method == "exact":
+                    raise
+        if request.temperature == 0:
+            raise ValueError(
+                "at temperature 0 only exact inference can weigh the best states against each "
+                "other; use anneal to find one, or a temperature above 0"
+            )
+        if request.temperature == inf:
+            raise ValueError("sampling needs a finite temperature; a very high one will do")
+        return widen(by_sampling())
+    except ImpossibleError:
+        raise impossible(given) from None
+    except NotMixedError as error:
+        if error.result is not None:
+            error.result = widen(error.result)
+        raise
+
+
+def _checked(network: Any) -> Network:
+    if not isinstance(network, Network):
+        kind = type(network).__name__
+        raise TypeError(f"expected a Network, got {kind}; see Network and necker.read")
+    return network
+
+
+def _pair_units(network: Network, pairs: Any) -> Integers | None:
+    if pairs is None or pairs is False:
+        return None
+    if pairs is True:
+        ends = np.stack([network.graph.owners(), network.graph.neighbours], axis=1)
+        return ends[ends[:, 0] < ends[:, 1]].astype(np.int64)
+    units = []
+    for pair in pairs:
+        if not isinstance(pair, tuple | list | np.ndarray) or len(pair) != 2:
+            raise ValueError(f"pairs must be True or a list of pairs of units; it holds {pair!r}")
+        units.append([network.index(name) for name in pair])
+    return np.array(units, np.int64).reshape(-1, 2)
+
+
+def _among_free(rest: Conditioned, pairs: Integers) -> tuple[np.ndarray, Integers]:
+    """Which pairs have both units free, and their positions in the conditioned network."""
+    places = rest.expand(np.arange(rest.network.size), -1)[pairs]
+    free = (places >= 0).all(axis=1)
+    return free, places[free]
+
+
+def _widen_beliefs(beliefs: Beliefs, rest: Conditioned, asked: Integers | None) -> Beliefs:
+    whole, small = rest.whole, rest.network
+    if small is whole:
+        return beliefs
+    marginals, errors = rest.expand(beliefs.marginals), rest.expand(beliefs.errors, 0.0)
+    share = small.size / whole.size
+    clamped = float(np.delete(whole.from_bits(rest.bits), rest.free).sum()) / whole.size
+    pairs, curve = beliefs.pairs, beliefs.curve
+    if pairs is not None and asked is not None:
+        both_on = marginals[asked].prod(axis=1)
+        pair_errors = (errors[asked] * marginals[asked][:, ::-1]).sum(axis=1)
+        free = _among_free(rest, asked)[0]
+        both_on[free], pair_errors[free] = pairs.both_on, pairs.errors
+        pairs = Pairs(asked, both_on, pair_errors)
+    if curve is not None:
+        curve = replace(
+            curve,
+            magnetisations=share * curve.magnetisations + clamped,
+            magnetisation_errors=share * curve.magnetisation_errors,
+        )
+    return replace(
+        beliefs,
+        network=whole,
+        marginals=marginals,
+        errors=errors,
+        magnetisation=share * beliefs.magnetisation + clamped,
+        magnetisation_error=share * beliefs.magnetisation_error,
+        pairs=pairs,
+        curve=curve,
+    )

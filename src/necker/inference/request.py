@@ -1,0 +1,49 @@
+"""How a question about probabilities is to be answered, checked once at the door."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from necker.compiling import working_time
+
+DEFAULT_SECONDS = 60.0
+METHODS = ("auto", "exact", "sampling")
+
+
+@dataclass(frozen=True, eq=False)
+class Request:
+    """The options of `infer` and `sample`. `seconds` is None where the caller set no limit.
+
+    `progress` is called now and then with a few words on the stage and the share of it done.
+    """
+
+    temperature: float
+    seconds: float | None
+    method: str
+    rng: np.random.Generator
+    chains: int | None = None
+    threads: int | None = None
+    executor: Any = None
+    device: str | None = None
+    progress: Callable[[str, float], None] | None = None
+    started: float = field(default_factory=working_time)
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.temperature, Real) or not self.temperature >= 0:
+            raise ValueError(f"temperature must be a number from 0 up; got {self.temperature!r}")
+        object.__setattr__(self, "temperature", abs(float(self.temperature)))
+        if self.seconds is not None and not (isinstance(self.seconds, Real) and self.seconds > 0):
+            raise ValueError(f"seconds must be a positive number; got {self.seconds!r}")
+        if self.method not in METHODS:
+            raise ValueError(f"method must be auto, exact or sampling; got {self.method!r}")
+        for name, count in (("chains", self.chains), ("threads", self.threads)):
+            if count is not None and not (isinstance(count, int | np.integer) and count > 0):
+                raise ValueError(f"{name} must be a positive whole number; got {count!r}")
+
+    @property
+    def deadline(self) -> float:
+        """The `working_time` by which sampling must have answered."""
+        return self.started + (self.seconds or DEFAULT_SECONDS)
