@@ -16,20 +16,33 @@ from numba.core import event
 _OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 
-def kernel(function: Callable[..., Any]) -> Any:
+def kernel(function: Callable[..., Any], **options: Any) -> Any:
     """Compile `function` on first call, without the GIL, and cache it where that is possible."""
     # Numba's cache misses edits to a callee in another file. It names its files after the
     # function, so a name that carries the callees' checksum makes such edits count.
     function.__qualname__ += f"_{_checksum(function.__module__):08x}"
-    compiled = njit(**_OPTIONS)(function)
+    compiled = njit(**_OPTIONS, **options)(function)
     with suppress(RuntimeError):  # raised where no folder is writable
         compiled.enable_caching()
     return compiled
 
 
-def inlined(function: Callable[..., Any]) -> Any:
+def lean_kernel(function: Callable[..., Any]) -> Any:
+    """A `kernel` that neither makes nor returns arrays, so that it need not count references.
+
+    Counting costs an atomic operation for each array at each call of an `inlined` function.
+    """
+    return kernel(function, _nrt=False)
+
+
+def lean_inlined(function: Callable[..., Any]) -> Any:
+    """An `inlined` function that neither makes nor returns arrays; see `lean_kernel`."""
+    return inlined(function, _nrt=False)
+
+
+def inlined(function: Callable[..., Any], **options: Any) -> Any:
     """Compile `function` as a part of the kernels that call it; Python cannot call it."""
-    return njit(**_OPTIONS, no_cpython_wrapper=True, forceinline=True)(function)
+    return njit(**_OPTIONS, **options, no_cpython_wrapper=True, forceinline=True)(function)
 
 
 @cache

@@ -1,0 +1,154 @@
+"""The raw process: independent chains that follow the paper's update rule."""
+
+from collections.abc import Hashable, Mapping
+from typing import Any, Literal, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from necker.engine.pacing import Pace, Watch
+from necker.engine.strategies import Block, Strategy, sampler_for
+from necker.engine.vectors import LANES
+from necker.engine.wiring import Survey
+from necker.engine.words import ALL_LANES, Words, pack, random_words, unpack
+from necker.engine.workers import check_count, share_out, thread_count
+from necker.model.graph import Floats
+from necker.model.network import Network
+
+MAX_CHAINS = 10_000_000
+# Less work than this, in visits to a unit or a link, does not repay starting a thread.
+_WORK_FOR_A_THREAD = 500_000
+
+
+class Chains:
+    """Independent copies of a network whose units decide one at a time, by Eq 3 of the paper.
+
+    This is the process itself, with no verdict on whether it has mixed: `sample` and `infer` give
+    one. Chains start at random, or from `start`, which is one state or one for each chain.
+    `given` fixes units, to one value or to a sequence with a value for each chain.
+
+    `rule` is "gibbs", the paper's logistic rule, or "metropolis". At temperature 0 both are the
+    threshold rule, and a unit with no gap keeps its state. `order` is that of a sweep: "fastest",
+    "listed" for the network's own, or "random" for a fresh pick at each update.
+
+    >>> pair = Network([[0, 4], [4, 0]], [-2, -2])
+    >>> Chains(pair, chains=2, given={0: [0, 1]}, rng=0).advance(1, temperature=0).states.tolist()
+    [[0, 0], [1, 1]]
+    """
+
+    def __init__(
+        self,
+        network: Network,
+        chains: int = 64,
+        given: Mapping[Hashable, Any] | None = None,
+        rng: Any = None,
+        *,
+        start: Any = None,
+        threads: int | None = None,
+        rule: Literal["gibbs", "metropolis"] = "gibbs",
+        order: Literal["fastest", "listed", "random"] = "fastest",
+    ) -> None:
+        self.network, self.chains = network, check_count(chains, "chains")
+        if self.chains > MAX_CHAINS:
+            raise ValueError(f"{self.chains:,} chains are more than the limit of {MAX_CHAINS:,}")
+        if rule not in ("gibbs", "metropolis"):
+            raise ValueError(f"rule must be 'gibbs' or 'metropolis'; got {rule!r}")
+        if order not in ("fastest", "listed", "random"):
+            raise ValueError(f"order must be 'fastest', 'listed' or 'random'; got {order!r}")
+        self._rule, self._order, self._threads = rule, order, thread_count(threads)
+        self._rng = np.random.default_rng(rng)
+        self._survey = Survey(network.graph, network.link_weights, network.biases)
+        self._strategy: Strategy | None = None
+        self._coldest = np.inf
+        self._blocks: list[Block] = []
+
+        self._rows = [slice(c, min(c + LANES, self.chains)) for c in range(0, self.chains, LANES)]
+        self._starts = self._starting_words(start)
+        self._free = np.full(network.size, ALL_LANES)
+        units, on = self._clamps(given)
+        self._free[units] = 0
+        for words, rows in zip(self._starts, self._rows, strict=True):
+            words[units] = pack(on[rows])
+
+    def _starting_words(self, start: Any) -> list[Words]:
+        if start is None:
+            return [random_words(self._rng, self.network.size) for _ in self._rows]
+        bits = np.atleast_2d(self.network.to_bits(start, "start"))
+        if bits.ndim != 2 or len(bits) not in (1, self.chains):
+            raise ValueError(f"start must be one state or {self.chains}; got shape {bits.shape}")
+        bits = np.broadcast_to(bits, (self.chains, self.network.size))
+        return [pack(bits[rows]) for rows in self._rows]
+
+    def _clamps(self, given: Any) -> tuple[NDArray[np.intp], NDArray[np.bool_]]:
+        """The fixed units, and for each chain a row that says which of them are on."""
+        if not isinstance(given, Mapping) or not any(np.ndim(value) for value in given.values()):
+            units, on = self.network.clamps(given)
+            return units, np.broadcast_to(on, (self.chains, len(units)))
+        for name, value in given.items():
+            if np.shape(value) not in ((), (self.chains,)):
+                count = f"one value, or one for each of the {self.chains} chains"
+                raise ValueError(f"given must set {name!r} to {count}; got {np.shape(value)}")
+        columns = [np.broadcast_to(value, self.chains).tolist() for value in given.values()]
+        rows = list(zip(*columns, strict=True))
+        clamps = {row: self.network.clamps(dict(zip(given, row, strict=True))) for row in set(rows)}
+        return clamps[rows[0]][0], np.array([clamps[row][1] for row in rows])
+
+    def advance(self, sweeps: int, temperature: ArrayLike = 1.0) -> Self:
+        """Update every free unit `sweeps` times, at one temperature or at one for each sweep."""
+        sweeps = check_count(sweeps, "sweeps", least=0)
+        temperatures = np.asarray(temperature, np.float64)
+        if temperatures.shape not in ((), (sweeps,)):
+            count = f"one number, or one for each of the {sweeps} sweeps"
+            raise ValueError(f"temperature must be {count}; got shape {temperatures.shape}")
+        coldest = temperatures.min(initial=np.inf)
+        if not coldest >= 0:
+            raise ValueError(f"temperature must be zero or above; got {coldest}")
+        strategy, temperatures = self._prepare(coldest), np.broadcast_to(temperatures, sweeps)
+        work = self.network.size + 2 * self.network.graph.links
+
+        def run(block: Block) -> None:
+            for part in Pace(watch, work).slices(sweeps):
+                strategy.sample(block, temperatures[part], metropolis=self._rule == "metropolis")
+
+        threads = min(self._threads, 1 + work * sweeps * len(self._blocks) // _WORK_FOR_A_THREAD)
+        with Watch() as watch:
+            share_out(run, self._blocks, threads, watch)
+        watch.raise_if_interrupted()
+        return self
+
+    def _prepare(self, coldest: float) -> Strategy:
+        """A strategy that is precise enough for `coldest`, with the chains moved into it."""
+        if self._strategy is None or coldest < self._coldest:
+            # Some room below, so that cooling by hand seldom lays the network out again.
+            starts, self._coldest = self._words(), coldest / 2
+            in_order, shuffled = self._order == "listed", self._order == "random"
+            self._strategy = sampler_for(self._survey, self._coldest, in_order, shuffled)
+            self._starts, self._blocks = (
+                [],
+                [
+                    self._strategy.block(words, self._rng, rows.stop - rows.start, self._free)
+                    for words, rows in zip(starts, self._rows, strict=True)
+                ],
+            )
+        return self._strategy
+
+    def _words(self) -> list[Words]:
+        if self._strategy is None:
+            return self._starts
+        return [self._strategy.words(block) for block in self._blocks]
+
+    @property
+    def states(self) -> NDArray[np.int8]:
+        """The present states, of shape (chains, units), in the network's own values."""
+        bits = np.empty((self.chains, self.network.size), bool)
+        for words, rows in zip(self._words(), self._rows, strict=True):
+            bits[rows] = unpack(words, rows.stop - rows.start)
+        return self.network.from_bits(bits)
+
+    @property
+    def energies(self) -> Floats:
+        """The energy of each chain's present state."""
+        return self.network.energy(self.states)
+
+    def __repr__(self) -> str:
+        return f"<{self.chains:,} chains of {self.network!r}>"

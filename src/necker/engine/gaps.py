@@ -1,0 +1,41 @@
+"""Gaps and energies of 64 chains at once, summed over a sparse graph's links."""
+
+from typing import Any
+
+import numpy as np
+
+from necker.compiling import lean_inlined, lean_kernel
+from necker.engine.vectors import convert, splat, store, where
+from necker.engine.wiring import Wiring
+from necker.engine.words import Words
+from necker.model.graph import Floats
+
+
+@lean_inlined
+def gaps_of(wiring: Wiring, words: Words, i: Any, like: Any) -> Any:
+    """Eq 2 for the unit at place `i` (a uint64), in steps, in lanes of the type of `like`."""
+    gaps = splat(wiring.biases[i], like)
+    for k in range(wiring.starts[i], wiring.starts[i + np.uint64(1)]):
+        gaps = where(words[wiring.neighbours[k]], gaps + wiring.weights[k], gaps)
+    return gaps
+
+
+@lean_inlined
+def flip_costs(gaps: Any, on: Any) -> Any:
+    """The rise in energy on flipping, for units with these gaps that are `on` or not."""
+    return where(on, gaps, splat(0, gaps) - gaps)
+
+
+@lean_kernel
+def lane_energies(wiring: Wiring, words: Words, energies: Floats) -> None:
+    """The energy of each of the 64 chains, in steps, counted from the state with all units off."""
+    total = splat(0, energies)
+    for i in range(np.uint64(len(words))):
+        if i < np.uint64(wiring.tiers[0]):
+            gaps = convert(gaps_of(wiring, words, i, np.int8), wiring.weights)
+        elif i < np.uint64(wiring.tiers[1]):
+            gaps = convert(gaps_of(wiring, words, i, np.int16), wiring.weights)
+        else:
+            gaps = gaps_of(wiring, words, i, wiring.weights)
+        total = where(words[i], total + (convert(gaps, energies) + wiring.biases[i]), total)
+    store(energies, 0, total * -0.5)

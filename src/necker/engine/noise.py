@@ -1,0 +1,110 @@
+"""Random numbers for 64 lanes at once.
+
+Every update rule has one form: flip a unit if the energy that this would cost is below the
+temperature times a noise. Logistic noise makes that the paper's rule (Eq 3), exponential noise
+makes it Metropolis's, and at zero temperature both are the threshold rule.
+"""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from necker.compiling import lean_inlined
+from necker.engine.vectors import LANES, convert, load, reinterpret, splat, store, where
+
+Seeds = NDArray[np.uint16]
+
+# Uniform draws are the odd numbers below this, so probabilities are resolved to 1.2e-7.
+UNIFORM_SPAN = 2.0**24
+
+# Exponential noise at evenly spaced quantiles, shuffled. Search rereads it at random offsets,
+# which is ten times cheaper than fresh noise but would bias a sample.
+_TABLE_SIZE = 8192
+SEARCH_NOISE = np.random.default_rng(1983).permutation(
+    -np.log((np.arange(_TABLE_SIZE, dtype=np.float32) + 0.5) / _TABLE_SIZE)
+)
+
+
+def seed_streams(rng: np.random.Generator, blocks: int) -> Seeds:
+    """For each block, the state of 16 xoshiro256+ generators, each of which feeds four lanes."""
+    return rng.integers(0, 2**16, (blocks, 4 * LANES), np.uint16)
+
+
+@lean_inlined
+def open_stream(seeds: Seeds) -> Any:
+    """Lift one block's generators into registers."""
+    return (
+        reinterpret(load(seeds, 0), np.uint64),
+        reinterpret(load(seeds, LANES), np.uint64),
+        reinterpret(load(seeds, 2 * LANES), np.uint64),
+        reinterpret(load(seeds, 3 * LANES), np.uint64),
+    )
+
+
+@lean_inlined
+def close_stream(seeds: Seeds, stream: Any) -> None:
+    """Put generators back, so that the next kernel goes on from here."""
+    store(seeds, 0, reinterpret(stream[0], seeds))
+    store(seeds, LANES, reinterpret(stream[1], seeds))
+    store(seeds, 2 * LANES, reinterpret(stream[2], seeds))
+    store(seeds, 3 * LANES, reinterpret(stream[3], seeds))
+
+
+@lean_inlined
+def advance_stream(stream: Any) -> Any:
+    """The stream's next state. Reading a stream does not advance it."""
+    a, b, c, d = stream
+    c, d = c ^ a, d ^ b
+    return a ^ d, b ^ c, c ^ (b << 17), (d << 45) | (d >> 19)
+
+
+@lean_inlined
+def leading_bits(stream: Any) -> Any:
+    """The first 16 bits of `uniform(stream)`, as uint16 lanes."""
+    return reinterpret(stream[0] + stream[3], np.uint16)
+
+
+@lean_inlined
+def uniform(stream: Any) -> Any:
+    """float32 lanes strictly between 0 and UNIFORM_SPAN."""
+    trailing = reinterpret(stream[1] + stream[2], np.uint16) >> 8
+    bits = (convert(leading_bits(stream), np.int32) << 8) | convert(trailing | 1, np.int32)
+    return convert(bits, np.float32)
+
+
+@lean_inlined
+def log_ratio(top: Any, bottom: Any) -> Any:
+    """ln(top / bottom) of positive float32 lanes, to float32 rounding."""
+    top_bits = reinterpret(top, np.int32)
+    # Moving `top` by a power of two brings it within a factor of 1.5 of `bottom`.
+    octaves = (top_bits - reinterpret(bottom, np.int32) + (1 << 22)) & -(1 << 23)
+    near = reinterpret(top_bits - octaves, np.float32)
+    z = (near - bottom) / (near + bottom)
+    square = z * z
+    twice_atanh = ((square * 0.42085663 + 0.66624313) * square + 2.0000021) * z
+    return convert(octaves, np.float32) * (np.log(2.0) / 2**23) + twice_atanh
+
+
+@lean_inlined
+def fresh_noise(stream: Any, metropolis: bool) -> Any:
+    """Lanes of exponential or logistic noise, which is high where `uniform(stream)` is low."""
+    draws = uniform(stream)
+    return log_ratio(splat(UNIFORM_SPAN, draws) - draws * (0.0 if metropolis else 1.0), draws)
+
+
+@lean_inlined
+def next_below(seed: Any, bound: Any) -> Any:
+    """One number from 0 to `bound` - 1, and the advanced seed (Knuth's 64-bit congruence)."""
+    seed = seed * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
+    return ((seed >> np.uint64(32)) * np.uint64(bound)) >> np.uint64(32), seed
+
+
+@lean_inlined
+def scale_noise(noise: NDArray[np.float32], temperature: Any, table: NDArray) -> None:
+    """Fill `table` with the least whole cost that each entry of `noise` refuses."""
+    # The largest whole float32 that the table's type can hold.
+    limit = np.floor(2.0 ** (8 * table.itemsize - 1) * (1 - 2.0**-24))
+    for offset in range(0, len(noise), LANES):
+        scaled = load(noise, offset) * temperature + 1.0
+        store(table, offset, convert(where(scaled < limit, scaled, limit), table))

@@ -1,0 +1,105 @@
+"""The one loop behind everything long: slices of work, with time, progress and Ctrl-C between."""
+
+import signal
+import threading
+from collections.abc import Callable, Iterator
+from types import TracebackType
+from typing import Any, Self
+
+from necker.compiling import working_time
+
+_SLICE_SECONDS = 0.05
+# About 0.1 ms of sweeping, in visits to a unit or a link.
+_FIRST_SLICE_WORK = 200_000
+
+
+class Watch:
+    """A job's clock and its reason to stop, shared by the job's threads.
+
+    Inside `with`, a first Ctrl-C only sets `stopped` to "interrupted", so that the job can end in
+    good order; a second one raises. `report` is called about every 50 ms, from the thread that
+    made the watch. Time spent compiling does not count.
+    """
+
+    def __init__(self, seconds: float | None = None, report: Callable[[], None] | None = None):
+        if seconds is not None and not seconds > 0:
+            raise ValueError(f"seconds must be above zero; got {seconds!r}")
+        self.seconds = float("inf") if seconds is None else float(seconds)
+        self.stopped: str | None = None
+        self._report, self._owner = report, threading.get_ident()
+        self._began = self._reported = working_time()
+        self._catching = False
+
+    @property
+    def elapsed(self) -> float:
+        """Seconds since the job began."""
+        return working_time() - self._began
+
+    @property
+    def remaining(self) -> float:
+        """Seconds left, which is infinite without a limit."""
+        return self.seconds - self.elapsed
+
+    def stop(self, reason: str) -> None:
+        """Ask every thread to finish. The first reason stands, unless Ctrl-C follows."""
+        if self.stopped is None or reason == "interrupted":
+            self.stopped = reason
+
+    def running(self) -> bool:
+        """Whether work may go on."""
+        now = working_time()
+        if now - self._began >= self.seconds:
+            self.stop("seconds")
+        due = now - self._reported >= _SLICE_SECONDS
+        if self._report and due and threading.get_ident() == self._owner:
+            self._reported = now
+            try:
+                self._report()
+            except KeyboardInterrupt:
+                self.stop("interrupted")
+        return self.stopped is None
+
+    def __enter__(self) -> Self:
+        self._catching = (
+            threading.current_thread() is threading.main_thread()
+            and signal.getsignal(signal.SIGINT) is signal.default_int_handler
+        )
+        if self._catching:
+            signal.signal(signal.SIGINT, self._interrupt)
+        return self
+
+    def _interrupt(self, *_: Any) -> None:
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        self.stop("interrupted")
+
+    def __exit__(self, kind: Any, error: Any, trace: TracebackType | None) -> None:
+        if self._catching:
+            signal.signal(signal.SIGINT, signal.default_int_handler)
+
+    def raise_if_interrupted(self) -> None:
+        """Pass Ctrl-C on, for a job that has no partial result to return."""
+        if self.stopped == "interrupted":
+            raise KeyboardInterrupt
+
+
+class Pace:
+    """Cuts runs of equal steps into slices that grow from under 1 ms to about 50 ms.
+
+    `work` is a rough count of the units and links that one step visits. One thread owns a pace.
+    """
+
+    def __init__(self, watch: Watch, work: float) -> None:
+        self.watch = watch
+        self.steps = max(1, int(_FIRST_SLICE_WORK / (work + 1)))
+        self.seconds_per_step = 0.0
+
+    def slices(self, count: int) -> Iterator[slice]:
+        """Slices that cover `range(count)`, until the watch stops."""
+        done = 0
+        while done < count and self.watch.running():
+            size, began = min(self.steps, count - done), working_time()
+            yield slice(done, done + size)
+            done += size
+            self.seconds_per_step = max(working_time() - began, 1e-7) / size
+            room = min(_SLICE_SECONDS, self.watch.remaining / 2) / self.seconds_per_step
+            self.steps = max(1, int(min(room, max(self.steps, 8 * size))))

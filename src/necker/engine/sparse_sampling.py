@@ -1,0 +1,123 @@
+"""Exact sweeps for sparse graphs, 64 chains at a time.
+
+Each update is first tried in 16-bit arithmetic with a known error. About one word in thirty has
+a lane too close to call, and is worked again in floating point from the same random bits. So the
+rough test changes the speed and never the outcome.
+"""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from necker.compiling import lean_inlined, lean_kernel
+from necker.engine.gaps import flip_costs, gaps_of
+from necker.engine.noise import (
+    Seeds,
+    advance_stream,
+    close_stream,
+    fresh_noise,
+    leading_bits,
+    next_below,
+    open_stream,
+)
+from necker.engine.vectors import convert, high_product, load, reinterpret, splat, where
+from necker.engine.wiring import Wiring
+from necker.engine.words import ALL_LANES, Words
+
+Singles = NDArray[np.float32]
+
+# In the rough test, 65536 stands for a probability of 1, and for a cost of 11 temperatures.
+_ONE = 65536.0
+ROUGH_RANGE = 11.0
+# Rounding moves the test by at most this much, out of 65536, plus this share of the odds.
+ROUGH_ERROR, ROUGH_SHARE = 12, 5e-4
+# With gaps off by more than this share of the temperature, most words would be worked twice.
+_WORST_ERROR = 0.03
+
+
+@lean_inlined
+def rough_odds(costs: Any) -> Any:
+    """exp(-ROUGH_RANGE * costs) for uint16 fractions: a quadratic, squared four times."""
+    odds = high_product(splat(44920, costs) - high_product(costs, 14040), costs) ^ 0xFFFF
+    odds = high_product(odds, odds)
+    odds = high_product(odds, odds)
+    odds = high_product(odds, odds)
+    return high_product(odds, odds)
+
+
+@lean_inlined
+def _rough_scales(heat: Any, error: float) -> Any:
+    """Per lane: steps to fractions as a whole and a part, and the cost that saturates.
+
+    Then the share by which the odds may be off, and whether that is small in every lane.
+    """
+    ratio = splat(_ONE / ROUGH_RANGE, heat) / heat
+    ratio = where(ratio < _ONE - 1, ratio, _ONE - 1)
+    whole = convert(ratio, np.int32)
+    part = convert((ratio - convert(whole, heat)) * _ONE, np.int32)
+    most = splat(_ONE - 1, heat) / ratio
+    most = convert(where(most < _ONE - 1, most, _ONE - 1), np.int32)
+    errors = splat(error, heat) / heat
+    usable = errors < _WORST_ERROR
+    doubt = convert(where(usable, (errors * 1.02 + ROUGH_SHARE) * _ONE + 1, 0), np.int32)
+    narrow = np.uint16
+    scales = convert(whole, narrow), convert(part, narrow), convert(most, narrow)
+    return scales, convert(doubt, narrow), usable == ALL_LANES
+
+
+@lean_inlined
+def _rough_test(costs: Any, draws: Any, scales: Any, doubt: Any) -> Any:
+    """The lanes that flip by the logistic rule, and the lanes too close to call."""
+    whole, part, most = scales
+    downhill = costs < 0
+    sizes = reinterpret(where(downhill, splat(0, costs) - costs, costs), np.uint16)
+    odds = rough_odds(where(sizes <= most, sizes * whole + high_product(sizes, part), 0xFFFF))
+    draws = where(downhill, draws ^ 0xFFFF, draws)
+    # u < odds / (1 + odds), without the division.
+    bound = high_product(odds, draws ^ 0xFFFF)
+    margin = high_product(odds, doubt) + ROUGH_ERROR
+    return (draws < bound) ^ downhill, draws - bound + margin <= margin + margin
+
+
+@lean_kernel
+def sample_sweeps(
+    wirings: tuple[Wiring, Wiring],
+    error: float,
+    words: Words,
+    free: Words,
+    seeds: Seeds,
+    temperatures: Singles,
+    lane_factors: Singles,
+    metropolis: bool,
+    shuffle: Words,
+) -> None:
+    """One sweep for each temperature, in steps, times each lane's factor.
+
+    `wirings` holds the rounded network, whose gaps are off by at most `error`, and the precise
+    one. Only the bits set in `free` move. If `shuffle` holds a seed, each update picks its unit
+    at random.
+    """
+    rough, precise = wirings
+    stream, narrow = open_stream(seeds), np.uint64(rough.tiers[0])
+    for sweep in range(len(temperatures)):
+        heat = load(lane_factors, 0) * temperatures[sweep]
+        scales, doubt, usable = _rough_scales(heat, error)
+        middle = np.uint64(rough.tiers[1] if usable and not metropolis else 0)
+        for turn in range(np.uint64(len(words))):
+            i, flips, unsure = turn, np.uint64(0), np.uint64(1)
+            if len(shuffle):
+                i, shuffle[0] = next_below(shuffle[0], len(words))
+            on = words[i]
+            if i < middle:
+                if i < narrow:
+                    costs = convert(flip_costs(gaps_of(rough, words, i, np.int8), on), np.int16)
+                else:
+                    costs = flip_costs(gaps_of(rough, words, i, np.int16), on)
+                flips, unsure = _rough_test(costs, leading_bits(stream), scales, doubt)
+            if unsure:
+                exact = flip_costs(gaps_of(precise, words, i, precise.weights), on)
+                flips = convert(exact, heat) < fresh_noise(stream, metropolis) * heat
+            words[i] = on ^ (flips & free[i])
+            stream = advance_stream(stream)
+    close_stream(seeds, stream)

@@ -1,0 +1,43 @@
+"""Search sweeps for sparse graphs: Metropolis moves with tabled noise, 64 chains at a time."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from necker.compiling import lean_inlined, lean_kernel
+from necker.engine.gaps import flip_costs, gaps_of
+from necker.engine.noise import next_below, scale_noise
+from necker.engine.vectors import LANES, load
+from necker.engine.wiring import Wiring
+from necker.engine.words import Words
+
+
+@lean_inlined
+def _search_tier(wiring: Wiring, words: Words, begin: int, end: int, table: Any, seed: Any) -> Any:
+    for i in range(np.uint64(begin), np.uint64(end)):
+        offset, seed = next_below(seed, len(table) - LANES)
+        costs = flip_costs(gaps_of(wiring, words, i, table), words[i])
+        words[i] ^= costs < load(table, offset)
+    return seed
+
+
+@lean_kernel
+def search_sweeps(
+    wiring: Wiring, words: Words, seeds: Words, temperatures: Any, noise: NDArray, tables: Any
+) -> None:
+    """One sweep for each temperature, in steps. `tables` is room for each tier's noise."""
+    seed, narrow, middle, size = seeds[0], wiring.tiers[0], wiring.tiers[1], len(words)
+    for sweep in range(len(temperatures)):
+        temperature = temperatures[sweep]
+        if sweep == 0 or temperature != temperatures[sweep - 1]:
+            if narrow > 0:
+                scale_noise(noise, temperature, tables[0])
+            if middle > narrow:
+                scale_noise(noise, temperature, tables[1])
+            if size > middle:
+                scale_noise(noise, temperature, tables[2])
+        seed = _search_tier(wiring, words, 0, narrow, tables[0], seed)
+        seed = _search_tier(wiring, words, narrow, middle, tables[1], seed)
+        seed = _search_tier(wiring, words, middle, size, tables[2], seed)
+    seeds[0] = seed

@@ -1,0 +1,234 @@
+"""Two ways to advance a block of up to 64 chains: along the links, or through a dense matrix.
+
+A strategy is built once for a network and shared between threads. A `Block` holds all that
+changes, and belongs to one thread at a time.
+"""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from necker.engine import dense, sparse_sampling, sparse_search
+from necker.engine.gaps import lane_energies
+from necker.engine.noise import SEARCH_NOISE, Seeds, seed_streams
+from necker.engine.vectors import LANES
+from necker.engine.wiring import LANE_LIMITS, Survey, Wiring
+from necker.engine.words import ALL_LANES, Words, copy_lanes
+from necker.model.graph import Floats, Graph
+
+# Rounding may move a gap by this share of the temperature, and so a probability by a quarter of it.
+_SAMPLING_PRECISION = 1e-5
+_ONE_TEMPERATURE = np.ones(LANES, np.float32)
+_NO_SHUFFLE = np.empty(0, np.uint64)
+
+
+@dataclass
+class Block:
+    """Up to 64 chains, in a strategy's own order of units. Only the bits set in `free` move."""
+
+    words: Words
+    free: Words
+    lanes: int
+    seeds: Seeds
+    search_seed: Words
+    gaps: NDArray | None = None
+    tables: tuple[NDArray, ...] = field(default=(), repr=False)
+
+
+class Strategy:
+    """What both strategies share: a layout, and the way in and out of its order of units."""
+
+    def __init__(self, survey: Survey, step: float, in_order: bool) -> None:
+        self.survey, self.layout = survey, survey.lay_out(step, in_order)
+        self.size = self.room = survey.graph.size
+
+    def block(
+        self, words: Words, rng: np.random.Generator, lanes: int = LANES, free: Words | None = None
+    ) -> Block:
+        """A block that starts from `words`, given in the network's order, with its own noise."""
+        free = np.full(self.size, ALL_LANES) if free is None else free
+        seed = rng.integers(0, 2**64, 1, np.uint64)
+        return Block(self._place(words), self._place(free), lanes, seed_streams(rng, 1)[0], seed)
+
+    def _place(self, words: Words) -> Words:
+        placed = np.zeros(self.room, np.uint64)
+        placed[: self.size] = words[self.layout.order]
+        return placed
+
+    def words(self, block: Block) -> Words:
+        """A block's words in the network's order."""
+        words = np.empty(self.size, np.uint64)
+        words[self.layout.order] = block.words[: self.size]
+        return words
+
+    def in_steps(self, temperatures: Floats) -> NDArray[np.float32]:
+        """Temperatures as kernels take them. Those past float32's range act as 0 or infinity."""
+        step = self.layout.step
+        return (np.minimum(temperatures, 1e30 * step) / step).astype(np.float32)
+
+    def copy(self, block: Block, sources: NDArray[np.int64], targets: NDArray[np.int64]) -> None:
+        """Overwrite each target chain with its source, which is no target itself."""
+        copy_lanes(block.words, sources, targets)
+        if block.gaps is not None:
+            block.gaps[targets] = block.gaps[sources]
+
+    def sample(
+        self,
+        block: Block,
+        temperatures: Floats,
+        lane_factors: NDArray[np.float32] = _ONE_TEMPERATURE,
+        metropolis: bool = False,
+    ) -> None:
+        """One exact sweep for each temperature, times each lane's factor."""
+        raise NotImplementedError
+
+    def search(self, block: Block, temperatures: Floats) -> None:
+        """One quick sweep for each temperature. Not for samples, and it ignores `free`."""
+        raise NotImplementedError
+
+    def energies(self, block: Block) -> Floats:
+        """Each chain's energy above that of the state with all units off, by rounded weights."""
+        raise NotImplementedError
+
+
+class Sparse(Strategy):
+    """Sum each gap afresh along the links, for all 64 chains at once."""
+
+    # Set by `sampler_for`: the network in floating point, and whether units are picked at random.
+    precise: Wiring
+    shuffled = False
+
+    @cached_property
+    def error(self) -> float:
+        """The most that a gap in 8 or 16 bits is off, in steps, with room for float32's share."""
+        error = self.layout.errors[: self.layout.wiring.tiers[1]].max(initial=0)
+        return 0.0 if error < 1e-9 else error + 0.05
+
+    @cached_property
+    def wirings(self) -> tuple[Wiring, Wiring]:
+        """The rounded and the precise network, as `sample_sweeps` takes them."""
+        wiring = self.layout.wiring
+        # Only the narrow tiers are read, and their sums may wrap around.
+        narrow = {part: getattr(wiring, part).astype(np.int16) for part in ("weights", "biases")}
+        return wiring._replace(**narrow), self.precise
+
+    def sample(
+        self,
+        block: Block,
+        temperatures: Floats,
+        lane_factors: NDArray[np.float32] = _ONE_TEMPERATURE,
+        metropolis: bool = False,
+    ) -> None:
+        state = block.words, block.free, block.seeds
+        rule = lane_factors, metropolis, block.search_seed if self.shuffled else _NO_SHUFFLE
+        sparse_sampling.sample_sweeps(
+            self.wirings, self.error, *state, self.in_steps(temperatures), *rule
+        )
+
+    def search(self, block: Block, temperatures: Floats) -> None:
+        wiring = self.layout.wiring
+        if not block.tables:
+            kinds = np.int8, np.int16, wiring.weights.dtype
+            block.tables = tuple(np.empty(len(SEARCH_NOISE), kind) for kind in kinds)
+        noise = self.in_steps(temperatures), SEARCH_NOISE, block.tables
+        sparse_search.search_sweeps(wiring, block.words, block.search_seed, *noise)
+
+    def energies(self, block: Block) -> Floats:
+        energies = np.empty(LANES)
+        lane_energies(self.layout.wiring, block.words, energies)
+        return energies[: block.lanes] * self.layout.step
+
+
+class Dense(Strategy):
+    """Keep each chain's gaps, and add a row of the matrix for each flip."""
+
+    def __init__(self, survey: Survey, step: float) -> None:
+        super().__init__(survey, step, in_order=True)
+        wiring = self.layout.wiring
+        self.room = -(-self.size // LANES) * LANES
+        kind = np.int16 if wiring.tiers[1] == self.size else wiring.weights.dtype
+        tiny = (
+            kind == np.int16 and max(wiring.weights.max(), -wiring.weights.min()) <= LANE_LIMITS[0]
+        )
+        self.matrix = _aligned((self.room, self.room), np.int8 if tiny else kind)
+        dense.fill_matrix(wiring, self.matrix)
+        self.biases = np.zeros(self.room, kind)
+        self.biases[: self.size] = wiring.biases
+
+    def block(
+        self, words: Words, rng: np.random.Generator, lanes: int = LANES, free: Words | None = None
+    ) -> Block:
+        block = super().block(words, rng, lanes, free)
+        block.gaps = _aligned((lanes, self.room), self.biases.dtype)
+        block.gaps[:] = self.biases
+        dense.fill_gaps(self.matrix, block.words, block.gaps)
+        return block
+
+    def sample(
+        self,
+        block: Block,
+        temperatures: Floats,
+        lane_factors: NDArray[np.float32] = _ONE_TEMPERATURE,
+        metropolis: bool = False,
+    ) -> None:
+        state = block.gaps, block.words, block.free, block.seeds
+        dense.sample_sweeps(
+            self.matrix, *state, self.in_steps(temperatures), lane_factors, metropolis
+        )
+
+    def search(self, block: Block, temperatures: Floats) -> None:
+        block.tables = block.tables or (np.empty(len(SEARCH_NOISE), self.biases.dtype),)
+        state = block.gaps, block.words, self.size, block.search_seed
+        noise = self.in_steps(temperatures), SEARCH_NOISE, block.tables[0]
+        dense.search_sweeps(self.matrix, *state, *noise)
+
+    def energies(self, block: Block) -> Floats:
+        energies = np.empty(block.lanes)
+        dense.chain_energies(self.biases, block.gaps, block.words, energies)
+        return energies * self.layout.step
+
+
+def _aligned(shape: tuple[int, int], kind: np.typing.DTypeLike) -> NDArray:
+    """Zeros that start on a cache line: a vector that straddles two is stored at half speed."""
+    length = shape[0] * shape[1] * np.dtype(kind).itemsize
+    room = np.zeros(length + 64, np.uint8)
+    start = -room.ctypes.data % 64
+    return room[start : start + length].view(kind).reshape(shape)
+
+
+def is_dense(graph: Graph, degree: float) -> bool:
+    """Whether units have more than `degree` links, and a fair share of all they could have."""
+    return 2 * graph.links > graph.size * (degree + graph.size / 16)
+
+
+def sampler_for(
+    survey: Survey, coldest: float, in_order: bool = False, shuffled: bool = False
+) -> Strategy:
+    """The quicker strategy that is precise enough to sample at `coldest` and above.
+
+    `in_order` updates units in the network's own order, and `shuffled` picks each at random.
+    """
+    tolerance = _SAMPLING_PRECISION * coldest / np.sqrt(survey.graph.degrees.max(initial=1))
+    if is_dense(survey.graph, 100) and not shuffled:
+        return Dense(survey, survey.step(tolerance * 4, narrowest=1, share=1))
+    strategy = Sparse(survey, survey.step(np.inf, narrowest=1), in_order)
+    step, order = strategy.layout.step, strategy.layout.order
+    reach = survey.reach.max(initial=0)
+    single = reach * 2.0**-24 <= tolerance or (step == survey.measure and reach < step * 2**23)
+    kind, tiers = np.float32 if single else np.float64, np.zeros(2, np.int64)
+    precise = survey.wire(order, step, kind, tiers)[0]
+    if step == survey.measure:
+        # A measure such as 0.1 divides with rounding, which would break ties at zero temperature.
+        np.rint(precise.weights, out=precise.weights), np.rint(precise.biases, out=precise.biases)
+    strategy.precise = precise._replace(neighbours=strategy.layout.wiring.neighbours)
+    strategy.shuffled = shuffled
+    return strategy
+
+
+def searcher_for(survey: Survey, resolution: float) -> Strategy:
+    """The quicker strategy for search, with weights rounded no more coarsely than `resolution`."""
+    if is_dense(survey.graph, 30):
+        return Dense(survey, survey.step(resolution, narrowest=1, share=1))
+    return Sparse(survey, survey.step(resolution), in_order=False)

@@ -1,0 +1,42 @@
+"""Chains as bits: bit c of `words[i]` is unit i in chain c."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from necker.compiling import lean_kernel
+from necker.engine.vectors import LANES
+
+Words = NDArray[np.uint64]
+ALL_LANES = ~np.uint64(0)
+
+
+def random_words(rng: np.random.Generator, size: int) -> Words:
+    """64 chains with every unit on or off at random."""
+    return rng.integers(0, 2**64, size, np.uint64)
+
+
+def pack(bits: NDArray[np.bool_]) -> Words:
+    """The words of up to 64 states, one to a row. Lanes past the last row are off."""
+    octets = np.zeros((bits.shape[1], LANES // 8), np.uint8)
+    octets[:, : (len(bits) + 7) // 8] = np.packbits(bits, axis=0, bitorder="little").T
+    return octets.view("<u8")[:, 0].astype(np.uint64, copy=False)
+
+
+def unpack(words: Words, count: int = LANES) -> NDArray[np.bool_]:
+    """The first `count` chains as states, one to a row."""
+    octets = np.ascontiguousarray(words, "<u8").view(np.uint8).reshape(-1, LANES // 8)
+    return np.unpackbits(octets, axis=1, count=count, bitorder="little").view(bool).T
+
+
+def lane_of(words: Words, lane: int) -> NDArray[np.bool_]:
+    """One chain's state."""
+    return words & np.uint64(1 << int(lane)) != 0
+
+
+@lean_kernel
+def copy_lanes(words: Words, sources: NDArray[np.int64], targets: NDArray[np.int64]) -> None:
+    """Overwrite each target chain with its source."""
+    for k in range(len(sources)):
+        source, target = np.uint64(sources[k]), np.uint64(targets[k])
+        for i in range(np.uint64(len(words))):
+            words[i] ^= (((words[i] >> source) ^ (words[i] >> target)) & np.uint64(1)) << target
