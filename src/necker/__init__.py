@@ -10,10 +10,12 @@ if TYPE_CHECKING:
     from necker.inference.beliefs import Beliefs as Beliefs
     from necker.inference.beliefs import Draws as Draws
     from necker.inference.beliefs import NotMixedError as NotMixedError
+    from necker.inference.hypotheses import Hypotheses as Hypotheses
     from necker.inference.probabilities import infer as infer
     from necker.inference.probabilities import sample as sample
     from necker.inference.solution import Solution as Solution
     from necker.model.conditioning import ImpossibleError as ImpossibleError
+    from necker.model.mosaic import Mosaic as Mosaic
     from necker.model.network import Network as Network
 
 __version__ = "0.1.0"
@@ -23,7 +25,9 @@ _HOMES = {
     "Beliefs": "necker.inference.beliefs",
     "Chains": "necker.engine.chains",
     "Draws": "necker.inference.beliefs",
+    "Hypotheses": "necker.inference.hypotheses",
     "ImpossibleError": "necker.model.conditioning",
+    "Mosaic": "necker.model.mosaic",
     "Network": "necker.model.network",
     "NotMixedError": "necker.inference.beliefs",
     "Solution": "necker.inference.solution",

@@ -67,6 +67,7 @@ class Beliefs:
     magnetisation : the mean value of a unit: from -1 to 1 for spins, and from 0 to 1 otherwise
     pairs, curve : present when asked for; sampling always gives the curve along its ladder
     mixing : present after sampling
+    complements : after exact inference, 1 - marginals without the rounding of a subtraction
     """
 
     network: Network
@@ -83,6 +84,7 @@ class Beliefs:
     pairs: Pairs | None = None
     curve: Curve | None = None
     mixing: Mixing | None = None
+    complements: Floats | None = None
 
     def __getitem__(self, name: Hashable) -> Any:
         network = self.network
@@ -102,6 +104,9 @@ class Beliefs:
         """(variable, value, probability, error) for each unit, or for the off values as well."""
         variables = self.network.variables
         probabilities = variables.by_value(self.marginals)
+        if self.complements is not None:
+            off = np.flatnonzero(variables.units < 0)
+            probabilities[off] = self.complements[variables.units[off + 1]]
         errors = abs(variables.by_value(self.errors, 0.0))
         values = ((name, x) for name, labels in self.network.domains.items() for x in labels)
         for k, (name, label) in enumerate(values):

@@ -4,7 +4,7 @@ from math import factorial, log
 
 import numpy as np
 
-from necker.compiling import inlined
+from necker.compiling import lean_inlined
 from necker.model.graph import Floats
 
 # Smaller probabilities count as zero, so that no product is denormal, which would be slow.
@@ -24,7 +24,7 @@ _ROUNDER = 1.5 * 2.0**52
 u64 = np.uint64
 
 
-@inlined
+@lean_inlined
 def _exp(x: float) -> float:
     """exp(x) for x <= 0, and 0 for NaN. Unlike the library's, it lets a loop be vectorised."""
     shifted = x * (1 / _LN2) + _ROUNDER
@@ -37,7 +37,7 @@ def _exp(x: float) -> float:
     return total * power if x > LOG_NEGLIGIBLE else 0.0
 
 
-@inlined
+@lean_inlined
 def _log1p(x: float) -> float:
     """ln(1 + x) for x from 0 to 1, likewise."""
     halved = 1.0 if x > 0.41421356 else 0.0
@@ -48,7 +48,7 @@ def _log1p(x: float) -> float:
     return total * z + halved * _LN2
 
 
-@inlined
+@lean_inlined
 def chances(kept: float) -> tuple[float, float]:
     """P(0) and P(1) from the smaller of them, which is kept with a minus sign if it is P(0)."""
     small = abs(kept)
@@ -56,7 +56,7 @@ def chances(kept: float) -> tuple[float, float]:
     return small if negative else 1.0 - small, 1.0 - small if negative else small
 
 
-@inlined
+@lean_inlined
 def settle(rows: Floats, values: int, block: int, beta: float, data: Floats, out: int) -> None:
     """Write the lowest energy to `data`, and turn the two parts into logarithms relative to it."""
     for j in range(block):
@@ -71,7 +71,7 @@ def settle(rows: Floats, values: int, block: int, beta: float, data: Floats, out
             rows[u64(x * block + j)] = weight if gap < np.inf else -np.inf
 
 
-@inlined
+@lean_inlined
 def sum_two(rows: Floats, block: int, data: Floats, out: int, kept: Floats, at: int) -> None:
     """Write the logarithm of the sum of two rows to `data`, and their shares to `kept`."""
     for j in range(block):
@@ -82,7 +82,7 @@ def sum_two(rows: Floats, block: int, data: Floats, out: int, kept: Floats, at: 
         kept[u64(at + j)] = -small if on > off else small
 
 
-@inlined
+@lean_inlined
 def sum_many(
     rows: Floats, values: int, block: int, data: Floats, out: int, kept: Floats, at: int
 ) -> None:
@@ -106,7 +106,7 @@ def sum_many(
             kept[u64(at + j * values + x)] = rows[u64(x * block + j)] / total
 
 
-@inlined
+@lean_inlined
 def joint(
     rows: Floats, values: int, block: int, data: Floats, out: int, kept: Floats, at: int
 ) -> None:

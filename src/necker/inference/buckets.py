@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from necker.compiling import kernel
+from necker.compiling import lean_kernel
 from necker.inference.greedy import Order
 from necker.model.factors import Factors
 from necker.model.variables import Integers, starts_of
@@ -76,7 +76,7 @@ def fill_buckets(order: Order, tables: Factors, sizes: Integers, parts: int) -> 
     return buckets, _measure(*buckets, len(tables.energies), parts, BLOCK, *spare, scale)
 
 
-@kernel
+@lean_kernel
 def _measure(
     sizes: Integers,
     variables: Integers,

@@ -84,7 +84,7 @@ class Elimination:
         lowest = self.tables.constant + (float(data[roots].sum()) if self.parts == 2 else 0.0)
         log_count = float(data[roots + self.parts - 1].sum())
         if log_count == -inf:
-            raise impossible(None)
+            raise impossible(self.network.evidence)
         return log_count - (lowest * self._beta() if lowest else 0.0)
 
     def spread_back(self) -> Floats:

@@ -87,6 +87,7 @@ class Exact:
             magnetisation_error=0.0,
             pairs=found,
             curve=self._curve() if curve else None,
+            complements=self._complements(probabilities, marginals),
         )
 
     def draws(self, count: int) -> Bits:
@@ -98,6 +99,11 @@ class Exact:
     def _marginals(self, probabilities: Floats) -> Floats:
         variables = self.network.variables
         return probabilities[variables.starts[variables.of_unit] + variables.value_of_unit]
+
+    def _complements(self, probabilities: Floats, marginals: Floats) -> Floats:
+        variables = self.network.variables
+        off = probabilities[variables.starts[variables.of_unit]]
+        return np.where(variables.lone[variables.of_unit], off, 1 - marginals)
 
     def _magnetisation(self, marginals: Floats) -> float:
         active = float(marginals.sum()) / max(len(marginals), 1)

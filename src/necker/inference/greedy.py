@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from necker.compiling import inlined, kernel, working_time
+from necker.compiling import lean_inlined, lean_kernel, working_time
 from necker.model.graph import Floats
 from necker.model.variables import Integers
 
@@ -89,7 +89,7 @@ def eliminate_greedily(
         room *= 3
 
 
-@inlined
+@lean_inlined
 def _slot(linked: Integers, a: int, b: int) -> int:
     """Where the link between a and b stands in the hash set, or the empty place that awaits it."""
     key = min(a, b) << 32 | max(a, b)
@@ -100,7 +100,7 @@ def _slot(linked: Integers, a: int, b: int) -> int:
     return slot
 
 
-@kernel
+@lean_kernel
 def _eliminate(
     bits: Floats,
     bias: Floats,

@@ -6,7 +6,7 @@ from math import inf, log2
 
 import numpy as np
 
-from necker.compiling import kernel
+from necker.compiling import lean_kernel
 from necker.inference.greedy import Order, Rule, eliminate_greedily
 from necker.model.graph import Graph, Indices, link_up
 from necker.model.network import Network
@@ -132,7 +132,7 @@ def _patch(graph: Graph) -> tuple[Graph, Integers]:
     visits, levels = _sweep(graph, np.arange(graph.size))
     levels[:] = -1
     _breadth_first(graph.starts, graph.neighbours, np.roll(visits, graph.size // 2), visits, levels)
-    inside = visits[:PATCH]
+    inside = np.sort(visits[:PATCH])
     place = np.full(graph.size, -1)
     place[inside] = np.arange(PATCH)
     degrees = graph.degrees[inside].astype(np.int64)
@@ -142,7 +142,7 @@ def _patch(graph: Graph) -> tuple[Graph, Integers]:
     return link_up(PATCH, first[kept], second[kept], np.ones(kept.sum()))[0], inside
 
 
-@kernel
+@lean_kernel
 def _breadth_first(
     starts: Indices, neighbours: Indices, seeds: Integers, visits: Integers, levels: Integers
 ) -> None:

@@ -12,7 +12,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from necker.compiling import inlined, kernel
+from necker.compiling import lean_inlined, lean_kernel
 from necker.inference.blocks import chances, joint, settle, sum_many, sum_two, u64
 from necker.inference.buckets import Buckets
 from necker.model.graph import Floats, Indices
@@ -57,7 +57,7 @@ class Scratch(NamedTuple):
         )
 
 
-@inlined
+@lean_inlined
 def _locate(
     scopes: Integers, begin: int, end: int, sizes: Integers, digits: Integers, variable: int
 ) -> tuple[int, int]:
@@ -70,7 +70,7 @@ def _locate(
     return base, slab
 
 
-@inlined
+@lean_inlined
 def _transfer(
     back: bool,
     data: Floats,
@@ -90,7 +90,7 @@ def _transfer(
             sums[u64(row + j)] += data[u64(start + offsets[u64(listed + j)])]
 
 
-@inlined
+@lean_inlined
 def _list_offsets(
     scopes: Integers,
     begin: int,
@@ -124,7 +124,7 @@ def _list_offsets(
     return moves
 
 
-@inlined
+@lean_inlined
 def _visit_steady(
     buckets: Buckets, scratch: Scratch, step: int, back: bool, parts: int, data: Floats
 ) -> int:
@@ -153,7 +153,7 @@ def _visit_steady(
     return movers
 
 
-@inlined
+@lean_inlined
 def _visit_moving(
     buckets: Buckets, scratch: Scratch, step: int, back: bool, parts: int, data: Floats, movers: int
 ) -> None:
@@ -175,7 +175,7 @@ def _visit_moving(
                 shifts[row] += data[start]
 
 
-@kernel
+@lean_kernel
 def run_pass(
     buckets: Buckets,
     scratch: Scratch,
@@ -254,7 +254,7 @@ def run_pass(
     return work
 
 
-@kernel
+@lean_kernel
 def draw_values(
     sizes: Integers,
     variables: Integers,

@@ -148,8 +148,8 @@ def _answer(
         if request.temperature == inf:
             raise ValueError("sampling needs a finite temperature; a very high one will do")
         return widen(by_sampling())
-    except ImpossibleError:
-        raise impossible(given) from None
+    except ImpossibleError:  # the conditioned network knows nothing of the evidence
+        raise impossible(given or rest.whole.evidence) from None
     except NotMixedError as error:
         if error.result is not None:
             error.result = widen(error.result)
@@ -180,7 +180,7 @@ def _pair_units(network: Network, pairs: Any) -> Integers | None:
 def _among_free(rest: Conditioned, pairs: Integers) -> tuple[np.ndarray, Integers]:
     """Which pairs have both units free, and their positions in the conditioned network."""
     places = rest.expand(np.arange(rest.network.size), -1)[pairs]
-    free = (places >= 0).all(axis=1)
+    free = places.min(axis=1) >= 0
     return free, places[free]
 
 
@@ -191,7 +191,7 @@ def _widen_beliefs(beliefs: Beliefs, rest: Conditioned, asked: Integers | None) 
     marginals, errors = rest.expand(beliefs.marginals), rest.expand(beliefs.errors, 0.0)
     share = small.size / whole.size
     clamped = float(np.delete(whole.from_bits(rest.bits), rest.free).sum()) / whole.size
-    pairs, curve = beliefs.pairs, beliefs.curve
+    pairs, curve, complements = beliefs.pairs, beliefs.curve, beliefs.complements
     if pairs is not None and asked is not None:
         both_on = marginals[asked].prod(axis=1)
         pair_errors = (errors[asked] * marginals[asked][:, ::-1]).sum(axis=1)
@@ -213,4 +213,5 @@ def _widen_beliefs(beliefs: Beliefs, rest: Conditioned, asked: Integers | None) 
         magnetisation_error=share * beliefs.magnetisation_error,
         pairs=pairs,
         curve=curve,
+        complements=None if complements is None else rest.expand(complements, ~rest.bits),
     )

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from necker.compiling import kernel
+from necker.compiling import lean_kernel
 from necker.model.factors import Factors
 from necker.model.graph import Floats
 from necker.model.network import Bits, Network
@@ -63,7 +63,7 @@ def condition(network: Network, given: Mapping[Hashable, Any] | None) -> Conditi
     free[units], bits[units] = False, on
     if network.groups or network.factors:
         variables = network.variables
-        allowed, possible = _allowed_values(network, units, on, given)
+        allowed, possible = _allowed_values(network, units, on, given or network.evidence)
         counts = np.add.reduceat(allowed, variables.starts[:-1], dtype=np.int64)
         open_ = allowed[variables.starts[variables.of_unit] + variables.value_of_unit]
         free = open_ & (counts > 1)[variables.of_unit]
@@ -159,7 +159,7 @@ def _allowed_values(
     return allowed, possible
 
 
-@kernel
+@lean_kernel
 def _propagate(
     scope_starts: Integers,
     scopes: Integers,

@@ -1,16 +1,19 @@
 """Tables of energies over any number of variables, and their folding into links and biases."""
 
 from collections.abc import Hashable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from necker.compiling import kernel
-from necker.model.graph import Floats, check_size
+from necker.compiling import lean_kernel
+from necker.model.graph import Floats
 from necker.model.terms import Terms, numbers
 from necker.model.variables import Group, Integers, Variables, ranks, starts_of
+
+MAX_MEMBERS = 10_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +39,13 @@ class Factors:
             starts_of(np.asarray(lengths, np.int64)),
             np.array(energies, np.float64),
         )
+
+    @classmethod
+    def listed(cls, scopes: Sequence[Sequence[int]], tables: Sequence[NDArray]) -> Self:
+        """Build from each table's variables and its array of energies."""
+        energies = np.concatenate([np.zeros(0), *(table.ravel() for table in tables)])
+        lengths = [table.size for table in tables]
+        return cls.of(list(map(len, scopes)), list(chain(*scopes)), lengths, energies)
 
     def __len__(self) -> int:
         return len(self.scope_starts) - 1
@@ -79,6 +89,11 @@ class Factors:
         energies = self.energies[np.repeat(chosen, self.lengths)]
         return self.of(self.arities[chosen], scopes, self.lengths[chosen], energies)
 
+    def joined(self, other: "Factors") -> Self:
+        """These tables and then the others."""
+        parts = ("arities", "scopes", "lengths", "energies")
+        return self.of(*(np.append(getattr(self, part), getattr(other, part)) for part in parts))
+
     def total(self, sizes: Integers, values: Integers) -> Floats:
         """The sum of all tables for each row of the variables' values."""
         totals = np.zeros(len(values))
@@ -90,7 +105,7 @@ class Factors:
 NO_FACTORS = Factors.of([], [], [], [])
 
 
-@kernel
+@lean_kernel
 def _look_up(
     scope_starts: Integers,
     scopes: Integers,
@@ -146,7 +161,8 @@ def lay_out(
 
     Returns the units' names, the groups, and the labels of lone units that have their own.
     """
-    check_size(sum(map(len, values.values())) // 2)
+    if (members := sum(len(x) for x in values.values() if len(x) != 2)) > MAX_MEMBERS:
+        raise ValueError(f"{members:,} values in groups are more than the limit of {MAX_MEMBERS:,}")
     names: list[Hashable] = []
     groups, labelled = [], {}
     for name, labels in values.items():
@@ -164,6 +180,14 @@ def lay_out(
     return numbered if names == list(numbered) else tuple(names), tuple(groups), labelled
 
 
+def check_weights(table: Floats, place: str) -> None:
+    """Refuse an entry that is negative, infinite or NaN."""
+    if not (table.min() >= 0 and table.max() < np.inf):
+        where = np.argwhere(~((table >= 0) & (table < np.inf)))[0].tolist()
+        found = f"has {table[tuple(where)]} at {where}" if where else f"is {table}"
+        raise ValueError(f"{place} {found}; it must be finite and not negative")
+
+
 def energies_of(weights: Floats) -> Floats:
     """Minus the logarithm: a weight of zero has infinite energy."""
     with np.errstate(divide="ignore"):
@@ -172,7 +196,7 @@ def energies_of(weights: Floats) -> Floats:
 
 def gather_factors(factors: Any, values: Any) -> tuple[dict[Hashable, Sequence[Hashable]], Factors]:
     """Read the arguments of `Network.from_factors`: each variable's labels, and the tables."""
-    labels = {name: _labels(name, given) for name, given in (values or {}).items()}
+    labels = {name: value_labels(name, given) for name, given in (values or {}).items()}
     scopes, tables = [], []
     for factor in factors.items() if isinstance(factors, Mapping) else factors:
         if not isinstance(factor, tuple | list) or len(factor) != 2:
@@ -188,27 +212,21 @@ def gather_factors(factors: Any, values: Any) -> tuple[dict[Hashable, Sequence[H
         for name, size in zip(scope, table.shape, strict=True):
             if (known := len(labels.setdefault(name, range(size)))) != size:
                 raise ValueError(f"{place} gives {name!r} {size} values, but it has {known}")
-        if not (table.min() >= 0 and table.max() < np.inf):
-            where = np.argwhere(~((table >= 0) & (table < np.inf)))[0].tolist()
-            entry = table[tuple(where)]
-            raise ValueError(f"{place} has {entry} at {where}; entries are finite and not negative")
+        check_weights(table, place)
         scopes.append(scope)
-        tables.append(table.ravel())
+        tables.append(table)
     if all(i in labels for i in range(len(labels))):
         labels = {i: labels[i] for i in range(len(labels))}
     index = {name: v for v, name in enumerate(labels)}
-    return labels, Factors.of(
-        [len(scope) for scope in scopes],
-        [index[name] for scope in scopes for name in scope],
-        [len(table) for table in tables],
-        energies_of(np.concatenate([np.zeros(0), *tables])),
-    )
+    flat = Factors.listed([[index[name] for name in scope] for scope in scopes], tables)
+    return labels, replace(flat, energies=energies_of(flat.energies))
 
 
-def _labels(name: Hashable, given: Any) -> Sequence[Hashable]:
+def value_labels(name: Hashable, given: Any) -> Sequence[Hashable]:
+    """The labels of a variable, from their number or a list of them."""
     if isinstance(given, int | np.integer) and given > 0:
         return range(given)
     labels = tuple(given) if isinstance(given, Iterable) and not isinstance(given, str) else ()
-    if not labels or len(set(labels)) < len(labels):
+    if not labels or len({x for x in labels if isinstance(x, Hashable)}) < len(labels):
         raise ValueError(f"{name!r} needs a count or a list of distinct values; got {given!r}")
     return labels

@@ -4,7 +4,7 @@ from collections.abc import Hashable, Mapping, Sequence
 from copy import copy
 from functools import cached_property
 from types import MappingProxyType
-from typing import Any, Literal, Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -14,16 +14,16 @@ from necker.model.factors import NO_FACTORS, Factors, fold, gather_factors, lay_
 from necker.model.graph import Floats, Graph, Indices, check_size, link_up
 from necker.model.objective import Objective
 from necker.model.terms import Terms, gather, numbers, symmetric_half, unlink_members
-from necker.model.variables import Group, Variables, gather_groups, nearest, value_index
-
-Vartype = Literal["binary", "spin"]
-Bits = NDArray[np.bool_]
+from necker.model.units import Bits as Bits
+from necker.model.units import Units
+from necker.model.units import Vartype as Vartype
+from necker.model.variables import Group, Variables, gather_groups
 
 # Squares of sums of weights must stay finite.
 MAX_WEIGHT = 1e140
 
 
-class Network:
+class Network(Units):
     """Units that are on or off, and an energy that is low where they fit together.
 
     `Network(weights, biases)` is the form of Hinton & Sejnowski (1983), Eq 1: units are 0 or 1,
@@ -49,6 +49,7 @@ class Network:
     groups : the variables that are groups of units; empty for a plain network
     factors : the tables that links and biases cannot express; empty for a plain network
     labels : the words for off and on, for each lone unit that has its own
+    evidence : the values that `with_evidence` has fixed for good
     objective : how an energy converts to the problem's own value, such as a cut
     notes : how a file was read, for a network that came from one
     """
@@ -57,17 +58,15 @@ class Network:
     couplings: Floats
     linear: Floats
     offset: float
-    vartype: Vartype
-    names: Sequence[Hashable]
     objective: Objective
     notes: tuple[str, ...]
-    groups: tuple[Group, ...] = ()
     factors: Factors = NO_FACTORS
-    labels: Mapping[Hashable, tuple[Hashable, ...]] = MappingProxyType({})
+    evidence: Mapping[Hashable, Any] = MappingProxyType({})
 
     def __init__(self, weights: Any, biases: Any = None, *, groups: Any = None) -> None:
         terms = gather(weights, "weights", biases, "biases")
-        half = symmetric_half(terms, listed_once=isinstance(weights, Mapping))
+        is_dict = isinstance(weights, Mapping) and not hasattr(weights, "tocoo")
+        half = symmetric_half(terms, listed_once=is_dict)
         terms = Terms(0 - half.linear, half.first, half.second, -half.values, half.names)
         self._build(terms, "binary", 0.0, Objective(), (), gather_groups(groups, terms.names))
 
@@ -173,31 +172,12 @@ class Network:
         self.linear, self.offset, self.vartype = linear, float(offset), vartype
         self.names, self.objective, self.notes = terms.names, objective, notes
 
-    @property
-    def size(self) -> int:
-        """The number of units."""
-        return self.graph.size
-
     def __repr__(self) -> str:
         parts = [f"{self.size:,} {self.vartype} units", f"{self.graph.links:,} links"]
         parts += [f"{len(self.groups):,} groups"] * bool(self.groups)
         parts += [f"{len(self.factors):,} tables"] * bool(self.factors)
-        return f"<Network of {', '.join(parts[:-1])} and {parts[-1]}>"
-
-    @cached_property
-    def variables(self) -> Variables:
-        """The lone units and the groups as flat arrays. The scopes of `factors` count in these."""
-        return Variables.of(self.size)
-
-    @cached_property
-    def domains(self) -> dict[Hashable, tuple[Hashable, ...]]:
-        """The labels of each variable's values, by its name, in the order of `variables`."""
-        plain = (-1, 1) if self.vartype == "spin" else (0, 1)
-        entries = [(name, self.labels.get(name, plain)) for name in self.names]
-        for group in self.groups:
-            for unit in group.units:
-                entries[unit] = group.name, group.labels
-        return dict(entries)
+        observed = f", given {len(self.evidence):,} observed values" if self.evidence else ""
+        return f"<Network of {', '.join(parts[:-1])} and {parts[-1]}{observed}>"
 
     @cached_property
     def base_energy(self) -> float:
@@ -284,122 +264,27 @@ class Network:
         network.linear = _read_only(self.linear - added)
         return network
 
-    def _by_unit(self, inputs: Mapping) -> list[Any]:
-        added: list[Any] = [0.0] * self.size
-        for name, amount in inputs.items():
-            if (group := self.group(name)) is None:
-                added[self.index(name)] = amount
-            elif isinstance(amount, Mapping):
-                for label, part in amount.items():
-                    added[group.units[value_index(name, group.labels, label, "inputs")]] = part
-            else:
-                raise ValueError(f"the input to {name!r} must be a dict from its values to numbers")
-        return added
+    def with_evidence(self, evidence: Mapping[Hashable, Any]) -> Self:
+        """This 0/1 network with every state that contradicts `evidence` forbidden.
 
-    def named(self, state: Any) -> dict[Hashable, Hashable]:
-        """One state as a dict from each variable's name to the label of its value."""
-        values = self.variables.from_bits(self.to_bits(state, "state"))
-        if values.ndim != 1 or (values < 0).any():
-            raise ValueError("state must be one state, with exactly one unit on in each group")
-        pairs = zip(self.domains.items(), values.tolist(), strict=True)
-        return {name: labels[value] for (name, labels), value in pairs}
-
-    def from_bits(self, bits: NDArray) -> NDArray[np.int8]:
-        """Write true and false as this network's values: 1 and 0, or +1 and -1."""
-        states = np.array(bits, np.int8, order="C")
-        return 2 * states - 1 if self.vartype == "spin" else states
-
-    def to_bits(self, states: Any, label: str = "states") -> Bits:
-        """Check states in this network's values, and return where they are on.
-
-        A state is a sequence in the order of `names`, or a dict from names to values.
+        Every question is then answered as if with `given=evidence`.
         """
-        if isinstance(states, Mapping):
-            by_unit = self._settings(states, label)
-            if missing := [i for i in range(self.size) if i not in by_unit]:
-                raise ValueError(f"{label} has no value for unit {self.names[missing[0]]!r}")
-            return np.array([by_unit[i] for i in range(self.size)], bool)
-        if isinstance(states, list | tuple) and states and isinstance(states[0], Mapping):
-            return np.array([self.to_bits(state, label) for state in states])
-        values = np.asarray(states)
-        if values.shape[-1:] != (self.size,):
-            raise ValueError(
-                f"{label} must have {self.size} values to a state; got shape {values.shape}"
-            )
-        if values.dtype == bool:
-            return values.copy()
-        off = -1 if self.vartype == "spin" else 0
-        on = values == 1
-        wrong = ~on & (values != off)
-        if wrong.any():
-            place = tuple(np.argwhere(wrong)[0])
-            raise ValueError(
-                f"{label} sets unit {self.names[place[-1]]!r} to {values.item(place)!r}; "
-                f"its values are {off} and 1"
-            )
-        return on
-
-    def clamps(self, given: Mapping[Hashable, Any] | None) -> tuple[NDArray[np.intp], Bits]:
-        """The positions of the units that `given` fixes, and whether each is on.
-
-        `given` maps units and groups to values. A group's value fixes all its units.
-        """
-        if given is not None and not isinstance(given, Mapping):
-            raise ValueError(f"given must be a dict from units to values; got {given!r}")
-        settings = self._settings(given or {}, "given")
-        return np.array(list(settings), np.intp), np.array(list(settings.values()), bool)
-
-    def _settings(self, given: Mapping, source: str) -> dict[int, bool]:
-        """Whether each unit that `given` names, itself or through its group, is on."""
-        settings: dict[int, bool] = {}
-        for name, value in given.items():
-            if np.ndim(value) and not isinstance(value, tuple):
-                raise ValueError(f"{source} sets unit {name!r} to {value!r}; it takes one value")
-            if (group := self.group(name)) is None:
-                fixed = [(self.index(name), self._is_on(name, value, source))]
-            else:
-                chosen = value_index(name, group.labels, value, source)
-                fixed = [(unit, x == chosen) for x, unit in enumerate(group.units)]
-            for unit, on in fixed:
-                if settings.setdefault(unit, on) != on:
-                    raise ValueError(f"{source} sets unit {self.names[unit]!r} both on and off")
-        return settings
-
-    def _is_on(self, name: Hashable, value: Any, source: str) -> bool:
-        if name in self.labels:
-            return bool(value_index(name, self.labels[name], value, source))
-        off = -1 if self.vartype == "spin" else 0
-        if not isinstance(value, bool | np.bool_) and value not in (off, 1):
-            raise ValueError(
-                f"{source} sets unit {name!r} to {value!r}; its values are {off} and 1"
-            )
-        return bool(value == 1)
-
-    def group(self, name: Hashable) -> Group | None:
-        """The group called `name`, if there is one."""
-        return self._groups.get(name)
-
-    def index(self, name: Hashable) -> int:
-        """The position of the unit called `name`."""
-        if isinstance(self.names, range):
-            if isinstance(name, int | np.integer) and int(name) in self.names:
-                return self.names.index(int(name))
-            hint = f"the units are the integers {self.names.start} to {self.names.stop - 1}"
-            if self.groups:
-                hint += f", and the nearest groups are {nearest(name, self._groups)}"
-        elif name in self._places:
-            return self._places[name]
-        else:
-            hint = f"the nearest are {nearest(name, [*self.domains, *self.names])}"
-        raise ValueError(f"there is no unit {name!r}; {hint if self.size else 'there are none'}")
-
-    @cached_property
-    def _groups(self) -> dict[Hashable, Group]:
-        return {group.name: group for group in self.groups}
-
-    @cached_property
-    def _places(self) -> dict[Hashable, int]:
-        return {name: i for i, name in enumerate(self.names)}
+        if self.vartype != "binary":
+            raise ValueError("a network of spins takes its evidence through given")
+        variables, scopes, tables = self.variables, [], []
+        settings = self._settings(evidence, "the evidence")
+        decided = {variables.of_unit[unit] for unit, on in settings.items() if on}
+        for unit, on in settings.items():
+            variable = variables.of_unit[unit]
+            if not on and variable in decided:
+                continue
+            is_on = np.arange(variables.sizes[variable]) == variables.value_of_unit[unit]
+            scopes.append([variable])
+            tables.append(np.where(is_on == on, 0.0, np.inf))
+        network = copy(self)
+        network.factors = self.factors.joined(Factors.listed(scopes, tables))
+        network.evidence = {**self.evidence, **evidence}
+        return network
 
 
 def _read_only(array: Floats) -> Floats:

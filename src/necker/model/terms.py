@@ -29,6 +29,7 @@ def gather(matrix: Any, matrix_name: str, vector: Any = None, vector_name: str =
     Units stand in order of first mention, the vector's before the matrix's. Names that are
     exactly the integers from 0 to n - 1 are positions, whatever order they are mentioned in.
     """
+    matrix = matrix.tocoo() if hasattr(matrix, "tocoo") else matrix  # SciPy's DOK is also a dict
     vector = dict(vector.items()) if _is_pandas(vector) else vector
     if vector is None or isinstance(vector, Mapping):
         keys, given = list(vector or ()), numbers(list((vector or {}).values()), vector_name)
