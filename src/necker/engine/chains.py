@@ -6,10 +6,10 @@ from typing import Any, Literal, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from necker.engine.factored import strategy_for
 from necker.engine.pacing import Pace, Watch
-from necker.engine.strategies import Block, Strategy, sampler_for
+from necker.engine.strategies import Block, Strategy
 from necker.engine.vectors import LANES
-from necker.engine.wiring import Survey
 from necker.engine.words import ALL_LANES, Words, pack, random_words, unpack
 from necker.engine.workers import check_count, share_out, thread_count
 from necker.model.graph import Floats
@@ -30,6 +30,9 @@ class Chains:
     `rule` is "gibbs", the paper's logistic rule, or "metropolis". At temperature 0 both are the
     threshold rule, and a unit with no gap keeps its state. `order` is that of a sweep: "fastest",
     "listed" for the network's own, or "random" for a fresh pick at each update.
+
+    A group is drawn as one, whatever the rule. A chain never breaks a hard constraint once it meets
+    them all; until then its energy is infinite, and it wanders towards states that do.
 
     >>> pair = Network([[0, 4], [4, 0]], [-2, -2])
     >>> Chains(pair, chains=2, given={0: [0, 1]}, rng=0).advance(1, temperature=0).states.tolist()
@@ -57,7 +60,6 @@ class Chains:
             raise ValueError(f"order must be 'fastest', 'listed' or 'random'; got {order!r}")
         self._rule, self._order, self._threads = rule, order, thread_count(threads)
         self._rng = np.random.default_rng(rng)
-        self._survey = Survey(network.graph, network.link_weights, network.biases)
         self._strategy: Strategy | None = None
         self._coldest = np.inf
         self._blocks: list[Block] = []
@@ -69,6 +71,8 @@ class Chains:
         self._free[units] = 0
         for words, rows in zip(self._starts, self._rows, strict=True):
             words[units] = pack(on[rows])
+        if network.groups:
+            self._prepare(np.inf)  # gives each group a value
 
     def _starting_words(self, start: Any) -> list[Words]:
         if start is None:
@@ -76,6 +80,8 @@ class Chains:
         bits = np.atleast_2d(self.network.to_bits(start, "start"))
         if bits.ndim != 2 or len(bits) not in (1, self.chains):
             raise ValueError(f"start must be one state or {self.chains}; got shape {bits.shape}")
+        if self.network.groups and (self.network.variables.from_bits(bits) < 0).any():
+            raise ValueError("start must have exactly one unit on in each group")
         bits = np.broadcast_to(bits, (self.chains, self.network.size))
         return [pack(bits[rows]) for rows in self._rows]
 
@@ -104,7 +110,8 @@ class Chains:
         if not coldest >= 0:
             raise ValueError(f"temperature must be zero or above; got {coldest}")
         strategy, temperatures = self._prepare(coldest), np.broadcast_to(temperatures, sweeps)
-        work = self.network.size + 2 * self.network.graph.links
+        network = self.network
+        work = network.size + 2 * network.graph.links + 16 * len(network.factors.scopes)
 
         def run(block: Block) -> None:
             for part in Pace(watch, work).slices(sweeps):
@@ -122,7 +129,9 @@ class Chains:
             # Some room below, so that cooling by hand seldom lays the network out again.
             starts, self._coldest = self._words(), coldest / 2
             in_order, shuffled = self._order == "listed", self._order == "random"
-            self._strategy = sampler_for(self._survey, self._coldest, in_order, shuffled)
+            self._strategy = strategy_for(
+                self.network, self._coldest, in_order=in_order, shuffled=shuffled
+            )
             self._starts, self._blocks = (
                 [],
                 [

@@ -92,6 +92,10 @@ class Strategy:
         """Each chain's energy above that of the state with all units off, by rounded weights."""
         raise NotImplementedError
 
+    def broken(self, block: Block) -> NDArray[np.int64]:
+        """The number of hard constraints that each chain breaks."""
+        return np.zeros(block.lanes, np.int64)
+
 
 class Sparse(Strategy):
     """Sum each gap afresh along the links, for all 64 chains at once."""

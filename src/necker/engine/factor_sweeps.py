@@ -1,0 +1,223 @@
+"""Sweeps for networks with groups and tables, 64 chains at a time. A group is drawn as one."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from necker.compiling import lean_inlined, lean_kernel
+from necker.engine.gaps import flip_costs, gaps_of
+from necker.engine.noise import (
+    UNIFORM_SPAN,
+    Seeds,
+    advance_stream,
+    close_stream,
+    fresh_noise,
+    next_below,
+    open_stream,
+    uniform,
+)
+from necker.engine.patterns import Fabric, Patterns
+from necker.engine.vectors import LANES, convert, gather, load, reinterpret, splat, store, where
+from necker.engine.words import ALL_LANES, Words
+from necker.model.graph import Floats
+
+Singles = NDArray[np.float32]
+_ONE, _WIDTH = np.uint64(1), np.uint64(LANES)
+# A variable that cannot mend all its tables weighs each broken one by exp(-1 / this).
+_REPAIR_HEAT = 0.4
+
+
+@lean_inlined
+def decay(x: Any) -> Any:
+    """exp(-x) of float32 lanes from 0 up, to float32 rounding; exactly 0 from 80 on, or for NaN."""
+    near = x < 80.0
+    x = where(near, x, 0)
+    octaves = convert(x * (1 / np.log(2.0)) + 0.5, np.int32)
+    r = convert(octaves, x) * np.log(2.0) - x
+    series = (((r * (1 / 720) + 1 / 120) * r + 1 / 24) * r + 1 / 6) * r + 0.5
+    bits = reinterpret((series * r + 1.0) * r + 1.0, np.int32) - (octaves << 23)
+    return where(near, reinterpret(bits, np.float32), 0)
+
+
+@lean_inlined
+def _holds(words: Words, literal: Any) -> Any:
+    return words[np.uint64(literal) >> _ONE] ^ (np.uint64(0) - (np.uint64(literal) & _ONE))
+
+
+@lean_inlined
+def _add_patterns(patterns: Patterns, run: Any, words: Words, total: Any) -> Any:
+    for p in range(np.uint64(patterns.starts[run]), np.uint64(patterns.starts[run + _ONE])):
+        met = ALL_LANES
+        for k in range(patterns.literal_starts[p], patterns.literal_starts[p + _ONE]):
+            met &= _holds(words, patterns.literals[k])
+        total = where(met, total + np.float64(patterns.amounts[p]), total)
+    return total
+
+
+@lean_inlined
+def _entries(fabric: Fabric, table: int, words: Words, skipped: int) -> Any:
+    """Where each lane stands in a large table, with the variable `skipped` at its first value."""
+    look_ups = fabric.look_ups
+    entries = splat(look_ups.table_starts[table], np.int32)
+    for k in range(look_ups.scope_starts[table], look_ups.scope_starts[table + 1]):
+        variable = look_ups.scopes[k]
+        if variable != skipped:
+            first = np.int64(fabric.starts[variable])
+            for x in range(1, fabric.starts[variable + 1] - first):
+                holds = _holds(words, fabric.literals[first + x])
+                entries = where(holds, entries + x * look_ups.strides[k], entries)
+    return entries
+
+
+@lean_inlined
+def _weigh_values(fabric: Fabric, v: Any, words: Words, costs: NDArray, broken: NDArray) -> None:
+    """Fill a row of `costs` and of `broken` for each value of the variable `v`."""
+    first, look_ups, zero = np.uint64(fabric.starts[v]), fabric.look_ups, splat(0, costs)
+    count = np.uint64(fabric.starts[v + _ONE]) - first
+    for x in range(count):
+        literal, cost = np.uint64(fabric.literals[first + x]), zero
+        if not literal & _ONE:
+            cost = zero - gaps_of(fabric.wiring, words, literal >> _ONE, costs)
+        store(costs, x * _WIDTH, _add_patterns(fabric.soft, first + x, words, cost))
+        store(broken, x * _WIDTH, _add_patterns(fabric.hard, first + x, words, zero))
+    for k in range(look_ups.starts[v], look_ups.starts[v + _ONE]):
+        table = look_ups.tables[k]
+        entries = _entries(fabric, table, words, np.int64(v))
+        for row in range(0, np.int64(count) * LANES, LANES):
+            found = gather(look_ups.energies, entries)
+            allowed, others = found < np.inf, load(broken, row)
+            store(costs, row, load(costs, row) + where(allowed, found, look_ups.ceilings[table]))
+            store(broken, row, where(allowed, others, others + 1))
+            entries = entries + look_ups.own_strides[k]
+
+
+@lean_inlined
+def _enforce(costs: NDArray, broken: NDArray, rows: int, penalty: float, heat: Any) -> Any:
+    """Fold the broken tables into the costs. Returns the heat at which to choose."""
+    if penalty < np.inf:
+        for row in range(0, rows, LANES):
+            store(costs, row, load(broken, row) * penalty + load(costs, row))
+        return heat
+    mendable = np.uint64(0)
+    for row in range(0, rows, LANES):
+        mendable |= load(broken, row) < 0.5
+    for row in range(0, rows, LANES):
+        count = load(broken, row)
+        store(costs, row, where(mendable, where(count < 0.5, load(costs, row), np.inf), count))
+    return where(mendable, heat, _REPAIR_HEAT)
+
+
+@lean_inlined
+def _bar_values(literals: Any, words: Words, free: Words, broken: NDArray) -> None:
+    """Mark the values of a group that clamps rule out, as breaking more than any table can."""
+    pinned = np.uint64(0)
+    for x in range(len(literals)):
+        pinned |= words[literals[x] >> 1] & ~free[literals[x] >> 1]
+    for x in range(len(literals)):
+        unit = literals[x] >> 1
+        open_ = (free[unit] & ~pinned) | (words[unit] & ~free[unit])
+        if open_ != ALL_LANES:
+            store(broken, x * LANES, where(open_, load(broken, x * LANES), np.inf))
+
+
+@lean_inlined
+def _draw_value(
+    literals: Any, words: Words, free: Words, costs: NDArray, heat: Any, draws: Any
+) -> None:
+    """Switch on one member of a group, by inverting the sum of the odds."""
+    least = load(costs, 0)
+    for row in range(LANES, len(literals) * LANES, LANES):
+        cost = load(costs, row)
+        least = where(cost < least, cost, least)
+    warm, total = splat(1e-30, heat) < heat, splat(0, heat)
+    coldness, moving = splat(1, heat) / where(warm, heat, 1e-30), ALL_LANES
+    for x in range(len(literals)):
+        cost = load(costs, x * LANES)
+        # At zero temperature a tie keeps its state, as a lone unit's does.
+        moving &= warm | ~(words[literals[x] >> 1] & (cost <= least))
+        total = total + decay(convert(cost - least, heat) * coldness)
+        store(costs, x * LANES, convert(total, costs))
+    target, taken = convert(total * (draws * (1 / UNIFORM_SPAN)), costs), np.uint64(0)
+    for x in range(len(literals)):
+        unit, reached = literals[x] >> 1, target <= load(costs, x * LANES)
+        words[unit] ^= (words[unit] ^ (reached & ~taken)) & moving & free[unit]
+        taken |= reached
+
+
+@lean_kernel
+def sample_sweeps(
+    fabric: Fabric,
+    penalty: float,
+    words: Words,
+    free: Words,
+    seeds: Seeds,
+    scratch: tuple[NDArray, NDArray],
+    temperatures: Singles,
+    lane_factors: Singles,
+    metropolis: bool,
+    shuffle: Words,
+) -> None:
+    """One sweep for each temperature, in steps, times each lane's factor.
+
+    A broken table costs `penalty`, which is above zero. If that is infinite, a variable breaks no
+    table unless it must, and then wanders towards fewer. `scratch` has 64 numbers for each value
+    of the largest group. If `shuffle` holds a seed, each update picks its variable at random.
+    """
+    stream, (costs, broken), count = open_stream(seeds), scratch, len(fabric.starts) - 1
+    for sweep in range(len(temperatures)):
+        warmth = load(lane_factors, 0) * temperatures[sweep]
+        for turn in range(np.uint64(count)):
+            v = turn
+            if len(shuffle):
+                v, shuffle[0] = next_below(shuffle[0], count)
+            literals = fabric.literals[fabric.starts[v] : fabric.starts[v + _ONE]]
+            lone = literals[0] & 1
+            _weigh_values(fabric, v, words, costs, broken)
+            if not lone:
+                _bar_values(literals, words, free, broken)
+            heat = _enforce(costs, broken, len(literals) * LANES, penalty, warmth)
+            if lone:
+                unit = literals[0] >> 1
+                rises = flip_costs(load(costs, 0) - load(costs, LANES), words[unit])
+                flips = convert(rises, heat) < fresh_noise(stream, metropolis) * heat
+                words[unit] ^= flips & free[unit]
+            else:
+                _draw_value(literals, words, free, costs, heat, uniform(stream))
+            stream = advance_stream(stream)
+    close_stream(seeds, stream)
+
+
+@lean_kernel
+def lane_energies(fabric: Fabric, words: Words, energies: Floats, broken: Floats) -> None:
+    """Each chain's energy in steps, without penalties, and the number of tables that it breaks."""
+    wiring, look_ups, zero = fabric.wiring, fabric.look_ups, splat(0, energies)
+    total = zero
+    for i in range(np.uint64(len(words))):
+        gaps = splat(wiring.biases[i], wiring.weights)
+        for k in range(wiring.starts[i], wiring.starts[i + _ONE]):
+            if wiring.neighbours[k] > i:
+                break
+            gaps = where(words[wiring.neighbours[k]], gaps + wiring.weights[k], gaps)
+        total = where(words[i], total - convert(gaps, energies), total)
+    total = _add_patterns(fabric.soft, np.uint64(len(fabric.literals)), words, total)
+    count = _add_patterns(fabric.hard, np.uint64(len(fabric.literals)), words, zero)
+    for table in range(len(look_ups.ceilings)):
+        found = gather(look_ups.energies, _entries(fabric, table, words, -1))
+        allowed = found < np.inf
+        total = total + convert(where(allowed, found, look_ups.ceilings[table]), energies)
+        count = where(allowed, count, count + 1)
+    store(energies, 0, total)
+    store(broken, 0, count)
+
+
+@lean_kernel
+def unsettled_lanes(fabric: Fabric, words: Words, unsettled: Words) -> None:
+    """For each unit, the lanes in which its group has not exactly one unit on."""
+    for v in range(len(fabric.starts) - 1):
+        some = several = np.uint64(0)
+        for x in range(fabric.starts[v], fabric.starts[v + 1]):
+            holds = _holds(words, fabric.literals[x])
+            some, several = some | holds, several | (some & holds)
+        for x in range(fabric.starts[v], fabric.starts[v + 1]):
+            unsettled[fabric.literals[x] >> 1] = several | ~some
