@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from necker.inference.probabilities import infer as infer
     from necker.inference.probabilities import sample as sample
     from necker.inference.solution import Solution as Solution
+    from necker.loading import load as load
     from necker.model.conditioning import ImpossibleError as ImpossibleError
     from necker.model.mosaic import Mosaic as Mosaic
     from necker.model.network import Network as Network
@@ -33,6 +34,7 @@ _HOMES = {
     "Solution": "necker.inference.solution",
     "anneal": "necker.inference.annealing",
     "infer": "necker.inference.probabilities",
+    "load": "necker.loading",
     "read": "necker.files.problems",
     "sample": "necker.inference.probabilities",
 }

@@ -1,0 +1,1 @@
+"""Thin faces for scikit-learn."""

@@ -1,0 +1,28 @@
+"""`necker.load`: a model file back to the estimator that saved it."""
+
+from importlib import import_module
+from typing import Any
+
+from necker import store
+from necker.atomic import PathLike
+
+# Each kind of model is a class with `from_stored`. A file picks from this list and nowhere else.
+_HOMES = {
+    "BoltzmannImputer": "necker.estimators.imputer",
+    "BoltzmannMachine": "necker.estimators.machine",
+}
+
+
+def load(path: PathLike) -> Any:
+    """The fitted model that `model.save(path)` wrote. Loading runs no code from the file."""
+    stored = store.read(path)
+    if stored.kind not in _HOMES:
+        known = ", ".join(_HOMES)
+        raise ValueError(f"{path}: this necker knows no {stored.kind!r} model, only {known}")
+    estimator = getattr(import_module(_HOMES[stored.kind]), stored.kind)
+    try:
+        return estimator.from_stored(stored)
+    except KeyError as error:
+        raise store.damaged(path, f"it lacks {error}") from None
+    except (AttributeError, IndexError, TypeError, ValueError) as error:
+        raise store.damaged(path, error) from None
