@@ -1,0 +1,46 @@
+"""The command line: parse, call, print.
+
+Command modules import NumPy and the rest inside their functions, so that `--help` is instant.
+"""
+
+from collections.abc import Callable
+from typing import Annotated
+
+import typer
+
+from necker import __version__
+from necker.cli import infer, sample, solve
+from necker.cli.exits import guarded
+
+COMMANDS: list[Callable[..., None]] = [
+    solve.solve,
+    infer.infer,
+    sample.sample,
+]
+
+app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
+for command in COMMANDS:
+    app.command()(guarded(command))
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"necker {__version__}")
+        raise typer.Exit
+
+
+@app.callback(context_settings={"help_option_names": ["-h", "--help"]})
+def necker(
+    version: Annotated[
+        bool,
+        typer.Option(
+            "--version", callback=_print_version, is_eager=True, help="Print the version."
+        ),
+    ] = False,
+) -> None:
+    """Perceptual inference with networks of true-or-false units."""
+
+
+def main() -> None:
+    """Run the command that the arguments name."""
+    app(prog_name="necker")

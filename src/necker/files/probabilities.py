@@ -1,0 +1,83 @@
+"""Write beliefs and draws, in the form that a file's suffix names."""
+
+from collections.abc import Iterator
+from math import isfinite
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from necker.atomic import replacing
+from necker.files.results import as_text, write_json, write_table
+from necker.files.uai import write_log_z, write_marginals
+from necker.inference.beliefs import Beliefs, Draws
+
+BELIEF_SUFFIXES = (".MAR", ".PR", ".csv", ".tsv", ".json")
+DRAW_SUFFIXES = (".csv", ".tsv", ".npy")
+CELLS_AT_ONCE = 1 << 20
+
+
+def check_suffix(path: Path, suffixes: tuple[str, ...]) -> None:
+    """Refuse, before the work starts, a name that does not say what to write."""
+    if path.suffix.lower() not in map(str.lower, suffixes):
+        raise ValueError(f"cannot write {path}: the name must end in {', '.join(suffixes)}")
+
+
+def as_record(beliefs: Beliefs, mixed: bool = True) -> dict[str, Any]:
+    """Beliefs for JSON, which has no infinity: null stands for it."""
+    lists: dict[str, dict[str, list]] = {"marginals": {}, "errors": {}, "values": {}}
+    for name, label, probability, error in beliefs.rows(every_value=True):
+        value = label if isinstance(label, int) else str(label)
+        for by_name, entry in zip(
+            lists.values(), (probability, _finite(error), value), strict=True
+        ):
+            by_name.setdefault(str(name), []).append(entry)
+    means = ("log_z", "energy", "magnetisation")
+    figures = ("temperature", *(name + part for name in means for part in ("", "_error")))
+    checks = beliefs.mixing.checks if beliefs.mixing else {}
+    return {
+        "method": beliefs.method,
+        "mixed": mixed,
+        **{name: _finite(getattr(beliefs, name)) for name in figures},
+        "checks": {name: _finite(value) for name, value in checks.items()},
+        "notes": beliefs.network.notes,
+        **lists,
+    }
+
+
+def _finite(value: float) -> float | None:
+    return float(value) if isfinite(value) else None
+
+
+def write_beliefs(path: Path, beliefs: Beliefs) -> None:
+    """Write marginals (.MAR), log Z (.PR), a row for each value (.csv, .tsv), or all (.json)."""
+    check_suffix(path, BELIEF_SUFFIXES)
+    suffix = path.suffix.lower()
+    if suffix == ".mar":
+        write_marginals(path, beliefs)
+    elif suffix == ".pr":
+        write_log_z(path, beliefs)
+    elif suffix == ".json":
+        write_json(path, as_record(beliefs))
+    else:
+        rows = ((as_text(a), as_text(b), *rest) for a, b, *rest in beliefs.rows(every_value=True))
+        write_table(path, ["variable", "value", "probability", "error"], rows)
+
+
+def write_draws(path: Path, draws: Draws) -> None:
+    """Write the array of states (.npy), or a column of values for each variable (.csv, .tsv)."""
+    check_suffix(path, DRAW_SUFFIXES)
+    if path.suffix.lower() == ".npy":
+        with replacing(path) as draft, draft.open("wb") as stream:
+            np.save(stream, draws.states)
+    else:
+        write_table(path, draws.network.domains, _labelled_rows(draws))
+
+
+def _labelled_rows(draws: Draws) -> Iterator[list[str]]:
+    network, variables = draws.network, draws.network.variables
+    words = np.array([as_text(x) for labels in network.domains.values() for x in labels], object)
+    batch = CELLS_AT_ONCE // (network.size + 1) + 1
+    for start in range(0, len(draws), batch):
+        values = variables.from_bits(draws.states[start : start + batch] > 0)
+        yield from words[variables.starts[:-1] + values].tolist()

@@ -1,0 +1,138 @@
+"""Read a QUBO, Ising or max-cut problem from any of the usual formats."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from difflib import get_close_matches
+from typing import Any
+
+from necker.atomic import PathLike
+from necker.files import hypotheses, uai
+from necker.files.problems import (
+    bqm,
+    coo,
+    dense,
+    dimacs,
+    dimod_json,
+    links,
+    lp,
+    matrix_market,
+    orlib,
+    qbsolv,
+    triples,
+)
+from necker.files.problems.layouts import detect
+from necker.files.problems.meaning import VARTYPES, Request
+from necker.files.source import FileError, Source
+from necker.model.network import Network
+
+
+def _read_toml(source: Source, request: Request) -> Network:
+    request.confirm_probabilities(source)
+    return hypotheses.read_hypotheses(source)
+
+
+def _read_uai(source: Source, request: Request) -> Network:
+    request.confirm_probabilities(source)
+    return uai.read_uai(source, request.evidence)
+
+
+# A new format needs a line here, and a test of its content in `layouts.detect`.
+READERS: dict[str, Callable[[Source, Request], Network]] = {
+    "bqm": bqm.read,
+    "coo": coo.read,
+    "dense": dense.read,
+    "dimacs": dimacs.read,
+    "dimod-json": dimod_json.read,
+    "links": links.read,
+    "lp": lp.read,
+    "matrix-market": matrix_market.read,
+    "orlib": orlib.read,
+    "qbsolv": qbsolv.read,
+    "toml": _read_toml,
+    "triples": triples.read,
+    "uai": _read_uai,
+}
+ALIASES = {
+    "biqmac": "triples:qubo",
+    "dimod-bqm": "bqm",
+    "dimod-coo": "coo",
+    "edges": "maxcut",
+    "gset": "triples:maxcut",
+    "json": "dimod-json",
+    "max-cut": "maxcut",
+    "mqlib": "triples:qubo",
+    "mtx": "matrix-market",
+    "rudy": "triples:maxcut",
+}
+_MAXIMISED = {"biqmac": False, "mqlib": True}
+
+
+def read(
+    path: PathLike,
+    format: str | None = None,
+    *,
+    maximize: bool | None = None,
+    vartype: str | None = None,
+    problem: int | None = None,
+    evidence: PathLike | bool | None = None,
+) -> Network:
+    """Read a problem from a file, which may be compressed with gzip, xz or bzip2.
+
+    The layout is told from the content. Where the content does not fix the meaning too, a
+    ValueError names the choices. The network's `notes` say how the file was read, and its
+    `objective` gives values in the problem's own sense.
+
+    Parameters
+    ----------
+    format : a layout such as "qbsolv", a meaning ("maxcut", "qubo" or "ising"), or both, as in
+        "dense:maxcut"; "gset", "biqmac" and "mqlib" each name both
+    maximize : whether to seek the highest value; by default, as the format has it
+    vartype : "binary" for units of 0 or 1, or "spin" for -1 or +1
+    problem : which problem to read, from 1, of a file that holds several
+    evidence : for a UAI model, an evidence file, or False for none; by default NAME.uai.evid is
+        applied, with a warning, if it lies beside the model
+
+    >>> from necker.examples import MAXCUT
+    >>> read(MAXCUT, "maxcut")
+    <Network of 256 spin units and 512 links>
+    """
+    layout, request = _request(format, maximize, vartype, problem)
+    source = Source(path)
+    try:
+        layout = layout or detect(source, request)
+        if layout != "orlib" and problem not in (None, 1):
+            raise source.error(f"there is no problem {problem}; the file holds one")
+        if layout != "uai" and evidence:
+            raise source.error("an evidence file goes with a UAI model; use given for this one")
+        return READERS[layout](source, replace(request, evidence=evidence))
+    except FileError:
+        raise
+    except (ValueError, OverflowError) as error:
+        raise source.error(str(error)) from None
+
+
+def _request(format: Any, maximize: Any, vartype: Any, problem: Any) -> tuple[str | None, Request]:
+    """Check the caller's words, and split `format` into a layout and a meaning."""
+    if maximize not in (None, True, False):
+        raise ValueError(f"maximize must be True, False or None; got {maximize!r}")
+    if problem is not None and not (hasattr(problem, "__index__") and problem >= 1):
+        raise ValueError(f"problem must be a whole number from 1; got {problem!r}")
+    if vartype is not None:
+        vartype = str(getattr(vartype, "name", vartype)).lower()  # also takes dimod.SPIN
+        if vartype not in ("binary", "spin"):
+            raise ValueError(f"vartype must be 'binary' or 'spin'; got {vartype!r}")
+    name = "" if format is None else str(format).lower().replace("_", "-")
+    maximize = _MAXIMISED.get(name) if maximize is None else bool(maximize)
+    layout, request = None, Request(None, maximize, vartype, problem)
+    for word in ":".join(ALIASES.get(word, word) for word in name.split(":")).split(":"):
+        if word in READERS and layout is None:
+            layout = word
+        elif word in VARTYPES and request.meaning is None:
+            if vartype not in (None, VARTYPES[word]):
+                raise ValueError(f"format {name} has {VARTYPES[word]} units, not {vartype} ones")
+            request = replace(request, meaning=word, vartype=VARTYPES[word])
+        elif name:
+            known = sorted([*READERS, *VARTYPES, *ALIASES])
+            near = "".join(f" (is it {n!r}?)" for n in get_close_matches(word, known, 1))
+            raise ValueError(f"there is no format {format!r}{near}; choose from {', '.join(known)}")
+    return layout, request

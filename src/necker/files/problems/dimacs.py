@@ -1,0 +1,69 @@
+"""DIMACS graphs: `p edge n m`, then lines `e i j`, perhaps with a weight."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from necker.files.problems import meaning
+from necker.files.problems.entries import (
+    C_COMMENTS,
+    Entries,
+    check_count,
+    check_header,
+    counts,
+    join,
+    parse,
+)
+from necker.files.source import Block, Lines, Source, quoted
+from necker.model.network import Network
+
+FOUND = "a DIMACS graph"
+KINDS = ("edge", "edges", "col")
+# Node weights, geometry and solutions: the format allows them, and a cut does not use them.
+OTHER_LINES = ("n", "d", "v", "x", "s", "l", "b")
+
+
+def read(source: Source, request: meaning.Request) -> Network:
+    """An edge counts once, however often it is listed."""
+    lines = Lines(source, source.blocks(*C_COMMENTS))
+    line, text = lines.one("the header 'p edge n m'")
+    if text.lower().split()[:2] not in [["p", kind] for kind in KINDS]:
+        raise source.error(f"expected the header 'p edge n m', but found {quoted(text)}", line)
+    size, count = counts(source, line, text, "p edge n m", keywords=2)
+    check_header(source, line, size, count)
+    names = range(1, size + 1)
+    edges = join(_edges(lines, names))
+
+    again, before = edges.repeats()
+    if not len(again) == count == len(edges) / 2:  # both directions listed, and counted once
+        check_count(source, line, count, len(edges), "edges")
+    for k in np.flatnonzero(edges.values[again] != edges.values[before])[:1]:
+        cause = f"this edge has another weight on line {edges.lines[before[k]]}"
+        raise source.error(cause, edges.lines[again[k]])
+    if len(again):
+        source.notes.append(f"{len(again):,} lines repeat an edge, which counts once")
+        edges = edges.where(np.delete(np.arange(len(edges)), again))
+    if request.meaning is None and request.vartype is None:
+        choices = {"--format maxcut": meaning.CHOICES["--format maxcut"]}
+        raise meaning.ask(source, f"this is {FOUND}, which does not name a problem", choices)
+    return meaning.listing(source, FOUND, edges, names, request)
+
+
+def _edges(lines: Lines, names: range) -> Iterator[Entries]:
+    source, shape = lines.source, ""
+    others: list[int] = []
+    for block in lines.take():
+        block = Block(block.numbers, [text.lstrip() for text in block.lines])
+        is_edge = np.array([text[0] in "eE" and len(text) > 1 for text in block.lines])
+        rest, block = block.where(~is_edge), block.where(is_edge)
+        for line, text in zip(rest.numbers, rest.lines, strict=True):
+            if text.split()[0].lower() not in OTHER_LINES:
+                raise source.error(f"expected 'e i j', but found {quoted(text)}", line)
+        others.extend(rest.numbers)
+        if len(block):
+            block = Block(block.numbers, [text[1:] for text in block.lines])
+            shape = shape or ("i j weight" if len(block.lines[0].split()) > 2 else "i j")
+            yield from parse(source, [block], names, shape)
+    if others:
+        unused = f"{len(others):,} left out, the first on line {others[0]}"
+        source.notes.append(f"lines on nodes or solutions are not edges: {unused}")

@@ -1,0 +1,172 @@
+"""Lines of numbers, parsed in C; Python looks at them only to name the one at fault."""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from necker.files.source import Block, Lines, Source, quoted
+from necker.model.graph import Floats, check_size
+from necker.model.network import MAX_WEIGHT
+
+HASH_COMMENTS = "#%", r"[#%].*"
+C_COMMENTS = "cC#", r"^[ \t]*[cC].*|#.*"
+
+NUMBER = re.compile(r"[-+]?((\d+(\.\d*)?|\.\d+)(e[-+]?\d+)?|nan|inf|infinity)", re.I | re.ASCII)
+
+
+@dataclass(frozen=True)
+class Entries:
+    """The `values` of a matrix at (`first`, `second`), from 0, and the `lines` they stand on."""
+
+    first: NDArray
+    second: NDArray
+    values: Floats
+    lines: NDArray
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def where(self, chosen: NDArray) -> "Entries":
+        """The entries that a mask or a list of positions chooses."""
+        return Entries(*(column[chosen] for column in vars(self).values()))
+
+    @property
+    def diagonal(self) -> NDArray[np.bool_]:
+        """Which entries pair a unit with itself."""
+        return self.first == self.second
+
+    def doubled(self) -> "Entries":
+        """With each entry off the diagonal also standing for its mirror image."""
+        return replace(self, values=np.where(self.diagonal, self.values, 2 * self.values))
+
+    def pairs(self) -> NDArray[np.int64]:
+        """A number for each entry that (i, j) and (j, i) share."""
+        low = np.minimum(self.first, self.second).astype(np.int64)
+        return low << 32 | np.maximum(self.first, self.second)
+
+    def repeats(self) -> tuple[NDArray, NDArray]:
+        """The entries whose pair stands earlier too, in order, and where it stood before."""
+        pairs = self.pairs()
+        if np.diff(np.sort(pairs)).all():  # several times quicker than finding the order
+            return np.empty(0, np.intp), np.empty(0, np.intp)
+        order = np.argsort(pairs, kind="stable")
+        same = np.flatnonzero(np.diff(pairs[order]) == 0)
+        same = same[np.argsort(order[same + 1])]
+        return order[same + 1], order[same]
+
+
+def join(parts: Iterable[Entries]) -> Entries:
+    """The entries of all the parts."""
+    empty = np.empty(0, np.uint32)
+    columns = [vars(part).values() for part in (Entries(empty, empty, np.empty(0), empty), *parts)]
+    return Entries(*map(np.concatenate, zip(*columns, strict=True)))
+
+
+def is_count(word: str) -> bool:
+    """Whether `word` is a whole number from 0 up, however it is written."""
+    return bool(NUMBER.fullmatch(word)) and float(word) >= 0 and float(word).is_integer()
+
+
+def counts(source: Source, line: int, text: str, shape: str, keywords: int = 0) -> list[int]:
+    """The numbers in a header that should look like `shape`, after its leading `keywords`."""
+    words = text.split()
+    if len(words) != len(shape.split()) or not all(map(is_count, words[keywords:])):
+        raise source.error(f"expected the header '{shape}', but found {quoted(text)}", line)
+    return [int(float(word)) for word in words[keywords:]]
+
+
+def check_header(source: Source, line: int, units: int, links: int) -> None:
+    """Refuse an absurd size before any work is done for it."""
+    try:
+        check_size(units, links)
+    except ValueError as error:
+        raise source.error(str(error), line) from None
+
+
+def check_count(source: Source, line: int, promised: int, found: int, what: str) -> None:
+    """Refuse a file that holds more or less than its header says."""
+    if promised != found:
+        doubt = "the file is truncated or the count is wrong"
+        cause = f"the header promises {promised:,} {what}, but the file has {found:,}"
+        raise source.error(f"{cause}: {doubt}" if found < promised else cause, line)
+
+
+def refuse_repeats(source: Source, entries: Entries, base: int) -> None:
+    """Refuse a pair that stands twice: programs differ on whether it adds, replaces or mirrors."""
+    for again, before in zip(*entries.repeats(), strict=True):
+        pair = f"{entries.first[again] + base} {entries.second[again] + base}"
+        cause = f"the pair {pair} is already on line {entries.lines[before]}; list each pair once"
+        raise source.error(cause, entries.lines[again])
+
+
+def not_a_number(word: str) -> str:
+    """Say why `word` cannot be a weight."""
+    if not word:
+        return "a number is missing"
+    hint = "; write a decimal point and no grouping" if re.search(r"\d,\d", word) else ""
+    return f"{quoted(word)} is not a number{hint}"
+
+
+def check_weights(source: Source, weights: Floats, lines: NDArray) -> None:
+    """Refuse NaN, infinities and weights whose sums would overflow."""
+    for k in np.flatnonzero(~(abs(weights) <= MAX_WEIGHT))[:1]:
+        rule = f"it must be finite and at most {MAX_WEIGHT:g} in size"
+        raise source.error(f"the weight is {weights[k]}; {rule}", lines[k])
+
+
+def numbers(source: Source, block: Block, shape: str) -> Floats:
+    """A row of numbers for each line, all of which should look like `shape`."""
+    width = len(shape.split())
+    try:
+        rows = np.loadtxt(block.lines, ndmin=2, comments=None)
+        if rows.shape == (len(block), width):
+            return rows
+    except ValueError:
+        pass
+    for line, text in zip(block.numbers, block.lines, strict=True):
+        words = text.split()
+        if len(words) != width:
+            raise source.error(f"expected '{shape}', but found {quoted(text)}", line)
+        for word in words:
+            if not NUMBER.fullmatch(word):
+                raise source.error(not_a_number(word), line)
+    raise source.error("this line or one soon after it cannot be read", block.numbers[0])
+
+
+def parse(
+    source: Source, blocks: Iterable[Block], units: range, shape: str = "i j weight"
+) -> Iterator[Entries]:
+    """Read lines of two indices, which lie in `units`, and a weight, which defaults to 1."""
+    for block in blocks:
+        rows = numbers(source, block, shape)
+        ends = rows[:, :2]
+        sound = (ends >= units.start) & (ends < units.stop) & (ends == np.floor(ends))
+        if not sound.all():
+            row, column = np.argwhere(~sound)[0]
+            index = block.lines[row].split()[column]
+            rule = f"indices are whole numbers from {units.start} to {units.stop - 1}"
+            raise source.error(f"the index {index} is out of range; {rule}", block.numbers[row])
+        values = rows[:, 2].copy() if rows.shape[1] > 2 else np.ones(len(rows))
+        check_weights(source, values, block.numbers)
+        first, second = (ends - units.start).astype(np.uint32).T
+        yield Entries(first, second, values, block.numbers)
+
+
+def counted(
+    lines: Lines, header: int, units: range, count: int, shape: str = "i j weight"
+) -> Entries:
+    """Read the `count` entries that the header on line `header` promises."""
+    check_header(lines.source, header, units.stop - units.start, count)
+    entries = join(parse(lines.source, lines.take(count), units, shape))
+    check_count(lines.source, header, count, len(entries), "entries")
+    return entries
+
+
+def expect_end(lines: Lines, promise: str) -> None:
+    """Refuse anything after the last promised line."""
+    for block in lines.take(1):
+        cause = f"the header promises {promise}, but the file goes on with {quoted(block.lines[0])}"
+        raise lines.source.error(cause, block.numbers[0])

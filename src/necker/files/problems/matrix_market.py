@@ -1,0 +1,91 @@
+"""Matrix Market files, as coordinates or as an array."""
+
+import numpy as np
+
+from necker.files.problems import meaning
+from necker.files.problems.entries import (
+    HASH_COMMENTS,
+    Entries,
+    check_count,
+    check_header,
+    check_weights,
+    counted,
+    counts,
+    expect_end,
+    join,
+    numbers,
+)
+from necker.files.source import Lines, Source, quoted
+from necker.model.network import Network
+
+BANNER = (
+    ("%%matrixmarket",),
+    ("matrix",),
+    ("coordinate", "array"),
+    ("real", "double", "integer", "unsigned-integer", "pattern"),
+    ("general", "symmetric"),
+)
+
+
+def read(source: Source, request: meaning.Request) -> Network:
+    """A symmetric file lists one triangle, and stands for the whole matrix."""
+    layout, field, symmetry = _banner(source)
+    lines = Lines(source, source.blocks(*HASH_COMMENTS))
+    line, text = lines.one("the size of the matrix")
+    header = "rows columns entries" if layout == "coordinate" else "rows columns"
+    size, columns, *count = counts(source, line, text, header)
+    if size != columns:
+        raise source.error(f"the matrix must be square, but is {size} by {columns}", line)
+    names = range(1, size + 1)
+    if layout == "coordinate":
+        shape = "i j" if field == "pattern" else "i j weight"
+        entries = counted(lines, line, names, count[0], shape)
+        expect_end(lines, f"{len(entries):,} entries")
+    else:
+        entries = _array(lines, line, size, symmetry == "symmetric")
+
+    found = f"a {symmetry} Matrix Market matrix"
+    if symmetry == "general":
+        return meaning.matrix(source, found, entries, names, request)
+    again, before = entries.repeats()
+    for k in np.flatnonzero(entries.first[again] != entries.first[before])[:1]:
+        cause = f"this entry mirrors line {entries.lines[before[k]]}"
+        raise source.error(f"{cause}; a symmetric file lists one triangle", entries.lines[again[k]])
+    if request.meaning == "maxcut":
+        return meaning.cut(source, found, entries, names, request.maximize)
+    source.notes.append("each listed entry off the diagonal also stands for its mirror image")
+    return meaning.matrix(source, found, entries.doubled(), names, request)
+
+
+def _banner(source: Source) -> list[str]:
+    line, text = Lines(source, source.blocks()).one("the banner")
+    words = text.lower().split()
+    if len(words) != len(BANNER):
+        example = "%%MatrixMarket matrix coordinate real general"
+        raise source.error(f"expected a banner like '{example}', but found {quoted(text)}", line)
+    for word, allowed in zip(words, BANNER, strict=True):
+        if word not in allowed:
+            cause = f"the banner says {quoted(word)} where {' or '.join(allowed)} is needed"
+            raise source.error(cause, line)
+    return words[2:]
+
+
+def _array(lines: Lines, header: int, size: int, symmetric: bool) -> Entries:
+    """Values go down each column in turn, from the diagonal if the matrix is symmetric."""
+    source = lines.source
+    count = size * (size + 1) // 2 if symmetric else size * size
+    check_header(source, header, size, count)
+    heights = np.arange(size, 0, -1) if symmetric else np.full(size, size)
+    ends = np.cumsum(heights)
+    parts, seen = [], 0
+    for block in lines.take(count):
+        values = numbers(source, block, "weight")[:, 0]
+        check_weights(source, values, block.numbers)
+        present = np.flatnonzero(values)
+        columns = np.searchsorted(ends, seen + present, side="right")
+        rows = size - (ends[columns] - seen - present)
+        parts.append(Entries(rows, columns, values[present], block.numbers[present]))
+        seen += len(block)
+    check_count(source, header, count, seen, "entries")
+    expect_end(lines, f"{count:,} entries")
+    return join(parts)

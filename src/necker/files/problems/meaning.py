@@ -1,0 +1,151 @@
+"""What a file's numbers stand for: settle it from the file and the caller, or ask."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from necker.atomic import PathLike
+from necker.files.problems.entries import Entries
+from necker.files.source import FileError, Source
+from necker.model.graph import Floats
+from necker.model.network import Network, Vartype
+from necker.model.objective import Objective
+from necker.model.terms import Terms
+
+VARTYPES: dict[str, Vartype] = {
+    "maxcut": "spin",
+    "qubo": "binary",
+    "ising": "spin",
+    "ising-fields": "spin",
+    "ising-constant": "spin",
+}
+CHOICES = {
+    "--format maxcut": "a graph whose cut is maximised",
+    "--format qubo": "units of 0 or 1; minimised, unless you add --maximize",
+    "--format ising": "units of -1 or +1; minimised, unless you add --maximize",
+}
+
+Names = Sequence[Hashable]
+
+
+@dataclass(frozen=True)
+class Request:
+    """What the caller has said about a file. `meaning` is a key of `VARTYPES`."""
+
+    meaning: str | None = None
+    maximize: bool | None = None
+    vartype: Vartype | None = None
+    problem: int | None = None
+    evidence: PathLike | bool | None = None
+
+    def chosen(self, source: Source, found: str) -> str:
+        """The meaning, for a layout that does not fix it."""
+        if self.meaning or self.vartype:
+            return self.meaning or ("qubo" if self.vartype == "binary" else "ising")
+        raise ask(source, f"this is {found}, which does not say what its numbers mean", CHOICES)
+
+    def confirm(self, source: Source, vartype: Vartype) -> None:
+        """Refuse a request that contradicts a file which states its own meaning."""
+        if self.meaning == "maxcut" or self.vartype not in (None, vartype):
+            asked = f"--format {self.meaning}" if self.meaning else f"--vartype {self.vartype}"
+            raise source.error(f"the file holds a {vartype} model, which {asked} contradicts")
+
+    def confirm_probabilities(self, source: Source) -> None:
+        """Refuse a request that does not suit a file of probabilities."""
+        if self.meaning or self.vartype == "spin" or self.maximize is False:
+            cause = "the file holds probabilities, which are maximised; no other meaning applies"
+            raise source.error(cause)
+
+
+def ask(source: Source, doubt: str, choices: dict[str, str]) -> FileError:
+    """An error that names the options which would settle `doubt`."""
+    width = max(map(len, choices))
+    menu = "".join(f"\n  {option:{width}}  {effect}" for option, effect in choices.items())
+    return source.error(f"{doubt}. Choose one (necker.read takes the same as keywords):{menu}")
+
+
+def model(
+    source: Source,
+    found: str,
+    entries: Entries,
+    names: Names,
+    vartype: Vartype,
+    maximize: bool | None,
+    linear: Floats | None = None,
+    offset: float = 0.0,
+) -> Network:
+    """A QUBO or Ising model in which each entry counts once and the diagonal is linear."""
+    linear = np.zeros(len(names)) if linear is None else linear.astype(np.float64)
+    diagonal, sign = entries.diagonal, -1.0 if maximize else 1.0
+    np.add.at(linear, entries.first[diagonal], entries.values[diagonal])
+    values = np.where(diagonal, 0.0, sign * entries.values)
+    terms = Terms(sign * linear + 0.0, entries.first, entries.second, values, names)
+    kind = "a QUBO over 0 and 1" if vartype == "binary" else "an Ising model over -1 and +1"
+    summary = f"{found}, read as {kind}, {'maximised' if maximize else 'minimised'}"
+    objective = Objective("value", -1.0) if maximize else Objective()
+    notes = summary, *source.notes
+    return Network.from_terms(terms, vartype, sign * offset + 0.0, objective=objective, notes=notes)
+
+
+def cut(source: Source, found: str, edges: Entries, names: Names, maximize: bool | None) -> Network:
+    """A max-cut problem in which each entry is an edge."""
+    if loops := int(edges.diagonal.sum()):
+        line = edges.lines[edges.diagonal][0]
+        source.notes.append(f"no cut crosses a loop: {loops:,} left out, the first on line {line}")
+        edges = edges.where(~edges.diagonal)
+    sign = -1.0 if maximize is False else 1.0
+    terms = Terms(np.zeros(len(names)), edges.first, edges.second, sign * edges.values, names)
+    objective = Objective("cut", -sign / 2, float(edges.values.sum()) / 2)
+    summary = f"{found}, read as a graph whose cut is {'maximised' if sign > 0 else 'minimised'}"
+    return Network.from_terms(terms, "spin", objective=objective, notes=(summary, *source.notes))
+
+
+def listing(
+    source: Source, found: str, entries: Entries, names: Names, request: Request
+) -> Network:
+    """A list of weighted pairs, in the meaning that the caller chose."""
+    meaning = request.chosen(source, found)
+    if meaning == "maxcut":
+        return cut(source, found, undirected(source, entries, names), names, request.maximize)
+    offset, diagonal = 0.0, entries.diagonal
+    if meaning == "ising-constant":
+        offset, entries = float(entries.values[diagonal].sum()), entries.where(~diagonal)
+    if VARTYPES[meaning] == "spin" and diagonal.any():
+        role = "adds a constant" if meaning == "ising-constant" else "holds the fields"
+        source.notes.append(f"the diagonal {role}")
+    source.notes.append("every entry counts once, so (i, j) and (j, i) add up")
+    return model(source, found, entries, names, VARTYPES[meaning], request.maximize, offset=offset)
+
+
+def matrix(source: Source, found: str, entries: Entries, names: Names, request: Request) -> Network:
+    """Like `listing`, for a matrix, whose diagonal has no settled meaning for spins."""
+    if request.chosen(source, found) == "ising" and entries.values[entries.diagonal].any():
+        choices = {
+            "--format ising-fields": "it holds the fields h",
+            "--format ising-constant": "it adds a constant, as in s'Js",
+        }
+        raise ask(source, "the diagonal of this matrix of couplings is not zero", choices)
+    return listing(source, found, entries, names, request)
+
+
+def undirected(source: Source, entries: Entries, names: Names) -> Entries:
+    """Edges that are listed all in one direction, or all in both with equal weights."""
+    if not len(entries.repeats()[0]):
+        return entries
+    _, example, pair = np.unique(entries.pairs(), return_index=True, return_inverse=True)
+    sides = entries.first < entries.second, entries.first > entries.second
+    up, down = (np.bincount(pair[side], entries.values[side], len(example)) for side in sides)
+    if not ((up != 0) & (down != 0)).any():
+        source.notes.append("the weights of repeated edges add up")
+        return entries
+    unequal = np.flatnonzero(abs(up - down) > 1e-12 * np.maximum(abs(up), abs(down)))
+    if len(unequal):
+        k = unequal[np.argmin(example[unequal])]
+        entry = example[k]
+        a, b = (names[i] for i in sorted((entries.first[entry], entries.second[entry])))
+        weights = f"({a!r}, {b!r}) weighs {up[k]:.15g} and ({b!r}, {a!r}) weighs {down[k]:.15g}"
+        rule = "a graph must be symmetric, or list every edge in one direction only"
+        raise source.error(f"{weights}; {rule}", entries.lines[entry])
+    source.notes.append("each edge is listed in both directions, and counts once")
+    return replace(entries, values=entries.values / 2)

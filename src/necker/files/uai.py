@@ -1,0 +1,208 @@
+"""The UAI competitions' files: models and evidence to read, marginals and log Z to write."""
+
+import re
+import warnings
+from collections.abc import Hashable
+from math import log
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from necker.atomic import PathLike, replacing
+from necker.files.source import FileError, Source, quoted
+from necker.model.factors import MAX_MEMBERS, Factors, energies_of
+from necker.model.graph import Floats
+from necker.model.network import Network
+from necker.model.objective import Objective
+from necker.model.variables import Integers, starts_of
+
+if TYPE_CHECKING:
+    from necker.inference.beliefs import Beliefs
+
+KINDS = ("MARKOV", "BAYES")
+_PACKED = (".gz", ".xz", ".bz2")
+_UNDERFLOWS = re.compile(r"[1-9]\d*\.?\d*[eE]-0*(?:3[1-9]\d|[4-9]\d\d|[1-9]\d{3,})")
+
+
+class EvidenceWarning(UserWarning):
+    """An evidence file beside a model was applied without being asked for."""
+
+
+class _Numbers:
+    """A file's numbers in a row, after an optional first word. Line breaks mean nothing."""
+
+    def __init__(self, source: Source, titled: bool) -> None:
+        self.source, self.title, self.at = source, "", 0
+        values, lines, counts = [np.zeros(0)], [np.zeros(0, np.int64)], [0]
+        for block in source.blocks("#", "#.*"):
+            rows = [line.split() for line in block.lines]
+            if titled and not self.title:
+                self.title = rows[0].pop(0)
+                if self.title.upper() not in KINDS:
+                    cause = f"a UAI model starts with MARKOV or BAYES, not {quoted(self.title)}"
+                    raise source.error(cause, block.numbers[0])
+            values.append(self._parse(rows, block.numbers))
+            if tiny := _UNDERFLOWS.search(text := "\n".join(block.lines)):
+                line = block.numbers[text.count("\n", 0, tiny.start())]
+                raise source.error(f"an entry is too small for a float: {quoted(tiny[0])}", line)
+            lines.append(block.numbers)
+            counts += map(len, rows)
+        self.values, self._lines = np.concatenate(values), np.concatenate(lines)
+        self._ends = np.cumsum(counts[1:])
+
+    def _parse(self, rows: list[list[str]], lines: Integers) -> Floats:
+        try:
+            return np.array([float(word) for row in rows for word in row])
+        except ValueError:
+            for row, line in zip(rows, lines, strict=True):
+                for word in row:
+                    try:
+                        float(word)
+                    except ValueError:
+                        raise self.source.error(f"{quoted(word)} is not a number", line) from None
+            raise
+
+    def error(self, cause: str, at: int) -> FileError:
+        """An error that names the line of number `at`."""
+        row = min(int(np.searchsorted(self._ends, at, side="right")), len(self._lines) - 1)
+        return self.source.error(cause, self._lines[row] if row >= 0 else None)
+
+    def whole(self, count: int, what: str, least: int, most: int) -> list[int]:
+        """The next `count` numbers, each of which is `what`."""
+        taken = self.values[self.at : self.at + count].tolist()
+        for k, value in enumerate(taken):
+            if not (least <= value <= most and value.is_integer()):
+                cause = f"{what} is {value:g}; it must be a whole number from {least} to {most:,}"
+                raise self.error(cause, self.at + k)
+        if len(taken) < count:
+            raise self.error(f"the file ends where {what} should be", len(self.values))
+        self.at += count
+        return list(map(int, taken))
+
+
+def read_uai(source: Source, evidence: PathLike | bool | None = None) -> Network:
+    """A model whose variables are 0, 1, ..., with `evidence` applied.
+
+    `evidence` is a file, or False for none. By default it is NAME.uai.evid if that lies beside the
+    model, since published answers assume it; a warning and a note then say so.
+    """
+    numbers = _Numbers(source, titled=True)
+    [count] = numbers.whole(1, "the number of variables", 0, 10**8)
+    sizes = numbers.whole(count, "a variable's number of values", 1, MAX_MEMBERS)
+    factors = _read_tables(numbers, sizes)
+    notes = [
+        f"a UAI {numbers.title.upper()} model of {count:,} variables and {len(factors):,} tables; "
+        "a state's weight is the product of its entries"
+    ]
+    beside, observed = evidence_beside(source.path), {}
+    if evidence is None or evidence is True:
+        if evidence and not beside:
+            raise source.error("no evidence file lies beside it")
+        if observed := read_evidence(beside, sizes) if beside else {}:
+            notes.append(
+                f"applied {len(observed):,} observed values from {beside}, found beside it"
+            )
+            if evidence is None:
+                advice = "evidence=True says so; evidence=False leaves them out"
+                warnings.warn(f"{source.path}: {notes[-1]} ({advice})", EvidenceWarning, 4)
+    elif evidence is not False:
+        observed = read_evidence(evidence, sizes)
+        notes.append(f"applied {len(observed):,} observed values from {evidence}")
+    elif beside:
+        notes.append(f"left out the evidence in {beside}, as asked")
+    source.notes += notes
+    try:
+        network = Network.from_tables(
+            dict(enumerate(map(range, sizes))),
+            factors,
+            objective=Objective("ln weight", -1.0),
+            notes=source.notes,
+        )
+    except ValueError as error:
+        raise source.error(str(error)) from None
+    return network.with_evidence(observed) if observed else network
+
+
+def _read_tables(numbers: _Numbers, sizes: list[int]) -> Factors:
+    [tables] = numbers.whole(1, "the number of tables", 0, 10**9)
+    arities, scopes, lengths = [], [], []
+    table: Any
+    for table in range(tables):
+        [arity] = numbers.whole(1, f"the number of variables in table {table}", 0, len(sizes))
+        scope = numbers.whole(arity, f"a variable of table {table}", 0, len(sizes) - 1)
+        if len(set(scope)) < arity:
+            raise numbers.error(f"table {table} names a variable twice", numbers.at - 1)
+        length = 1
+        for variable in scope:
+            length = min(length * sizes[variable], 2**53)
+        arities.append(arity)
+        scopes += scope
+        lengths.append(length)
+
+    values, begin = numbers.values, numbers.at
+    heads = begin + np.append(0, np.cumsum(np.array(lengths, float) + 1))
+    present = heads[:-1][heads[:-1] < len(values)].astype(np.int64)
+    for table in np.flatnonzero(values[present] != lengths[: len(present)])[:1]:
+        cause = f"table {table} should start with its length, {lengths[table]:,}"
+        doubt = f"; or table {table - 1} has too many or too few entries" if table else ""
+        raise numbers.error(f"{cause}, not {values[present[table]]:g}{doubt}", present[table])
+    if heads[-1] > len(values):
+        table = int(np.argmax(heads > len(values))) - 1
+        cause = f"the file ends before table {table} has its {lengths[table]:,} entries"
+        raise numbers.error(cause, len(values))
+    if heads[-1] < len(values):
+        raise numbers.error(f"numbers go on after the last of {tables:,} tables", int(heads[-1]))
+    entries = np.delete(values[begin:], present - begin)
+    for k in np.flatnonzero(~((entries >= 0) & (entries < np.inf)))[:1]:
+        table = np.searchsorted(starts_of(np.array(lengths)), k, side="right") - 1
+        cause = f"table {table} has the entry {entries[k]:g}; entries are weights, not logarithms"
+        raise numbers.error(f"{cause}: finite and not negative", begin + k + table + 1)
+    return Factors.of(arities, scopes, lengths, energies_of(entries))
+
+
+def evidence_beside(model: Path) -> Path | None:
+    """NAME.uai.evid, or else NAME.evid, for a model called NAME.uai, compressed or not."""
+    plain = model.with_suffix("") if model.suffix.lower() in _PACKED else model
+    stems = model.name, plain.name, plain.stem
+    names = (stem + ".evid" + packing for stem in stems for packing in ("", *_PACKED))
+    return next((path for path in map(model.with_name, names) if path.is_file()), None)
+
+
+def read_evidence(path: PathLike, sizes: list[int]) -> dict[Hashable, int]:
+    """A count, then pairs of variable and value. The older form has the number of cases first."""
+    numbers = _Numbers(Source(path), titled=False)
+    values = numbers.values
+    if not len(values):
+        return {}
+    if len(values) % 2 == 0 and values[0] == 1 and 2 * values[1] == len(values) - 2:
+        numbers.at = 1
+    [count] = numbers.whole(1, "the number of observed variables", 0, 10**8)
+    if (left := len(values) - numbers.at) != 2 * count:
+        cause = f"the count is {count:,}, but {left:,} numbers follow rather than {2 * count:,}"
+        raise numbers.error(f"{cause}; a file holds one case, as pairs of variable and value", 0)
+    observed: dict[Hashable, int] = {}
+    for _ in range(count):
+        [variable] = numbers.whole(1, "an observed variable", 0, len(sizes) - 1)
+        [value] = numbers.whole(1, f"the value of variable {variable}", 0, sizes[variable] - 1)
+        if observed.setdefault(variable, value) != value:
+            raise numbers.error(f"variable {variable} is given two values", numbers.at - 1)
+    return observed
+
+
+def write_marginals(path: PathLike, beliefs: "Beliefs") -> None:
+    """A .MAR file: for each variable, its number of values and their probabilities."""
+    words = [str(len(beliefs.by_name))]
+    for probabilities in beliefs.by_name.values():
+        words += [str(len(probabilities)), *(f"{p:.12g}" for p in probabilities.values())]
+    _write(path, f"MAR\n{' '.join(words)}\n")
+
+
+def write_log_z(path: PathLike, beliefs: "Beliefs") -> None:
+    """A .PR file, which holds the logarithm of Z to base 10."""
+    _write(path, f"PR\n{beliefs.log_z / log(10):.12g}\n")
+
+
+def _write(path: PathLike, text: str) -> None:
+    with replacing(path) as draft:
+        draft.write_text(text, encoding="ascii")

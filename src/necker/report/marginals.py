@@ -1,0 +1,79 @@
+"""Draw marginals and, where they were sampled, how the runs mixed."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from necker.atomic import replacing
+from necker.inference.beliefs import Beliefs, Draws, Mixing
+from necker.model.graph import Floats
+from necker.model.network import Network
+from necker.report.plots import check_suffix
+
+MOST_BARS = 40
+MOST_POINTS = 5000
+MOST_RUNS = 16
+
+
+def plot_beliefs(path: Path, beliefs: Beliefs, title: str) -> None:
+    """Each unit's probability with its 95% interval."""
+    title += f" ({beliefs.method}, ln Z = {beliefs.log_z:.7g})"
+    _plot(path, beliefs.network, beliefs.marginals, beliefs.errors, beliefs.mixing, title)
+
+
+def plot_draws(path: Path, draws: Draws, title: str) -> None:
+    """How often each unit is on among the draws."""
+    shares = (draws.states > 0).mean(axis=0)
+    errors = np.sqrt(shares * (1 - shares) / len(draws))
+    title += f" ({len(draws):,} draws, {draws.method})"
+    _plot(path, draws.network, shares, errors, draws.mixing, title)
+
+
+def _plot(
+    path: Path,
+    network: Network,
+    marginals: Floats,
+    errors: Floats,
+    mixing: Mixing | None,
+    title: str,
+) -> None:
+    from matplotlib.figure import Figure
+
+    check_suffix(path)
+    heights = [1.2 + 0.24 * network.size if network.size <= MOST_BARS else 3.6]
+    heights += [2.8] if mixing and mixing.energies.size else []
+    figure = Figure(figsize=(7, sum(heights)), dpi=150, layout="constrained")
+    panels = figure.subplots(len(heights), squeeze=False, height_ratios=heights)[:, 0]
+    panels[0].set_title(title, loc="left", parse_math=False)
+    spans = 1.96 * np.where(np.isfinite(errors), errors, 1.0) if errors.any() else None
+    label = "probability" + (", with 95% interval" if errors.any() else "")
+    if network.size <= MOST_BARS:
+        _bars(panels[0], network, marginals, spans, label)
+    elif network.size <= MOST_POINTS:
+        panels[0].errorbar(range(network.size), marginals, spans, fmt=".", ms=4, elinewidth=0.7)
+        panels[0].set(xlabel="unit", ylabel=label, ylim=(-0.03, 1.03))
+    else:
+        panels[0].hist(marginals, bins=50, range=(0, 1))
+        panels[0].set(xlabel="probability of being on", ylabel="units")
+    if mixing and len(panels) > 1:
+        panels[1].plot(mixing.sweeps, mixing.energies[:MOST_RUNS].T, linewidth=0.6, alpha=0.7)
+        panels[1].set(xlabel="sweeps", ylabel="energy of each run")
+        checks = ", ".join(f"{name} {value:.4g}" for name, value in mixing.checks.items())
+        panels[1].set_title(checks, loc="left", fontsize="small", wrap=True)
+    for axes in panels:
+        axes.spines[["top", "right"]].set_visible(False)
+    with replacing(path) as draft:
+        figure.savefig(draft)
+
+
+def _bars(axes: Any, network: Network, marginals: Floats, spans: Floats | None, label: str) -> None:
+    domains, variables = list(network.domains.items()), network.variables
+    events = [
+        f"{str(domains[v][0])[:40]} = {str(domains[v][1][x])[:40]}"
+        for v, x in zip(variables.of_unit, variables.value_of_unit, strict=True)
+    ]
+    axes.barh(range(network.size), marginals, xerr=spans)
+    axes.set_yticks(range(network.size), events, parse_math=False)
+    axes.set(xlabel=label, xlim=(0, 1), ylim=(network.size - 0.4, -0.6))
+    axes.grid(axis="x", alpha=0.3)
