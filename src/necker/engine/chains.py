@@ -130,7 +130,11 @@ class Chains:
             starts, self._coldest = self._words(), coldest / 2
             in_order, shuffled = self._order == "listed", self._order == "random"
             self._strategy = strategy_for(
-                self.network, self._coldest, in_order=in_order, shuffled=shuffled
+                self.network,
+                self._coldest,
+                in_order=in_order,
+                shuffled=shuffled,
+                chains=self.chains,
             )
             self._starts, self._blocks = (
                 [],

@@ -152,6 +152,7 @@ def strategy_for(
     resolution: float | None = None,
     in_order: bool = False,
     shuffled: bool = False,
+    chains: int = LANES,
 ) -> Strategy:
     """The quickest strategy for any network that is precise enough at `coldest` and above.
 
@@ -163,4 +164,4 @@ def strategy_for(
     survey = Survey(network.graph, network.link_weights, network.biases)
     if resolution is not None:
         return searcher_for(survey, resolution)
-    return sampler_for(survey, coldest, in_order, shuffled)
+    return sampler_for(survey, coldest, in_order, shuffled, chains)

@@ -18,7 +18,6 @@ from necker.engine.noise import (
     close_stream,
     fresh_noise,
     leading_bits,
-    next_below,
     open_stream,
 )
 from necker.engine.vectors import convert, high_product, load, reinterpret, splat, where
@@ -90,13 +89,11 @@ def sample_sweeps(
     temperatures: Singles,
     lane_factors: Singles,
     metropolis: bool,
-    shuffle: Words,
 ) -> None:
     """One sweep for each temperature, in steps, times each lane's factor.
 
     `wirings` holds the rounded network, whose gaps are off by at most `error`, and the precise
-    one. Only the bits set in `free` move. If `shuffle` holds a seed, each update picks its unit
-    at random.
+    one. Only the bits set in `free` move.
     """
     rough, precise = wirings
     stream, narrow = open_stream(seeds), np.uint64(rough.tiers[0])
@@ -104,11 +101,8 @@ def sample_sweeps(
         heat = load(lane_factors, 0) * temperatures[sweep]
         scales, doubt, usable = _rough_scales(heat, error)
         middle = np.uint64(rough.tiers[1] if usable and not metropolis else 0)
-        for turn in range(np.uint64(len(words))):
-            i, flips, unsure = turn, np.uint64(0), np.uint64(1)
-            if len(shuffle):
-                i, shuffle[0] = next_below(shuffle[0], len(words))
-            on = words[i]
+        for i in range(np.uint64(len(words))):
+            on, flips, unsure = words[i], np.uint64(0), np.uint64(1)
             if i < middle:
                 if i < narrow:
                     costs = convert(flip_costs(gaps_of(rough, words, i, np.int8), on), np.int16)

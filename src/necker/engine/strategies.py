@@ -1,4 +1,4 @@
-"""Two ways to advance a block of up to 64 chains: along the links, or through a dense matrix.
+"""Ways to advance a block of up to 64 chains: along the links, by a dense matrix, or one by one.
 
 A strategy is built once for a network and shared between threads. A `Block` holds all that
 changes, and belongs to one thread at a time.
@@ -10,7 +10,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from necker.engine import dense, sparse_sampling, sparse_search
+from necker.engine import dense, solo, sparse_sampling, sparse_search
 from necker.engine.gaps import lane_energies
 from necker.engine.noise import SEARCH_NOISE, Seeds, seed_streams
 from necker.engine.vectors import LANES
@@ -20,6 +20,8 @@ from necker.model.graph import Floats, Graph
 
 # Rounding may move a gap by this share of the temperature, and so a probability by a quarter of it.
 _SAMPLING_PRECISION = 1e-5
+# Up to this many chains advance sooner one by one than in the lanes of a word.
+_FEW_CHAINS = 4
 _ONE_TEMPERATURE = np.ones(LANES, np.float32)
 _NO_SHUFFLE = np.empty(0, np.uint64)
 
@@ -38,7 +40,7 @@ class Block:
 
 
 class Strategy:
-    """What both strategies share: a layout, and the way in and out of its order of units."""
+    """What all strategies share: a layout, and the way in and out of its order of units."""
 
     def __init__(self, survey: Survey, step: float, in_order: bool) -> None:
         self.survey, self.layout = survey, survey.lay_out(step, in_order)
@@ -67,6 +69,10 @@ class Strategy:
         """Temperatures as kernels take them. Those past float32's range act as 0 or infinity."""
         step = self.layout.step
         return (np.minimum(temperatures, 1e30 * step) / step).astype(np.float32)
+
+    def work(self, block: Block) -> int:
+        """The cost of one sweep of search, in visits to a link: each about a third of 1 ns."""
+        return 8 * self.size + 2 * self.survey.graph.links
 
     def copy(self, block: Block, sources: NDArray[np.int64], targets: NDArray[np.int64]) -> None:
         """Overwrite each target chain with its source, which is no target itself."""
@@ -100,15 +106,14 @@ class Strategy:
 class Sparse(Strategy):
     """Sum each gap afresh along the links, for all 64 chains at once."""
 
-    # Set by `sampler_for`: the network in floating point, and whether units are picked at random.
+    # Set by `sampler_for`: the network in floating point.
     precise: Wiring
-    shuffled = False
 
     @cached_property
     def error(self) -> float:
         """The most that a gap in 8 or 16 bits is off, in steps, with room for float32's share."""
         error = self.layout.errors[: self.layout.wiring.tiers[1]].max(initial=0)
-        return 0.0 if error < 1e-9 else error + 0.05
+        return error if self.layout.step == self.survey.measure else error + 0.05
 
     @cached_property
     def wirings(self) -> tuple[Wiring, Wiring]:
@@ -126,9 +131,8 @@ class Sparse(Strategy):
         metropolis: bool = False,
     ) -> None:
         state = block.words, block.free, block.seeds
-        rule = lane_factors, metropolis, block.search_seed if self.shuffled else _NO_SHUFFLE
         sparse_sampling.sample_sweeps(
-            self.wirings, self.error, *state, self.in_steps(temperatures), *rule
+            self.wirings, self.error, *state, self.in_steps(temperatures), lane_factors, metropolis
         )
 
     def search(self, block: Block, temperatures: Floats) -> None:
@@ -143,6 +147,38 @@ class Sparse(Strategy):
         energies = np.empty(LANES)
         lane_energies(self.layout.wiring, block.words, energies)
         return energies[: block.lanes] * self.layout.step
+
+
+class Solo(Sparse):
+    """Sample one chain at a time, in the network's order or, if `shuffled`, in one of its own."""
+
+    # Set by `sampler_for`. Gaps kept from flip to flip save work, but their rounding stays.
+    shuffled: bool
+    keeps_gaps: bool
+
+    def block(
+        self, words: Words, rng: np.random.Generator, lanes: int = LANES, free: Words | None = None
+    ) -> Block:
+        block = super().block(words, rng, lanes, free)
+        block.gaps = np.empty((lanes, self.size * self.keeps_gaps))
+        solo.fill_gaps(self.precise, block.words, block.gaps)
+        return block
+
+    def sample(
+        self,
+        block: Block,
+        temperatures: Floats,
+        lane_factors: NDArray[np.float32] = _ONE_TEMPERATURE,
+        metropolis: bool = False,
+    ) -> None:
+        state = block.gaps, block.words, block.free, block.seeds, np.empty(LANES, np.float32)
+        heats = np.minimum(temperatures, 1e30 * self.layout.step) / self.layout.step
+        shuffle = block.search_seed if self.shuffled else _NO_SHUFFLE
+        solo.sample_sweeps(self.precise, *state, heats, lane_factors, metropolis, shuffle)
+
+    def search(self, block: Block, temperatures: Floats) -> None:
+        super().search(block, temperatures)
+        solo.fill_gaps(self.precise, block.words, block.gaps)
 
 
 class Dense(Strategy):
@@ -208,7 +244,11 @@ def is_dense(graph: Graph, degree: float) -> bool:
 
 
 def sampler_for(
-    survey: Survey, coldest: float, in_order: bool = False, shuffled: bool = False
+    survey: Survey,
+    coldest: float,
+    in_order: bool = False,
+    shuffled: bool = False,
+    chains: int = LANES,
 ) -> Strategy:
     """The quicker strategy that is precise enough to sample at `coldest` and above.
 
@@ -216,18 +256,31 @@ def sampler_for(
     """
     tolerance = _SAMPLING_PRECISION * coldest / np.sqrt(survey.graph.degrees.max(initial=1))
     if is_dense(survey.graph, 100) and not shuffled:
-        return Dense(survey, survey.step(tolerance * 4, narrowest=1, share=1))
-    strategy = Sparse(survey, survey.step(np.inf, narrowest=1), in_order)
-    step, order = strategy.layout.step, strategy.layout.order
-    reach = survey.reach.max(initial=0)
-    single = reach * 2.0**-24 <= tolerance or (step == survey.measure and reach < step * 2**23)
-    kind, tiers = np.float32 if single else np.float64, np.zeros(2, np.int64)
-    precise = survey.wire(order, step, kind, tiers)[0]
-    if step == survey.measure:
+        step = survey.step(tolerance * 4, narrowest=1, share=1)
+        # Beside a huge term, even the finest step may be too coarse for the others.
+        if (
+            step <= tolerance * 4
+            or survey.is_exact(step, tolerance)
+            or step < survey.smallest / 1e6
+        ):
+            return Dense(survey, step)
+    step, reach = survey.step(np.inf, narrowest=1), survey.reach.max(initial=0)
+    exact = survey.is_exact(step, tolerance)
+    past_float32 = coldest < step * 1e-30 and survey.smallest < step * 1e-30
+    strategy: Sparse
+    kind: type = np.float64
+    if shuffled or chains <= _FEW_CHAINS or past_float32:
+        strategy = Solo(survey, step, in_order=True)
+        strategy.shuffled, strategy.keeps_gaps = shuffled, exact or reach * 2.0**-46 <= tolerance
+    else:
+        strategy = Sparse(survey, step, in_order)
+        if reach * 2.0**-24 <= tolerance or (exact and reach < step * 2**23):
+            kind = np.float32
+    precise = survey.wire(strategy.layout.order, step, kind, np.zeros(2, np.int64))[0]
+    if exact:
         # A measure such as 0.1 divides with rounding, which would break ties at zero temperature.
         np.rint(precise.weights, out=precise.weights), np.rint(precise.biases, out=precise.biases)
     strategy.precise = precise._replace(neighbours=strategy.layout.wiring.neighbours)
-    strategy.shuffled = shuffled
     return strategy
 
 

@@ -1,6 +1,7 @@
 """Lay a network out for the sweeps: whole-number weights, narrow lanes, a quick order."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -9,8 +10,9 @@ from numpy.typing import NDArray
 from necker.compiling import lean_kernel
 from necker.model.graph import Floats, Graph, Indices
 
-# The largest gap that lanes of 1, 2, 4 and 8 bytes are trusted with.
-LANE_LIMITS = (127, 32767, 2**31 - 1, 2**62)
+# The largest gap that lanes of 1, 2, 4 and 8 bytes are trusted with. A weight may be twice the
+# largest gap, and must fit the last two types whole.
+LANE_LIMITS = (127, 32767, 2**30 - 1, 2**62)
 # With all but a few units in narrow lanes, the rest take wider ones at little cost.
 _NARROW_SHARE = 0.9
 
@@ -80,6 +82,17 @@ class Survey:
             if width >= narrowest and step <= resolution:
                 return max(step, finest)
         return max(self.measure, finest)
+
+    def is_exact(self, step: float, tolerance: float) -> bool:
+        """Whether `step` is the measure, and hides no bias that matters at this `tolerance`."""
+        sizes = abs(self.biases)
+        return step == self.measure and not 0 < tolerance < sizes[sizes < step / 2].max(initial=0)
+
+    @cached_property
+    def smallest(self) -> float:
+        """The size of the smallest weight or bias that is not zero."""
+        sizes = abs(np.concatenate([self.weights, self.biases]))
+        return sizes.min(initial=np.inf, where=sizes > 0)
 
     def lay_out(self, step: float, in_order: bool = False) -> Layout:
         """Round to whole steps. `in_order` keeps the units' own order, in lanes of one width."""
@@ -155,6 +168,10 @@ def _survey(starts: Indices, weights: Floats, biases: Floats, reach: Floats) -> 
     for k in range(len(weights) + len(biases)):
         value = weights[k] if k < len(weights) else biases[k - len(weights)]
         if abs(value) != measure and abs(value - measure * np.rint(value / measure)) > rounding:
+            return 0.0
+        # Only what is left of a bias after cancellation may pass for zero. Any other term that is
+        # dwarfed by the measure still decides something once the huge terms are out of play.
+        if 0 < abs(value) < measure * (0.5 if k < len(weights) else 2.0**-56):
             return 0.0
     return measure
 

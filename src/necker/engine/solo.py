@@ -1,0 +1,80 @@
+"""Exact sweeps of one chain at a time, in float64: for few chains, or a random order for each."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from necker.compiling import lean_inlined, lean_kernel
+from necker.engine.noise import (
+    Seeds,
+    advance_stream,
+    close_stream,
+    fresh_noise,
+    next_below,
+    open_stream,
+)
+from necker.engine.vectors import LANES, store
+from necker.engine.wiring import Wiring
+from necker.engine.words import Words
+from necker.model.graph import Floats
+
+
+@lean_inlined
+def _gap(wiring: Wiring, words: Words, i: Any, chain: Any) -> float:
+    gap = wiring.biases[i]
+    for k in range(wiring.starts[i], wiring.starts[i + np.uint64(1)]):
+        gap += wiring.weights[k] * np.int64((words[wiring.neighbours[k]] >> chain) & np.uint64(1))
+    return gap
+
+
+@lean_kernel
+def fill_gaps(wiring: Wiring, words: Words, gaps: Floats) -> None:
+    """Write each chain's gaps into its row."""
+    for chain in range(np.uint64(len(gaps))):
+        for i in range(np.uint64(gaps.shape[1])):
+            gaps[chain, i] = _gap(wiring, words, i, chain)
+
+
+@lean_kernel
+def sample_sweeps(
+    wiring: Wiring,
+    gaps: Floats,
+    words: Words,
+    free: Words,
+    seeds: Seeds,
+    noise: NDArray[np.float32],
+    temperatures: Floats,
+    lane_factors: NDArray[np.float32],
+    metropolis: bool,
+    shuffle: Words,
+) -> None:
+    """One sweep for each temperature, in steps, times each chain's factor.
+
+    `gaps` has a row for each chain. If the rows are empty, each gap is summed afresh instead.
+    If `shuffle` holds a seed, each update picks its unit at random. `noise` is room for 64 draws.
+    """
+    stream, size, one = open_stream(seeds), np.uint64(len(words)), np.uint64(1)
+    kept, seed = gaps.shape[1] > 0, shuffle[0] if len(shuffle) else one
+    for sweep in range(len(temperatures)):
+        used = np.uint64(LANES)
+        for chain in range(np.uint64(len(gaps))):
+            heat, own = temperatures[sweep] * lane_factors[chain], gaps[chain]
+            for turn in range(size):
+                if used == LANES:
+                    store(noise, 0, fresh_noise(stream, metropolis))
+                    stream, used = advance_stream(stream), np.uint64(0)
+                i, limit = turn, noise[used] * heat
+                used += one
+                if len(shuffle):
+                    i, seed = next_below(seed, size)
+                sign = np.float64(2 * np.int64((words[i] >> chain) & one) - 1)
+                gap = own[i] if kept else _gap(wiring, words, i, chain)
+                if gap * sign < limit and (free[i] >> chain) & one:
+                    words[i] ^= one << chain
+                    if kept:
+                        for k in range(wiring.starts[i], wiring.starts[i + one]):
+                            own[wiring.neighbours[k]] -= sign * wiring.weights[k]
+    if len(shuffle):
+        shuffle[0] = seed
+    close_stream(seeds, stream)
