@@ -1,0 +1,79 @@
+"""The 16-bit test in front of the exact rule must change the speed and nothing else."""
+
+import numpy as np
+import pytest
+from engine_twins import WEIGHTS, random_network, survey_of
+from scipy.special import expit
+
+from necker.compiling import lean_kernel
+from necker.engine.sparse_sampling import _rough_scales, _rough_test
+from necker.engine.strategies import sampler_for
+from necker.engine.vectors import count_bits, load, splat
+from necker.engine.words import random_words
+
+DRAWS = np.arange(65536, dtype=np.uint16)
+
+
+@lean_kernel
+def _try_every_draw(costs, heat, error, flip_below, stay_above, draws):
+    scales, doubt, usable = _rough_scales(splat(heat, np.float32), error)
+    wrong = unsure = 0
+    for k in range(len(costs)):
+        for base in range(0, len(draws), 64):
+            lanes = load(draws, base)
+            flips, close = _rough_test(splat(costs[k], costs), lanes, scales, doubt)
+            bad = (flips & ~(lanes < flip_below[k])) | (~flips & (lanes <= stay_above[k]))
+            wrong += count_bits(bad & ~close)
+            unsure += count_bits(close)
+    return wrong, unsure, usable
+
+
+def verdicts(heat, error, admitted):
+    """Over all costs and draws: the sure verdicts that could be wrong, and the share unsure."""
+    heat, most = float(np.float32(heat)), min(int(13 * heat) + 300, 32767)
+    costs = np.r_[-32767, -most : most + 1, 32767].astype(np.int16)
+    # The exact rule's float32 noise may be off by a millionth.
+    least, greatest = (expit(-costs / heat + side * (error / heat + 3e-6)) for side in (-1, 1))
+    flip_below = np.minimum(np.floor(least * 65536), 65535).astype(np.uint16)
+    stay_above = np.maximum(np.ceil(greatest * 65536) - 1, 0).astype(np.uint16)
+    wrong, unsure, usable = _try_every_draw(costs, heat, admitted, flip_below, stay_above, DRAWS)
+    assert usable
+    return wrong, unsure / len(costs) / 65536
+
+
+# At 65536 / 11 steps, each cost is one unit of the 16-bit scale, and at half of it they span it.
+HEATS = [1e-20, 0.05, 0.0909, 0.1, 0.3, 0.567, 1, 2.27, 7.7, 31, 163, 900, 2978.9, 5957.8, 1e30]
+
+
+@pytest.mark.parametrize("heat", HEATS)
+def test_no_sure_verdict_is_wrong_for_any_cost_and_draw(heat):
+    wrong, unsure = verdicts(heat, 0.0, 0.0)
+    assert wrong == 0
+    assert unsure < 2e-3
+
+
+@pytest.mark.parametrize("heat", [2, 40, 333, 3000])
+@pytest.mark.parametrize("share", [1e-4, 3e-3, 0.0299])
+def test_no_sure_verdict_is_wrong_when_gaps_are_rounded(heat, share):
+    assert verdicts(heat, heat * share, heat * share)[0] == 0
+
+
+def test_an_understated_error_is_caught():
+    assert verdicts(40, 1.0, 0.5)[0] > 0
+
+
+@pytest.mark.parametrize("shape", ["sparse", "hub"])
+@pytest.mark.parametrize("weights", WEIGHTS)
+@pytest.mark.parametrize("factor", [0.02, 0.3, 1, 30])
+def test_a_run_is_the_same_without_the_rough_test(shape, weights, factor):
+    network, temperature = random_network(shape, weights)
+    ends, schedule = [], np.full(300, temperature * factor)
+    for rough in (True, False):
+        rng = np.random.default_rng(0)
+        strategy = sampler_for(survey_of(network), schedule[0])
+        if not rough:
+            strategy.error = np.inf
+        block = strategy.block(random_words(rng, network.size), rng)
+        strategy.sample(block, schedule, np.geomspace(1, 4, 64, dtype=np.float32))
+        ends.append(strategy.words(block).tolist())
+    assert ends[0] == ends[1]
