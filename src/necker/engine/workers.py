@@ -8,7 +8,8 @@ from typing import Any, TypeVar
 
 from necker.engine.pacing import Watch
 
-Task, Result = TypeVar("Task"), TypeVar("Result")
+Task = TypeVar("Task")
+Result = TypeVar("Result")
 
 
 def check_count(value: Any, label: str, least: int = 1) -> int:
