@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
+from unicodedata import normalize
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -75,6 +76,7 @@ class Table:
             if text.startswith("#"):
                 fix = "write '# ' before a comment, or put the name in quotes"
                 raise self.source.error(f"this could be a comment or a name; {fix}", line)
+            text = normalize("NFC", text)  # so that names which look the same are the same
             if '"' not in text:
                 cells = text.split(self._separator)
             else:
@@ -97,6 +99,8 @@ class Table:
                     cause = f"{cell!r} has a point, where other numbers have a decimal comma"
                     raise self.source.error(cause, line)
             cells = [cell.replace(",", ".") for cell in cells]
+        if "\N{MINUS SIGN}" in joined:
+            cells = [cell.replace("\N{MINUS SIGN}", "-") for cell in cells]
         values = None
         if "_" not in joined:  # which Python would read as a grouping mark
             with suppress(ValueError):
@@ -126,6 +130,9 @@ def _count_titles(rows: list[list[str]]) -> int:
     for count, cells in enumerate(rows):
         filled = [cell for cell in cells if cell]
         fits = width - 1 <= len(cells) <= width + 1 and (len(filled) > 1 or not cells[0])
+        below = rows[min(count + 1, len(rows) - 1)]
+        if len(cells) != len(below) == width and not any(map(is_number, below)):
+            fits = False  # the header is still to come
         # A row that holds a number may be damaged data, and is never passed over.
         if fits or width < 2 or any(map(is_number, filled)):
             return count

@@ -40,6 +40,9 @@ def read(source: Source, request: meaning.Request) -> Network:
         if not size <= len(header) <= width:
             raise source.error(f"there are {len(header)} labels for {size} columns", top)
         header = header[-size:]
+        if labelled and set(header) != set(rows):
+            spelled = {label.casefold(): label for label in rows}
+            header = [spelled.get(label.casefold(), label) for label in header]
         if not labelled or (_are_positions(rows) and set(rows) != set(header)):
             if labelled and len(table.head[0][1]) == width and table.head[0][1][0]:
                 # Else a truncated matrix whose first column counts up could pass for a whole one.
@@ -63,7 +66,7 @@ def labels(table: Table) -> tuple[list[str], bool]:
     if not rest:
         return [], False
     worded = not any(is_number(cells[0]) for cells in rest)
-    if all(map(is_number, top[1:])) and len(top) == len(rest[0]):
+    if all(map(is_number, top[1:])) and (len(top) == len(rest[0]) or not worded):
         if is_number(top[0]):
             # A data frame saves its columns' positions as a header, which makes one row too many.
             extra = _are_positions(top) and sum(1 for _ in table.rows()) == len(top) + 1

@@ -109,7 +109,21 @@ def _table_layout(source: Source, request: Request) -> str:
     if request.meaning == "maxcut":
         cause = "expected the header 'n m'; for a list of edges without one, say coo:maxcut"
         raise source.error(cause, table.head[0][0])
+    if _may_be_sizes(table):
+        cause = "this line could give the sizes; if it does, write 'n m', and if not, say coo"
+        raise source.error(
+            f"{cause}:{request.meaning}" if request.meaning else cause, table.head[0][0]
+        )
     return "coo"
+
+
+def _may_be_sizes(table: Table) -> bool:
+    """Whether the first line reads as `n n m` or `n m 1`, which would pass for an entry."""
+    top, *body = (cells for _, cells in table.head)
+    ends = [float(end) for cells in body for end in cells[:2] if is_count(end)]
+    if not (all(map(is_count, top)) and ends and float(top[0]) >= max(ends)):
+        return False
+    return sum(map(len, table.source.blocks(*_COMMENTS))) - 1 in map(float, top[1:])
 
 
 def _undecided(source: Source, request: Request, *layouts: str) -> ValueError:

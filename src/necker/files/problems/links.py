@@ -22,6 +22,7 @@ END_TITLES = (
     ("i", "j"),
 )
 WEIGHT_TITLES = ("weight", "weights", "w", "value", "coupling", "bias")
+_NO_TITLE = re.compile(r"[\W\d]|(n/?a|null|none)$", re.IGNORECASE)
 
 
 def read(source: Source, request: meaning.Request) -> Network:
@@ -59,6 +60,14 @@ def read(source: Source, request: meaning.Request) -> Network:
         parts.append(Entries(first, second, values, lines))
     if not parts:
         raise source.error("there is a header, but no links", line)
+    if has_header and known_columns(top)[1] is None:
+        damaged = weight is not None and _NO_TITLE.match(top[weight])
+        if damaged or top[a] in places or top[b] in places:
+            fix = "give every link a weight, under the header a,b,weight"
+            cause = f"this could be a header, or a link without a sound weight; {fix}"
+            raise source.error(cause, table.head[0][0])
+    if len(set(map(str.casefold, places))) < len(places):
+        source.notes.append("some names differ only in letter case, and are different units")
     return meaning.listing(source, "a table of named links", join(parts), tuple(places), request)
 
 
