@@ -70,7 +70,7 @@ class Strategy:
         step = self.layout.step
         return (np.minimum(temperatures, 1e30 * step) / step).astype(np.float32)
 
-    def work(self, block: Block) -> int:
+    def work(self, lanes: int) -> int:
         """The cost of one sweep of search, in visits to a link: each about a third of 1 ns."""
         return 8 * self.size + 2 * self.survey.graph.links
 
@@ -223,6 +223,10 @@ class Dense(Strategy):
         state = block.gaps, block.words, self.size, block.search_seed
         noise = self.in_steps(temperatures), SEARCH_NOISE, block.tables[0]
         dense.search_sweeps(self.matrix, *state, *noise)
+
+    def work(self, lanes: int) -> int:
+        # About one update in ten is a flip.
+        return int(lanes * self.size * (4 + self.room * self.biases.itemsize / 400))
 
     def energies(self, block: Block) -> Floats:
         energies = np.empty(block.lanes)

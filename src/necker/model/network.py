@@ -147,6 +147,17 @@ class Network(Units):
         network._build(terms, vartype, offset, objective or Objective(), tuple(notes), groups)
         return network
 
+    @classmethod
+    def on_graph(
+        cls, graph: Graph, couplings: Floats, linear: Floats, vartype: Vartype, offset: float = 0.0
+    ) -> Self:
+        """Put other terms on a graph that is built already. The arrays are taken over unchecked."""
+        network = cls.__new__(cls)
+        network.graph, network.vartype, network.offset = graph, vartype, float(offset)
+        network.couplings, network.linear = _read_only(couplings), _read_only(linear)
+        network.names, network.objective, network.notes = range(graph.size), Objective(), ()
+        return network
+
     def _build(
         self,
         terms: Terms,

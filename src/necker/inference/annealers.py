@@ -1,0 +1,181 @@
+"""Get good states out of one anneal: for spins by recombining its chains, for groups by choice."""
+
+from dataclasses import dataclass, replace
+from math import inf
+
+import numpy as np
+from numpy.typing import NDArray
+
+from necker.engine.factored import Factored, strategy_for
+from necker.engine.pacing import Watch
+from necker.engine.strategies import Block, Dense, Strategy
+from necker.engine.vectors import LANES
+from necker.engine.words import Words, lane_of, pack, random_words
+from necker.inference.cooling import Cooling, cool
+from necker.inference.descent import descend
+from necker.inference.recombination import contract, cross
+from necker.inference.reduction import reduce
+from necker.inference.schedule import Schedule
+from necker.model.network import Bits, Network
+
+# Weights are rounded to this share of the coldest temperature, or finer.
+_RESOLUTION = 0.3
+# A dense chain has a cost of its own, so fewer and longer chains do better.
+_DENSE_LANES = 16
+# Crossing with one chain costs about this share of the sweeps that earn it a turn.
+_SWEEPS_PER_CROSSING = 24
+_MERGED_SWEEPS = 200
+
+
+@dataclass(frozen=True)
+class Find:
+    """A state and its energy."""
+
+    energy: float
+    bits: Bits
+
+
+@dataclass(frozen=True)
+class Harvest:
+    """The best state made from an anneal, and its chains' last states, ranked from the best.
+
+    `crossing_gain` is what crossing won, in standard deviations of the chains' energies.
+    """
+
+    find: Find
+    words: Words
+    ranking: NDArray[np.int64]
+    sweeps: int
+    crossing_gain: float = 0.0
+
+
+class Annealer:
+    """Anneals one network, on any number of threads."""
+
+    strategy: Strategy
+    schedule: Schedule
+    lanes = LANES
+
+    def __init__(self, network: Network, watch: Watch) -> None:
+        self.network, self.watch = network, watch
+
+    def _cool(
+        self, plan: Cooling, start: Bits | None, lanes: int, rng: np.random.Generator
+    ) -> tuple[Block, int]:
+        if start is None:
+            words = random_words(rng, self.network.size)
+        else:
+            words = pack(start[np.arange(lanes) % len(start)])
+        block = self.strategy.block(words, rng, lanes)
+        plan = replace(plan, enough=plan.enough - self.network.base_energy)
+        return block, cool(self.strategy, block, self.schedule, plan, self.watch)
+
+    def run(
+        self, plan: Cooling, start: Bits | None, lanes: int, rng: np.random.Generator
+    ) -> Harvest:
+        """Anneal `lanes` chains from the rows of `start`, or from random states."""
+        raise NotImplementedError
+
+    def settle(self, bits: Bits, rng: np.random.Generator) -> Find:
+        """The local minimum beneath a state."""
+        raise NotImplementedError
+
+    def combine(self, base: Find, words: Words, lanes: NDArray, rng: np.random.Generator) -> Find:
+        """A state at least as good as `base`, made from it and these chains."""
+        return base
+
+
+class SpinAnnealer(Annealer):
+    """For a network of spins with no groups or tables."""
+
+    def __init__(self, network: Network, watch: Watch, rng: np.random.Generator) -> None:
+        super().__init__(network, watch)
+        self.schedule = Schedule.of(network, rng)
+        coldest = self.schedule.coldest
+        self.strategy = strategy_for(network, coldest, resolution=_RESOLUTION * coldest)
+        self.lanes = _DENSE_LANES if isinstance(self.strategy, Dense) else LANES
+
+    def run(
+        self, plan: Cooling, start: Bits | None, lanes: int, rng: np.random.Generator
+    ) -> Harvest:
+        block, sweeps = self._cool(plan, start, lanes, rng)
+        energies, words = self.strategy.energies(block), self.strategy.words(block)
+        ranking = np.argsort(energies, kind="stable")
+        find = self.settle(lane_of(words, ranking[0]), rng)
+        if find.energy <= plan.enough or self.watch.stopped:
+            return Harvest(find, words, ranking, sweeps)
+        crossed = self.cross(find, words, ranking[1 : 1 + self._crossings(block, plan, sweeps)])
+        gain = (find.energy - crossed.energy) / (energies.std() or inf)
+        return Harvest(crossed, words, ranking, sweeps, gain)
+
+    def _crossings(self, block: Block, plan: Cooling, sweeps: int) -> int:
+        """With many links to a unit, differences are all one region, and crossing finds nothing."""
+        if self.network.graph.links > 8 * self.network.size:
+            return 0
+        return sweeps // _SWEEPS_PER_CROSSING + (0 if plan.selection else 10)
+
+    def settle(self, bits: Bits, rng: np.random.Generator) -> Find:
+        bits = bits.copy()
+        return Find(descend(self.network, bits)[0], bits)
+
+    def cross(self, base: Find, words: Words, lanes: NDArray) -> Find:
+        """`base` with the regions of these chains that are no worse."""
+        if not len(lanes):
+            return base
+        bits = base.bits.copy()
+        cross(self.network, bits, words, lanes)
+        return Find(descend(self.network, bits)[0], bits)
+
+    def combine(self, base: Find, words: Words, lanes: NDArray, rng: np.random.Generator) -> Find:
+        """Merge the units that move together in these chains, and anneal the small network left."""
+        merged = contract(self.network, base.bits, words, lanes)
+        reduction = reduce(merged.network, self.watch)
+        core, bits = reduction.core, np.zeros(0, bool)
+        if 2 * core.size > self.network.size or not self.watch.running():
+            return base
+        if core.size:
+            small = SpinAnnealer(core, self.watch, rng)
+            found = small.run(Cooling(_MERGED_SWEEPS, selection=0.3), None, small.lanes, rng).find
+            bits = small.cross(found, pack(np.ones((1, core.size), bool)), np.zeros(1, int)).bits
+        found = self.settle(merged.expand(reduction.restore(bits)), rng)
+        return found if found.energy <= base.energy else base
+
+
+class GroupAnnealer(Annealer):
+    """For a network with groups or tables. A state that breaks a table has infinite energy."""
+
+    strategy: Factored
+
+    def __init__(self, network: Network, watch: Watch) -> None:
+        super().__init__(network, watch)
+        self.strategy = Factored(network, coldest=0.0)
+        spans = self.strategy.spans
+        # A span bounds a move's cost from above, often loosely, so lower scales get their turn.
+        scales = np.quantile(spans[spans > 0] if spans.any() else 1.0, [0.1, 0.4, 0.7, 1.0])
+        self.schedule = Schedule.around(1.0, np.outer(scales, [1, 0.4, 0.15]))
+
+    def run(
+        self, plan: Cooling, start: Bits | None, lanes: int, rng: np.random.Generator
+    ) -> Harvest:
+        return self._harvest(*self._cool(plan, start, lanes, rng))
+
+    def _harvest(self, block: Block, sweeps: int) -> Harvest:
+        words = None
+        # The bound is for chains that wander among forbidden states.
+        for _ in range(200):
+            if words is not None and not ((words ^ block.words) << (LANES - block.lanes)).any():
+                break
+            words = block.words.copy()
+            self.strategy.sample(block, np.zeros(1))
+        ranking = np.lexsort((self.strategy.energies(block), self.strategy.broken(block)))
+        words = self.strategy.words(block)
+        bits = lane_of(words, ranking[0])
+        return Harvest(Find(self.network.energy(bits), bits), words, ranking, sweeps)
+
+    def settle(self, bits: Bits, rng: np.random.Generator) -> Find:
+        return self._harvest(self.strategy.block(pack(bits[None]), rng, 1), 0).find
+
+    def stiffen(self) -> None:
+        """Raise the price of breaking a table, after an anneal that ended with some broken."""
+        most = 64 * (self.strategy.spans.sum() or 1.0)
+        self.strategy = self.strategy.with_penalty(min(2 * self.strategy.penalty, most))

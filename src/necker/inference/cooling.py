@@ -1,0 +1,68 @@
+"""One anneal of one block of chains, in which the worst chains keep restarting from the best."""
+
+from dataclasses import dataclass
+from math import inf, sqrt
+
+import numpy as np
+
+from necker.engine.pacing import Pace, Watch
+from necker.engine.strategies import Block, Strategy
+from necker.inference.schedule import Schedule
+
+_MOST_STAGES = 64
+# Ranking the chains costs two sweeps, and Python's share as much as this many visits to links.
+_LEAST_STAGE_SWEEPS, _LEAST_STAGE_WORK = 8, 400_000
+# Over a whole anneal each chain is replaced about this often, times the root of the unit count:
+# more would leave all chains with one ancestor too early.
+_TURNOVER, _MOST_REPLACED = 0.19, 0.35
+_QUENCH = np.array([0.7, 0.4, 0.15, 0.0, 0.0])
+
+
+@dataclass(frozen=True)
+class Cooling:
+    """How far to go: `sweeps`, fitted to end when the watch shows `ends_at`, if that is finite.
+
+    `begin` is the share of the schedule to leave out. The anneal ends early once a chain's energy,
+    as the strategy counts it, is at most `enough`.
+    """
+
+    sweeps: int
+    ends_at: float = inf
+    begin: float = 0.0
+    selection: float = 1.0
+    enough: float = -inf
+
+
+def cool(strategy: Strategy, block: Block, schedule: Schedule, plan: Cooling, watch: Watch) -> int:
+    """Take a block down the schedule and quench it, even if stopped. Returns the sweeps made."""
+    work = strategy.work(block.lanes)
+    pace = Pace(watch, work)
+    quench = schedule.coldest * _QUENCH[-max(1, min(len(_QUENCH), plan.sweeps // 8)) :]
+    left = plan.sweeps - len(quench)
+    stages = int(min(left // _LEAST_STAGE_SWEEPS, left * work // _LEAST_STAGE_WORK, _MOST_STAGES))
+    stages = max(stages, 1)
+    turnover = plan.selection * _TURNOVER * sqrt(strategy.size) / stages
+    replaced = round(block.lanes * min(turnover, _MOST_REPLACED))
+    marks = schedule.at(np.linspace(plan.begin, 1, 4 * stages + 1))
+    done, began = 0, watch.elapsed
+    for stage in range(stages):
+        if plan.ends_at < inf and done:
+            now = watch.elapsed
+            left = int((plan.ends_at - now) * done / (now - began)) - len(quench)
+        count = max(left // (stages - stage), 0)
+        # Each change of temperature refills the noise table, so a stage has only four.
+        levels = marks[4 * stage : 4 * stage + 4]
+        for part in pace.slices(count):
+            strategy.search(block, levels[np.arange(4 * part.start, 4 * part.stop, 4) // count])
+            done += part.stop - part.start
+        left -= count
+        if watch.stopped:
+            break
+        if stage < stages - 1:
+            energies = strategy.energies(block)
+            ranking = np.argsort(energies, kind="stable")
+            if energies[ranking[0]] <= plan.enough:
+                return done
+            strategy.copy(block, ranking[:replaced], ranking[block.lanes - replaced :])
+    strategy.search(block, quench)
+    return done + len(quench)

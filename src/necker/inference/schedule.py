@@ -1,0 +1,77 @@
+"""Which temperatures to anneal through, read off the network itself.
+
+Every measure here is an energy between states, so a schedule scales with the weights and is the
+same for bits and spins.
+"""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from necker.inference.descent import descend
+from necker.model.graph import Floats
+from necker.model.network import Network
+
+# The useful range, as shares of the mean cost of a flip in a local minimum. Across lattices,
+# random, scale-free and dense graphs, the best ends lie within a factor of 1.5 of these.
+_HOT, _COLD = 0.34, 0.065
+# Units whose inputs are within this factor of the median unit's share its temperatures.
+_SAME_SCALE = 4.0
+_RANKS = (np.arange(16) + 0.5) / 16
+_RAMP = np.linspace(_HOT, _COLD, 32)
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """Falling temperatures, each of which deserves an equal share of the sweeps."""
+
+    temperatures: Floats
+
+    @classmethod
+    def around(cls, cost: float, scales: Floats) -> Self:
+        """One linear ramp for each scale, all merged. `cost` is that of a flip at scale 1."""
+        return cls(np.sort(np.outer(cost * scales, _RAMP), axis=None)[::-1])
+
+    @classmethod
+    def of(cls, network: Network, rng: np.random.Generator) -> Self:
+        """The schedule for a network of spins that has links."""
+        inputs = _input_sizes(network)
+        ranked = np.sort(inputs[inputs > 0])
+        if not len(ranked):
+            ranked = inputs = np.full(network.size, abs(network.couplings).max(initial=1e-300))
+        median = ranked[len(ranked) // 2]
+        # Half of the ramps serve the units by their number, and half by their weight.
+        weight = np.cumsum(ranked)
+        picks = (_RANKS * len(ranked)).astype(int), np.searchsorted(weight, _RANKS * weight[-1])
+        scales = ranked[np.concatenate(picks)] / median
+        scales[(scales < _SAME_SCALE) & (scales > 1 / _SAME_SCALE)] = 1
+
+        # Costs see what inputs cannot: penalty terms are large, but cancel in any good state.
+        costs = descend(network, rng.random(network.size) < 0.5)[1]
+        usual = costs[(inputs < _SAME_SCALE * median) & (inputs > median / _SAME_SCALE)]
+        cost = np.minimum(usual, 2 * _SAME_SCALE * median).mean()
+        return cls.around(max(cost, median / 1000), scales)
+
+    def at(self, progress: Floats) -> Floats:
+        """The temperatures at these shares, from 0 to 1, of the way through."""
+        count = len(self.temperatures)
+        return np.interp(progress * (count - 1), np.arange(count), self.temperatures)
+
+    @property
+    def coldest(self) -> float:
+        """The last temperature before the quench."""
+        return float(self.temperatures[-1])
+
+
+def _input_sizes(network: Network) -> Floats:
+    """The typical size of each unit's input, its strongest link aside, since that just ties it."""
+    graph = network.graph
+    sizes = abs(network.couplings)
+    linked = graph.degrees > 0
+    strongest = np.zeros(network.size)
+    strongest[linked] = np.maximum.reduceat(sizes, graph.starts[:-1][linked])
+    unit = strongest.max(initial=0) or 1.0
+    sizes /= unit
+    squares = graph.totals(np.square(sizes, out=sizes)) - (strongest / unit) ** 2
+    return unit * np.sqrt(np.maximum(squares, 0))

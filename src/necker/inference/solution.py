@@ -1,0 +1,71 @@
+"""What `anneal` returns."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from necker.model.graph import Floats
+from necker.model.network import Network
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Solution:
+    """The best states that a search met, in the network's own values and order.
+
+    Attributes
+    ----------
+    states, energies : up to `keep` distinct states, one to a row, the best first
+    stopped : why it ended: "seconds", "sweeps", "target", "settled", "proven" or "interrupted"
+    proven : whether no state is better than the first
+    seconds, sweeps : the time taken, compilation apart, and the sweeps that each chain made
+    history : a row (seconds, value) for each improvement
+    """
+
+    network: Network
+    states: NDArray[np.int8]
+    energies: Floats
+    stopped: str
+    proven: bool
+    seconds: float
+    sweeps: int
+    history: Floats
+
+    def __post_init__(self) -> None:
+        for array in (self.states, self.energies, self.history):
+            array.flags.writeable = False
+
+    @property
+    def state(self) -> NDArray[np.int8]:
+        """The best state. No single flip improves it."""
+        return self.states[0]
+
+    @property
+    def energy(self) -> float:
+        """The energy of `state`."""
+        return float(self.energies[0])
+
+    @property
+    def value(self) -> float:
+        """The value of `state` in the problem's own sense, such as the cut of a graph."""
+        return self.network.objective.value(self.energy)
+
+    @property
+    def sense(self) -> str:
+        """Whether `value` is minimised, "min", or maximised, "max"."""
+        return self.network.objective.sense
+
+    @property
+    def names(self) -> Sequence[Hashable]:
+        """The units' names, in the order of `state`."""
+        return self.network.names
+
+    def as_dict(self) -> dict[Hashable, Hashable]:
+        """The best state as each variable's value, by name."""
+        return self.network.named(self.state)
+
+    def __repr__(self) -> str:
+        verdict = "proven best" if self.proven else f"best found, stopped: {self.stopped}"
+        value = f"{self.network.objective.name} {self.value:.12g}"
+        return f"<Solution: {value} ({verdict}), {self.network.size:,} units, {self.seconds:.3g} s>"
