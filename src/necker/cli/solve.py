@@ -86,6 +86,7 @@ def solve(
     clamps = options.parse_given(net, given)
     if not as_json:
         print_rows(reading(Path(file.name) if example else file, net))
+        print_rows([("given", " ".join(given))] if given else [])
     with progress_bar("starting (the first run also compiles)") as show:
 
         def progress(elapsed: float, value: float, fraction: float | None) -> None:
