@@ -1,0 +1,102 @@
+"""Many independent anneals of one network, for callers who want varied good states."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from math import inf
+from typing import Any
+
+import numpy as np
+
+from necker.engine.pacing import Watch
+from necker.engine.vectors import LANES
+from necker.engine.words import pack, random_words, unpack
+from necker.engine.workers import share_out
+from necker.inference.annealers import SpinAnnealer
+from necker.inference.annealing import anneal
+from necker.inference.cooling import Cooling, cool
+from necker.inference.descent import descend
+from necker.inference.planning import SECONDS_PER_VISIT
+from necker.model.network import Bits, Network
+
+# Less work than this, in visits to a unit or a link, does not repay starting a thread.
+_WORK_FOR_A_THREAD = 3_000_000
+
+
+class Reads:
+    """Anneals of a network of spins. `seconds` limits all of them together, from now on."""
+
+    def __init__(
+        self, network: Network, rng: np.random.Generator, threads: int, seconds: float | None
+    ) -> None:
+        self.network, self.rng, self.threads = network, rng, threads
+        self.watch = Watch(seconds)
+
+    @cached_property
+    def annealer(self) -> SpinAnnealer:
+        """The schedule and the strategy, for a network that has links."""
+        return SpinAnnealer(self.network, self.watch, self.rng)
+
+    @property
+    def temperature_range(self) -> list[float]:
+        """The first and the last temperature of the schedule, for a network that has links."""
+        return self.annealer.schedule.at(np.array([0.0, 1.0])).tolist()
+
+    def independent(
+        self, count: int, batch: int, starts: Bits | None, sweeps: int
+    ) -> Iterator[Bits]:
+        """`count` local minima, `batch` at a time, in at most about half of the time allowed."""
+        for done in range(0, count, batch):
+            bits = np.empty((min(batch, count - done), self.network.size), bool)
+            start = None if starts is None else starts[done : done + batch]
+            share = len(bits) / (count - done)
+            seconds = share * (self.watch.seconds / 2 - self.watch.elapsed)
+            if self.network.graph.links:
+                self._fill(bits, start, sweeps, seconds)
+            else:
+                fields = self.network.linear
+                bits[:] = np.where(fields, fields < 0, self.rng.integers(0, 2, bits.shape, bool))
+            yield bits
+
+    def _fill(self, bits: Bits, starts: Bits | None, sweeps: int, seconds: float) -> None:
+        strategy, firsts = self.annealer.strategy, range(0, len(bits), LANES)
+        work = sweeps * len(firsts) * strategy.work(min(len(bits), LANES))
+        threads = min(self.threads, len(firsts), 1 + work // _WORK_FOR_A_THREAD)
+        turns = -(-len(firsts) // threads)
+
+        def run(task: tuple[int, np.int64]) -> None:
+            first, rng = task[0], np.random.default_rng(task[1])
+            rows = bits[first : first + LANES]
+            if starts is None:
+                words = random_words(rng, strategy.size)
+            else:
+                words = pack(starts[first : first + len(rows)])
+            block, plan = strategy.block(words, rng, len(rows)), Cooling(sweeps, selection=0.0)
+            ends_at = seconds * (first // LANES // threads + 1) / turns
+            room = (ends_at - watch.elapsed) / (strategy.work(len(rows)) * SECONDS_PER_VISIT)
+            if room < 2 * sweeps:
+                plan = Cooling(int(max(min(room, sweeps), 1)), ends_at, selection=0.0)
+            cool(strategy, block, self.annealer.schedule, plan, watch)
+            rows[:] = unpack(strategy.words(block), len(rows))
+            for row in rows:
+                descend(self.network, row)
+
+        tasks = list(zip(firsts, self.rng.integers(2**63, size=len(firsts)), strict=True))
+        with Watch() as watch:
+            share_out(run, tasks, threads, watch)
+        watch.raise_if_interrupted()
+
+    def best(self, starts: Bits | None, sweeps: int | None, target: float | None) -> Bits:
+        """One row from the full search, which has all the time that is left."""
+        seconds = None if self.watch.seconds == inf else max(self.watch.remaining, 1e-6)
+        # One block costs about as much as one chain of a scalar annealer.
+        chains = None if seconds or not self.network.graph.links else self.annealer.lanes
+        options: dict[str, Any] = {
+            "start": starts,
+            "chains": chains,
+            "rng": self.rng,
+            "threads": self.threads,
+        }
+        solution = anneal(self.network, seconds, sweeps, target, **options)
+        if solution.stopped == "interrupted":
+            raise KeyboardInterrupt
+        return solution.states > 0

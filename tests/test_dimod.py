@@ -1,0 +1,293 @@
+"""`NeckerSampler` against dimod's contract, exact answers and, if installed, dwave-samplers."""
+
+import itertools
+import subprocess
+import sys
+import unittest
+
+import dimod
+import dimod.testing
+import numpy as np
+import pytest
+from scipy.stats import binomtest, chisquare
+
+from necker.dimod import NeckerSampler
+
+sample = NeckerSampler().sample
+MODES = [{}, {"beta_range": (0.1, 5)}, {"randomize_order": True}]
+every_mode = pytest.mark.parametrize("mode", MODES, ids=["search", "range", "random order"])
+TRIANGLE = dimod.BQM(
+    {"z": 0.3, "a": -0.2, "m": 0.0}, {"za": 1.0, "am": -0.6, "mz": 0.5}, 2.0, "SPIN"
+)
+
+
+def glass(size=40, vartype="SPIN", share=0.2):
+    rng = np.random.default_rng(0)
+    couplings = np.triu(rng.normal(size=(size, size)) * (rng.random((size, size)) < share), 1)
+    return dimod.BQM(rng.normal(size=size), couplings, 1.5, vartype)
+
+
+def custom(*betas, **options):
+    return {"beta_schedule_type": "custom", "beta_schedule": betas, **options}
+
+
+@dimod.testing.load_sampler_bqm_tests(NeckerSampler)
+class TestDimodsOwnSuite(unittest.TestCase):
+    def test_interface(self):
+        dimod.testing.assert_sampler_api(NeckerSampler())
+
+
+def test_parameters_belong_to_each_sampler():
+    first, second = NeckerSampler(), NeckerSampler()
+    assert isinstance(first, dimod.Initialized)
+    assert len(first.parameters) == 12 + len(["seconds", "target", "threads"])
+    assert first.parameters.pop("beta_schedule_type") == list(first.properties)
+    assert "beta_schedule_type" in second.parameters
+
+
+@every_mode
+@pytest.mark.parametrize("vartype", ["SPIN", "BINARY"])
+@pytest.mark.parametrize("reads", [1, 2, 130])
+def test_one_row_for_each_read(mode, vartype, reads):
+    bqm = glass(vartype=vartype)
+    untouched = bqm.copy()
+    result = sample(bqm, num_reads=reads, num_sweeps=50, label="an unknown keyword", **mode)
+    assert bqm == untouched and result.vartype is bqm.vartype
+    assert result.record.num_occurrences.tolist() == [1] * reads
+    assert (result.record.sample.dtype, result.record.energy.dtype) == (np.int8, np.float64)
+    assert set(result.record.sample.ravel()) == bqm.vartype.value
+    dimod.testing.assert_sampleset_energies(result, bqm)
+    assert set(result.info) == {"beta_range", "beta_schedule_type", "timing"}
+    assert set(result.info["timing"]) == {"preprocessing_ns", "sampling_ns", "postprocessing_ns"}
+    assert 0 < result.info["beta_range"][0] < result.info["beta_range"][1]
+    restored = dimod.SampleSet.from_serializable(result.to_serializable())
+    assert np.array_equal(restored.record, result.record)
+
+
+@every_mode
+@pytest.mark.parametrize("size", [0, 1, 30])
+def test_a_model_of_zeros(mode, size):
+    result = sample(dimod.BQM(np.zeros(size), {}, 7, "BINARY"), num_reads=70, seed=0, **mode)
+    assert result.record.energy.tolist() == [7] * 70
+    assert len(result.aggregate()) == min(2**size, 70)
+
+
+@every_mode
+def test_a_seed_fixes_the_rows_for_any_threads(mode):
+    def rows(**options):
+        options |= {"num_reads": 200, "num_sweeps": 100, **mode}
+        return sample(glass(300, share=0.03), **options).record.sample.tolist()
+
+    assert rows(seed=1, threads=1) == rows(seed=1, threads=3) != rows(seed=2)
+
+
+def test_without_a_seed_numpys_global_one_counts():
+    def rows(seed):
+        np.random.seed(seed)  # noqa: NPY002
+        return sample(glass(), num_reads=9, num_sweeps=0).record.sample.tolist()
+
+    assert rows(1) == rows(1) != rows(2)
+
+
+@pytest.mark.parametrize("vartype", ["SPIN", "BINARY"])
+@pytest.mark.parametrize("scale", [1e-9, 1, 1e9])
+def test_reads_are_local_minima_and_mostly_the_best(vartype, scale):
+    bqm = glass(14, vartype, 0.5)
+    bqm.scale(scale)
+    result, least = sample(bqm, num_reads=100, seed=0), dimod.ExactSolver().sample(bqm).first.energy
+    best = np.isclose(result.record.energy, least, rtol=1e-12, atol=0)
+    assert best[-1] and best.mean() > 0.5
+    for unit in range(14):
+        flipped = result.record.sample.copy()
+        flipped[:, unit] = sum(bqm.vartype.value) - flipped[:, unit]
+        assert (bqm.energies((flipped, result.variables)) > result.record.energy).all()
+
+
+def test_reads_share_out_evenly_among_equal_answers():
+    one_of_four = dimod.generators.combinations(4, 1)
+    result = sample(one_of_four, num_reads=1000, seed=0).aggregate()
+    assert result.record.energy.tolist() == [0] * 4
+    assert result.record.num_occurrences.min() > 150
+
+
+def test_seconds_and_target_reach_the_search():
+    bqm = glass(16, share=0.5)
+    least = dimod.ExactSolver().sample(bqm).first.energy
+    for limits in ({"target": least}, {"seconds": 600, "target": least}):
+        assert sample(bqm, num_reads=3, seed=0, **limits).first.energy == pytest.approx(least)
+    hurried = sample(glass(300), num_reads=200, num_sweeps=10**12, seconds=0.05)
+    assert len(hurried) == 200
+
+
+def distribution_after(start, betas, rule, shuffled):
+    """The exact chances of TRIANGLE's states, with variables updated in sorted order."""
+    states = np.array(list(itertools.product([-1, 1], repeat=3)))
+    energies, chances = TRIANGLE.energies((states, "amz")), np.eye(8)[start]
+    for beta in betas:
+        moves = []
+        for bit in (4, 2, 1):
+            odds = np.exp(-beta * (energies[np.arange(8) ^ bit] - energies))
+            flip = np.minimum(odds, 1) if rule == "Metropolis" else odds / (1 + odds)
+            moves.append(np.diag(1 - flip) + flip[:, None] * np.eye(8)[np.arange(8) ^ bit])
+        for move in moves:
+            chances = chances @ (np.mean(moves, axis=0) if shuffled else move)
+    return chances
+
+
+def fit(result, chances):
+    assert list(result.variables) == ["a", "m", "z"]
+    counts = np.bincount((result.record.sample > 0) @ [4, 2, 1], minlength=8)
+    if counts[chances == 0].any():
+        return 0.0
+    return chisquare(counts[chances > 0], chances[chances > 0] * len(result)).pvalue
+
+
+@pytest.fixture(params=["necker", "dwave-samplers"])
+def either(request):
+    """Tests that take this say what both samplers do."""
+    if request.param == "necker":
+        return sample
+    return pytest.importorskip("dwave.samplers").SimulatedAnnealingSampler().sample
+
+
+@pytest.mark.parametrize("rule", ["Metropolis", "Gibbs"])
+@pytest.mark.parametrize("shuffled", [False, True])
+@pytest.mark.parametrize("vartype", ["SPIN", "BINARY"])
+@pytest.mark.parametrize(
+    ("schedule", "betas"),
+    [
+        (custom(1.0, 0.0, 0.7), [1, 0, 0.7]),
+        (custom(0.9, 0.3, num_sweeps_per_beta=2), [0.9, 0.9, 0.3, 0.3]),
+        ({"beta_range": (0.1, 0.9), "num_sweeps": 3}, [0.1, 0.3, 0.9]),
+        ({"beta_range": (0, 1), "num_sweeps": 3, "beta_schedule_type": "linear"}, [0, 0.5, 1]),
+        ({"beta_range": (0.1, 0.9), "num_sweeps": 1}, [0.9]),
+    ],
+)
+def test_a_schedule_is_followed_to_the_letter(either, rule, shuffled, vartype, schedule, betas):
+    options = {"proposal_acceptance_criteria": rule, "randomize_order": shuffled, **schedule}
+    start = {"initial_states": {"z": 1, "m": -1, "a": 1}, "initial_states_generator": "tile"}
+    bqm = TRIANGLE.change_vartype(vartype, inplace=False)
+    result = either(bqm, num_reads=8000, seed=1, **options, **start)
+    assert fit(result, distribution_after(5, betas, rule, shuffled)) > 1e-5
+    assert fit(result, distribution_after(5, np.multiply(betas, 2), rule, shuffled)) < 1e-9
+
+
+@pytest.mark.parametrize("rule", ["Metropolis", "Gibbs"])
+@pytest.mark.parametrize("reads", [1, 400])
+def test_a_tie_stays_at_infinite_beta_alone(either, rule, reads):
+    bqm, start = dimod.BQM({"tied": 0, "pushed": 1}, {}, 0, "SPIN"), [{"tied": 1, "pushed": 1}]
+    options = {"initial_states": start * reads, "proposal_acceptance_criteria": rule, "seed": 0}
+    assert (either(bqm, **custom(np.inf), **options).record.sample == [-1, 1]).all()
+    moved = either(bqm, **custom(1e9), **options).record.sample[:, 1] < 0
+    assert binomtest(moved.sum(), reads, 1 if rule == "Metropolis" else 0.5).pvalue > 1e-5
+
+
+def test_info_names_the_schedule(either):
+    info = either(TRIANGLE, beta_schedule_type="linear").info
+    # The strongest field is 1.8, and one spin has the weakest term, 0.2.
+    assert info["beta_range"] == pytest.approx([np.log(2) / 3.6, np.log(100) / 0.4])
+    assert info["beta_schedule_type"] == "linear"
+    assert either(TRIANGLE, **custom(1, 2)).info["beta_range"] is None
+    assert either(TRIANGLE, (1, 2)).info["beta_range"] == (1, 2)
+    assert either(TRIANGLE).info["beta_schedule_type"] == "geometric"
+
+
+def test_no_sweeps_return_the_initial_states(either):
+    starts = np.array([[1, 0, 0], [0, 1, 1]], np.int8), ["z", "m", "a"]
+    options = {"initial_states": starts, "num_sweeps": 0}
+    rows = [[-1, -1, 1], [1, 1, -1]]
+    assert either(TRIANGLE, **options).record.sample.tolist() == rows
+    assert either(TRIANGLE, num_reads=1, **options).record.sample.tolist() == rows[:1]
+    assert either(TRIANGLE, num_reads=5, **options).record.sample.tolist()[:2] == rows
+    tiled = either(TRIANGLE, num_reads=4, initial_states_generator="tile", **options)
+    assert tiled.record.sample.tolist() == rows * 2
+
+
+def test_the_search_never_loses_a_good_initial_state():
+    bqm = glass(200)
+    good = sample(bqm, seed=0)
+    again = sample(bqm, initial_states=good, num_sweeps=1, seed=1)
+    assert again.first.energy <= good.first.energy < sample(bqm, num_sweeps=1, seed=1).first.energy
+
+
+@every_mode
+@pytest.mark.parametrize("last", [1, 150, 300])
+def test_an_interrupt_keeps_the_reads_so_far(either, mode, last):
+    calls = itertools.count(1)
+    options = {"num_reads": 300, "num_sweeps": 10, **mode}
+    assert len(either(TRIANGLE, interrupt_function=lambda: next(calls) == last, **options)) == last
+    assert len(either(TRIANGLE, interrupt_function=lambda: 1 / 0, **options)) == 1
+
+
+@pytest.mark.parametrize(
+    ("options", "error"),
+    [
+        ({"seed": -1}, ValueError),
+        ({"seed": 2**31}, ValueError),
+        ({"seed": 1.5}, TypeError),
+        ({"num_reads": 0}, ValueError),
+        ({"num_reads": 2.0}, TypeError),
+        ({"num_sweeps": -1}, ValueError),
+        ({"num_sweeps": 2.5}, (TypeError, ValueError)),
+        ({"num_sweeps_per_beta": 0}, ValueError),
+        ({"num_sweeps_per_beta": 1.0}, TypeError),
+        ({"num_sweeps_per_beta": 3}, ValueError),
+        ({"interrupt_function": 1}, TypeError),
+        ({"beta_range": (1, 2, 3)}, ValueError),
+        ({"beta_range": (-1, 2)}, ValueError),
+        ({"beta_range": (0, 2)}, ValueError),
+        ({"beta_schedule_type": "cubic"}, ValueError),
+        ({"beta_schedule_type": "custom"}, ValueError),
+        ({"beta_schedule": [1, 2]}, ValueError),
+        (custom(), ValueError),
+        (custom(1, -2), ValueError),
+        (custom("hot", "cold"), ValueError),
+        (custom(1, 2, num_sweeps=3), ValueError),
+        (custom(1, 2, beta_range=(1, 3)), ValueError),
+        ({"proposal_acceptance_criteria": "Glauber"}, ValueError),
+        ({"initial_states": {"a": 1}}, ValueError),
+        ({"initial_states_generator": "none"}, ValueError),
+        ({"initial_states_generator": "tile"}, ValueError),
+        ({"initial_states_generator": "zeros"}, ValueError),
+    ],
+    ids=str,
+)
+def test_bad_options(either, options, error):
+    with pytest.raises(error):
+        either(TRIANGLE, **options)
+
+
+@pytest.mark.parametrize(
+    ("bqm", "options", "message"),
+    [
+        (TRIANGLE, {"seconds": 1, "beta_range": (1, 2)}, "cannot go with a schedule"),
+        (TRIANGLE, {"seconds": 0}, "seconds must be above zero"),
+        (TRIANGLE, {"threads": 0}, "threads must be"),
+        (TRIANGLE, custom(np.nan), "'beta_schedule' must be a sequence of numbers"),
+        (dimod.BQM({"a": np.nan}, {}, 0, "SPIN"), {}, "unit 'a' is nan"),
+    ],
+)
+def test_errors_of_neckers_own(bqm, options, message):
+    with pytest.raises(ValueError, match=message):
+        sample(bqm, **options)
+
+
+def test_views_and_labels_that_cannot_be_sorted():
+    bqm = dimod.BQM({"a": 1, 0: -1, (1, 2): 1}, {("a", 0): 3}, 0, "SPIN")
+    assert sample(bqm).first.sample == {"a": -1, 0: 1, (1, 2): -1}
+    assert sample(bqm.binary, num_reads=2).first.sample == {"a": 0, 0: 1, (1, 2): 0}
+
+
+def test_composites():
+    sampler = dimod.TrackingComposite(dimod.TruncateComposite(NeckerSampler(), 3))
+    assert "num_sweeps" in sampler.parameters
+    assert len(sampler.sample(TRIANGLE, num_reads=10)) == 3
+    cubic = dimod.HigherOrderComposite(NeckerSampler())
+    result = cubic.sample_hubo({"abc": -2, "a": 0.5}, penalty_strength=5, num_reads=5, seed=0)
+    assert result.first.energy == -1.5
+
+
+def test_a_missing_dimod_is_explained():
+    code = "import sys; sys.modules['dimod'] = None; import necker; necker.dimod"
+    result = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert "install necker[dimod]" in result.stderr.splitlines()[-1]
