@@ -4,6 +4,8 @@ Command modules import NumPy and the rest inside their functions, so that `--hel
 """
 
 from collections.abc import Callable
+import atexit
+import gc
 from typing import Annotated
 
 import typer
@@ -43,4 +45,7 @@ def necker(
 
 def main() -> None:
     """Run the command that the arguments name."""
+    # Numba's import leaves so many objects that collecting them is a quarter of a short run.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     app(prog_name="necker")
