@@ -19,11 +19,12 @@ from necker.engine.noise import (
 )
 from necker.engine.patterns import Fabric, Patterns
 from necker.engine.vectors import LANES, convert, gather, load, reinterpret, splat, store, where
+from necker.engine.wiring import Wiring
 from necker.engine.words import ALL_LANES, Words
 from necker.model.graph import Floats
 
 Singles = NDArray[np.float32]
-_ONE, _WIDTH = np.uint64(1), np.uint64(LANES)
+_ONE, _RUN, _WIDTH = np.uint64(1), np.uint64(8), np.uint64(LANES)
 # A variable that cannot mend all its tables weighs each broken one by exp(-1 / this).
 _REPAIR_HEAT = 0.4
 
@@ -188,18 +189,32 @@ def sample_sweeps(
     close_stream(seeds, stream)
 
 
+@lean_inlined
+def link_energies(wiring: Wiring, words: Words) -> Any:
+    """The energy of links and biases in floating point, as float64 lanes, counting each link once.
+
+    Each unit must list its earlier neighbours before any later one.
+    """
+    total, size = splat(0, np.float64), np.uint64(len(words))
+    # Short runs are summed in the weights' own type, which loses next to nothing.
+    for begin in range(np.uint64(0), size, _RUN):
+        run = splat(0, wiring.weights)
+        for i in range(begin, min(begin + _RUN, size)):
+            gaps = splat(wiring.biases[i], run)
+            for k in range(wiring.starts[i], wiring.starts[i + _ONE]):
+                if wiring.neighbours[k] > i:
+                    break
+                gaps = where(words[wiring.neighbours[k]], gaps + wiring.weights[k], gaps)
+            run = where(words[i], run + gaps, run)
+        total = total - convert(run, total)
+    return total
+
+
 @lean_kernel
 def lane_energies(fabric: Fabric, words: Words, energies: Floats, broken: Floats) -> None:
     """Each chain's energy in steps, without penalties, and the number of tables that it breaks."""
-    wiring, look_ups, zero = fabric.wiring, fabric.look_ups, splat(0, energies)
-    total = zero
-    for i in range(np.uint64(len(words))):
-        gaps = splat(wiring.biases[i], wiring.weights)
-        for k in range(wiring.starts[i], wiring.starts[i + _ONE]):
-            if wiring.neighbours[k] > i:
-                break
-            gaps = where(words[wiring.neighbours[k]], gaps + wiring.weights[k], gaps)
-        total = where(words[i], total - convert(gaps, energies), total)
+    look_ups, zero = fabric.look_ups, splat(0, energies)
+    total = link_energies(fabric.wiring, words)
     total = _add_patterns(fabric.soft, np.uint64(len(fabric.literals)), words, total)
     count = _add_patterns(fabric.hard, np.uint64(len(fabric.literals)), words, zero)
     for table in range(len(look_ups.ceilings)):

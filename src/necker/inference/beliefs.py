@@ -19,7 +19,10 @@ PRINTED_ROWS = 30
 
 @dataclass(frozen=True, eq=False)
 class Curve:
-    """log Z, mean energy and mean magnetisation at rising temperatures, with standard errors."""
+    """log Z, mean energy and mean magnetisation at rising temperatures, with standard errors.
+
+    Sampling adds the mean size of the magnetisation of the free units, counted as spins.
+    """
 
     temperatures: Floats
     log_z: Floats
@@ -28,6 +31,8 @@ class Curve:
     energy_errors: Floats
     magnetisations: Floats
     magnetisation_errors: Floats
+    absolute_magnetisations: Floats | None = None
+    absolute_magnetisation_errors: Floats | None = None
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,0 +1,173 @@
+"""How long to run, and which way: the plans behind `estimate` and `draw`.
+
+Every decision rests on counts of work, in nominal seconds, so a seed gives the same answer on any
+number of threads. The clock only ends a run that has used up its time.
+"""
+
+from math import ceil
+
+import numpy as np
+
+from necker.compiling import working_time
+from necker.engine.pacing import Watch
+from necker.engine.vectors import LANES
+from necker.engine.workers import thread_count
+from necker.inference.beliefs import Beliefs, Draws, NotMixedError
+from necker.inference.request import Request
+from necker.inference.tempering.drawing import collect, thinning
+from necker.inference.tempering.estimates import beliefs_of, mixing_of, ratio
+from necker.inference.tempering.runs import CREWS, Plain, Run, Setting, Tempered
+from necker.inference.tempering.starts import scout
+from necker.inference.tempering.target import Target
+from necker.model.network import Network
+from necker.model.variables import Integers
+
+MOST_CHAINS = 1024
+# The standard errors to aim for: of a probability, of log Z, and of log Z for each variable.
+GOALS = 0.003, 0.02, 1e-5
+# Given `seconds`, the aim is this much finer, and up to this share of them goes towards it.
+_FINER, _SHARE_OF_SECONDS = 30, 0.5
+# Nominal seconds: the most for precision alone by default; for scouts; the least for a ladder.
+_DEFAULT_EFFORT, _SCOUTING, _LEAST_TEMPERING = 10.0, 0.004, 0.02
+# Plain sweeps that have not mixed yet get this share of the work that tempering gets.
+_PLAIN_SHARE = 1 / 8
+
+
+class _Job:
+    """One question's clock, progress reports and runs."""
+
+    def __init__(self, request: Request) -> None:
+        if request.executor is not None or request.device not in (None, "cpu"):
+            raise ValueError("sampling runs on this machine's cores; leave out executor and device")
+        if (request.chains or 0) > MOST_CHAINS:
+            raise ValueError(f"sampling takes at most {MOST_CHAINS} chains; got {request.chains}")
+        self.request, self.stage = request, "looking for wells"
+        self.teams = CREWS * ceil((request.chains or 1) / CREWS)
+        self.seconds = request.deadline - request.started
+        self.watch = Watch(max(request.deadline - working_time(), 1e-9), self._report)
+
+    def _report(self) -> None:
+        if self.request.progress:
+            self.request.progress(self.stage, 1 - max(self.watch.remaining, 0) / self.seconds)
+
+    def begin(self, target: Target, finely: bool) -> Setting:
+        rng, threads = self.request.rng, thread_count(self.request.threads)
+        wells = scout(target, rng, self.watch, _SCOUTING)
+        self.stage = "mixing"
+        return Setting(target, wells, rng, self.watch, threads, finely)
+
+    def refusal(self, complaint: str, result: Beliefs | Draws | None) -> NotMixedError:
+        return NotMixedError(
+            f"sampling could not vouch for its answer in {self.seconds:g} s: {complaint}. "
+            "Allow more seconds, or use a higher temperature",
+            result,
+        )
+
+
+def _complaint(run: Run | None) -> str:
+    if run is None or run.verdict is None:
+        return "too few sweeps were done to judge"
+    trips = run.verdict.figures.get("round trips", 0)
+    return run.verdict.complaint or f"only {trips:.0f} replicas crossed the ladder of temperatures"
+
+
+def _mixes(plain: Plain | None, ladder: Tempered | None) -> bool:
+    """Whether plain sweeps agree among themselves, and tempering has found nothing they missed."""
+    if plain is None or not plain.agrees:
+        return False
+    if ladder is None or not ladder.agrees:
+        return True
+    (first, error), (second, other) = (
+        ratio(run.window.probes, run.window.allowed[..., None]) for run in (plain, ladder)
+    )
+    return bool((abs(first - second) <= 7 * np.hypot(error, other) + 0.01).all())
+
+
+def _crossed(ladder: Tempered) -> bool:
+    return ladder.verdict is not None and ladder.agrees and ladder.verdict.travelled
+
+
+def estimate(network: Network, request: Request, pairs: Integers | None) -> Beliefs:
+    """Marginals, log Z and means by sampling, or `NotMixedError` with them attached."""
+    job = _Job(request)
+    finer = _FINER if request.seconds else 1
+    unit_goal = GOALS[0] / finer
+    log_z_goal = max(GOALS[1], GOALS[2] * len(network.variables)) / finer
+    effort = request.seconds * _SHARE_OF_SECONDS if request.seconds else _DEFAULT_EFFORT
+    with job.watch as watch:
+        setting = job.begin(Target(network, request.temperature, pairs), finely=False)
+        ladder, plain = Tempered(setting, job.teams), None
+        beliefs, trusted, run = None, False, ladder
+        while watch.running():
+            run.advance()
+            mixes = _mixes(plain, ladder)
+            ladder.needs_trips = not mixes
+            trusted = _crossed(ladder) or (mixes and ladder.agrees)
+            best: Run = plain if plain and mixes else ladder
+            run = ladder
+            if trusted and ladder.work >= _LEAST_TEMPERING:
+                job.stage, beliefs = "refining", beliefs_of(best, ladder, pairs is not None)
+                errors = [beliefs.errors, *([beliefs.pairs.errors] if beliefs.pairs else [])]
+                rough = np.concatenate(errors).max() > unit_goal, beliefs.log_z_error > log_z_goal
+                if not any(rough) or ladder.work + (plain.work if plain else 0) >= effort:
+                    break
+                if rough[0] and (not rough[1] or best.work < ladder.work):
+                    run = best
+            if ladder.verdict and ladder.work >= _LEAST_TEMPERING and not mixes:
+                plain = plain or Plain(setting, job.teams // 2, ladder.penalty, ladder.seen)
+                if plain.work < _PLAIN_SHARE * ladder.work:
+                    run = plain
+    watch.raise_if_interrupted()
+    if trusted:
+        return beliefs or beliefs_of(best, ladder, pairs is not None)
+    guess = beliefs_of(best, ladder, pairs is not None) if ladder.window_sweeps else None
+    raise job.refusal(_complaint(ladder), guess)
+
+
+def draw(network: Network, request: Request, n: int) -> Draws:
+    """`n` states that are worth about `n`, or `NotMixedError` with fewer or worse ones attached."""
+    if n == 0:
+        states = np.zeros((0, network.size), np.int8)
+        return Draws(network, "sampling", request.temperature, states, np.zeros(0))
+    job = _Job(request)
+    with job.watch as watch:
+        setting = job.begin(Target(network, request.temperature, None), finely=True)
+        run, mixed = _quickest_run(setting, job.teams, n)
+        job.stage = "drawing"
+        states, energies = collect(run, n if mixed else 0)
+    watch.raise_if_interrupted()
+    mixing = mixing_of(run) if run.window_sweeps else None
+    draws = Draws(network, "sampling", request.temperature, states[:n], energies[:n], mixing)
+    if not mixed:
+        raise job.refusal(_complaint(run), draws)
+    if len(draws) < n:
+        raise job.refusal(f"only {len(draws):,} of {n:,} independent draws were made", draws)
+    return draws
+
+
+def _quickest_run(setting: Setting, teams: int, n: int) -> tuple[Run, bool]:
+    """The run to draw from, and whether it has mixed."""
+    target, watch = setting.target, setting.watch
+    ladder: Tempered | None = None
+    # Where a short spell of tempering comes to many round trips, it is the best scout of all.
+    if target.hard or target.cost * teams * 8 * LANES < _LEAST_TEMPERING:
+        ladder = Tempered(setting, teams)
+        while watch.running() and (ladder.work < _LEAST_TEMPERING or not ladder.verdict):
+            ladder.advance()
+    start = (ladder.penalty, ladder.seen) if ladder else (0.0, None)
+    plain = Plain(setting, teams // 4, *start)
+    while watch.running() and not _mixes(plain, ladder):
+        # A block of plain sweeps gives 64 draws, so it is worth waiting for when many are wanted.
+        if ladder and _crossed(ladder):
+            by_ladder = n / ladder.chains * thinning(ladder) * ladder.cost
+            if plain.work >= by_ladder / 4:
+                return ladder, True
+            plain.advance()
+        elif plain.sweeps < 8 * LANES or plain.work < (ladder.work if ladder else 0) / 2:
+            plain.advance()
+        else:
+            ladder = ladder or Tempered(setting, teams)
+            ladder.advance()
+    if _mixes(plain, ladder):
+        return plain, True
+    return (ladder, _crossed(ladder)) if ladder and ladder.verdict else (plain, False)

@@ -1,0 +1,200 @@
+"""Runs: independent crews of chains, advanced in batches that double in length."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from necker.engine.pacing import Watch
+from necker.engine.vectors import LANES
+from necker.engine.workers import share_out
+from necker.inference.tempering import ladder
+from necker.inference.tempering.batches import Batch
+from necker.inference.tempering.checks import Verdict, judge
+from necker.inference.tempering.starts import Wells
+from necker.inference.tempering.target import Target
+from necker.inference.tempering.teams import Team
+from necker.model.graph import Floats
+from necker.model.network import Bits
+
+CREWS = 8
+_FIRST_VERDICT, _MOST_BATCHES = 5, 8
+_FEWEST_ROWS, _MOST_ROWS = 128, 8192
+# Nominal seconds: recording a round takes a tenth of the first, starting threads of the second.
+_BETWEEN_RECORDS, _WORTH_A_THREAD = 4e-5, 2e-3
+# The lanes of all crews' ladders may take this many bytes.
+_MOST_BYTES = 2**30
+# The penalty for a broken constraint starts here, and rises until this share of states break none.
+_FIRST_PENALTY, _ALLOWED_SHARE = 3.0, 0.4
+
+
+@dataclass(frozen=True, eq=False)
+class Setting:
+    """What all runs for one question share. `finely` records every round that it can."""
+
+    target: Target
+    wells: Wells
+    rng: np.random.Generator
+    watch: Watch
+    threads: int
+    finely: bool
+
+
+class Run:
+    """Teams on one ladder. After enough batches there is a `verdict` on the `window` of later ones.
+
+    `work` counts the nominal seconds spent, `sweeps` those of each chain, and `length` those of a
+    batch.
+    """
+
+    betas: Floats
+    teams: list[Team]
+    window: Batch
+    verdict: Verdict | None = None
+    penalty = 0.0
+
+    def __init__(self, setting: Setting, length: int) -> None:
+        self.setting, self.length = setting, length
+        self.batches: list[Batch] = []
+        self.work, self.sweeps, self.window_sweeps = 0.0, 0, 0
+
+    @property
+    def cost(self) -> float:
+        """Nominal seconds for one sweep of every chain."""
+        return self.setting.target.cost * sum(len(team.replicas.words) for team in self.teams)
+
+    @property
+    def chains(self) -> int:
+        """The number of chains at the target."""
+        return sum(len(team.replicas.lane_at) for team in self.teams) // len(self.betas)
+
+    @property
+    def agrees(self) -> bool:
+        """Whether the crews have forgotten where they started."""
+        return self.verdict is not None and not self.verdict.complaint
+
+    @property
+    def seen(self) -> Bits:
+        """The present states at the target."""
+        return np.concatenate([team.states[:: len(self.betas)] for team in self.teams])
+
+    def team(self, states: Bits, crews: int = 1) -> Team:
+        """A new team on this run's ladder."""
+        setting = self.setting
+        rest = states, crews, setting.rng, setting.watch
+        return Team(setting.target, self.betas, self.penalty, *rest)
+
+    def _form(self, starts: list[Bits], crews: int) -> None:
+        self.teams, self.batches = [self.team(states, crews) for states in starts], []
+
+    def threads_for(self, work: float) -> int:
+        """How many threads this many nominal seconds are worth."""
+        return min(self.setting.threads, 1 + int(work / _WORTH_A_THREAD))
+
+    def cadence(self, sweeps: int) -> tuple[int, int]:
+        """This many sweeps, as a number of rounds and of sweeps in a round."""
+        return (1, sweeps) if len(self.betas) == 1 else (sweeps, 1)
+
+    def _measure(self) -> Batch | None:
+        setting, work = self.setting, self.cost * self.length
+        apart = 1 if setting.finely else int(_BETWEEN_RECORDS / self.cost * len(self.teams)) or 1
+        rows = self.length >> (apart.bit_length() - 1)
+        rows = min(max(rows, _FEWEST_ROWS), _MOST_ROWS, self.length)
+        cadence, threads = self.cadence(self.length // rows), self.threads_for(work)
+        parts = share_out(lambda x: x.measure(rows, *cadence), self.teams, threads, setting.watch)
+        self.work, self.sweeps = self.work + work, self.sweeps + self.length
+        whole = [part for part in parts if part]
+        return Batch.join(whole) if len(whole) == len(parts) else None
+
+    def _keep(self, batches: list[Batch]) -> None:
+        """Make these batches the window, with the ladder and the moment that they belong to."""
+        self.window, self.window_betas = Batch.stack(batches), self.betas
+        self.window_sweeps, self.window_end = self.length * len(batches), self.sweeps
+
+    def advance(self) -> None:
+        """Run one more batch, unless the watch stops."""
+        if len(self.batches) == _MOST_BATCHES:
+            pairs = zip(self.batches[::2], self.batches[1::2], strict=True)
+            self.batches, self.length = [a.followed_by(b) for a, b in pairs], 2 * self.length
+        if (batch := self._measure()) is None:
+            return
+        self.batches.append(batch)
+        if len(self.batches) >= _FIRST_VERDICT:
+            self._keep(self.batches[1 if len(self.batches) == _FIRST_VERDICT else 2 :])
+            self.verdict = judge(self.window, self.window_sweeps)
+        elif self.verdict is None:
+            self._keep(self.batches[-2:])
+
+
+class Plain(Run):
+    """Plain sweeps at the target in every lane. One crew starts from the states `seen` there."""
+
+    def __init__(self, setting: Setting, teams: int, penalty: float, seen: Bits | None) -> None:
+        super().__init__(setting, _first_length(setting.target))
+        self.betas, self.penalty, crews = np.ones(1), penalty, max(CREWS // teams, 1)
+        starts = [
+            setting.wells.starts(k, LANES // crews, setting.rng) for k in range(teams * crews)
+        ]
+        if seen is not None:
+            starts[2][1::2] = seen[setting.rng.integers(len(seen), size=len(starts[2]) // 2)]
+        self._form(np.split(np.concatenate(starts), teams), crews)
+
+
+class Tempered(Run):
+    """Ladders from the target to infinite temperature, tuned until the crews agree."""
+
+    def __init__(self, setting: Setting, teams: int) -> None:
+        target = setting.target
+        super().__init__(setting, _first_length(target))
+        self.penalty = _FIRST_PENALTY * target.hard
+        self.betas = ladder.first_ladder(self._stiffness, LANES)
+        self._form([setting.wells.starts(k, LANES, setting.rng) for k in range(teams)], 1)
+        self._tunings = 2
+        # Without the need for round trips, a block of rungs is enough to integrate along.
+        self.needs_trips = True
+
+    @property
+    def _stiffness(self) -> float:
+        return self.setting.target.gaps.max() + self.penalty
+
+    def advance(self) -> None:
+        if self.batches and self._tunings:
+            self._tunings -= 1
+            self._tune(eagerly=True)
+        elif len(self.batches) == _MOST_BATCHES and not self._settled:
+            self._tune(eagerly=False)
+        super().advance()
+
+    @property
+    def _settled(self) -> bool:
+        verdict = self.verdict
+        return verdict is not None and self.agrees and (verdict.travelled or not self.needs_trips)
+
+    def _tune(self, eagerly: bool) -> None:
+        """Change the ladder or the penalty if that is worth losing the batches so far."""
+        target, rungs = self.setting.target, len(self.betas)
+        lengths = ladder.distances(self.window, self.betas)
+        # A ladder is of no use until replicas have had the time to cross it.
+        affordable = _MOST_BYTES // (len(self.teams) * target.network.size)
+        most = max(min(self.sweeps // 8, affordable) * self.needs_trips, LANES)
+        wanted = ladder.rungs_for(lengths.sum(), most)
+        # The best crew speaks for equilibrium: others may simply not have found a way in yet.
+        share = self.window.allowed.mean(axis=1).max()
+        lax = share < _ALLOWED_SHARE and self.penalty < 100 * (target.gaps.sum() + 1)
+        even = lengths.max() < max(1.5 * ladder.SPACING, 1.5 * lengths.sum() / (wanted - 1))
+        if not (eagerly or lax) and even and wanted >= rungs / 2:
+            return
+        if lax:
+            self.penalty *= 1.3 if share else 1.8
+            self._tunings = max(self._tunings, 2)
+        old, self.betas = self.betas, ladder.respace(self.betas, lengths, self._stiffness, wanted)
+        # Each new ladder takes the states of an old one, from about the same temperatures.
+        ladders = np.arange(max(LANES // wanted, 1))[:, None]
+        count = max(LANES // rungs, 1)
+        nearest = np.rint(np.interp(-self.betas, -old, np.arange(rungs))).astype(int)
+        sources = ladders % count * rungs + np.minimum(nearest + ladders // count, rungs - 1)
+        self._form([team.states[sources.ravel()] for team in self.teams], 1)
+
+
+def _first_length(target: Target) -> int:
+    """A power of two, so large that a batch repays its own bookkeeping."""
+    return 2 ** int(np.clip(np.log2(2e-4 / target.cost), 2, 7))

@@ -1,0 +1,105 @@
+"""Scout for deep wells, so that half the chains can start inside them.
+
+Random starts fall into wells by the width of their mouths. A chain that starts in a well which
+matters leaves it no more readily than the others find it, so the two kinds of start agree only
+once the well has its true share.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from necker.engine.factored import Factored
+from necker.engine.pacing import Pace, Watch
+from necker.engine.patterns import finite_range
+from necker.engine.strategies import Block
+from necker.engine.vectors import LANES
+from necker.engine.words import pack, random_words, unpack
+from necker.inference.tempering.target import Target
+from necker.model.graph import Floats
+from necker.model.network import Bits, Network
+from necker.model.variables import Integers
+
+_QUENCH_SWEEPS, _FEWEST_SWEEPS, _MOST_SWEEPS = 6, 24, 1000
+_ALIKE_STARTS, _TABLE_STARTS = 16, 32
+
+
+@dataclass(frozen=True, eq=False)
+class Wells:
+    """States, one to a row: the lowest of all, then annealed and quenched ones, lowest first."""
+
+    best: Bits
+    annealed: Bits
+    quenched: Bits
+
+    def starts(self, crew: int, count: int, rng: np.random.Generator) -> Bits:
+        """`count` states for a crew. Odd crews start at random, and even ones in the wells."""
+        if crew % 2:
+            rows = [unpack(random_words(rng, len(self.best))) for _ in range(0, count, LANES)]
+            return np.concatenate(rows)[:count]
+        pool = self.best[None], self.annealed, self.quenched[::2], self.quenched[1::2]
+        states = pool[crew // 2 % len(pool)]
+        return states[np.arange(count) % len(states)]
+
+
+def scout(target: Target, rng: np.random.Generator, watch: Watch, seconds: float) -> Wells:
+    """Anneal and quench 64 chains each, for about this many nominal seconds."""
+    strategy, network, temperature = target.strategy, target.network, target.temperature
+    if isinstance(strategy, Factored):
+        strategy = strategy.with_penalty(2 * strategy.penalty + 8 * temperature)
+    gaps = target.gaps[target.gaps > 0] if target.gaps.any() else np.ones(1)
+    hot = temperature * max(np.quantile(gaps, 0.9) / 2, 2.0 * target.hard)
+    cold = temperature * min(1.0, np.median(gaps) / 12)
+    sweeps = int(np.clip(seconds / target.cost, _FEWEST_SWEEPS, _MOST_SWEEPS))
+
+    def cool(block: Block, temperatures: Floats) -> tuple[Bits, Floats]:
+        # Only tables need `search`, to cross constraints; `sample` is compiled in any case.
+        sweep = strategy.search if isinstance(strategy, Factored) else strategy.sample
+        for part in Pace(watch, 2e9 * target.cost).slices(len(temperatures)):
+            sweep(block, temperatures[part])
+        energies = strategy.energies(block)
+        order = np.lexsort((energies, strategy.broken(block)))
+        return unpack(strategy.words(block))[order], energies[order]
+
+    block = strategy.block(random_words(rng, network.size), rng)
+    annealed, low = cool(block, np.geomspace(hot, cold, sweeps))
+    bits, held = _promising(network, rng)
+    block = strategy.block(pack(bits), rng, free=~pack(held))
+    quench = np.full(_QUENCH_SWEEPS, cold)
+    if held.any():
+        cool(block, np.geomspace(hot, cold, sweeps // 4))
+        block = strategy.block(strategy.words(block), rng)
+    quenched, lower = cool(block, quench)
+    # Plain sweeps have room for few starts, which should not go to copies of one well.
+    distinct = np.sort(np.unique(lower, return_index=True)[1])
+    best = quenched[0] if lower[0] < low[0] else annealed[0]
+    return Wells(best, annealed, quenched[np.resize(distinct, max(len(distinct), 2))])
+
+
+def _promising(network: Network, rng: np.random.Generator) -> tuple[Bits, Bits]:
+    """64 states near which narrow wells tend to lie, and the units to hold at first.
+
+    Some give every variable the same value, some hold a table at its best entry, and the rest are
+    random.
+    """
+    variables, factors = network.variables, network.factors
+    bits = unpack(random_words(rng, network.size)).copy()
+    alike = np.arange(min(variables.sizes.max(), _ALIKE_STARTS))
+    bits[alike] = variables.to_bits(alike[:, None] % variables.sizes)
+    held = np.zeros_like(bits)
+    for row, table in enumerate(_deepest_tables(network), _ALIKE_STARTS):
+        scope = factors.scopes[factors.scope_starts[table] : factors.scope_starts[table + 1]]
+        entries = factors.energies[factors.table_starts[table] : factors.table_starts[table + 1]]
+        values = np.full(len(variables), -1)
+        values[scope] = np.unravel_index(entries.argmin(), variables.sizes[scope])
+        held[row] = values[variables.of_unit] >= 0
+        bits[row, held[row]] = variables.to_bits(values)[held[row]]
+    return bits, held
+
+
+def _deepest_tables(network: Network) -> Integers:
+    factors = network.factors
+    lowest, highest = finite_range(factors)
+    energies = np.minimum(factors.energies, np.repeat(highest, factors.lengths))
+    depths = np.add.reduceat(energies, factors.table_starts[:-1]) / factors.lengths - lowest
+    return np.argsort(-depths, kind="stable")[: min(_TABLE_STARTS, np.count_nonzero(depths > 0))]

@@ -1,0 +1,106 @@
+"""The distribution to sample: a network at one temperature, laid out for rounds of tempering."""
+
+from typing import Any
+
+import numpy as np
+
+from necker.engine.factored import Factored, strategy_for
+from necker.engine.strategies import Block, Dense, Sparse
+from necker.engine.wiring import Wiring
+from necker.inference.tempering import rounds
+from necker.inference.tempering.symmetry import find_anchors
+from necker.model.graph import Floats
+from necker.model.network import Network
+from necker.model.variables import Integers, starts_of
+
+# Past this ratio of a gap to the temperature, the rounding of energies would decide the answer.
+MOST_STIFFNESS = 1e12
+
+
+class Target:
+    """Energies outside the kernels are in units of the temperature, so the target has beta = 1.
+
+    Attributes
+    ----------
+    gaps : for each variable, the most that changing its value can cost
+    cost : nominal seconds for one sweep of one block. Plans count in these, never by the clock.
+    probed : for each unit and then each pair, the column of the counts that belongs to it
+    """
+
+    def __init__(self, network: Network, temperature: float, pairs: Integers | None) -> None:
+        self.network, self.temperature = network, temperature
+        self.strategy = strategy = strategy_for(network, temperature)
+        spans = strategy.spans if isinstance(strategy, Factored) else strategy.survey.reach
+        if spans.max() > MOST_STIFFNESS * temperature:
+            raise ValueError(
+                f"temperature {temperature:g} is too low to sample beside energy gaps of "
+                f"{spans.max():g}; use anneal to find the best state"
+            )
+        self.gaps = spans / temperature
+        self.step = strategy.layout.step / temperature
+        self.hard = bool(np.isinf(network.factors.energies).any())
+        constant = strategy.constant if isinstance(strategy, Factored) else 0.0
+        self.base = (network.base_energy + constant) / temperature
+        self.anchors = find_anchors(network, temperature)
+        self.pairs = np.zeros((0, 2), np.int64) if pairs is None else pairs
+        self.probes, self.probed = self._probes()
+        self.cost = 1e-9 * self._nanoseconds()
+        if isinstance(strategy, Sparse):
+            self._half = _earlier_links(strategy.precise)
+
+    @property
+    def symmetric(self) -> bool:
+        """Whether every unit lies in a region that can be flipped whole."""
+        return bool((self.anchors >= 0).all())
+
+    def _probes(self) -> tuple[rounds.Probes, Integers]:
+        anchors, order = self.anchors, self.strategy.layout.order
+        units = np.arange(len(anchors))
+        own = np.stack([units, np.where(anchors < 0, units, anchors)], axis=1)
+        ends = np.concatenate([own, self.pairs])
+        mirrored = (anchors[ends[:, 0]] >= 0) & (anchors[ends[:, 0]] == anchors[ends[:, 1]])
+        places = np.empty(len(order), np.uint32)
+        places[order] = units
+        regions = np.where(anchors < 0, 0, np.cumsum(anchors == units)[anchors])[order]
+        listed = places[ends[mirrored]], places[ends[~mirrored]], regions.astype(np.uint32)
+        columns = np.empty(len(ends), np.int64)
+        columns[np.argsort(~mirrored, kind="stable")] = np.arange(len(ends))
+        return rounds.Probes(*listed), columns
+
+    def _nanoseconds(self) -> float:
+        strategy, size, links = self.strategy, self.network.size, self.network.graph.links
+        counting = 300 + len(self.probed)
+        if isinstance(strategy, Dense):
+            return counting + strategy.room * (40 + strategy.matrix[0].nbytes / 8)
+        if not isinstance(strategy, Factored):
+            return counting + 12 * size + 2 * links
+        fabric, sizes = strategy.fabric, self.network.variables.sizes
+        patterns = sum(2 * len(x.amounts) + len(x.literals) for x in (fabric.soft, fabric.hard))
+        look_ups = 40 * sizes[fabric.look_ups.scopes].sum()
+        return float(counting + 20 * len(sizes) + 15 * size + 3 * links + patterns + look_ups)
+
+    def kernel_for(self, blocks: list[Block]) -> tuple[Any, tuple]:
+        """The kernel that runs rounds on these blocks, and the network in the form that it takes."""
+        strategy = self.strategy
+        if isinstance(strategy, Sparse):
+            return rounds.sparse_rounds, (strategy.wirings, float(strategy.error), self._half)
+        if isinstance(strategy, Dense):
+            gaps = [block.gaps for block in blocks]
+            joined = gaps[0] if len(gaps) == 1 else np.concatenate(gaps)  # type: ignore[arg-type]
+            return rounds.dense_rounds, (strategy.matrix, strategy.biases, joined)
+        assert isinstance(strategy, Factored)
+        return rounds.factored_rounds, (strategy.fabric, blocks[0].tables, np.empty(0, np.uint64))
+
+    def energies(self, reduced: Floats) -> Floats:
+        """Energies in the network's own terms, from those that rounds record."""
+        return (reduced + self.base) * self.temperature
+
+
+def _earlier_links(wiring: Wiring) -> Wiring:
+    """Each link once, from its later end."""
+    owners = np.repeat(np.arange(len(wiring.biases), dtype=np.uint32), np.diff(wiring.starts))
+    kept = wiring.neighbours < owners
+    starts = starts_of(kept)[wiring.starts].astype(np.uint32)
+    return wiring._replace(
+        starts=starts, neighbours=wiring.neighbours[kept], weights=wiring.weights[kept]
+    )

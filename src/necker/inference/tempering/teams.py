@@ -1,0 +1,107 @@
+"""A team: the ladders that one thread advances together."""
+
+import numpy as np
+
+from necker.engine.noise import seed_streams
+from necker.engine.pacing import Pace, Watch
+from necker.engine.vectors import LANES
+from necker.engine.words import Words, pack, unpack
+from necker.inference.tempering.batches import Batch
+from necker.inference.tempering.rounds import Log, Replicas
+from necker.inference.tempering.target import Target
+from necker.model.graph import Floats
+from necker.model.network import Bits
+
+
+class Team:
+    """Ladders of `betas`, falling from 1, that start from `states`: one for each position.
+
+    The ladders are split evenly into `crews`, whose results are kept apart. A broken constraint
+    costs `penalty`.
+    """
+
+    def __init__(
+        self,
+        target: Target,
+        betas: Floats,
+        penalty: float,
+        states: Bits,
+        crews: int,
+        rng: np.random.Generator,
+        watch: Watch,
+    ) -> None:
+        self.target, self.betas, self.crews = target, betas, crews
+        strategy, positions = target.strategy, len(states)
+        shares = [states[first : first + LANES] for first in range(0, positions, LANES)]
+        blocks = [strategy.block(pack(share), rng, len(share)) for share in shares]
+        self._kernel, self._model = target.kernel_for(blocks)
+        self._pace, lanes = Pace(watch, 2e9 * target.cost * len(blocks)), LANES * len(blocks)
+        with np.errstate(divide="ignore", over="ignore"):
+            rung_heats = strategy.in_steps(target.temperature / betas)
+        self.replicas = Replicas(
+            np.stack([block.words for block in blocks]),
+            blocks[0].free,
+            np.stack([block.seeds for block in blocks]),
+            np.resize(rung_heats, lanes),
+            np.zeros(lanes),
+            np.zeros(lanes),
+            np.arange(positions, dtype=np.uint32),
+            np.zeros(lanes, bool),
+            rung_heats,
+            -np.diff(betas) * target.step,
+            penalty / target.step,
+            seed_streams(rng, 1)[0],
+            np.empty(lanes, np.float32),
+            blocks[0].search_seed,
+        )
+
+    @property
+    def states(self) -> Bits:
+        """The state at each position, in the network's order."""
+        placed = np.concatenate([unpack(words) for words in self.replicas.words])
+        states = np.empty((len(self.replicas.lane_at), self.target.network.size), bool)
+        states[:, self.target.strategy.layout.order] = placed[
+            self.replicas.lane_at, : states.shape[1]
+        ]
+        return states
+
+    def measure(self, rows: int, stride: int, sweeps: int) -> Batch | None:
+        """Run `rows * stride` rounds of `sweeps` each. None if the watch stopped first."""
+        target = self.target
+        counts = np.zeros((self.crews, len(target.probed) + 1), np.int64)
+        records = np.empty((3, rows, len(self.replicas.lane_at)))
+        log = self._log(stride)._replace(counts=counts, records=records)
+        if not self._run(log, rows * stride, sweeps):
+            return None
+        return Batch.of(log, self.betas, target.step, target.network.size, target.symmetric)
+
+    def draw(self, count: int, stride: int, sweeps: int) -> tuple[Words, int]:
+        """States at the target every `stride` rounds, 64 to a row in the strategy's order.
+
+        Also returns how many there are, which is below `count` if the watch stopped.
+        """
+        draws = np.zeros((-(-count // LANES), self.target.network.size), np.uint64)
+        log = self._log(stride)._replace(draws=draws)
+        ladders = len(self.replicas.lane_at) // len(self.betas)
+        while (missing := count - log.tallies[0]) > 0:
+            if not self._run(log, -(-missing // ladders) * stride, sweeps):
+                break
+        return draws, min(int(log.tallies[0]), count)
+
+    def _log(self, stride: int) -> Log:
+        return Log(
+            stride,
+            np.zeros((0, 0), np.int64),
+            np.zeros((0, 0, 0)),
+            np.zeros((0, 0), np.uint64),
+            np.zeros(2, np.int64),
+            np.zeros(self.target.probes.regions.max() + 1, np.uint64),
+            np.empty(len(self.replicas.heats), np.int32),
+        )
+
+    def _run(self, log: Log, rounds: int, sweeps: int) -> bool:
+        state, done = (self.replicas, self.target.probes, log, np.ones(sweeps, np.float32)), 0
+        self._pace.steps = max(1, min(self._pace.steps, int(0.02 / self.target.cost / sweeps)))
+        for part in self._pace.slices(rounds):
+            self._kernel(self._model, *state, part.start, done := part.stop)
+        return done == rounds
