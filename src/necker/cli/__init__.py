@@ -3,9 +3,9 @@
 Command modules import NumPy and the rest inside their functions, so that `--help` is instant.
 """
 
-from collections.abc import Callable
 import atexit
 import gc
+from collections.abc import Callable
 from typing import Annotated
 
 import typer
