@@ -99,7 +99,9 @@ def read_uai(source: Source, evidence: PathLike | bool | None = None) -> Network
     if evidence is None or evidence is True:
         if evidence and not beside:
             raise source.error("no evidence file lies beside it")
-        if observed := read_evidence(beside, sizes) if beside else {}:
+        if beside and not beside.stat().st_size:
+            notes.append(f"no evidence applied: {beside} is empty")
+        elif observed := read_evidence(beside, sizes) if beside else {}:
             notes.append(
                 f"applied {len(observed):,} observed values from {beside}, found beside it"
             )
@@ -174,7 +176,7 @@ def read_evidence(path: PathLike, sizes: list[int]) -> dict[Hashable, int]:
     numbers = _Numbers(Source(path), titled=False)
     values = numbers.values
     if not len(values):
-        return {}
+        raise numbers.source.error("the file is empty; for no evidence, write 0")
     if len(values) % 2 == 0 and values[0] == 1 and 2 * values[1] == len(values) - 2:
         numbers.at = 1
     [count] = numbers.whole(1, "the number of observed variables", 0, 10**8)

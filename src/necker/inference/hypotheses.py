@@ -165,7 +165,7 @@ class Hypotheses:
         self._mosaics[name] = mosaic
         self._cues.update(tilings)
         for first, second, overlap in mosaic.agreements():
-            self._energies.append(((tilings[first], tilings[second]), energies_of(overlap * 1.0)))
+            self.factor([tilings[first], tilings[second]], overlap)
         weights = self._evaluate((name, *causes), density or (lambda *_: 1.0))
         totals = weights.sum(axis=tuple(range(mosaic.dimensions)), keepdims=True)
         if not totals.all():

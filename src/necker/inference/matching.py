@@ -103,7 +103,7 @@ def _fit(
 
     def misfit(scaled: Floats) -> tuple[float, Floats]:
         factors.energies[free] = scaled / scale
-        value = elimination.sum_out() + scaled @ scale
+        value = elimination.sum_out() + float(scaled @ scale)
         return value, (wanted - elimination.spread_back())[free] / scale
 
     try:

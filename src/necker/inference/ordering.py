@@ -101,7 +101,7 @@ def _rules(graph: Graph) -> Iterator[Rule]:
     yield Rule(np.zeros(size), 0.01, 0)
     # Least fill leaves a grid half as wide again as it need be; a moving front does not.
     yield _sweep_rule(graph, np.arange(size))
-    yield Rule(np.arange(size) * 1e4, 0.0, 1)
+    yield Rule(np.arange(size, dtype=np.float64) * 1e4, 0.0, 1)
     rng = np.random.default_rng(0)
     for attempt in count(1):
         if attempt % 8 == 0:
@@ -113,7 +113,7 @@ def _rules(graph: Graph) -> Iterator[Rule]:
 
 def _sweep_rule(graph: Graph, seeds: Integers) -> Rule:
     visits, levels = _sweep(graph, seeds)
-    bias = levels * 1e4
+    bias = levels.astype(np.float64) * 1e4
     bias[visits] += np.arange(graph.size) / graph.size
     return Rule(bias, 0.0, 1)
 

@@ -137,7 +137,7 @@ def _answer(
         if request.method != "sampling" or not rest.network.size:
             try:
                 return widen(exactly(Exact(rest.network, request)))
-            except DeclinedError:
+            except (DeclinedError, MemoryError):
                 if request.method == "exact":
                     raise
         if request.temperature == 0:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from necker.model.conditioning import impossible
 from necker.model.factors import Factors
 from necker.model.graph import Floats
 from necker.model.network import Network
@@ -54,6 +55,8 @@ def tabulate(network: Network) -> Tables:
     )
     energies, starts = factors.energies, factors.table_starts[:-1]
     lowest = np.minimum.reduceat(energies, starts)
+    if np.isinf(lowest).any():
+        raise impossible(network.evidence)
     energies -= np.repeat(lowest, factors.lengths)
     spread = energies.sum(where=energies < np.inf)
     keys = first * network.size + second

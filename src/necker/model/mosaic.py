@@ -82,7 +82,7 @@ class Mosaic:
         """For each tiling, the tile along one axis that holds each cell."""
         return (np.arange(self.cells) + np.arange(self.tilings)[:, None]) // self.tilings
 
-    def _from_cells(self, places: Floats) -> Floats:
+    def _from_cells(self, places: NDArray) -> Floats:
         return self.low + places * (self.high - self.low) / self.cells
 
     def coordinates(self, tiling: int) -> Integers:
