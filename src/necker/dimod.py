@@ -31,6 +31,8 @@ __all__ = ["NeckerSampler"]
 
 _SCHEDULE_TYPES = ("linear", "geometric", "custom")
 _DEFAULT_SWEEPS = 1000
+# The search recombines a block of chains, so it passes one plain read in far fewer sweeps.
+_SEARCH_SWEEPS_PER_READ = 250
 # Reads are made in batches: of this many values, to bound memory, or small enough to interrupt.
 _BATCH_VALUES, _BATCH_READS, _INTERRUPTIBLE_READS = 2**25, 2**16, 128
 
@@ -120,7 +122,7 @@ class NeckerSampler(dimod.Sampler, dimod.Initialized):
                 beta_range = [1 / temperature for temperature in reads.temperature_range]
             else:
                 beta_range = _default_range(network)
-            sweeps = num_sweeps or _DEFAULT_SWEEPS
+            sweeps = num_sweeps or min(_DEFAULT_SWEEPS, _SEARCH_SWEEPS_PER_READ * count)
             limit = sweeps if seconds is None and target is None else num_sweeps
             batches = chain(
                 reads.independent(count - 1, batch, starts, sweeps),
