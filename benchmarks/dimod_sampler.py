@@ -50,8 +50,10 @@ def main():
     parser.add_argument("--reads", type=int, nargs="+", default=[1, 100, 1000])
     parser.add_argument("--calls", nargs="+", choices=CALLS, default=["default", "range"])
     arguments, ours, theirs = parser.parse_args(), NeckerSampler(), SimulatedAnnealingSampler()
-    print("| Model | Call | Reads | necker, ms | dwave, ms | Ratio | Best: necker | dwave |")
-    print("|---" * 8 + "|")
+    print(
+        "| Model | Call | Reads | necker (ms) | dwave (ms) | Ratio | Best energy: necker | dwave |"
+    )
+    print("|---|---|" + "--:|" * 6)
     for name, recipe in MODELS.items():
         bqm = random_model(*recipe)
         for call in arguments.calls:
