@@ -26,7 +26,7 @@ from necker.model.graph import Floats
 
 
 @lean_inlined
-def _across(words: Words, base: int, chain: int) -> Any:
+def across(words: Words, base: int, chain: int) -> Any:
     """One chain's bits of the 64 units from `base` on."""
     return splat(0, words) < (load(words, base) & (np.uint64(1) << np.uint64(chain)))
 
@@ -47,7 +47,7 @@ def _update_span(
     matrix: NDArray, gaps: NDArray, words: Words, chain: int, base: int, waiting: Any, limits: Any
 ) -> None:
     """Update the `waiting` units from `base` on, in order. A cost under its limit flips."""
-    on = _across(words, base, chain)
+    on = across(words, base, chain)
     while True:
         costs = flip_costs(load(gaps, chain * len(matrix) + base), on)
         flips = (convert(costs, limits) < limits) & waiting
@@ -95,7 +95,7 @@ def sample_sweeps(
             for chain in range(len(gaps)):
                 heat = temperatures[sweep] * lane_factors[chain]
                 limits = fresh_noise(stream, metropolis) * heat
-                _update_span(matrix, gaps, words, chain, base, _across(free, base, chain), limits)
+                _update_span(matrix, gaps, words, chain, base, across(free, base, chain), limits)
                 stream = advance_stream(stream)
     close_stream(seeds, stream)
 
@@ -132,5 +132,5 @@ def chain_energies(biases: NDArray, gaps: NDArray, words: Words, energies: Float
         for base in range(0, len(biases), LANES):
             own = convert(load(gaps, chain * len(biases) + base), total)
             both = own + convert(load(biases, base), total)
-            total = where(_across(words, base, chain), total + both, total)
+            total = where(across(words, base, chain), total + both, total)
         energies[chain] = -0.5 * lane_sum(total)

@@ -10,16 +10,16 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from necker.engine import dense, solo, sparse_sampling, sparse_search
+from necker.engine import dense, long_search, solo, sparse_sampling, sparse_search
 from necker.engine.gaps import lane_energies
 from necker.engine.noise import SEARCH_NOISE, Seeds, seed_streams
 from necker.engine.vectors import LANES
-from necker.engine.wiring import LANE_LIMITS, Survey, Wiring
+from necker.engine.wiring import LANE_LIMITS, Layout, Survey, Wiring
 from necker.engine.words import ALL_LANES, Words, copy_lanes
 from necker.model.graph import Floats, Graph
 
 # Rounding may move a gap by this share of the temperature, and so a probability by a quarter of it.
-_SAMPLING_PRECISION = 1e-5
+_SAMPLING_PRECISION = 4e-5
 # Up to this many chains advance sooner one by one than in the lanes of a word.
 _FEW_CHAINS = 4
 _ONE_TEMPERATURE = np.ones(LANES, np.float32)
@@ -42,8 +42,8 @@ class Block:
 class Strategy:
     """What all strategies share: a layout, and the way in and out of its order of units."""
 
-    def __init__(self, survey: Survey, step: float, in_order: bool) -> None:
-        self.survey, self.layout = survey, survey.lay_out(step, in_order)
+    def __init__(self, survey: Survey, layout: Layout) -> None:
+        self.survey, self.layout = survey, layout
         self.size = self.room = survey.graph.size
 
     def block(
@@ -181,19 +181,16 @@ class Solo(Sparse):
         solo.fill_gaps(self.precise, block.words, block.gaps)
 
 
-class Dense(Strategy):
-    """Keep each chain's gaps, and add a row of the matrix for each flip."""
+class Cached(Strategy):
+    """Keep each chain's gaps, in whole steps, and add a unit's weights to them when it flips."""
 
-    def __init__(self, survey: Survey, step: float) -> None:
-        super().__init__(survey, step, in_order=True)
+    def __init__(self, survey: Survey, layout: Layout, spare: int = 0) -> None:
+        super().__init__(survey, layout)
         wiring = self.layout.wiring
-        self.room = -(-self.size // LANES) * LANES
+        self.room = -(-(self.size + spare) // LANES) * LANES
         kind = np.int16 if wiring.tiers[1] == self.size else wiring.weights.dtype
-        tiny = (
-            kind == np.int16 and max(wiring.weights.max(), -wiring.weights.min()) <= LANE_LIMITS[0]
-        )
-        self.matrix = _aligned((self.room, self.room), np.int8 if tiny else kind)
-        dense.fill_matrix(wiring, self.matrix)
+        largest = max(wiring.weights.max(initial=0), -wiring.weights.min(initial=0))
+        self.weight_type = np.int8 if kind == np.int16 and largest <= LANE_LIMITS[0] else kind
         self.biases = np.zeros(self.room, kind)
         self.biases[: self.size] = wiring.biases
 
@@ -203,8 +200,53 @@ class Dense(Strategy):
         block = super().block(words, rng, lanes, free)
         block.gaps = _aligned((lanes, self.room), self.biases.dtype)
         block.gaps[:] = self.biases
-        dense.fill_gaps(self.matrix, block.words, block.gaps)
+        self._fill_gaps(block)
         return block
+
+    def _fill_gaps(self, block: Block) -> None:
+        raise NotImplementedError
+
+    def energies(self, block: Block) -> Floats:
+        energies = np.empty(block.lanes)
+        dense.chain_energies(self.biases, block.gaps, block.words, energies)
+        return energies * self.layout.step
+
+
+class Long(Cached):
+    """Search with a few chains on a large sparse graph, each far quicker than one of 64 lanes."""
+
+    def __init__(self, survey: Survey, layout: Layout) -> None:
+        super().__init__(survey, layout, spare=LANES)
+        wiring = self.layout.wiring
+        self.wiring = wiring._replace(weights=wiring.weights.astype(self.weight_type))
+        self.spans = long_search.cut_into_spans(survey.graph.colours[self.layout.order])
+
+    def _fill_gaps(self, block: Block) -> None:
+        long_search.fill_gaps(self.wiring, block.words, block.gaps)
+
+    def search(self, block: Block, temperatures: Floats) -> None:
+        block.tables = block.tables or (
+            np.empty(len(SEARCH_NOISE), self.biases.dtype),
+            np.empty((block.lanes, len(self.spans[0])), np.uint64),
+        )
+        state = block.gaps, block.words, block.search_seed
+        noise = self.in_steps(temperatures), SEARCH_NOISE, block.tables
+        long_search.search_sweeps(self.wiring, self.spans, *state, *noise)
+
+    def work(self, lanes: int) -> int:
+        return lanes * super().work(lanes) // 6
+
+
+class Dense(Cached):
+    """A flip adds one row of a matrix."""
+
+    def __init__(self, survey: Survey, step: float) -> None:
+        super().__init__(survey, survey.lay_out(step, in_order=True))
+        self.matrix = _aligned((self.room, self.room), self.weight_type)
+        dense.fill_matrix(self.layout.wiring, self.matrix)
+
+    def _fill_gaps(self, block: Block) -> None:
+        dense.fill_gaps(self.matrix, block.words, block.gaps)
 
     def sample(
         self,
@@ -227,11 +269,6 @@ class Dense(Strategy):
     def work(self, lanes: int) -> int:
         # About one update in ten is a flip.
         return int(lanes * self.size * (4 + self.room * self.biases.itemsize / 400))
-
-    def energies(self, block: Block) -> Floats:
-        energies = np.empty(block.lanes)
-        dense.chain_energies(self.biases, block.gaps, block.words, energies)
-        return energies * self.layout.step
 
 
 def _aligned(shape: tuple[int, int], kind: np.typing.DTypeLike) -> NDArray:
@@ -268,16 +305,16 @@ def sampler_for(
             or step < survey.smallest / 1e6
         ):
             return Dense(survey, step)
-    step, reach = survey.step(np.inf, narrowest=1), survey.reach.max(initial=0)
+    step, reach = survey.step(np.inf, narrowest=1, share=0.98), survey.reach.max(initial=0)
     exact = survey.is_exact(step, tolerance)
     past_float32 = coldest < step * 1e-30 and survey.smallest < step * 1e-30
     strategy: Sparse
     kind: type = np.float64
     if shuffled or chains <= _FEW_CHAINS or past_float32:
-        strategy = Solo(survey, step, in_order=True)
+        strategy = Solo(survey, survey.lay_out(step, in_order=True))
         strategy.shuffled, strategy.keeps_gaps = shuffled, exact or reach * 2.0**-46 <= tolerance
     else:
-        strategy = Sparse(survey, step, in_order)
+        strategy = Sparse(survey, survey.lay_out(step, in_order))
         if reach * 2.0**-24 <= tolerance or (exact and reach < step * 2**23):
             kind = np.float32
     precise = survey.wire(strategy.layout.order, step, kind, np.zeros(2, np.int64))[0]
@@ -292,4 +329,4 @@ def searcher_for(survey: Survey, resolution: float) -> Strategy:
     """The quicker strategy for search, with weights rounded no more coarsely than `resolution`."""
     if is_dense(survey.graph, 30):
         return Dense(survey, survey.step(resolution, narrowest=1, share=1))
-    return Sparse(survey, survey.step(resolution), in_order=False)
+    return Sparse(survey, survey.lay_out(survey.step(resolution)))

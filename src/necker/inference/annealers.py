@@ -1,16 +1,17 @@
 """Get good states out of one anneal: for spins by recombining its chains, for groups by choice."""
 
 from dataclasses import dataclass, replace
-from math import inf
+from functools import cached_property
+from math import sqrt
 
 import numpy as np
 from numpy.typing import NDArray
 
 from necker.engine.factored import Factored, strategy_for
 from necker.engine.pacing import Watch
-from necker.engine.strategies import Block, Dense, Strategy
+from necker.engine.strategies import Block, Dense, Long, Sparse, Strategy
 from necker.engine.vectors import LANES
-from necker.engine.words import Words, lane_of, pack, random_words
+from necker.engine.words import ALL_LANES, Words, lane_of, pack, random_words
 from necker.inference.cooling import Cooling, cool
 from necker.inference.descent import descend
 from necker.inference.recombination import contract, cross
@@ -18,10 +19,12 @@ from necker.inference.reduction import reduce
 from necker.inference.schedule import Schedule
 from necker.model.network import Bits, Network
 
-# Weights are rounded to this share of the coldest temperature, or finer.
-_RESOLUTION = 0.3
-# A dense chain has a cost of its own, so fewer and longer chains do better.
-_DENSE_LANES = 16
+# A dense chain has a cost of its own, so fewer and longer chains do better; on many units, half
+# as many again.
+_DENSE_LANES, _DENSE_UNITS = 16, 600
+# From this many units on, an anneal of fewer sweeps than this many times the root of their number
+# does better as one chain that is longer.
+_LARGE, _SHORT = 12_000, 5
 # Crossing with one chain costs about this share of the sweeps that earn it a turn.
 _SWEEPS_PER_CROSSING = 24
 _MERGED_SWEEPS = 200
@@ -39,14 +42,15 @@ class Find:
 class Harvest:
     """The best state made from an anneal, and its chains' last states, ranked from the best.
 
-    `crossing_gain` is what crossing won, in standard deviations of the chains' energies.
+    `piecewise` says that crossing unrelated chains won more than the spread of their energies,
+    which happens only where they differ in many separate regions.
     """
 
     find: Find
     words: Words
     ranking: NDArray[np.int64]
     sweeps: int
-    crossing_gain: float = 0.0
+    piecewise: bool = False
 
 
 class Annealer:
@@ -55,20 +59,28 @@ class Annealer:
     strategy: Strategy
     schedule: Schedule
     lanes = LANES
+    crossable = False
 
     def __init__(self, network: Network, watch: Watch) -> None:
         self.network, self.watch = network, watch
 
     def _cool(
-        self, plan: Cooling, start: Bits | None, lanes: int, rng: np.random.Generator
+        self,
+        strategy: Strategy,
+        plan: Cooling,
+        start: Bits | None,
+        lanes: int,
+        rng: np.random.Generator,
     ) -> tuple[Block, int]:
         if start is None:
             words = random_words(rng, self.network.size)
+        elif len(start) == 1:
+            words = start[0] * ALL_LANES
         else:
             words = pack(start[np.arange(lanes) % len(start)])
-        block = self.strategy.block(words, rng, lanes)
+        block = strategy.block(words, rng, lanes)
         plan = replace(plan, enough=plan.enough - self.network.base_energy)
-        return block, cool(self.strategy, block, self.schedule, plan, self.watch)
+        return block, cool(strategy, block, self.schedule, plan, self.watch)
 
     def run(
         self, plan: Cooling, start: Bits | None, lanes: int, rng: np.random.Generator
@@ -80,10 +92,6 @@ class Annealer:
         """The local minimum beneath a state."""
         raise NotImplementedError
 
-    def combine(self, base: Find, words: Words, lanes: NDArray, rng: np.random.Generator) -> Find:
-        """A state at least as good as `base`, made from it and these chains."""
-        return base
-
 
 class SpinAnnealer(Annealer):
     """For a network of spins with no groups or tables."""
@@ -91,28 +99,38 @@ class SpinAnnealer(Annealer):
     def __init__(self, network: Network, watch: Watch, rng: np.random.Generator) -> None:
         super().__init__(network, watch)
         self.schedule = Schedule.of(network, rng)
-        coldest = self.schedule.coldest
-        self.strategy = strategy_for(network, coldest, resolution=_RESOLUTION * coldest)
-        self.lanes = _DENSE_LANES if isinstance(self.strategy, Dense) else LANES
+        resolution = self.schedule.resolution
+        self.strategy = strategy_for(network, self.schedule.coldest, resolution=resolution)
+        if isinstance(self.strategy, Dense):
+            self.lanes = _DENSE_LANES if network.size < _DENSE_UNITS else _DENSE_LANES // 2
+        # With many links to a unit, differences are all one region, and crossing finds nothing.
+        self.crossable = network.graph.links <= 8 * network.size
 
     def run(
         self, plan: Cooling, start: Bits | None, lanes: int, rng: np.random.Generator
     ) -> Harvest:
-        block, sweeps = self._cool(plan, start, lanes, rng)
-        energies, words = self.strategy.energies(block), self.strategy.words(block)
+        strategy, size, stretch = self.strategy, self.network.size, 1.0
+        if plan.selection and size >= _LARGE and plan.sweeps < _SHORT * sqrt(size):
+            strategy, stretch = self._long, strategy.work(lanes) / self._long.work(1)
+            plan, lanes = replace(plan, sweeps=int(plan.sweeps * stretch)), 1
+        block, sweeps = self._cool(strategy, plan, start, lanes, rng)
+        sweeps = round(sweeps / stretch)
+        energies, words = strategy.energies(block), strategy.words(block)
         ranking = np.argsort(energies, kind="stable")
         find = self.settle(lane_of(words, ranking[0]), rng)
-        if find.energy <= plan.enough or self.watch.stopped:
+        if find.energy <= plan.enough or self.watch.stopped or not self.crossable:
             return Harvest(find, words, ranking, sweeps)
-        crossed = self.cross(find, words, ranking[1 : 1 + self._crossings(block, plan, sweeps)])
-        gain = (find.energy - crossed.energy) / (energies.std() or inf)
-        return Harvest(crossed, words, ranking, sweeps, gain)
+        count = sweeps // _SWEEPS_PER_CROSSING
+        if not plan.selection:
+            count += 3 if size >= _LARGE else 10
+        crossed = self.cross(find, words, ranking[1 : 1 + count])
+        piecewise = not plan.selection and find.energy - crossed.energy > energies.std()
+        return Harvest(crossed, words, ranking, sweeps, piecewise)
 
-    def _crossings(self, block: Block, plan: Cooling, sweeps: int) -> int:
-        """With many links to a unit, differences are all one region, and crossing finds nothing."""
-        if self.network.graph.links > 8 * self.network.size:
-            return 0
-        return sweeps // _SWEEPS_PER_CROSSING + (0 if plan.selection else 10)
+    @cached_property
+    def _long(self) -> Strategy:
+        sparse = isinstance(self.strategy, Sparse)
+        return Long(self.strategy.survey, self.strategy.layout) if sparse else self.strategy
 
     def settle(self, bits: Bits, rng: np.random.Generator) -> Find:
         bits = bits.copy()
@@ -152,12 +170,12 @@ class GroupAnnealer(Annealer):
         spans = self.strategy.spans
         # A span bounds a move's cost from above, often loosely, so lower scales get their turn.
         scales = np.quantile(spans[spans > 0] if spans.any() else 1.0, [0.1, 0.4, 0.7, 1.0])
-        self.schedule = Schedule.around(1.0, np.outer(scales, [1, 0.4, 0.15]))
+        self.schedule = Schedule.around(np.outer(scales, [1, 0.4, 0.15]))
 
     def run(
         self, plan: Cooling, start: Bits | None, lanes: int, rng: np.random.Generator
     ) -> Harvest:
-        return self._harvest(*self._cool(plan, start, lanes, rng))
+        return self._harvest(*self._cool(self.strategy, plan, start, lanes, rng))
 
     def _harvest(self, block: Block, sweeps: int) -> Harvest:
         words = None

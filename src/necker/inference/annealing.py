@@ -14,6 +14,7 @@ from necker.inference.beliefs import NotMixedError
 from necker.inference.descent import descend
 from necker.inference.elimination import SECONDS_PER_ENTRY, best_state
 from necker.inference.planning import SECONDS_PER_VISIT, Planner
+from necker.inference.recombination import expands
 from necker.inference.reduction import Reduction, as_spins, reduce
 from necker.inference.runners_up import RunnersUp
 from necker.inference.search import Search
@@ -132,7 +133,7 @@ class _Job:
         core, watch = self.reduction.core, self.watch
         open_ended = watch.seconds == inf and self.sweeps == inf
         self._prove(_QUICK_PROOF_SECONDS if self.plain else self._constrained_proof_seconds())
-        if self.proven and (self.others is None or not core.graph.links and self.plain):
+        if self.proven and (self.others is None or (not core.graph.links and self.plain)):
             return
         annealer: Annealer
         annealer = SpinAnnealer(core, watch, self.rng) if self.plain else GroupAnnealer(core, watch)
@@ -140,7 +141,9 @@ class _Job:
         chains = chains or width * (threads if self.sweeps == inf else _REPEATABLE_BLOCKS)
         blocks = [min(width, chains - first) for first in range(0, chains, width)]
         hurried = open_ended or self.enough > -inf
-        planner = Planner(core.size, annealer.strategy.work(width), watch, self.sweeps, hurried)
+        work = annealer.strategy.work(width)
+        piecewise = annealer.crossable and not expands(core.graph)
+        planner = Planner(core.size, work, watch, self.sweeps, hurried, piecewise)
         search = Search(annealer, planner, blocks, threads, self.rng, self.enough, self._improve)
         if self.starts is not None:
             search.begin_at(self.starts)

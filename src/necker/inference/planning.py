@@ -7,12 +7,15 @@ from math import inf
 from necker.engine.pacing import Watch
 from necker.inference.cooling import Cooling
 
-# One visit to a link on a current core. Only ratios of such estimates steer a repeatable search.
+# One visit to a link on a current core. A repeatable search is steered by this, not by a clock.
 SECONDS_PER_VISIT = 3.3e-10
-_PILOT_SWEEPS, _SHORTEST = 64, 16
-# A chain that restarts from the best state skips this share of the schedule.
-_REHEAT = 0.35
-# After a round that gains nothing, lengths follow this pattern, as shares of the longest so far.
+_SHORTEST, _PILOT_SWEEPS, _FIRST_SWEEPS = 16, 64, 160
+# A pilot on a larger network shows as much in fewer sweeps.
+_PILOT_UNITS = 5000
+# Shares of the schedule that a start from the best state skips. From the first, a run of rounds
+# ends as low as one anneal of their total length; the second stays close to where it began.
+_REHEAT, _TOUCH_UP = 0.15, 0.4
+# While rounds gain nothing, their lengths follow this pattern, as shares of the longest so far.
 _RESTARTS = (1 / 4, 1 / 4, 1 / 2, 1 / 4, 1 / 4, 1 / 2, 1, 2)
 
 
@@ -21,7 +24,7 @@ class Planner:
     """Plans the rounds for a network of `size` units in which one sweep takes `work` visits.
 
     `sweeps` is the limit for each chain, and `hurried` says that the search may end before any
-    limit, so that short rounds should come first. `piecewise` is set where good states differ in
+    limit, so that short rounds should come first. `piecewise` holds where good states may differ in
     many separate regions, as on a plane: there, varied chains are worth more than selected ones.
     """
 
@@ -30,20 +33,21 @@ class Planner:
     watch: Watch
     sweeps: float
     hurried: bool
-    piecewise: bool = False
+    piecewise: bool
     done: int = 0
-    rounds: int = 0
     longest: float = 0
+    last: float = 0
     barren: int = 0
+    seconds_per_sweep: float = 0.0
+    # The sweeps done and the best energy after each round.
     trail: list[tuple[int, float]] = field(default_factory=list)
-    sweeping_seconds: float = 0.0
 
     @property
     def budget(self) -> float:
         """The sweeps for which there is still room."""
         guess = self.work * SECONDS_PER_VISIT
-        each = min(self.sweeping_seconds / self.done, 2 * guess) if self.rounds == 1 else guess
-        each = self.sweeping_seconds / self.done if self.rounds > 1 else each
+        # A pilot's time is mostly overhead.
+        each = self.seconds_per_sweep if len(self.trail) > 1 else 1.5 * guess
         return min(self.sweeps - self.done, self.watch.remaining / each)
 
     def next(self, resume: bool) -> Cooling:
@@ -51,60 +55,54 @@ class Planner:
 
         `resume` says that the caller brought states to start from.
         """
-        budget = self.budget
-        if not self.rounds:
-            sweeps = min(_PILOT_SWEEPS, max(budget // 10, _SHORTEST), budget)
-            sweeps = budget if budget < 3 * _SHORTEST else sweeps
-            return self._fit(sweeps, budget, _REHEAT * resume, selection=0.0)
-        if self.rounds == 1:
-            self.longest = self._first_length(budget)
-        if self.barren:
-            sweeps = self.longest * _RESTARTS[(self.barren - 1) % len(_RESTARTS)]
-        else:
-            sweeps = self.longest * (1 if self.rounds == 1 else GROW)
-        self.longest = max(self.longest, sweeps)
+        budget, rounds = self.budget, len(self.trail)
+        if not rounds:
+            pilot = min(_PILOT_SWEEPS * min(_PILOT_UNITS / self.size, 1), budget / 10)
+            sweeps = budget if budget < 3 * _SHORTEST else pilot
+            return self._fit(sweeps, budget, _TOUCH_UP * resume, float(not self.piecewise))
         if self.piecewise:
-            # Recombining takes about as long again, and a short last round would add little.
-            return self._fit(min(sweeps, max(budget / 3, _SHORTEST)), budget, 0.0, selection=0.0)
-        reheat = self.rounds % 2 != resume ^ 1 or budget < sweeps / 2
-        if reheat:
-            return self._fit(sweeps * RLEN, budget, _REHEAT, selection=0.3)
-        return self._fit(sweeps, budget, 0.0, selection=1.0)
+            # Recombining takes about as long again, so the last round must start early.
+            return self._fit(min(max(self._wish(), _FIRST_SWEEPS), budget / 3), budget, 0.0, 0.0)
+        if rounds == 1 and not self.hurried:
+            # Past a few sweeps for each unit, several anneals do better than one.
+            sweeps = min(0.7 * budget, 2 * self.size)
+            return self._fit(max(sweeps, _FIRST_SWEEPS), budget, _REHEAT * resume, 1.0)
+        sweeps = self._wish()
+        if budget < self.longest / 5:
+            return self._fit(budget, budget, _TOUCH_UP, 0.4)
+        return self._fit(sweeps, budget, 0.0 if self.barren % 3 else _REHEAT, 1.0)
 
-    def _first_length(self, budget: float) -> float:
-        if self.piecewise:
-            return 3 * _PILOT_SWEEPS
-        if self.hurried:
-            return FIRST
-        # Past a few sweeps for each unit, several anneals do better than one.
-        return max(min(0.7 * budget, 2 * self.size), 2 * _PILOT_SWEEPS)
+    def _wish(self) -> float:
+        if self.barren:
+            return (
+                max(self.longest, 4 * _FIRST_SWEEPS) * _RESTARTS[(self.barren - 1) % len(_RESTARTS)]
+            )
+        return min(2 * self.last, 1.5 * self.done)
 
     def _fit(self, sweeps: float, budget: float, begin: float, selection: float) -> Cooling:
         """A round that takes up the rest of the budget if it would leave only a scrap."""
         sweeps = max(sweeps, _SHORTEST)
         if sweeps > 0.8 * budget:
-            sweeps = budget
+            sweeps = max(budget, 1)
         ends_at = inf
-        if sweeps > budget / 4 and budget < self.sweeps - self.done:
+        if sweeps > budget / 4 > 0 and budget < self.sweeps - self.done:
             # The clock steers a round that matters, and leaves time to gather its chains.
-            ends_at = self.watch.elapsed + 0.94 * self.watch.remaining * sweeps / budget
-        return Cooling(max(int(sweeps), 1), ends_at, begin, selection)
+            ends_at = self.watch.elapsed + 0.94 * self.watch.remaining * min(sweeps / budget, 1)
+        return Cooling(int(sweeps), ends_at, begin, selection)
 
     def record(self, sweeps: int, seconds: float, energy: float, gained: bool) -> None:
         """Note a finished round, and the best energy so far."""
         self.done += sweeps
-        self.rounds += 1
-        self.sweeping_seconds += seconds
+        self.last, self.longest = sweeps, max(self.longest, sweeps)
+        if 4 * sweeps >= self.longest or len(self.trail) < 2:
+            self.seconds_per_sweep = max(seconds, 1e-9) / max(sweeps, 1)
         self.barren = 0 if gained else self.barren + 1
         self.trail.append((self.done, energy))
 
     def settled(self, depth: float) -> bool:
         """Whether the last three quarters of the work gained under 0.05% of `depth` a second."""
         seconds = self.done * self.work * SECONDS_PER_VISIT
-        if self.rounds < 4 or (self.done < 40 * self.size and seconds < 0.5):
+        if len(self.trail) < 4 or (self.done < 40 * self.size and seconds < 0.5):
             return False
         earlier = max(bisect_right(self.trail, (self.done // 4, inf)) - 1, 0)
         return self.trail[earlier][1] - self.trail[-1][1] <= 5e-4 * seconds * depth
-
-
-GROW, RLEN, FIRST = 2, 0.5, 200

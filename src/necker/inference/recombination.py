@@ -8,8 +8,9 @@ from numpy.typing import NDArray
 from necker.compiling import lean_kernel
 from necker.engine.words import Words
 from necker.inference.reduction import room_for_links, spin_network, spin_terms
-from necker.model.graph import Floats, Indices
+from necker.model.graph import Floats, Graph, Indices
 from necker.model.network import Bits, Network
+from necker.model.variables import ranks
 
 
 def cross(network: Network, best: Bits, words: Words, lanes: NDArray[np.int64]) -> float:
@@ -19,6 +20,19 @@ def cross(network: Network, best: Bits, words: Words, lanes: NDArray[np.int64]) 
     """
     marks, queue = np.empty(network.size, np.uint8), np.empty(network.size + 1, np.uint32)
     return _cross(*spin_terms(network), best, words, lanes, marks, queue)
+
+
+def expands(graph: Graph) -> bool:
+    """Whether neighbourhoods grow so fast, as in a random graph, that no region has a short edge."""
+    seen = np.zeros(graph.size, bool)
+    layer, count = np.argsort(graph.degrees[:101])[[min(graph.size, 101) // 2]], 1
+    while len(layer) and count < min(graph.size // 16, 500):
+        seen[layer] = True
+        sizes = graph.degrees[layer].astype(np.int64)
+        reached = graph.neighbours[np.repeat(graph.starts[layer], sizes) + ranks(sizes)]
+        layer = np.unique(reached[~seen[reached]])
+        count += len(layer)
+    return count > 50 and 2 * len(layer) > count
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,6 +62,8 @@ def contract(network: Network, base: Bits, words: Words, lanes: NDArray[np.int64
 
 
 _UNSEEN = np.uint32(2**32 - 1)
+# A link under this share of a unit's strongest does not hold a block together.
+_WEAK = 0.1
 # The bits of a mark.
 _DIFFERS, _SEEN = 1, 2
 
@@ -108,26 +124,34 @@ def _merge(
     new_fields: Floats,
     links: tuple[Indices, Indices, Floats],
 ) -> tuple[int, int, float]:
-    first, second, values = links
-    size, count, constant = 0, 0, 0.0
+    size = 0
     for root in range(len(base)):
         if blocks[root] != _UNSEEN:
             continue
         blocks[root], queue[0], done, found = size, root, 0, 1
         while done < found:
-            i = queue[done]
+            i, strongest = queue[done], 0.0
             done += 1
-            spin = 2.0 * base[i] - 1
-            new_fields[size] += fields[i] * spin
+            for k in range(starts[i], starts[i + 1]):
+                strongest = max(strongest, abs(couplings[k]))
             for k in range(starts[i], starts[i + 1]):
                 j = neighbours[k]
-                block, tied = blocks[j], patterns[j] == patterns[i]
-                value = couplings[k] * spin * (2 * base[j] - 1)
-                constant += 0.5 * value * tied
-                joins = tied & (block == _UNSEEN)
-                blocks[j], queue[found] = np.uint32(size) if joins else block, j
+                tied = (patterns[j] == patterns[i]) & (abs(couplings[k]) >= _WEAK * strongest)
+                joins = tied & (blocks[j] == _UNSEEN)
+                blocks[j], queue[found] = np.uint32(size) if joins else blocks[j], j
                 found += joins
-                first[count], second[count], values[count] = size, block, value
-                count += block < size
         size += 1
+    first, second, values = links
+    count, constant = 0, 0.0
+    for i in range(len(base)):
+        spin = 2.0 * base[i] - 1
+        new_fields[blocks[i]] += fields[i] * spin
+        for k in range(starts[i], starts[i + 1]):
+            j = neighbours[k]
+            if j > i:
+                break
+            value = couplings[k] * spin * (2 * base[j] - 1)
+            constant += value * (blocks[i] == blocks[j])
+            first[count], second[count], values[count] = blocks[i], blocks[j], value
+            count += blocks[i] != blocks[j]
     return size, count, constant

@@ -18,20 +18,32 @@ from necker.model.network import Network
 _HOT, _COLD = 0.34, 0.065
 # Units whose inputs are within this factor of the median unit's share its temperatures.
 _SAME_SCALE = 4.0
+# Weights may be rounded to this share of the cost of a flip.
+_RESOLUTION = 0.02
 _RANKS = (np.arange(16) + 0.5) / 16
-_RAMP = np.linspace(_HOT, _COLD, 32)
+# Where some flips cost very little, a short tail goes on down to this share.
+_COLDEST = 0.015
+# Fields raise the cost of a flip but not the temperature at which choices are made.
+_LEAST_LINK_SHARE = 0.65
 
 
 @dataclass(frozen=True)
 class Schedule:
-    """Falling temperatures, each of which deserves an equal share of the sweeps."""
+    """Falling temperatures, each of which deserves an equal share of the sweeps.
+
+    `resolution` is the coarsest step to which weights may be rounded.
+    """
 
     temperatures: Floats
+    resolution: float
 
     @classmethod
-    def around(cls, cost: float, scales: Floats) -> Self:
-        """One linear ramp for each scale, all merged. `cost` is that of a flip at scale 1."""
-        return cls(np.sort(np.outer(cost * scales, _RAMP), axis=None)[::-1])
+    def around(cls, costs: Floats, cheapest: float = 0.0) -> Self:
+        """One ramp for each typical cost of a flip, all merged. No flip costs under `cheapest`."""
+        ramp, end = np.linspace(_HOT, _COLD, 28), max(_COLDEST, cheapest / costs.min() / 5)
+        if end < _COLD:
+            ramp = np.append(ramp, _COLD * (end / _COLD) ** np.array([0.25, 0.5, 0.75, 1]))
+        return cls(np.sort(np.outer(costs, ramp), axis=None)[::-1], _RESOLUTION * costs.min())
 
     @classmethod
     def of(cls, network: Network, rng: np.random.Generator) -> Self:
@@ -51,7 +63,10 @@ class Schedule:
         costs = descend(network, rng.random(network.size) < 0.5)[1]
         usual = costs[(inputs < _SAME_SCALE * median) & (inputs > median / _SAME_SCALE)]
         cost = np.minimum(usual, 2 * _SAME_SCALE * median).mean()
-        return cls.around(max(cost, median / 1000), scales)
+        field = np.median(abs(network.linear)) / 0.67  # the standard deviation, were they normal
+        cost *= max(median / np.hypot(median, field), _LEAST_LINK_SHARE)
+        cheapest = costs.min(where=costs > 1e-9 * cost, initial=np.inf)
+        return cls.around(max(cost, median / 1000) * scales, cheapest)
 
     def at(self, progress: Floats) -> Floats:
         """The temperatures at these shares, from 0 to 1, of the way through."""
