@@ -64,6 +64,8 @@ class Reads:
         turns = -(-len(firsts) // threads)
 
         def run(task: tuple[int, np.int64]) -> None:
+            if watch.stopped:
+                return
             first, rng = task[0], np.random.default_rng(task[1])
             rows = bits[first : first + LANES]
             if starts is None:
