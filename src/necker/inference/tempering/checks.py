@@ -55,7 +55,7 @@ def judge(window: Batch, sweeps: int) -> Verdict:
     means = np.moveaxis(window.chain_means, 3, 1).reshape(chains, batches, 2)
     spreads = window.chain_spreads.mean(axis=(0, 1, 3)) + means.var(axis=(0, 1))
     slowest = (_between(means) / (spreads + _RESOLUTION**2)).max()
-    effective = min(2 * chains / max(units.max(), slowest, 1e-300), sweeps * chains)
+    effective = min(2 * chains / max(float(units.max()), slowest, 1e-300), sweeps * chains)
     memory = max(half * max(slowest, _without_luck(units, 2 * crews - 1)), 1.0)
 
     watched = [window.probes, window.levels, window.curve[:, :, 3], log_z_terms(window)[..., None]]

@@ -37,7 +37,7 @@ def collect(run: Run, n: int) -> tuple[NDArray[np.int8], Floats]:
     wanted = min(rows * apart * target.cost / _WORK_FOR_A_TEAM, rows / 32, _MOST_TEAMS)
     teams = list(run.teams) * max(int(wanted) // len(run.teams), 1)
     for k in range(len(run.teams), len(teams)):
-        teams[k] = run.team(teams[k].states)
+        teams[k] = teams[k].copy(setting.rng)
     shares = np.diff(np.linspace(0, n, len(teams) + 1).round().astype(int)).tolist()
     firsts, seeds = np.cumsum([0, *shares]), setting.rng.integers(2**63, size=len(teams))
     states, energies = np.empty((n, network.size), np.int8), np.empty(n)

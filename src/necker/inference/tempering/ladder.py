@@ -8,8 +8,8 @@ from necker.engine.vectors import LANES
 from necker.inference.tempering.batches import Batch
 from necker.model.graph import Floats
 
-# Rungs this far apart swap 44% of the time, near the best for even and odd swaps in turn.
-SPACING = 1.1
+# Rungs this far apart swap 52% of the time, near the best for even and odd swaps in turn.
+SPACING = 0.9
 _FEWEST_RUNGS = 4
 _DISTANCES = np.linspace(0, 5, 101)
 _REJECTIONS = np.array([2 * NormalDist().cdf(d / np.sqrt(2)) - 1 for d in _DISTANCES])

@@ -26,7 +26,7 @@ MOST_CHAINS = 1024
 # The standard errors to aim for: of a probability, of log Z, and of log Z for each variable.
 GOALS = 0.003, 0.02, 1e-5
 # Given `seconds`, the aim is this much finer, and up to this share of them goes towards it.
-_FINER, _SHARE_OF_SECONDS = 30, 0.5
+_FINER, _SHARE_OF_SECONDS = 30, 0.85
 # Nominal seconds: the most for precision alone by default; for scouts; the least for a ladder.
 _DEFAULT_EFFORT, _SCOUTING, _LEAST_TEMPERING = 10.0, 0.004, 0.02
 # Plain sweeps that have not mixed yet get this share of the work that tempering gets.
@@ -87,6 +87,14 @@ def _crossed(ladder: Tempered) -> bool:
     return ladder.verdict is not None and ladder.agrees and ladder.verdict.travelled
 
 
+def _outrun(plain: Plain, ladder: Tempered) -> bool:
+    """Whether tempering has mixed, and yields more than plain sweeps ever could."""
+    if not (plain.verdict and ladder.verdict and _crossed(ladder)):
+        return False
+    by_plain, by_ladder = (run.cost / run.chains for run in (plain, ladder))
+    return by_plain * plain.verdict.memory > by_ladder * ladder.verdict.memory
+
+
 def estimate(network: Network, request: Request, pairs: Integers | None) -> Beliefs:
     """Marginals, log Z and means by sampling, or `NotMixedError` with them attached."""
     job = _Job(request)
@@ -109,13 +117,14 @@ def estimate(network: Network, request: Request, pairs: Integers | None) -> Beli
                 job.stage, beliefs = "refining", beliefs_of(best, ladder, pairs is not None)
                 errors = [beliefs.errors, *([beliefs.pairs.errors] if beliefs.pairs else [])]
                 rough = np.concatenate(errors).max() > unit_goal, beliefs.log_z_error > log_z_goal
-                if not any(rough) or ladder.work + (plain.work if plain else 0) >= effort:
-                    break
                 if rough[0] and (not rough[1] or best.work < ladder.work):
                     run = best
+                spent = ladder.work + (plain.work if plain else 0)
+                if not any(rough) or spent + run.next_work > effort:
+                    break
             if ladder.verdict and ladder.work >= _LEAST_TEMPERING and not mixes:
                 plain = plain or Plain(setting, job.teams // 2, ladder.penalty, ladder.seen)
-                if plain.work < _PLAIN_SHARE * ladder.work:
+                if plain.work < _PLAIN_SHARE * ladder.work and not _outrun(plain, ladder):
                     run = plain
     watch.raise_if_interrupted()
     if trusted:
@@ -160,7 +169,7 @@ def _quickest_run(setting: Setting, teams: int, n: int) -> tuple[Run, bool]:
         # A block of plain sweeps gives 64 draws, so it is worth waiting for when many are wanted.
         if ladder and _crossed(ladder):
             by_ladder = n / ladder.chains * thinning(ladder) * ladder.cost
-            if plain.work >= by_ladder / 4:
+            if plain.work >= by_ladder / 4 or _outrun(plain, ladder):
                 return ladder, True
             plain.advance()
         elif plain.sweeps < 8 * LANES or plain.work < (ladder.work if ladder else 0) / 2:

@@ -23,6 +23,7 @@ from necker.engine.noise import (
 )
 from necker.engine.vectors import LANES, count_bits, splat, store, where
 from necker.engine.words import Words
+from necker.inference.tempering.droplets import flip_droplets
 from necker.model.graph import Floats, Indices
 from necker.model.variables import Integers
 
@@ -49,7 +50,7 @@ class Replicas(NamedTuple):
     penalty: float
     swap_seeds: Seeds
     noise: NDArray[np.float32]
-    sign_seed: Words
+    choice_seed: Words
 
 
 class Probes(NamedTuple):
@@ -104,8 +105,8 @@ def _count(replicas: Replicas, probes: Probes, counts: Integers) -> None:
 def _record(replicas: Replicas, probes: Probes, log: Log, row: int) -> None:
     for block in range(len(replicas.words)):
         for region in range(1, len(log.signs)):
-            high, seed = next_below(replicas.sign_seed[0], 2**32)
-            low, replicas.sign_seed[0] = next_below(seed, 2**32)
+            high, seed = next_below(replicas.choice_seed[0], 2**32)
+            low, replicas.choice_seed[0] = next_below(seed, 2**32)
             log.signs[region] = (high << np.uint64(32)) | low
         total, words = splat(0, log.units_on), replicas.words[block]
         for i in range(np.uint64(len(probes.regions))):
@@ -174,13 +175,13 @@ def sparse_rounds(
     model: Any, replicas: Replicas, probes: Probes, log: Log, sweeps: Any, begin: int, end: int
 ) -> None:
     """Rounds `begin` to `end`. `sweeps` holds a 1 for each sweep of a round."""
-    wirings, error, half = model
+    wirings, error, half, droplets = model
     for turn in range(begin, end):
         for block in range(len(replicas.words)):
             words, heats = replicas.words[block], replicas.heats[block * LANES :]
-            sparse_sampling.sample_sweeps(
-                wirings, error, words, replicas.free, replicas.seeds[block], sweeps, heats, False
-            )
+            seeds, free = replicas.seeds[block], replicas.free
+            flip_droplets(droplets, words, seeds, heats, replicas.choice_seed)
+            sparse_sampling.sample_sweeps(wirings, error, words, free, seeds, sweeps, heats, False)
             store(replicas.energies, block * LANES, link_energies(half, words))
         finish_round(replicas, probes, log, turn)
 

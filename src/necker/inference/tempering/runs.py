@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from necker.engine.pacing import Watch
+from necker.engine.strategies import Sparse
 from necker.engine.vectors import LANES
 from necker.engine.workers import share_out
 from necker.inference.tempering import ladder
@@ -21,6 +22,8 @@ _FIRST_VERDICT, _MOST_BATCHES = 5, 8
 _FEWEST_ROWS, _MOST_ROWS = 128, 8192
 # Nominal seconds: recording a round takes a tenth of the first, starting threads of the second.
 _BETWEEN_RECORDS, _WORTH_A_THREAD = 4e-5, 2e-3
+# Droplets are worth their cost once chains remember this many sweeps, and batches are this long.
+_SLOW_MEMORY, _LEARNING_LENGTH = 25, 128
 # The lanes of all crews' ladders may take this many bytes.
 _MOST_BYTES = 2**30
 # The penalty for a broken constraint starts here, and rises until this share of states break none.
@@ -51,6 +54,7 @@ class Run:
     window: Batch
     verdict: Verdict | None = None
     penalty = 0.0
+    _flipping = False
 
     def __init__(self, setting: Setting, length: int) -> None:
         self.setting, self.length = setting, length
@@ -60,7 +64,8 @@ class Run:
     @property
     def cost(self) -> float:
         """Nominal seconds for one sweep of every chain."""
-        return self.setting.target.cost * sum(len(team.replicas.words) for team in self.teams)
+        blocks = sum(len(team.replicas.words) for team in self.teams)
+        return self.setting.target.cost * blocks * (2 if self._flipping else 1)
 
     @property
     def chains(self) -> int:
@@ -77,14 +82,18 @@ class Run:
         """The present states at the target."""
         return np.concatenate([team.states[:: len(self.betas)] for team in self.teams])
 
-    def team(self, states: Bits, crews: int = 1) -> Team:
-        """A new team on this run's ladder."""
-        setting = self.setting
-        rest = states, crews, setting.rng, setting.watch
-        return Team(setting.target, self.betas, self.penalty, *rest)
+    @property
+    def next_work(self) -> float:
+        """Nominal seconds for the next batch."""
+        return self.cost * self.length * (2 if len(self.batches) == _MOST_BATCHES else 1)
 
     def _form(self, starts: list[Bits], crews: int) -> None:
-        self.teams, self.batches = [self.team(states, crews) for states in starts], []
+        setting = self.setting
+        self.teams = [
+            Team(setting.target, self.betas, self.penalty, x, crews, setting.rng, setting.watch)
+            for x in starts
+        ]
+        self.batches = []
 
     def threads_for(self, work: float) -> int:
         """How many threads this many nominal seconds are worth."""
@@ -100,7 +109,13 @@ class Run:
         rows = self.length >> (apart.bit_length() - 1)
         rows = min(max(rows, _FEWEST_ROWS), _MOST_ROWS, self.length)
         cadence, threads = self.cadence(self.length // rows), self.threads_for(work)
-        parts = share_out(lambda x: x.measure(rows, *cadence), self.teams, threads, setting.watch)
+
+        def measure(team: Team) -> Batch | None:
+            if self._flipping and setting.watch.running():
+                team.learn_droplets()
+            return team.measure(rows, *cadence)
+
+        parts = share_out(measure, self.teams, threads, setting.watch)
         self.work, self.sweeps = self.work + work, self.sweeps + self.length
         whole = [part for part in parts if part]
         return Batch.join(whole) if len(whole) == len(parts) else None
@@ -162,6 +177,13 @@ class Tempered(Run):
             self._tune(eagerly=True)
         elif len(self.batches) == _MOST_BATCHES and not self._settled:
             self._tune(eagerly=False)
+        slow = self.verdict is not None and self.verdict.memory > _SLOW_MEMORY
+        if slow and self.length >= _LEARNING_LENGTH:
+            self._flipping = isinstance(self.setting.target.strategy, Sparse)
+        if self._flipping and not self.needs_trips:
+            self._flipping = False
+            for team in self.teams:
+                team.forget_droplets()
         super().advance()
 
     @property

@@ -8,6 +8,7 @@ from necker.engine.factored import Factored, strategy_for
 from necker.engine.strategies import Block, Dense, Sparse
 from necker.engine.wiring import Wiring
 from necker.inference.tempering import rounds
+from necker.inference.tempering.droplets import NO_DROPLETS
 from necker.inference.tempering.symmetry import find_anchors
 from necker.model.graph import Floats
 from necker.model.network import Network
@@ -47,6 +48,8 @@ class Target:
         self.cost = 1e-9 * self._nanoseconds()
         if isinstance(strategy, Sparse):
             self._half = _earlier_links(strategy.precise)
+            pulls = 2 * network.biases + network.graph.totals(network.link_weights)
+            self.pulls = pulls[strategy.layout.order] / strategy.layout.step
 
     @property
     def symmetric(self) -> bool:
@@ -71,7 +74,7 @@ class Target:
         strategy, size, links = self.strategy, self.network.size, self.network.graph.links
         counting = 300 + len(self.probed)
         if isinstance(strategy, Dense):
-            return counting + strategy.room * (40 + strategy.matrix[0].nbytes / 8)
+            return counting + strategy.room * (40 + strategy.matrix[0].nbytes / 3)
         if not isinstance(strategy, Factored):
             return counting + 12 * size + 2 * links
         fabric, sizes = strategy.fabric, self.network.variables.sizes
@@ -80,10 +83,11 @@ class Target:
         return float(counting + 20 * len(sizes) + 15 * size + 3 * links + patterns + look_ups)
 
     def kernel_for(self, blocks: list[Block]) -> tuple[Any, tuple]:
-        """The kernel that runs rounds on these blocks, and the network in the form that it takes."""
+        """The kernel that runs rounds on these blocks, and the network in the form it takes."""
         strategy = self.strategy
         if isinstance(strategy, Sparse):
-            return rounds.sparse_rounds, (strategy.wirings, float(strategy.error), self._half)
+            model = strategy.wirings, float(strategy.error), self._half, NO_DROPLETS
+            return rounds.sparse_rounds, model
         if isinstance(strategy, Dense):
             gaps = [block.gaps for block in blocks]
             joined = gaps[0] if len(gaps) == 1 else np.concatenate(gaps)  # type: ignore[arg-type]

@@ -4,13 +4,18 @@ import numpy as np
 
 from necker.engine.noise import seed_streams
 from necker.engine.pacing import Pace, Watch
+from necker.engine.strategies import Sparse
 from necker.engine.vectors import LANES
 from necker.engine.words import Words, pack, unpack
 from necker.inference.tempering.batches import Batch
+from necker.inference.tempering.droplets import NO_DROPLETS, find_droplets
 from necker.inference.tempering.rounds import Log, Replicas
 from necker.inference.tempering.target import Target
 from necker.model.graph import Floats
 from necker.model.network import Bits
+
+# Droplets come from this many pairs among the colder replicas, after a few cold sweeps.
+_PAIRS, _COLDER_SHARE, _QUENCH_SWEEPS = 256, 0.7, 3
 
 
 class Team:
@@ -31,6 +36,7 @@ class Team:
         watch: Watch,
     ) -> None:
         self.target, self.betas, self.crews = target, betas, crews
+        self._rng, self._learnt = np.random.default_rng(rng.integers(2**63)), NO_DROPLETS
         strategy, positions = target.strategy, len(states)
         shares = [states[first : first + LANES] for first in range(0, positions, LANES)]
         blocks = [strategy.block(pack(share), rng, len(share)) for share in shares]
@@ -64,6 +70,33 @@ class Team:
             self.replicas.lane_at, : states.shape[1]
         ]
         return states
+
+    def copy(self, rng: np.random.Generator) -> "Team":
+        """A team that goes on from the same states, with the same moves but its own noise."""
+        penalty, watch = self.replicas.penalty * self.target.step, self._pace.watch
+        team = Team(self.target, self.betas, penalty, self.states, self.crews, rng, watch)
+        if isinstance(self.target.strategy, Sparse):
+            team._model = self._model
+        return team
+
+    def learn_droplets(self) -> None:
+        """Find droplets among the present states, and take up those found the time before.
+
+        Moves chosen by the very state that they act on would bias it; hence the delay.
+        """
+        strategy, rng, rungs = self.target.strategy, self._rng, len(self.betas)
+        assert isinstance(strategy, Sparse)
+        coldest_first = np.argsort(np.arange(len(self.replicas.lane_at)) % rungs, kind="stable")
+        picks = np.linspace(0, len(coldest_first) * _COLDER_SHARE, LANES).astype(int)
+        block = strategy.block(pack(self.states[coldest_first[picks]]), rng)
+        strategy.sample(block, np.full(_QUENCH_SWEEPS, self.target.temperature / 2))
+        pairs = rng.integers(LANES, size=(_PAIRS, 2))
+        self._model = *self._model[:-1], self._learnt
+        self._learnt = find_droplets(strategy.precise, self.target.pulls, block.words, pairs, rng)
+
+    def forget_droplets(self) -> None:
+        """Go back to single flips alone."""
+        self._model, self._learnt = (*self._model[:-1], NO_DROPLETS), NO_DROPLETS
 
     def measure(self, rows: int, stride: int, sweeps: int) -> Batch | None:
         """Run `rows * stride` rounds of `sweeps` each. None if the watch stopped first."""
