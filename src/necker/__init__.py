@@ -5,15 +5,18 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from necker.engine.chains import Chains as Chains
+    from necker.estimators.imputer import BoltzmannImputer as BoltzmannImputer
+    from necker.estimators.machine import BoltzmannMachine as BoltzmannMachine
+    from necker.estimators.pyramid import PyramidClassifier as PyramidClassifier
     from necker.files.problems import read as read
     from necker.inference.annealing import anneal as anneal
+    from necker.inference.annealing.solution import Solution as Solution
     from necker.inference.beliefs import Beliefs as Beliefs
     from necker.inference.beliefs import Draws as Draws
     from necker.inference.beliefs import NotMixedError as NotMixedError
     from necker.inference.hypotheses import Hypotheses as Hypotheses
     from necker.inference.probabilities import infer as infer
     from necker.inference.probabilities import sample as sample
-    from necker.inference.solution import Solution as Solution
     from necker.loading import load as load
     from necker.model.conditioning import ImpossibleError as ImpossibleError
     from necker.model.mosaic import Mosaic as Mosaic
@@ -24,6 +27,8 @@ __version__ = "0.1.0"
 # Names load on first use, because importing Numba costs more than a small job.
 _HOMES = {
     "Beliefs": "necker.inference.beliefs",
+    "BoltzmannImputer": "necker.estimators.imputer",
+    "BoltzmannMachine": "necker.estimators.machine",
     "Chains": "necker.engine.chains",
     "Draws": "necker.inference.beliefs",
     "Hypotheses": "necker.inference.hypotheses",
@@ -31,7 +36,8 @@ _HOMES = {
     "Mosaic": "necker.model.mosaic",
     "Network": "necker.model.network",
     "NotMixedError": "necker.inference.beliefs",
-    "Solution": "necker.inference.solution",
+    "PyramidClassifier": "necker.estimators.pyramid",
+    "Solution": "necker.inference.annealing.solution",
     "anneal": "necker.inference.annealing",
     "infer": "necker.inference.probabilities",
     "load": "necker.loading",

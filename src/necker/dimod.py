@@ -12,8 +12,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from necker.engine.chains import Chains
 from necker.engine.workers import thread_count
-from necker.inference.reads import Reads
-from necker.inference.reduction import as_spins
+from necker.inference.annealing.reduction import as_spins
+from necker.inference.annealing.reads import Reads
 from necker.model.graph import Floats
 from necker.model.network import Bits, Network, Vartype
 from necker.model.terms import Terms

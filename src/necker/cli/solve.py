@@ -15,7 +15,7 @@ from necker.cli.printing import number, print_rows, reading
 from necker.cli.progress import progress_bar
 
 if TYPE_CHECKING:
-    from necker.inference.solution import Solution
+    from necker.inference.annealing.solution import Solution
     from necker.model.network import Network
 
 MOST_UNITS_PRINTED = 100

@@ -8,7 +8,6 @@ from pathlib import Path
 
 import numpy as np
 
-from necker.compiling import working_time
 from necker.inference.buckets import fill_buckets
 from necker.inference.greedy import Order
 from necker.inference.ordering import find_order, least_entries_log2, variable_graph
@@ -128,12 +127,19 @@ class Elimination:
                 self.watch(work)
 
 
-def best_state(network: Network, most_work: float, deadline: float = inf) -> Bits | None:
+class _StoppedError(Exception):
+    pass
+
+
+def best_state(
+    network: Network, most_work: float, running: Callable[[], bool] = lambda: True
+) -> Bits | None:
     """A state proven to have the lowest energy, or None if that would take more than `most_work`.
 
     A unit of work takes at most about `SECONDS_PER_ENTRY`. Where counts of units and links settle
     the matter, nothing is compiled; otherwise a refusal costs under a third of `most_work`.
-    Raises `ImpossibleError` if hard constraints allow no state.
+    It also gives up once `running` returns false. Raises `ImpossibleError` if hard constraints
+    allow no state.
 
     >>> best_state(Network([[0, 4], [4, 0]], [-1, -2]), 1e6).tolist()
     [True, True]
@@ -145,13 +151,19 @@ def best_state(network: Network, most_work: float, deadline: float = inf) -> Bit
     if not network.groups and least_entries_log2(graph.size, graph.links) > log2(left):
         return None
     sizes = network.variables.sizes
-    order = find_order(
-        variable_graph(network), sizes, left, most_effort=most_work / 4, deadline=deadline
-    )
-    if order is None or working_time() > deadline:
+    order = find_order(variable_graph(network), sizes, left, most_effort=most_work / 4)
+    if order is None or not running():
         return None
-    elimination = Elimination(network, order, 0.0)
+
+    def watch(_: int) -> None:
+        if not running():
+            raise _StoppedError
+
+    elimination = Elimination(network, order, 0.0, watch)
     if elimination.bytes > 2**26 and elimination.bytes > memory_limit():
         return None
-    elimination.sum_out()
+    try:
+        elimination.sum_out()
+    except _StoppedError:
+        return None
     return elimination.draw(1, None)[0]

@@ -11,7 +11,7 @@ from necker.inference.beliefs import Beliefs, Draws, NotMixedError, Pairs
 from necker.inference.exact import DeclinedError, Exact
 from necker.inference.request import Request
 from necker.model.conditioning import Conditioned, ImpossibleError, condition, impossible
-from necker.model.network import Network
+from necker.model.network import Network, check_network
 from necker.model.variables import Integers
 
 Answer = TypeVar("Answer", Beliefs, Draws)
@@ -56,7 +56,7 @@ def infer(
     request = Request(
         temperature, seconds, method, rng, chains, threads, executor, device, progress
     )
-    rest = condition(_checked(network), given)
+    rest = condition(check_network(network), given)
     asked = _pair_units(network, pairs)
     free_pairs = None if asked is None else _among_free(rest, asked)[1]
 
@@ -104,7 +104,7 @@ def sample(
     )
     if not isinstance(n, int | np.integer) or n < 0:
         raise ValueError(f"n must be a whole number of draws; got {n!r}")
-    if int(n) * (_checked(network).size + 8) > MOST_VALUES_DRAWN:
+    if int(n) * (check_network(network).size + 8) > MOST_VALUES_DRAWN:
         raise ValueError(f"{n:,} draws of {network.size:,} units would pass the limit of 8 GiB")
     rest = condition(network, given)
 
@@ -154,13 +154,6 @@ def _answer(
         if error.result is not None:
             error.result = widen(error.result)
         raise
-
-
-def _checked(network: Any) -> Network:
-    if not isinstance(network, Network):
-        kind = type(network).__name__
-        raise TypeError(f"expected a Network, got {kind}; see Network and necker.read")
-    return network
 
 
 def _pair_units(network: Network, pairs: Any) -> Integers | None:

@@ -298,6 +298,14 @@ class Network(Units):
         return network
 
 
+def check_network(network: Any) -> Network:
+    """`network`, if it is one."""
+    if not isinstance(network, Network):
+        kind = type(network).__name__
+        raise TypeError(f"expected a Network, got {kind}; see Network and necker.read")
+    return network
+
+
 def _read_only(array: Floats) -> Floats:
     array.flags.writeable = False
     return array

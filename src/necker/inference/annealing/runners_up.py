@@ -8,13 +8,15 @@ from necker.model.network import Bits, Network
 
 # Neighbours are weighed this many at a time, which bounds the memory for them.
 _BATCH = 2**22
+_SPARE_VALUES = 2**13
 
 
 class RunnersUp:
-    """Holds at most `keep` distinct allowed states, the best first."""
+    """Holds at least the `keep` best distinct allowed states that it is offered, the best first."""
 
     def __init__(self, network: Network, keep: int) -> None:
-        self.network, self.keep = network, keep
+        # Spare places hold the higher states by way of which `explore` reaches other wells.
+        self.network, self.keep = network, max(keep, _SPARE_VALUES // (network.size + 16))
         self.bits, self.energies = np.zeros((0, network.size), bool), np.zeros(0)
         self._keys: list[bytes] = []
 

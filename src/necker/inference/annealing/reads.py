@@ -11,11 +11,11 @@ from necker.engine.pacing import Watch
 from necker.engine.vectors import LANES
 from necker.engine.words import pack, random_words, unpack
 from necker.engine.workers import share_out
-from necker.inference.annealers import SpinAnnealer
 from necker.inference.annealing import anneal
-from necker.inference.cooling import Cooling, cool
-from necker.inference.descent import descend
-from necker.inference.planning import SECONDS_PER_VISIT
+from necker.inference.annealing.annealers import SpinAnnealer
+from necker.inference.annealing.cooling import Cooling, cool
+from necker.inference.annealing.descent import descend
+from necker.inference.annealing.planning import SECONDS_PER_VISIT
 from necker.model.network import Bits, Network
 
 # Less work than this, in visits to a unit or a link, does not repay starting a thread.

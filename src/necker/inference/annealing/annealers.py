@@ -12,11 +12,11 @@ from necker.engine.pacing import Watch
 from necker.engine.strategies import Block, Dense, Long, Sparse, Strategy
 from necker.engine.vectors import LANES
 from necker.engine.words import ALL_LANES, Words, lane_of, pack, random_words
-from necker.inference.cooling import Cooling, cool
-from necker.inference.descent import descend
-from necker.inference.recombination import contract, cross
-from necker.inference.reduction import reduce
-from necker.inference.schedule import Schedule
+from necker.inference.annealing.cooling import Cooling, cool
+from necker.inference.annealing.descent import descend
+from necker.inference.annealing.recombination import contract, cross
+from necker.inference.annealing.reduction import reduce
+from necker.inference.annealing.schedule import Schedule
 from necker.model.network import Bits, Network
 
 # A dense chain has a cost of its own, so fewer and longer chains do better; on many units, half

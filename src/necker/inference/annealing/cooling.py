@@ -7,7 +7,7 @@ import numpy as np
 
 from necker.engine.pacing import Pace, Watch
 from necker.engine.strategies import Block, Strategy
-from necker.inference.schedule import Schedule
+from necker.inference.annealing.schedule import Schedule
 
 _MOST_STAGES = 64
 # Ranking the chains costs two sweeps, and Python's share as much as this many visits to links.

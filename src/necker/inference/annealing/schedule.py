@@ -5,26 +5,31 @@ same for bits and spins.
 """
 
 from dataclasses import dataclass
+from math import inf
 from typing import Self
 
 import numpy as np
 
-from necker.inference.descent import descend
+from necker.inference.annealing.descent import descend
 from necker.model.graph import Floats
 from necker.model.network import Network
 
 # The useful range, as shares of the mean cost of a flip in a local minimum. Across lattices,
 # random, scale-free and dense graphs, the best ends lie within a factor of 1.5 of these.
-_HOT, _COLD = 0.34, 0.065
+_HOT, _COLD = 0.34, 0.075
 # Units whose inputs are within this factor of the median unit's share its temperatures.
 _SAME_SCALE = 4.0
+# Hubs freeze early, and need a hotter start from this factor on.
+_HEAVY = 2.0
 # Weights may be rounded to this share of the cost of a flip.
 _RESOLUTION = 0.02
 _RANKS = (np.arange(16) + 0.5) / 16
-# Where some flips cost very little, a short tail goes on down to this share.
-_COLDEST = 0.015
+_RAMP = np.linspace(_HOT, _COLD, 28)
+# Where some flips cost very little, a tail goes on down to this share, or lower if many do.
+# Each factor of e in it lengthens the schedule by the second share.
+_COLDEST, _TAIL_SHARE = 0.015, 0.09
 # Fields raise the cost of a flip but not the temperature at which choices are made.
-_LEAST_LINK_SHARE = 0.65
+_LEAST_LINK_SHARE = 0.5
 
 
 @dataclass(frozen=True)
@@ -38,12 +43,13 @@ class Schedule:
     resolution: float
 
     @classmethod
-    def around(cls, costs: Floats, cheapest: float = 0.0) -> Self:
-        """One ramp for each typical cost of a flip, all merged. No flip costs under `cheapest`."""
-        ramp, end = np.linspace(_HOT, _COLD, 28), max(_COLDEST, cheapest / costs.min() / 5)
-        if end < _COLD:
-            ramp = np.append(ramp, _COLD * (end / _COLD) ** np.array([0.25, 0.5, 0.75, 1]))
-        return cls(np.sort(np.outer(costs, ramp), axis=None)[::-1], _RESOLUTION * costs.min())
+    def around(cls, costs: Floats, coldest: float = inf) -> Self:
+        """One ramp for each typical cost of a flip, all merged, then a tail down to `coldest`."""
+        ramps = np.sort(np.outer(costs, _RAMP), axis=None)[::-1]
+        fall = np.log(max(ramps[-1] / coldest, 1))
+        steps = int(len(ramps) * min(_TAIL_SHARE * fall, 1))
+        tail = ramps[-1] * np.exp(-fall * np.arange(1, steps + 1) / max(steps, 1))
+        return cls(np.append(ramps, tail), min(_RESOLUTION * costs.min(), 2 * coldest))
 
     @classmethod
     def of(cls, network: Network, rng: np.random.Generator) -> Self:
@@ -57,16 +63,19 @@ class Schedule:
         weight = np.cumsum(ranked)
         picks = (_RANKS * len(ranked)).astype(int), np.searchsorted(weight, _RANKS * weight[-1])
         scales = ranked[np.concatenate(picks)] / median
-        scales[(scales < _SAME_SCALE) & (scales > 1 / _SAME_SCALE)] = 1
+        scales[(scales < _HEAVY) & (scales > 1 / _SAME_SCALE)] = 1
 
         # Costs see what inputs cannot: penalty terms are large, but cancel in any good state.
         costs = descend(network, rng.random(network.size) < 0.5)[1]
         usual = costs[(inputs < _SAME_SCALE * median) & (inputs > median / _SAME_SCALE)]
         cost = np.minimum(usual, 2 * _SAME_SCALE * median).mean()
         field = np.median(abs(network.linear)) / 0.67  # the standard deviation, were they normal
-        cost *= max(median / np.hypot(median, field), _LEAST_LINK_SHARE)
-        cheapest = costs.min(where=costs > 1e-9 * cost, initial=np.inf)
-        return cls.around(max(cost, median / 1000) * scales, cheapest)
+        cost *= max((median / np.hypot(median, field)) ** 2, _LEAST_LINK_SHARE)
+        typical = max(cost, median / 1000) * scales
+        # Flips far below the rest are ties that a stray term breaks, and the quench settles those.
+        cheap = np.sort(np.append(costs[costs > 1e-5 * typical.min()], typical.min()))
+        coldest = min(_COLDEST * typical.min(), cheap[len(cheap) // 10] / 5)
+        return cls.around(typical, max(coldest, cheap[0] / 5))
 
     def at(self, progress: Floats) -> Floats:
         """The temperatures at these shares, from 0 to 1, of the way through."""

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from necker.engine.words import pack
-from necker.inference.annealers import Find, Harvest, SpinAnnealer
+from necker.inference.annealing.annealers import Find, Harvest, SpinAnnealer
 
 # Merging over this many unrelated states leaves a network that is small, but has choices.
 _PARTNERS = 5
 _MISSES_ALLOWED = 3
-# A merge costs about this many sweeps, and this many visits to a link in Python.
-_MERGE_SWEEPS, _MERGE_VISITS = 100, 3_000_000
+# A merge costs about this many visits for each unit and link, and this many more in Python.
+_MERGE_VISITS, _FIXED_VISITS = 100, 2_000_000
 _MOST_PATIENCE = 16
 
 
@@ -39,7 +39,9 @@ class Breeder:
 
     def __init__(self, annealer: SpinAnnealer, enough: float, rng: np.random.Generator) -> None:
         self.annealer, self.enough, self.rng = annealer, enough, rng
-        price = _MERGE_SWEEPS + _MERGE_VISITS / annealer.strategy.work(annealer.lanes)
+        graph = annealer.network.graph
+        visits = _MERGE_VISITS * (3 * graph.size + graph.links) + _FIXED_VISITS
+        price = visits / annealer.strategy.work(annealer.lanes)
         self._siblings, self._elders = _Purse(price), _Purse(price)
 
     def _wanted(self, find: Find) -> bool:

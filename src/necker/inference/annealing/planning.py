@@ -5,16 +5,16 @@ from dataclasses import dataclass, field
 from math import inf
 
 from necker.engine.pacing import Watch
-from necker.inference.cooling import Cooling
+from necker.inference.annealing.cooling import Cooling
 
 # One visit to a link on a current core. A repeatable search is steered by this, not by a clock.
 SECONDS_PER_VISIT = 3.3e-10
 _SHORTEST, _PILOT_SWEEPS, _FIRST_SWEEPS = 16, 64, 160
 # A pilot on a larger network shows as much in fewer sweeps.
 _PILOT_UNITS = 5000
-# Shares of the schedule that a start from the best state skips. From the first, a run of rounds
-# ends as low as one anneal of their total length; the second stays close to where it began.
-_REHEAT, _TOUCH_UP = 0.15, 0.4
+# Shares of the schedule that a start from the best state skips. With the first, a run of rounds
+# ends about as low as one anneal of their total length; the second stays close to where it began.
+_REHEAT, _TOUCH_UP = 0.03, 0.4
 # While rounds gain nothing, their lengths follow this pattern, as shares of the longest so far.
 _RESTARTS = (1 / 4, 1 / 4, 1 / 2, 1 / 4, 1 / 4, 1 / 2, 1, 2)
 
@@ -38,6 +38,8 @@ class Planner:
     longest: float = 0
     last: float = 0
     barren: int = 0
+    # How often an anneal from random states has found the best energy again.
+    repeats: int = 0
     seconds_per_sweep: float = 0.0
     # The sweeps done and the best energy after each round.
     trail: list[tuple[int, float]] = field(default_factory=list)
@@ -100,9 +102,13 @@ class Planner:
         self.trail.append((self.done, energy))
 
     def settled(self, depth: float) -> bool:
-        """Whether the last three quarters of the work gained under 0.05% of `depth` a second."""
+        """Whether the last three quarters of the work gained under 0.05% of `depth` a second.
+
+        In the first half second, the best energy must also have been found three more times.
+        """
         seconds = self.done * self.work * SECONDS_PER_VISIT
-        if len(self.trail) < 4 or (self.done < 40 * self.size and seconds < 0.5):
+        confirmed = self.repeats >= 3 and self.done >= 20 * self.size
+        if len(self.trail) < 4 or not (confirmed or seconds > 0.5):
             return False
         earlier = max(bisect_right(self.trail, (self.done // 4, inf)) - 1, 0)
         return self.trail[earlier][1] - self.trail[-1][1] <= 5e-4 * seconds * depth

@@ -7,23 +7,20 @@ from numpy.typing import NDArray
 
 from necker.compiling import lean_kernel
 from necker.engine.words import Words
-from necker.inference.reduction import room_for_links, spin_network, spin_terms
+from necker.inference.annealing.reduction import room_for_links, spin_network, spin_terms
 from necker.model.graph import Floats, Graph, Indices
 from necker.model.network import Bits, Network
 from necker.model.variables import ranks
 
 
-def cross(network: Network, best: Bits, words: Words, lanes: NDArray[np.int64]) -> float:
-    """Flip, in `best`, each connected region on which a chain differs, unless that costs energy.
-
-    Returns the fall in energy.
-    """
+def cross(network: Network, best: Bits, words: Words, lanes: NDArray[np.int64]) -> None:
+    """Flip, in `best`, each connected region on which a chain differs, unless that costs energy."""
     marks, queue = np.empty(network.size, np.uint8), np.empty(network.size + 1, np.uint32)
-    return _cross(*spin_terms(network), best, words, lanes, marks, queue)
+    _cross(*spin_terms(network), best, words, lanes, marks, queue)
 
 
 def expands(graph: Graph) -> bool:
-    """Whether neighbourhoods grow so fast, as in a random graph, that no region has a short edge."""
+    """Whether neighbourhoods grow as in a random graph, where no region has a short edge."""
     seen = np.zeros(graph.size, bool)
     layer, count = np.argsort(graph.degrees[:101])[[min(graph.size, 101) // 2]], 1
     while len(layer) and count < min(graph.size // 16, 500):
@@ -79,8 +76,8 @@ def _cross(
     lanes: NDArray[np.int64],
     marks: NDArray[np.uint8],
     queue: Indices,
-) -> float:
-    size, fall = len(best), 0.0
+) -> None:
+    size = len(best)
     for lane in lanes:
         differing = 0
         for i in range(size):
@@ -105,10 +102,8 @@ def _cross(
                     found += mark == side
                 gain += pull * (2 * best[i] - 1)
             if gain >= 0:
-                fall += 2 * gain
                 for k in range(found):
                     best[queue[k]] = not best[queue[k]]
-    return fall
 
 
 @lean_kernel

@@ -7,10 +7,16 @@ from math import inf
 import numpy as np
 
 from necker.engine.workers import share_out
-from necker.inference.annealers import Annealer, Find, GroupAnnealer, Harvest, SpinAnnealer
-from necker.inference.breeding import Breeder
-from necker.inference.cooling import Cooling
-from necker.inference.planning import Planner
+from necker.inference.annealing.annealers import (
+    Annealer,
+    Find,
+    GroupAnnealer,
+    Harvest,
+    SpinAnnealer,
+)
+from necker.inference.annealing.breeding import Breeder
+from necker.inference.annealing.cooling import Cooling
+from necker.inference.annealing.planning import Planner
 from necker.model.network import Bits
 
 _POOL = 24
@@ -71,7 +77,10 @@ class Search:
         if isinstance(self.annealer, GroupAnnealer) and self.energy == inf:
             self.annealer.stiffen()
         sweeps = max(harvest.sweeps for harvest in harvests)
-        gained = self.energy < before - 1e-12 * abs(self.energy)
+        rounding = 1e-12 * abs(self.energy)
+        gained = self.energy < before - rounding
+        again = sum(harvest.find.energy <= self.energy + rounding for harvest in harvests)
+        planner.repeats = 0 if gained else planner.repeats + (0 if plan.begin else again)
         planner.record(sweeps, self.watch.elapsed - began, self.energy, gained)
         return harvests
 
@@ -99,4 +108,4 @@ class Search:
 
 def _differ(one: Find, other: Find) -> bool:
     """Whether two states are neither equal nor, as spins without fields may be, opposite."""
-    return 0 < np.count_nonzero(one.bits != other.bits) < len(one.bits)
+    return 0 < int(np.count_nonzero(one.bits != other.bits)) < len(one.bits)

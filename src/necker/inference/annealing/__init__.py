@@ -1,0 +1,64 @@
+"""`anneal`: the best state of a network, with nothing to tune."""
+
+from collections.abc import Callable, Hashable, Mapping
+from math import inf, isnan
+from typing import Any
+
+import numpy as np
+
+from necker.engine.workers import check_count, thread_count
+from necker.inference.annealing.job import Job, Limits
+from necker.inference.annealing.solution import Solution
+from necker.model.network import Network, check_network
+
+MAX_CHAINS = 1_000_000
+MAX_KEPT_VALUES = 2**31
+
+
+def anneal(
+    network: Network,
+    seconds: float | None = None,
+    sweeps: int | None = None,
+    target: float | None = None,
+    *,
+    given: Mapping[Hashable, Any] | None = None,
+    start: Any = None,
+    keep: int = 1,
+    chains: int | None = None,
+    rng: Any = None,
+    threads: int | None = None,
+    progress: Callable[[float, float, float | None], None] | None = None,
+) -> Solution:
+    """The state of lowest energy that can be found. No single flip improves it.
+
+    The search ends at the first limit that it meets, or once its answer is proven. With no limit
+    on time or sweeps it also ends when more effort has stopped paying. Ctrl-C ends it too, and
+    the best state so far is returned.
+
+    Parameters
+    ----------
+    seconds : the time allowed, counting set-up but not compilation
+    sweeps : the work of each chain. With `rng`, it fixes the result for any number of threads
+    target : a value that is good enough, in the problem's own sense: for a graph file, a cut
+    given : the known values of some units or groups
+    start : a state, or rows of states, to improve on
+    keep : how many of the best distinct states to return
+    chains : the width of the search; by default one block for each thread, or two with `sweeps`
+    threads : by default, all cores
+    progress : called now and then with the seconds spent, the best value, and the share done
+
+    >>> best = anneal(Network.from_ising({"z": 1, "a": -1, "m": 1}, {}))
+    >>> best.state.tolist(), best.energy, best.proven
+    ([-1, 1, -1], -3.0, True)
+    """
+    check_network(network)
+    if target is not None and isnan(target):
+        raise ValueError("target must be a number; got nan")
+    if check_count(keep, "keep") > 1 and keep * network.size > MAX_KEPT_VALUES:
+        raise ValueError(f"{keep:,} states of {network.size:,} units would pass the limit of 2 GiB")
+    if chains is not None and check_count(chains, "chains") > MAX_CHAINS:
+        raise ValueError(f"{chains:,} chains are more than the limit of {MAX_CHAINS:,}")
+    most = inf if sweeps is None else check_count(sweeps, "sweeps")
+    limits = Limits(seconds, most, target, chains and int(chains), thread_count(threads))
+    job = Job(network, limits, np.random.default_rng(rng), progress)
+    return job.solve(given, start, int(keep))

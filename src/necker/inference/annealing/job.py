@@ -1,0 +1,207 @@
+"""One call of `anneal`: condition the network, reduce it, then prove or search what is left."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from math import inf
+from typing import Any
+
+import numpy as np
+
+from necker.engine.pacing import Watch
+from necker.engine.vectors import LANES
+from necker.engine.words import unpack
+from necker.inference.annealing import enumeration
+from necker.inference.annealing.annealers import Annealer, Find, GroupAnnealer, SpinAnnealer
+from necker.inference.annealing.cooling import Cooling
+from necker.inference.annealing.descent import descend
+from necker.inference.annealing.planning import SECONDS_PER_VISIT, Planner
+from necker.inference.annealing.recombination import expands
+from necker.inference.annealing.reduction import Reduction, as_spins, reduce
+from necker.inference.annealing.runners_up import RunnersUp
+from necker.inference.annealing.search import Search
+from necker.inference.annealing.solution import Solution
+from necker.inference.beliefs import NotMixedError
+from necker.inference.elimination import SECONDS_PER_ENTRY, best_state
+from necker.model.conditioning import ImpossibleError, condition, impossible
+from necker.model.network import Bits, Network
+
+# With `sweeps` given, the width of a search must not depend on the machine.
+_REPEATABLE_BLOCKS = 2
+# Elimination may take this long before any search, and this long where groups or tables make
+# search weak.
+_QUICK_PROOF_SECONDS, _LONG_PROOF_SECONDS = 0.002, 20.0
+_SECONDS_TO_FIND_AN_ALLOWED_STATE = 60.0
+_HASTY_SWEEPS = 4
+
+
+@dataclass(frozen=True)
+class Limits:
+    """The arguments of `anneal` that bound its work. `sweeps` is infinite if not given."""
+
+    seconds: float | None
+    sweeps: float
+    target: float | None
+    chains: int | None
+    threads: int
+
+
+class Job:
+    """The best state so far, the clock, and the choice of what to try next."""
+
+    def __init__(
+        self,
+        network: Network,
+        limits: Limits,
+        rng: np.random.Generator,
+        progress: Callable[[float, float, float | None], None] | None,
+    ) -> None:
+        self.network, self.limits, self.rng, self.progress = network, limits, rng, progress
+        self.watch = Watch(limits.seconds, self._report)
+        self.open_ended = self.watch.seconds == inf and limits.sweeps == inf
+        self.enough = -inf if limits.target is None else network.objective.energy(limits.target)
+        if abs(self.enough) < inf:
+            # Sums of the same terms in another order differ by rounding.
+            self.enough += 1e-12 * (abs(self.enough) + abs(network.objective.shift))
+        self.best: Find | None = None
+        self.history: list[tuple[float, float]] = []
+        self.sweeps, self.proven = 0, False
+
+    def solve(self, given: Mapping | None, start: Any, keep: int) -> Solution:
+        """Run to the first limit, and return the `keep` best states."""
+        rest = condition(self.network, given)
+        free, starts = rest.network, None
+        if start is not None:
+            starts = np.atleast_2d(self.network.to_bits(start, "start"))
+            if starts.ndim != 2 or not len(starts):
+                raise ValueError(f"start must be a state or rows of states; got {starts.shape}")
+            starts = starts[:, rest.free]
+        self.plain = not (free.groups or free.factors)
+        if self.plain and free.size <= enumeration.MOST_UNITS:
+            self.proven = True
+            return self._solution(rest.expand(enumeration.lowest_states(free, keep)))
+        try:
+            with self.watch:
+                return self._solution(rest.expand(self._best_rows(free, starts, keep)))
+        except ImpossibleError:  # the conditioned network knows nothing of the evidence
+            raise impossible(given or self.network.evidence) from None
+
+    def _best_rows(self, network: Network, starts: Bits | None, keep: int) -> Bits:
+        reduction = Reduction(as_spins(network) if self.plain else network)
+        # Reduction would hide the runners-up, which differ from the best in the units it removes.
+        if self.plain and keep == 1:
+            reduction = reduce(reduction.core, self.watch)
+        others = RunnersUp(network, keep) if keep > 1 else None
+        self._prove(reduction.core, _QUICK_PROOF_SECONDS)
+        if others or not self.proven:
+            self._search(
+                reduction.core, None if starts is None else reduction.project(starts), others
+            )
+        if self.best is None:
+            self.watch.raise_if_interrupted()
+            raise NotMixedError("no state that meets every hard constraint was found in the time")
+        bits = self._polish(network, reduction.restore(self.best.bits))
+        if others is None:
+            return bits
+        others.offer(bits)
+        if self.plain:
+            others.explore(self.watch)
+            others.offer(self._polish(network, others.bits[0]))
+        return others.bits[:keep]
+
+    def _polish(self, network: Network, bits: Bits) -> Bits:
+        """A row that is a local minimum by the user's own terms, which reduction had rounded."""
+        bits = bits.copy()
+        if self.plain:
+            descend(network, bits)
+        return bits[None]
+
+    def _new_search(self, core: Network) -> Search:
+        watch, limits = self.watch, self.limits
+        annealer: Annealer
+        annealer = SpinAnnealer(core, watch, self.rng) if self.plain else GroupAnnealer(core, watch)
+        width = annealer.lanes
+        count = limits.threads if limits.sweeps == inf else _REPEATABLE_BLOCKS
+        chains = limits.chains or width * count
+        blocks = [min(width, chains - first) for first in range(0, chains, width)]
+        hurried = self.open_ended or self.enough > -inf
+        piecewise = annealer.crossable and not expands(core.graph)
+        work = annealer.strategy.work(width)
+        planner = Planner(core.size, work, watch, limits.sweeps, hurried, piecewise)
+        return Search(
+            annealer, planner, blocks, limits.threads, self.rng, self.enough, self._improve
+        )
+
+    def _search(self, core: Network, starts: Bits | None, others: RunnersUp | None) -> None:
+        search, watch = self._new_search(core), self.watch
+        planner, next_proof = search.planner, 10 * _QUICK_PROOF_SECONDS
+        if starts is not None:
+            search.begin_at(starts)
+        while not self._reached() or (others and not planner.trail):
+            harvests = search.round()
+            if others:
+                # A hasty anneal ends in the shallower wells, which a good one passes by.
+                hasty = Cooling(_HASTY_SWEEPS, selection=0.0)
+                for harvest in [*harvests, search.annealer.run(hasty, None, LANES, self.rng)]:
+                    last_states = unpack(harvest.words, len(harvest.ranking))
+                    others.offer(np.vstack([harvest.find.bits, last_states]))
+            self.sweeps = planner.done
+            if self._reached() or not watch.running():
+                break
+            # A proof is worth a try whenever it would cost a third of the search so far.
+            affordable = planner.done * planner.work * SECONDS_PER_VISIT / 3
+            if not self.plain and len(planner.trail) == 1:
+                affordable = _LONG_PROOF_SECONDS if self.limits.sweeps == inf else next_proof
+            if affordable >= next_proof and not self.proven:
+                self._prove(core, min(affordable, watch.remaining / 2))
+                next_proof = 4 * affordable
+            if self.proven and not others:
+                break
+            if planner.done >= self.limits.sweeps:
+                watch.stop("sweeps")
+            elif (self.open_ended or self.proven) and self._settled(core, planner):
+                watch.stop("settled")
+            if watch.stopped:
+                break
+
+    def _reached(self) -> bool:
+        return self.best is not None and self.best.energy <= self.enough
+
+    def _settled(self, core: Network, planner: Planner) -> bool:
+        if self.best is None:
+            return self.watch.elapsed > _SECONDS_TO_FIND_AN_ALLOWED_STATE
+        # The mean energy of spins is their offset. Otherwise the first allowed state stands in.
+        top = core.offset if self.plain else self.network.objective.energy(self.history[0][1])
+        return planner.settled(top - self.best.energy)
+
+    def _prove(self, core: Network, seconds: float) -> None:
+        bits: Bits | None
+        if self.plain and core.size <= enumeration.MOST_UNITS:
+            bits = enumeration.lowest_states(core, 1)[0]
+        else:
+            bits = best_state(core, seconds / SECONDS_PER_ENTRY, self.watch.running)
+        if bits is not None:
+            self._improve(Find(core.energy(bits), bits))
+            self.proven = True
+
+    def _improve(self, find: Find) -> None:
+        if find.energy < (self.best.energy if self.best else inf):
+            self.best = find
+            self.history.append((self.watch.elapsed, self.network.objective.value(find.energy)))
+
+    def _report(self) -> None:
+        if self.progress and self.history:
+            elapsed = self.watch.elapsed
+            share = min(max(elapsed / self.watch.seconds, self.sweeps / self.limits.sweeps), 1.0)
+            self.progress(elapsed, self.history[-1][1], None if self.open_ended else share)
+
+    def _solution(self, rows: Bits) -> Solution:
+        network, stopped, elapsed = self.network, self.watch.stopped, self.watch.elapsed
+        energies = network.energy(rows)
+        order = np.argsort(energies, kind="stable")
+        if stopped != "interrupted" and (self.proven or self._reached()):
+            stopped = "proven" if self.proven else "target"
+        found_at = self.history.pop()[0] if self.history else elapsed
+        history = np.array([*self.history, (found_at, network.objective.value(energies[order[0]]))])
+        states = network.from_bits(rows[order])
+        verdict = stopped or "settled", self.proven
+        return Solution(network, states, energies[order], *verdict, elapsed, self.sweeps, history)
