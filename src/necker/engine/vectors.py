@@ -107,6 +107,7 @@ def _shift_right(builder: Any, lanes: Lanes, left: Any, right: Any) -> Any:
 
 
 _define(operator.add, _arithmetic("add", "fadd"))
+_define(operator.iadd, _arithmetic("add", "fadd"))
 _define(operator.sub, _arithmetic("sub", "fsub"))
 _define(operator.mul, _arithmetic("mul", "fmul"))
 _define(operator.truediv, _arithmetic("", "fdiv"))
@@ -214,6 +215,32 @@ def high_product(_: Any, left: Any, right: Any) -> Any:
         return builder.trunc(builder.lshr(product, ir.Constant(wide, [16] * LANES)), args[0].type)
 
     return left(left, right), emit
+
+
+def _extreme(symbol: str) -> Any:
+    def typer(_: Any, left: Any, right: Any) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            other = _spread(context, builder, args[1], signature.args[1], left)
+            whole = (
+                builder.icmp_signed if getattr(left.dtype, "signed", 0) else builder.icmp_unsigned
+            )
+            compare = builder.fcmp_ordered if _is_float(left) else whole
+            return builder.select(compare(symbol, args[0], other), args[0], other)
+
+        return left(left, right), emit
+
+    return intrinsic(typer)
+
+
+# The smaller, or the larger, in each lane. The second may be a scalar, and wins over NaN.
+minimum, maximum = _extreme("<"), _extreme(">")
+
+
+@intrinsic
+def square_root(_: Any, lanes: Any) -> Any:
+    """The square root of each of 64 floats."""
+    name = f"llvm.sqrt.v{LANES}f{lanes.dtype.bitwidth}"
+    return lanes(lanes), lambda c, builder, sig, args: _piecewise(builder, name, LANES, args)
 
 
 @intrinsic

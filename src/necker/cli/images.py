@@ -1,0 +1,75 @@
+"""What the commands on images share: options, the model, and a word on files passed over."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Option
+
+import necker
+from necker.cli.printing import printable
+from necker.cli.progress import progress_bar
+
+if TYPE_CHECKING:
+    from necker.estimators.pyramid import PyramidClassifier
+    from necker.files.folders import Listing
+
+IMAGES_AT_ONCE = 1024
+
+Model = Annotated[Path, Argument(metavar="MODEL", help="A model that necker train wrote.")]
+SkipUnreadable = Annotated[
+    bool, Option("--skip-unreadable", help="Name unreadable images and go on without them.")
+]
+
+
+def load_classifier(path: Path, threads: int | None) -> "PyramidClassifier":
+    """The image classifier in a model file."""
+    model = necker.load(path)
+    if not isinstance(model, necker.PyramidClassifier):
+        raise ValueError(f"{path}: this is a {type(model).__name__}, not an image classifier")
+    return model.set_params(threads=threads)
+
+
+def passed_over(listing: "Listing") -> list[tuple[str, str]]:
+    """Name each skipped file on standard error, and give the rows that count what was left out."""
+    for message in listing.skipped:
+        print(f"necker: skipped {printable(message)}", file=sys.stderr)
+    ignored = ", ".join(f"{count:,} {reason}" for reason, count in listing.ignored.items())
+    rows = [("ignored", ignored), ("skipped", f"{len(listing.skipped):,} unreadable")]
+    return [row for row, wanted in zip(rows, [ignored, listing.skipped], strict=True) if wanted]
+
+
+def score_files(model: "PyramidClassifier", listing: "Listing") -> Any:
+    """The class scores of the listed images, with a progress bar."""
+    import numpy as np
+
+    if not listing.paths:
+        raise ValueError("none of the images can be read")
+    parts = []
+    with progress_bar("starting (the first run also compiles)") as show:
+        for first in range(0, len(listing.paths), IMAGES_AT_ONCE):
+            parts.append(model.class_scores(listing.paths[first : first + IMAGES_AT_ONCE]))
+            show("classifying", (first + IMAGES_AT_ONCE) / len(listing.paths))
+    return np.concatenate(parts)
+
+
+def size_of(model: "PyramidClassifier") -> str:
+    """A line on a model's transforms."""
+    pyramid = model.pyramid_
+    (height, width, channels), layers = pyramid.shape, " + ".join(map(str, pyramid.counts))
+    kind = "colour" if channels > 1 else "grey"
+    return f"{sum(pyramid.counts):,} transforms ({layers}) on {width}x{height} {kind} pixels"
+
+
+def accuracy_of(model: "PyramidClassifier") -> str:
+    """A line on a model's held-out accuracy, with its 95% interval."""
+    from scipy.stats import binomtest
+
+    count = model.n_held_out_
+    if not count:
+        return "accuracy unknown, as no class has a second image to hold out"
+    low, high = binomtest(round(model.held_out_accuracy_ * count), count).proportion_ci()
+    return (
+        f"{model.held_out_accuracy_:.1%} right on {count:,} held-out images "
+        f"(95% interval: {low:.1%} to {high:.1%})"
+    )

@@ -1,0 +1,294 @@
+"""`PyramidClassifier`: the growing pyramid, with scikit-learn's face."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import astuple
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import (
+    BaseEstimator,
+    ClassifierMixin,
+    ClassNamePrefixFeaturesOutMixin,
+    TransformerMixin,
+)
+from sklearn.exceptions import NotFittedError
+from sklearn.utils.multiclass import unique_labels
+from threadpoolctl import threadpool_limits
+
+from necker import store
+from necker.atomic import PathLike
+from necker.engine.workers import check_count, thread_count
+from necker.estimators.fitting import generator, plain_settings, working
+from necker.estimators.pictures import as_labels, as_source, is_path
+from necker.files.folders import read_folder
+from necker.pyramid import explanation, storing
+from necker.pyramid.blocks import Crew, Floats
+from necker.pyramid.calibration import doubts, probabilities
+from necker.pyramid.explanation import Reasons, Transform
+from necker.pyramid.growth import Growth
+from necker.pyramid.layers import Pyramid
+from necker.pyramid.model import Model
+from necker.pyramid.monitor import Policy, Step
+from necker.pyramid.planning import Plan
+from necker.pyramid.retina import SIDE_LIMITS, Retina, Source
+from necker.pyramid.training import Statistics, conclude, learn_more
+
+MOST_CLASSES = 2000
+
+
+class PyramidClassifier(
+    ClassNamePrefixFeaturesOutMixin, ClassifierMixin, TransformerMixin, BaseEstimator
+):
+    """An image classifier that grows its own features, after Honavar and Uhr (1989).
+
+    Images may be an array (n, height, width[, channels]), flat rows, a list of arrays, Pillow
+    images or paths, or a folder.
+
+    Parameters
+    ----------
+    effort : scales the size that the pyramid may reach, and the time spent on it.
+    max_transforms : a cap on size, in place of the one that `effort` sets.
+    image_shape : the (height, width[, channels]) of flat rows. Not needed for square, grey ones.
+    resolution : images are resized to about this many pixels squared. By default, their usual
+        size, kept between 24 and 64.
+    mirror : whether a mirrored image keeps its class. By default, held-out images decide.
+    edges : whether to start with the built-in detectors, or with no links at all.
+    competition : among the detectors at one position: "contrast", "winner" or "none".
+    guidance : where new transforms come from: "competition" among candidates from misjudged
+        images, "errors" with no competition, or "random" images.
+    policy : decides, from the history, what to do next; see `necker.pyramid.monitor`.
+    threads : the cores to use; all by default. The result does not depend on it.
+    verbose : draw a progress bar or, if callable, call `verbose(stage, share)`.
+
+    Attributes
+    ----------
+    classes_, image_shape_ : the labels, sorted, and the shape that flat rows are given.
+    history_ : a `Step` for each spell of reweighting, growth and discarding.
+    held_out_accuracy_, n_held_out_ : measured on images that the weights judging them never saw.
+    """
+
+    def __init__(
+        self,
+        effort: float = 1.0,
+        *,
+        max_transforms: int | None = None,
+        image_shape: tuple[int, ...] | None = None,
+        resolution: int | None = None,
+        mirror: bool | None = None,
+        edges: bool = True,
+        competition: str = "contrast",
+        guidance: str = "competition",
+        policy: Policy | None = None,
+        threads: int | None = None,
+        random_state: Any = None,
+        verbose: Any = False,
+    ) -> None:
+        self.effort, self.max_transforms = effort, max_transforms
+        self.image_shape, self.resolution, self.mirror = image_shape, resolution, mirror
+        self.edges, self.competition, self.guidance = edges, competition, guidance
+        self.policy, self.threads = policy, threads
+        self.random_state, self.verbose = random_state, verbose
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Grow a pyramid for the images `X` with labels `y`, or for a folder of class folders.
+
+        Ctrl-C raises as usual, but leaves the estimator fitted as far as it got.
+        """
+        return self._fit(X, y, None)
+
+    def partial_fit(self, X: Any, y: Any = None, classes: Any = None) -> Self:
+        """Learn from more images, which may be of new classes, without the earlier ones.
+
+        The first call grows the pyramid as `fit` does; later ones only reweight.
+        """
+        if not self.__sklearn_is_fitted__():
+            return self._fit(X, y, classes)
+        if self._statistics is None:
+            raise ValueError(
+                "this model was saved without the statistics that further learning needs; "
+                "save it with statistics=True"
+            )
+        source, labels = self._labelled(X, y, reset=False)
+        known = _classes(self.classes_, labels, classes)
+        old = self._statistics.renumbered(np.searchsorted(known, self.classes_), len(known))
+        rng = np.random.default_rng([self._seed, int(old.counts.sum())])
+        with self._working() as (crew, _):
+            images, codes = (
+                self._model.retina.view_all(source, crew),
+                np.searchsorted(known, labels),
+            )
+            self._adopt(
+                *learn_more(self._model, old, images, codes, self._plan(), rng, crew), known
+            )
+        return self
+
+    def class_scores(self, X: Any) -> Floats:
+        """The score of each class, (images, classes). Their softmax is `predict_proba`."""
+        return self._fitted().scores(as_source(X, self, False), thread_count(self.threads))
+
+    def decision_function(self, X: Any) -> Floats:
+        """`class_scores` or, for two classes, the lead of the second."""
+        scores = self.class_scores(X)
+        return scores[:, 1] - scores[:, 0] if scores.shape[1] == 2 else scores
+
+    def predict_proba(self, X: Any) -> NDArray[np.float64]:
+        """The probability of each class, calibrated on held-out images."""
+        return probabilities(self.class_scores(X))
+
+    def predict(self, X: Any, error_rate: float | None = None, unknown: Any = "unknown") -> NDArray:
+        """The likeliest class of each image.
+
+        With `error_rate`, doubtful images get the label `unknown`, so that at most that share of
+        the other answers should be wrong.
+        """
+        return self.decide(self.class_scores(X), error_rate, unknown)
+
+    def decide(
+        self, scores: NDArray, error_rate: float | None = None, unknown: Any = "unknown"
+    ) -> NDArray:
+        """What `predict` answers, from `class_scores` that are already at hand."""
+        answers = self.classes_[scores.argmax(1)]
+        if error_rate is None:
+            return answers
+        if unknown in self.classes_.tolist():
+            raise ValueError(f"{unknown!r} is a class; choose another label for unknown images")
+        doubtful = doubts(scores) > self._model.weights.record.most_doubt(error_rate)
+        return np.where(doubtful, np.array(unknown, object), answers.astype(object))
+
+    def transform(self, X: Any) -> Floats:
+        """The votes of every transform, (images, votes), from 0 to 1."""
+        return self._fitted().features(as_source(X, self, False), thread_count(self.threads))
+
+    def transforms(self, examples: Any = None) -> tuple[Transform, ...]:
+        """Each transform, with its picture and tree; given `examples`, its typical patch too."""
+        model = self._fitted()
+        if examples is None:
+            return explanation.describe(model)
+        source = as_source(examples, self, False)
+        spaced = slice(None, None, -(-len(source) // explanation.MOST_EXAMPLES))
+        sample = [source[k] for k in range(len(source))[spaced]]
+        return explanation.describe(model, model.retina.view(sample, slice(None)))
+
+    def explain(self, image: Any, label: Any = None) -> Reasons:
+        """Where the votes for `label`, by default the likeliest class, came from in one image."""
+        model, names = self._fitted(), self.classes_.tolist()
+        source = as_source([image], self, False)
+        scores = model.scores(source, 1)
+        if label is not None and label not in names:
+            raise ValueError(f"label must be one of the classes {names[:20]}; got {label!r}")
+        column = int(scores.argmax()) if label is None else names.index(label)
+        seen = model.retina.view(source, slice(1))
+        votes, by_transform = explanation.locate_votes(model, seen, column, source[0].shape[:2])
+        bias, chance = float(model.weights.biases[column]), float(probabilities(scores)[0, column])
+        votes += bias / votes.size
+        score = float(scores[0, column])
+        return Reasons(names[column], score, chance, bias, votes, by_transform, self.transforms())
+
+    @property
+    def pyramid_(self) -> Pyramid:
+        """The grown layers."""
+        return self._fitted().pyramid
+
+    def save(self, path: PathLike, statistics: bool = False) -> None:
+        """Write a model file for `necker.load`. It holds no image.
+
+        With `statistics` it also holds what `partial_fit` needs: the votes of a few thousand
+        images, from which a blurred likeness of each could be made.
+        """
+        if statistics and self._fitted() and self._statistics is None:
+            raise ValueError("this model was loaded without statistics, so it has none to save")
+        details, arrays = storing.pack(self._fitted(), self._statistics if statistics else None)
+        details |= {
+            "settings": plain_settings(self) | {"policy": None, "threads": None},
+            "classes": self.classes_,
+            "image_shape": self.image_shape_,
+            "names": getattr(self, "feature_names_in_", None),
+            "history": [astuple(step) for step in self.history_],
+            "seed": self._seed,
+        }
+        store.write(path, store.Stored("PyramidClassifier", details, arrays))
+
+    @classmethod
+    def from_stored(cls, stored: store.Stored) -> Self:
+        """The classifier that `save` described."""
+        details = stored.details
+        self, classes = cls(**details["settings"]), np.array(details["classes"])
+        self._adopt(*storing.unpack(details, stored.arrays, len(classes)), classes)
+        self.image_shape_, self._seed = tuple(details["image_shape"]), int(details["seed"])
+        self.n_features_in_ = int(np.prod(self.image_shape_))
+        self.history_ = tuple(map(Step.from_row, details["history"]))
+        if details["names"] is not None:
+            self.feature_names_in_ = np.array(details["names"], object)
+        return self
+
+    def _fit(self, X: Any, y: Any, classes: Any) -> Self:
+        plan = self._plan()
+        self.__dict__.pop("_model", None)
+        source, labels = self._labelled(X, y, reset=True)
+        known = _classes(labels, classes)
+        self._seed = int(generator(self.random_state).integers(2**53))
+        with self._working() as (crew, progress):
+            progress("reading images", 0.0)
+            retina = Retina.suited_to(source, self.resolution)
+            images = retina.view_all(source, crew, lambda share: progress("reading images", share))
+            seed = Pyramid.seed(retina.shape, bool(self.edges), self.competition)
+            codes, rng = np.searchsorted(known, labels), np.random.default_rng(self._seed)
+            growth = Growth(seed, images, codes, len(known), plan, rng, crew, progress)
+            growth.run()
+            self._adopt(*conclude(growth, retina), known)
+            self.history_ = tuple(growth.history)
+        return self
+
+    def _plan(self) -> Plan:
+        if self.resolution is not None:
+            resolution = check_count(self.resolution, "resolution", SIDE_LIMITS[0])
+            if resolution > SIDE_LIMITS[1] // 2:
+                raise ValueError(f"resolution may be at most {SIDE_LIMITS[1] // 2}")
+        return Plan.checked(
+            self.effort, self.max_transforms, self.guidance, self.mirror, self.policy
+        )
+
+    def _labelled(self, X: Any, y: Any, reset: bool) -> tuple[Source, NDArray]:
+        if is_path(X) and y is None:
+            listing = read_folder(X, one_will_do=not reset)
+            X, y = listing.paths, listing.labels
+        source = as_source(X, self, reset)
+        return source, as_labels(y, len(source))
+
+    @contextmanager
+    def _working(self) -> Iterator[tuple[Crew, Any]]:
+        # The few matrix products are small; threads of their own would only fight ours.
+        with working(self.verbose) as (watch, progress), threadpool_limits(1, "blas"):
+            yield Crew(thread_count(self.threads), watch), progress
+
+    def _adopt(self, model: Model, statistics: Statistics | None, classes: NDArray) -> None:
+        self._model, self._statistics, self.classes_ = model, statistics, classes
+        self.held_out_accuracy_ = model.weights.record.accuracy
+        self.n_held_out_ = len(model.weights.record.wrong)
+        self._n_features_out = model.pyramid.votes
+
+    def _fitted(self) -> Model:
+        if not self.__sklearn_is_fitted__():
+            raise NotFittedError("this PyramidClassifier is not fitted yet; call fit first")
+        return self._model
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_model")
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.three_d_array = True
+        tags.transformer_tags.preserves_dtype = ["float32"]
+        return tags
+
+
+def _classes(*groups: Any) -> NDArray:
+    """The sorted classes among some groups of labels."""
+    known = unique_labels(*(np.tile(np.unique(group), 3) for group in groups if group is not None))
+    if len(known) < 2:
+        raise ValueError(f"all images are of one class, {known.tolist()[0]!r}; two are needed")
+    if len(known) > MOST_CLASSES:
+        raise ValueError(f"there are {len(known):,} classes; the limit is {MOST_CLASSES:,}")
+    return known

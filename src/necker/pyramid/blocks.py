@@ -1,0 +1,142 @@
+"""Votes in blocks, [block, vote, 64 images], and their products with weights.
+
+The products read bytes as they lie and work on five columns at once, which fills the registers
+of a wide CPU. A general matrix product would first need a copy in floats, four times the size.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from necker.compiling import lean_kernel
+from necker.engine.pacing import Watch
+from necker.engine.vectors import LANES, convert, lane_sum, load, splat, store
+from necker.engine.workers import share_out
+
+GROUP = 5
+Floats = NDArray[np.float32]
+Votes = NDArray[np.uint8]
+
+
+@dataclass(frozen=True)
+class Crew:
+    """The threads of a job, and its watch."""
+
+    threads: int = 1
+    watch: Watch = field(default_factory=Watch)
+
+    def run(self, tasks: Sequence[Callable[[], Any]]) -> list[Any]:
+        """The result of each task."""
+        return share_out(lambda task: task(), tasks, self.threads, self.watch)
+
+    def each(self, work: Callable[[slice], Any], count: int, step: int) -> None:
+        """Call `work` on slices of `step` that cover `range(count)`."""
+        parts = [slice(start, min(start + step, count)) for start in range(0, count, step)]
+        share_out(work, parts, self.threads, self.watch)
+
+
+def aligned(shape: tuple[int, ...], dtype: DTypeLike) -> NDArray:
+    """Zeros that begin at a cache line: a vector that straddles two takes twice as long."""
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    raw = np.zeros(size + 64, np.uint8)
+    start = -raw.ctypes.data % 64
+    return raw[start : start + size].view(dtype).reshape(shape)
+
+
+def padded(matrix: NDArray, width: int | None = None) -> Floats:
+    """`matrix` with rows of zeros up to a multiple of five, and columns up to `width`."""
+    rows, columns = matrix.shape
+    result = aligned((-(-rows // GROUP) * GROUP, width or columns), np.float32)
+    result[:rows, :columns] = matrix
+    return result
+
+
+def to_rows(blocks: NDArray, count: int | None = None) -> NDArray:
+    """Blocks as [image, vote], for the first `count` images."""
+    return blocks.transpose(0, 2, 1).reshape(len(blocks) * LANES, blocks.shape[1])[:count]
+
+
+def to_blocks(rows: NDArray) -> NDArray:
+    """Rows [image, vote] as blocks, the last of which is filled with zeros."""
+    blocks = aligned((-(-len(rows) // LANES), rows.shape[1], LANES), rows.dtype)
+    for block, start in zip(blocks, range(0, len(rows), LANES), strict=True):
+        part = rows[start : start + LANES]
+        block[:, : len(part)] = part.T
+    return blocks
+
+
+@lean_kernel
+def weigh_group(blocks: NDArray, weights: Floats, sums: Floats) -> None:
+    """sums[c, image] = sum over votes of weights[c, vote] * that vote, for five columns c."""
+    count, line = blocks.shape[1], sums.shape[1]
+    for block in range(len(blocks)):
+        a = b = c = d = e = splat(0, sums)
+        for k in range(count):
+            value = convert(load(blocks, (block * count + k) * LANES), sums)
+            a += value * weights[0, k]
+            b += value * weights[1, k]
+            c += value * weights[2, k]
+            d += value * weights[3, k]
+            e += value * weights[4, k]
+        for column, total in enumerate((a, b, c, d, e)):
+            store(sums, column * line + block * LANES, total)
+
+
+@lean_kernel
+def credit_group(blocks: NDArray, errors: Floats, sums: Floats) -> None:
+    """sums[c, vote] += sum over images of errors[c, image] * that vote, for five columns c."""
+    count, line = blocks.shape[1], errors.shape[1]
+    for first in range(0, len(blocks), 8):  # so many blocks' errors stay in the nearest cache
+        for k in range(count):
+            a = b = c = d = e = splat(0, sums)
+            for block in range(first, min(first + 8, len(blocks))):
+                value = convert(load(blocks, (block * count + k) * LANES), sums)
+                here = block * LANES
+                a += value * load(errors, here)
+                b += value * load(errors, here + line)
+                c += value * load(errors, here + 2 * line)
+                d += value * load(errors, here + 3 * line)
+                e += value * load(errors, here + 4 * line)
+            sums[0, k] += lane_sum(a)
+            sums[1, k] += lane_sum(b)
+            sums[2, k] += lane_sum(c)
+            sums[3, k] += lane_sum(d)
+            sums[4, k] += lane_sum(e)
+
+
+@lean_kernel
+def _add_moments(blocks: Votes, moments: NDArray[np.float64]) -> None:
+    for block in range(len(blocks)):
+        for k in range(blocks.shape[1]):
+            value = convert(load(blocks, (block * blocks.shape[1] + k) * LANES), np.int32)
+            moments[0, k] += lane_sum(value)
+            moments[1, k] += lane_sum(value * value)
+
+
+def moments(blocks: Votes) -> tuple[Floats, Floats]:
+    """The mean and variance of each vote."""
+    sums = np.zeros((2, blocks.shape[1]))
+    _add_moments(blocks, sums)
+    mean, square = sums / (len(blocks) * LANES)
+    return mean.astype(np.float32), np.maximum(square - mean**2, 0).astype(np.float32)
+
+
+def weigh(blocks: Votes, weights: NDArray, crew: Crew) -> Floats:
+    """`weights` [column, vote] times the votes: [column, image]."""
+    ready = len(weights) % GROUP == 0 and weights.dtype == np.float32 and weights.flags.carray
+    groups = weights if ready else padded(weights)
+    sums = aligned((len(groups), len(blocks) * LANES), np.float32)
+    crew.each(lambda part: weigh_group(blocks, groups[part], sums[part]), len(groups), GROUP)
+    return sums[: len(weights)]
+
+
+def credit(blocks: Votes, errors: NDArray, crew: Crew) -> Floats:
+    """`errors` [column, image] times the transposed votes: [column, vote]."""
+    groups = padded(errors, len(blocks) * LANES)
+    sums = np.zeros((len(groups), blocks.shape[1]), np.float32)
+    crew.each(lambda part: credit_group(blocks, groups[part], sums[part]), len(groups), GROUP)
+    return sums[: len(errors)]

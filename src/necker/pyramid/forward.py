@@ -1,0 +1,229 @@
+"""The forward pass, on a block of 64 images at once.
+
+Every array of activity has the 64 images along its last axis, so that a shift is an offset in
+memory and each operation is one vector. Maps are bytes with a border of zeros.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from necker.compiling import lean_inlined, lean_kernel
+from necker.engine.vectors import (
+    LANES,
+    convert,
+    gather,
+    high_product,
+    load,
+    maximum,
+    minimum,
+    splat,
+    square_root,
+    store,
+    where,
+)
+from necker.pyramid.detectors import FULL_STEP, WINDOW
+
+BORDER = WINDOW // 2
+GAIN_BITS = 4  # the gain of a higher transform counts sixteenths
+# A detector is divided by the root of its local contrast, which has a floor against noise.
+CONTRAST_FLOOR, USUAL_CONTRAST = 40.0, 240.0
+# The columns of `Tables.layers`, `Tables.transforms` and `Tables.sums`.
+HEIGHT, WIDTH, STRIDE, CELL_ROWS, CELL_COLUMNS = range(5)
+LEVEL, MAP, FIRST, SECOND, FIRST_THRESHOLD, SECOND_THRESHOLD, FIRST_FLIP, SECOND_FLIP = range(8)
+TAPS_FROM, TAPS_TO, OWNER, PAIRED, DIVIDED = range(5)
+
+
+class Tables(NamedTuple):
+    """A pyramid as flat arrays. Positions in `Scratch` count elements."""
+
+    layers: NDArray[np.int64]
+    transforms: NDArray[np.int64]
+    gains: NDArray[np.float32]
+    sums: NDArray[np.int64]  # the weighted sums of the first layer; opposites share one
+    tap_offsets: NDArray[np.int64]
+    tap_weights: NDArray[np.int16]
+    tents: NDArray[np.uint16]  # [layer, axis, cell, position]
+    spans: NDArray[np.int64]  # [layer, axis, cell, (from, to)]: where each tent is not zero
+    winners: int  # the number of detectors of which only the strongest fires
+
+
+class Scratch(NamedTuple):
+    """The arrays that one thread works in."""
+
+    retina: NDArray[np.int16]  # [channel, y, x, image]
+    maps: NDArray[np.uint8]
+    row: NDArray[np.uint16]
+    origins: NDArray[np.int64]
+
+
+@lean_inlined
+def _pixel(images: NDArray, offsets: Any) -> Any:
+    return convert(gather(images, offsets), np.int16)
+
+
+@lean_inlined
+def _look(images: NDArray, origins: NDArray, warps: NDArray, first: int, retina: NDArray) -> None:
+    """Fill the retina with each image's nearest pixels under its own affine map."""
+    _, height, width, channels = images.shape
+    plane, count = retina.size // channels, warps.shape[1]
+    start = load(origins, 0)
+    for y in range(retina.shape[1]):
+        v = np.float32(y - BORDER + 0.5 - height / 2)
+        top = load(warps, first) + load(warps, count + first) * v + height / 2
+        left = load(warps, 3 * count + first) + load(warps, 4 * count + first) * v + width / 2
+        for x in range(retina.shape[2]):
+            u = np.float32(x - BORDER + 0.5 - width / 2)
+            down = minimum(maximum(top + load(warps, 2 * count + first) * u, 0), height - 1)
+            across = minimum(maximum(left + load(warps, 5 * count + first) * u, 0), width - 1)
+            place = (convert(down, np.int32) * width + convert(across, np.int32)) * channels
+            offsets, here = convert(place, start) + start, (y * retina.shape[2] + x) * LANES
+            value = _pixel(images, offsets)
+            if channels == 3:
+                green, blue = _pixel(images, offsets + 1) * 2, _pixel(images, offsets + 2)
+                store(retina, plane + here, (value - blue) >> 1)
+                store(retina, 2 * plane + here, (green - value - blue) >> 2)
+                value = (value + green + blue) >> 2
+            store(retina, here, value)
+
+
+@lean_inlined
+def _distance(retina: NDArray, here: int, step: int) -> Any:
+    one, other = load(retina, here - step), load(retina, here + step)
+    return maximum(one - other, other - one)
+
+
+@lean_inlined
+def _emit(maps: NDArray, place: int, total: Any, factor: Any) -> None:
+    level = square_root(convert(total, np.float32) * factor)
+    store(maps, place, convert(convert(minimum(level, 255), np.int32), maps))
+
+
+@lean_inlined
+def _detect(tables: Tables, retina: NDArray, maps: NDArray) -> None:
+    """The first layer: weighted sums, rectified, averaged over 2x2, and square-rooted."""
+    line, sums = retina.shape[2] * LANES, tables.sums
+    for y in range(tables.layers[0, HEIGHT]):
+        for x in range(tables.layers[0, WIDTH]):
+            here = (2 * y + BORDER) * line + (2 * x + BORDER) * LANES
+            place = y * tables.layers[0, STRIDE] + x * LANES
+            contrast = splat(0, retina)
+            for corner in (here, here + LANES, here + line, here + line + LANES):
+                contrast += _distance(retina, corner, LANES) + _distance(retina, corner, line)
+            plain = splat(1 / FULL_STEP, np.float32)
+            floored = convert(contrast, np.float32) + CONTRAST_FLOOR
+            divided = plain * square_root(splat(USUAL_CONTRAST, np.float32) / floored)
+            for k in range(len(sums)):
+                a = b = c = d = splat(0, retina)
+                for tap in range(np.uint64(sums[k, TAPS_FROM]), np.uint64(sums[k, TAPS_TO])):
+                    source, weight = here + tables.tap_offsets[tap], tables.tap_weights[tap]
+                    a += load(retina, source) * weight
+                    b += load(retina, source + LANES) * weight
+                    c += load(retina, source + line) * weight
+                    d += load(retina, source + line + LANES) * weight
+                a, b, c, d = a >> 2, b >> 2, c >> 2, d >> 2
+                on = maximum(a, 0) + maximum(b, 0) + maximum(c, 0) + maximum(d, 0)
+                owner = np.uint64(sums[k, OWNER])
+                factor = (divided if sums[k, DIVIDED] else plain) * (
+                    tables.gains[owner] * tables.gains[owner]
+                )
+                _emit(maps, tables.transforms[owner, MAP] + place, on, factor)
+                if sums[k, PAIRED]:
+                    opposite = tables.transforms[owner + np.uint64(1), MAP]
+                    _emit(maps, opposite + place, on - (a + b + c + d), factor)
+            _compete(tables, maps, place)
+
+
+@lean_inlined
+def _compete(tables: Tables, maps: NDArray, place: int) -> None:
+    """Silence every detector at one position but the first of the strongest."""
+    best, taken = splat(0, maps), np.uint64(0)
+    for k in range(tables.winners):
+        best = maximum(best, load(maps, tables.transforms[k, MAP] + place))
+    for k in range(tables.winners):
+        own = tables.transforms[k, MAP] + place
+        wins = (best <= load(maps, own)) & ~taken
+        store(maps, own, where(wins, best, 0))
+        taken |= wins
+
+
+@lean_inlined
+def _mean(one: Any, other: Any) -> Any:
+    """The mean of bytes, rounded up."""
+    return convert((convert(one, np.uint16) + convert(other, np.uint16) + 1) >> 1, one)
+
+
+@lean_inlined
+def _match(maps: NDArray, here: int, first: Any, second: Any) -> Any:
+    """The lesser of what two links pass. Flipping its bits negates a link."""
+    one, other = load(maps, first[0] + here) ^ first[2], load(maps, second[0] + here) ^ second[2]
+    return minimum(maximum(one, first[1]) - first[1], maximum(other, second[1]) - second[1])
+
+
+@lean_inlined
+def _join(tables: Tables, k: int, maps: NDArray) -> None:
+    """A higher transform: the graded AND of two links, averaged over 2x2."""
+    row, level = tables.transforms, tables.transforms[k, LEVEL]
+    first = row[k, FIRST], row[k, FIRST_THRESHOLD], row[k, FIRST_FLIP]
+    second = row[k, SECOND], row[k, SECOND_THRESHOLD], row[k, SECOND_FLIP]
+    line, stride = tables.layers[level - 1, STRIDE], tables.layers[level, STRIDE]
+    gain, target = np.int64(tables.gains[k] * (1 << GAIN_BITS)), row[k, MAP]
+    for y in range(tables.layers[level, HEIGHT]):
+        for x in range(tables.layers[level, WIDTH]):
+            high = 2 * (y * line + x * LANES)
+            low = high + line
+            upper = _mean(
+                _match(maps, high, first, second), _match(maps, high + LANES, first, second)
+            )
+            lower = _mean(
+                _match(maps, low, first, second), _match(maps, low + LANES, first, second)
+            )
+            scaled = (convert(_mean(upper, lower), np.uint16) * gain) >> GAIN_BITS
+            store(maps, target + y * stride + x * LANES, convert(minimum(scaled, 255), maps))
+
+
+@lean_inlined
+def _vote(tables: Tables, k: int, maps: NDArray, row: NDArray, votes: NDArray, place: int) -> int:
+    """Average a map under overlapping tents, write the votes at `place`, and return the next."""
+    level, source = np.uint64(tables.transforms[k, LEVEL]), tables.transforms[k, MAP]
+    stride, tents, spans = tables.layers[level, STRIDE], tables.tents, tables.spans
+    for i in range(np.uint64(tables.layers[level, CELL_ROWS])):
+        top, bottom = np.uint64(spans[level, 0, i, 0]), np.uint64(spans[level, 0, i, 1])
+        for x in range(tables.layers[level, WIDTH]):
+            total = splat(0, row)
+            for y in range(top, bottom):
+                value = load(maps, source + np.int64(y) * stride + x * LANES)
+                total += convert(value, row) * tents[level, 0, i, y]
+            store(row, x * LANES, total)
+        for j in range(np.uint64(tables.layers[level, CELL_COLUMNS])):
+            total = splat(0, row)
+            for at in range(np.uint64(spans[level, 1, j, 0]), np.uint64(spans[level, 1, j, 1])):
+                total += high_product(load(row, np.int64(at) * LANES), tents[level, 1, j, at])
+            if level:
+                root = convert(square_root(convert(total, np.float32)), np.int32)
+                store(votes, place, convert(root, votes))
+            else:
+                store(votes, place, convert(total >> 8, votes))
+            place += LANES
+    return place
+
+
+@lean_kernel
+def run_blocks(
+    tables: Tables, scratch: Scratch, images: NDArray, rows: NDArray, warps: NDArray, votes: NDArray
+) -> None:
+    """Write `votes` [block, vote, image] for the `rows` of `images`, each under its warp.
+
+    `warps` [6, row] holds the shift and two matrix entries for y, then for x, about the centre.
+    """
+    place = 0
+    for block in range(len(votes)):
+        for lane in range(LANES):
+            scratch.origins[lane] = rows[block * LANES + lane] * images.strides[0]
+        _look(images, scratch.origins, warps, block * LANES, scratch.retina)
+        _detect(tables, scratch.retina, scratch.maps)
+        for k in range(len(tables.transforms)):
+            if tables.transforms[k, LEVEL]:
+                _join(tables, k, scratch.maps)
+            place = _vote(tables, k, scratch.maps, scratch.row, votes, place)

@@ -1,0 +1,110 @@
+"""What `effort` buys: how large a pyramid may grow, where, and how long it is reweighted."""
+
+import math
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from necker.engine.workers import check_count
+from necker.pyramid.blocks import Floats
+from necker.pyramid.circuit import UNWARPED
+from necker.pyramid.layers import Pyramid
+from necker.pyramid.monitor import Monitor, Policy
+from necker.pyramid.readout import BATCH
+
+GUIDANCES = ("competition", "errors", "random")
+CEILING = 560  # transforms, at effort 1
+HIGHEST_CEILING = 4000  # more effort than this needs goes into reweighting, so memory is bounded
+MOST_TRANSFORMS = 20_000
+MOST_EFFORT = 100
+FIRST_GROWTH = 1 / 7  # of the ceiling; each later round about doubles what has been grown
+DETECTOR_SHARES = {1: 0.02, 3: 0.07}  # by channels: colour needs more detectors
+SECOND_SHARE, UPPER_SHARE = 0.6, 0.4
+MANY_IMAGES = 60_000  # past this, only the last spell of reweighting gets longer
+
+
+def whole_batches(count: float) -> int:
+    """`count` images, rounded up to whole batches."""
+    return math.ceil(count / BATCH) * BATCH
+
+
+@dataclass(frozen=True)
+class Plan:
+    """How to train; `PyramidClassifier` describes each setting."""
+
+    effort: float
+    max_transforms: int
+    guidance: str
+    mirror: bool | None
+    policy: Policy
+
+    @classmethod
+    def checked(cls, effort: Any, cap: Any, guidance: Any, mirror: Any, policy: Any) -> "Plan":
+        """The plan for a user's settings, of which None means the default."""
+        if not isinstance(effort, Real) or not 0 < float(effort) <= MOST_EFFORT:
+            raise ValueError(f"effort must be above 0 and at most {MOST_EFFORT}; got {effort!r}")
+        effort = float(effort)
+        if cap is None:
+            cap = min(max(round(CEILING * effort), 48), HIGHEST_CEILING)
+        if check_count(cap, "max_transforms", 0) > MOST_TRANSFORMS:
+            raise ValueError(f"max_transforms may be at most {MOST_TRANSFORMS:,}; got {cap!r}")
+        if guidance not in GUIDANCES:
+            raise ValueError(f"guidance must be one of {GUIDANCES}; got {guidance!r}")
+        if mirror not in (None, True, False):
+            raise ValueError(f"mirror must be True, False or None; got {mirror!r}")
+        if policy is not None and not callable(policy):
+            raise ValueError(f"policy must turn a history into a Decision; got {policy!r}")
+        mirror = None if mirror is None else bool(mirror)
+        return cls(effort, int(cap), guidance, mirror, policy or Monitor(price=0.03 / effort))
+
+    @property
+    def rank(self) -> int:
+        """The principal directions that the last spell damps."""
+        return 64 if self.effort < 0.25 else 192 if self.effort < 3 else 320
+
+    def spell(self, images: int, votes: int) -> int:
+        """The views in one spell of reweighting between growths."""
+        return whole_batches(max(6 * BATCH, 0.45 * self._scale(images) * math.sqrt(votes)))
+
+    def last_spell(self, images: int) -> int:
+        """The views in the last spell."""
+        views = max(900 * math.sqrt(images), 2 * images, 60 * BATCH)
+        return whole_batches(max(views * math.sqrt(self.effort), 16 * BATCH))
+
+    def searched(self, images: int) -> int:
+        """The views that are searched for errors before a growth."""
+        return whole_batches(min(max(6 * BATCH, 30 * self._scale(images)), 36 * BATCH))
+
+    def looks(self, mirrored: bool) -> Floats:
+        """The warps over which an image's votes are averaged when it is judged."""
+        shifts = [(0, 0), (0, 1), (1, 0), (0, -1), (-1, 0)][: 5 if self.effort >= 3 else 1]
+        sides = (1, -1) if mirrored else (1,)
+        looks = np.tile(UNWARPED, (len(shifts) * len(sides), 1))
+        looks[:, [0, 3, 5]] = [(*shift, side) for side in sides for shift in shifts]
+        return looks
+
+    def quotas(self, pyramid: Pyramid, rounds: int) -> list[int]:
+        """How many transforms to add to each layer, after so many `rounds` of growth."""
+        counts, cap = pyramid.counts, self.max_transforms
+        grown = sum(int((layer.born > 0).sum()) for layer in pyramid.layers)
+        room = cap - sum(counts)
+        if room <= 0 or (grown and room < 0.1 * cap):
+            return [0] * len(counts)
+        total = grown + max(8, int(FIRST_GROWTH * min(cap, CEILING * max(1, self.effort**0.5))))
+        total = room if room < 1.4 * total else total
+        # Simple features come first: a round reaches at most one layer higher than the last.
+        depth = 1
+        while depth < min(len(counts), rounds + 2) and counts[depth - 1]:
+            depth += 1
+        if depth == 1:
+            return [min(total, 12)] + [0] * (len(counts) - 1)
+        detectors = DETECTOR_SHARES[pyramid.shape[2]] * min(1, CEILING / (grown + total)) ** 0.3
+        shares = np.zeros(len(counts))
+        shares[:2], shares[2:depth] = (detectors, SECOND_SHARE), UPPER_SHARE / max(depth - 2, 1)
+        ends = np.ceil(shares.cumsum() / shares.sum() * total - 1e-9)
+        return np.diff(ends, prepend=0).astype(int).tolist()
+
+    def _scale(self, images: int) -> float:
+        return math.sqrt(min(images, MANY_IMAGES) * self.effort)

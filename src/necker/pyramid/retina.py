@@ -1,0 +1,186 @@
+"""The retina: images of any size, type and polarity, as the bytes that a pyramid reads."""
+
+import math
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from necker.pyramid.blocks import Crew
+from necker.pyramid.circuit import Images
+
+USUAL_SIDES = (24, 64)  # by default, the retina's area lies between these squared
+SIDE_LIMITS = (4, 512)
+MOST_PIXELS = 120_000_000
+SAMPLE = 512
+PIXELS_AT_ONCE = 2**20
+MOST_BYTES_IN_MEMORY = 2**28
+_WHITES = {"bool": 1.0, "uint8": 255.0, "uint16": 65535.0}
+
+# An array [image, y, x] or [image, y, x, channel], or a sequence of single images.
+Source = NDArray | Sequence[NDArray]
+
+
+@dataclass(frozen=True)
+class Retina:
+    """How images are brought to `shape` (height, width, channels) and to bytes.
+
+    Brightness runs from 0 to 1 over the range of an image's type; for types with no such range,
+    floats among them, it is the value over `white`. The brightness `low` becomes the byte 0 and
+    `high` 255, or the reverse if `inverted`, so that inverting all images changes nothing.
+    """
+
+    shape: tuple[int, int, int]
+    low: float = 0.0
+    high: float = 1.0
+    white: float = 1.0
+    inverted: bool = False
+
+    @classmethod
+    def suited_to(cls, source: Source, resolution: int | None = None) -> "Retina":
+        """The retina for images like these, with about `resolution` squared pixels if given."""
+        everything = isinstance(source, np.ndarray) or len(source) <= SAMPLE
+        chosen = range(len(source)) if everything else np.linspace(0, len(source) - 1, SAMPLE)
+        sizes, levels, colour = [], [], False
+        for first, stack in _stacks(source, chosen):
+            stack = _checked(stack, first)
+            full = _WHITES.get(stack.dtype.name)
+            mean = stack[:: len(stack) // 64 + 1].mean(dtype=float)
+            levels.append([float(stack.min()), float(stack.max()), mean, full or np.nan])
+            sizes.append(stack.shape[1:3])
+            colour = colour or bool((stack[..., 1:] != stack[..., :1]).any())
+        values, whites = np.array(levels)[:, :3], np.array(levels)[:, 3:]
+        peak = abs(values[np.isnan(whites[:, 0])]).max(initial=0)
+        white = 1.0 if peak <= 2 else 255.0 if peak <= 510 else 65535.0
+        values /= np.nan_to_num(whites, nan=white)
+        low, high = float(values[:, 0].min()), float(values[:, 1].max())
+        if low == high or (low >= 0 and high <= 1 and high - low >= 0.5):
+            low, high = min(low, 0.0), max(high, 1.0)
+        shape = (*_size_for(np.median(sizes, axis=0), resolution), 3 if colour else 1)
+        return cls(shape, low, high, white, bool(values[:, 2].mean() > (low + high) / 2))
+
+    def view(self, source: Source, part: slice) -> Images:
+        """The images in `part` of `source`, as the pyramid sees them."""
+        chosen = range(len(source))[part]
+        seen = [
+            self._resized(self._bytes(stack, first)) for first, stack in _stacks(source, chosen)
+        ]
+        return np.ascontiguousarray(seen[0]) if len(seen) == 1 else np.concatenate(seen)
+
+    def view_all(
+        self, source: Source, crew: Crew, report: Callable[[float], None] = lambda share: None
+    ) -> Images:
+        """All of `source`. What is too much for memory goes to a temporary file."""
+        shape = (len(source), *self.shape)
+        if isinstance(source, np.ndarray) and source.flags.c_contiguous:
+            as_they_are = source.dtype == np.uint8 and not self.inverted and self._nominal
+            if as_they_are and source.shape in (shape, shape[: 3 + (shape[3] > 1)]):
+                return source.reshape(shape)
+        if math.prod(shape) <= MOST_BYTES_IN_MEMORY:
+            images = np.empty(shape, np.uint8)
+        else:
+            with tempfile.TemporaryFile() as file:
+                # Writing the zeros makes a full disk an error here, and not a crash later.
+                for _ in range(0, math.prod(shape), 2**24):
+                    file.write(bytes(2**24))
+                file.flush()
+                images = np.memmap(file, np.uint8, "r+", shape=shape)
+
+        def fill(part: slice) -> None:
+            if crew.watch.running():
+                images[part] = self.view(source, part)
+                report(part.stop / len(source))
+
+        crew.each(fill, len(source), 1024 if isinstance(source, np.ndarray) else 8)
+        crew.watch.raise_if_interrupted()
+        return images
+
+    def shown(self, images: NDArray) -> NDArray:
+        """Bytes from `view` with their own polarity again."""
+        return 255 - images if self.inverted else images
+
+    @property
+    def _nominal(self) -> bool:
+        return self.low == 0 and self.high == 1
+
+    def _bytes(self, stack: NDArray, first: int) -> Images:
+        stack = _checked(stack, first)
+        if stack.dtype == np.uint8 and self._nominal:
+            return ~stack if self.inverted else stack
+        brightness = stack / (_WHITES.get(stack.dtype.name) or self._whites(stack, first))
+        above = self.high - brightness if self.inverted else brightness - self.low
+        # A little over a half, so that float32 and uint8 round a tie the same way.
+        return (above * (255 / (self.high - self.low)) + 0.501).clip(0, 255).astype(np.uint8)
+
+    def _whites(self, stack: NDArray, first: int) -> NDArray[np.float64]:
+        """For each image. One from 0 to 255 may follow training from 0 to 1, and the reverse."""
+        least, most = stack.min((1, 2, 3), keepdims=True), stack.max((1, 2, 3), keepdims=True)
+        whites = np.full(most.shape, self.white)
+        if self.white == 1 and self.low >= 0:
+            whites[most > 2] = 255
+        elif self.white == 255 and self._nominal and stack.dtype.kind == "f":
+            whites[most <= 1] = 1
+        if self._nominal and (odd := (least < -whites / 2) | (most > 2 * whites)).any():
+            k = int(odd.argmax())
+            raise ValueError(
+                f"image {first + k} has values from {least.flat[k]:g} to {most.flat[k]:g}, unlike "
+                f"the training images; scale it from 0 to {self.white:g}"
+            )
+        return whites
+
+    def _resized(self, stack: Images) -> Images:
+        height, width, channels = self.shape
+        if stack.shape[1:3] != (height, width):
+            pictures = (Image.fromarray(x[..., 0] if x.shape[2] == 1 else x) for x in stack)
+            small = [
+                picture.resize((width, height), Image.Resampling.BILINEAR) for picture in pictures
+            ]
+            stack = np.array(small).reshape(len(stack), height, width, -1)
+        if stack.shape[3] > channels:
+            return ((stack @ np.array([[1], [2], [1]], np.uint16)) >> 2).astype(np.uint8)
+        return stack if stack.shape[3] == channels else stack.repeat(channels, axis=3)
+
+
+def _size_for(usual: NDArray, resolution: int | None) -> tuple[int, int]:
+    side = math.sqrt(usual.prod())
+    wanted = resolution or min(max(side, USUAL_SIDES[0]), USUAL_SIDES[1])
+    longest = min(4 * wanted, SIDE_LIMITS[1])
+    height, width = np.rint(usual * wanted / side).clip(SIDE_LIMITS[0], longest)
+    return int(height), int(width)
+
+
+def _stacks(source: Source, chosen: range | NDArray) -> Iterator[tuple[int, NDArray]]:
+    """Runs of the `chosen` images as arrays, each after the number of its first image."""
+    if isinstance(source, np.ndarray):
+        step, end = max(1, PIXELS_AT_ONCE // max(source[0].size, 1)), int(chosen[-1]) + 1
+        for first in range(int(chosen[0]), end, step):
+            yield first, source[first : min(first + step, end)]
+    else:
+        for index in map(int, chosen):
+            yield index, source[index][None]
+
+
+def _checked(stack: NDArray, first: int) -> NDArray:
+    """A stack as [image, y, x, 1 or 3 channels]. Transparent parts become white."""
+    if stack.dtype.kind not in "buif":
+        raise ValueError(f"image {first} must hold real numbers; its type is {stack.dtype}")
+    if stack.ndim not in (3, 4) or not stack.size or stack.shape[3:] > (4,):
+        raise ValueError(
+            f"image {first} has shape {stack.shape[1:]}; an image is (height, width), or "
+            "(height, width, channels) with 1 to 4 channels last"
+        )
+    if stack.shape[1] * stack.shape[2] > MOST_PIXELS:
+        raise ValueError(f"image {first} has over {MOST_PIXELS:,} pixels, the limit")
+    if stack.dtype.kind == "f" and not (finite := np.isfinite(stack)).all():
+        image, y, x = np.unravel_index(finite.argmin(), stack.shape)[:3]
+        raise ValueError(f"image {first + image} has NaN or infinity at row {y}, column {x}")
+    if stack.ndim == 3:
+        return stack[..., None]
+    if stack.shape[3] in (1, 3):
+        return stack
+    full = _WHITES.get(stack.dtype.name) or (1.0 if stack.max() <= 1 else 255.0)
+    blended = full - (full - stack[..., :-1]) * (stack[..., -1:] / full)
+    return blended if stack.dtype.kind == "f" else np.rint(blended).astype(stack.dtype)

@@ -1,0 +1,86 @@
+"""A trained pyramid as the arrays and JSON of a model file, and back with every part checked."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, fields
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from necker.engine.vectors import LANES
+from necker.pyramid.calibration import Record
+from necker.pyramid.layers import Layer, Pyramid, map_sizes
+from necker.pyramid.lessons import Folds
+from necker.pyramid.model import Model, Weights
+from necker.pyramid.readout import Readout
+from necker.pyramid.retina import SIDE_LIMITS, Retina
+from necker.pyramid.training import Sample, Statistics
+
+Arrays = Mapping[str, NDArray]
+
+
+def _flatten(prefix: str, record: Any) -> dict[str, NDArray]:
+    values = {f"{prefix}.{part.name}": getattr(record, part.name) for part in fields(record)}
+    return {name: value for name, value in values.items() if isinstance(value, np.ndarray)}
+
+
+def _gather(kind: type, prefix: str, arrays: Arrays, **given: Any) -> Any:
+    names = (part.name for part in fields(kind) if part.name not in given)
+    return kind(**{name: arrays[f"{prefix}.{name}"] for name in names}, **given)
+
+
+def _expect(array: NDArray, dtype: type, *shape: int) -> None:
+    if array.shape != shape or array.dtype != dtype or not np.isfinite(array).all():
+        raise ValueError(f"an array should hold finite {dtype.__name__} in the shape {shape}")
+
+
+def pack(model: Model, statistics: Statistics | None) -> tuple[dict[str, Any], dict[str, NDArray]]:
+    """The details and the arrays."""
+    details = {"retina": asdict(model.retina), "competition": model.pyramid.competition}
+    parts = {f"layer{level}": layer for level, layer in enumerate(model.pyramid.layers)}
+    records = {**parts, "model": model, "class": model.weights, "record": model.weights.record}
+    if statistics:
+        details["folds"] = asdict(statistics.folds)
+        records |= {"statistics": statistics, "readout": statistics.readout}
+        records |= {"rehearsal": statistics.rehearsal, "held_out": statistics.held_out}
+    arrays = [_flatten(prefix, record) for prefix, record in records.items()]
+    return details, {name: array for part in arrays for name, array in part.items()}
+
+
+def unpack(
+    details: dict[str, Any], arrays: Arrays, classes: int
+) -> tuple[Model, Statistics | None]:
+    """What `pack` was given. The kernels check no bounds, so all sizes are checked here."""
+    height, width, channels = map(int, details["retina"]["shape"])
+    retina = Retina(**{**details["retina"], "shape": (height, width, channels)})
+    sides_fit = all(SIDE_LIMITS[0] <= side <= SIDE_LIMITS[1] for side in (height, width))
+    if not (sides_fit and channels in (1, 3) and retina.low < retina.high and retina.white > 0):
+        raise ValueError(f"there can be no {retina}")
+    levels = range(len(map_sizes(height, width)))
+    layers = tuple(_gather(Layer, f"layer{level}", arrays) for level in levels)
+    pyramid = Pyramid(retina.shape, layers, details["competition"])
+    pyramid.check()
+    weights = _gather(Weights, "class", arrays, record=_gather(Record, "record", arrays))
+    looks, checked = arrays["model.looks"], len(weights.record.wrong)
+    _expect(looks, np.float32, min(max(len(looks), 1), 16), 6)
+    _expect(weights.weights, np.float16, classes, pyramid.votes)
+    _expect(weights.biases, np.float32, classes)
+    _expect(weights.usual, np.uint8, pyramid.votes)
+    _expect(weights.worth, np.float32, sum(pyramid.counts))
+    _expect(weights.record.doubts, np.float32, checked)
+    _expect(weights.record.wrong, np.bool_, checked)
+    model = Model(retina, pyramid, looks, weights)
+    if "folds" not in details:
+        return model, None
+
+    folds = Folds(float(details["folds"]["share"]), tuple(details["folds"]["left_out"]))
+    readout, counts = _gather(Readout, "readout", arrays), arrays["statistics.counts"]
+    _expect(readout.weights, np.float32, len(folds.left_out) * classes, pyramid.votes)
+    _expect(readout.biases, np.float32, len(folds.left_out) * classes)
+    _expect(counts, np.int64, classes)
+    rehearsal, held_out = (_gather(Sample, name, arrays) for name in ("rehearsal", "held_out"))
+    for sample, count in (rehearsal, len(rehearsal) // LANES * LANES), (held_out, len(held_out)):
+        _expect(sample.votes, np.uint8, count, pyramid.votes)
+        _expect(sample.labels, np.int64, count)
+        _expect(sample.folds, np.int8, count)
+    return model, Statistics(folds, readout, counts, rehearsal, held_out)
