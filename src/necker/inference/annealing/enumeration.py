@@ -14,8 +14,8 @@ def lowest_states(network: Network, count: int) -> Bits:
     energies, graph = np.zeros(2**network.size), network.graph
     off = -1.0 if network.vartype == "spin" else 0.0
     _weigh(graph.starts, graph.neighbours, network.couplings, network.linear, off, energies)
-    best = np.argsort(energies, kind="stable")[:count] if count > 1 else energies.argmin()[None]
-    return (best[:, None] >> np.arange(network.size)) & 1 == 1
+    best = np.argsort(energies, kind="stable")[:count] if count > 1 else [energies.argmin()]
+    return (np.array(best)[:, None] >> np.arange(network.size)) & 1 == 1
 
 
 @lean_kernel

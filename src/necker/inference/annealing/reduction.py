@@ -110,7 +110,7 @@ def _choose(
             total += abs(couplings[k])
             alone &= kept[neighbours[k]]
             if abs(couplings[k]) > largest:
-                largest, leader = abs(couplings[k]), np.int64(k)
+                largest, leader = abs(couplings[k]), int(k)
         led = 2 * largest >= total
         if alone and (led or starts[i + 1] - starts[i] + (fields[i] != 0) <= 3):
             kept[i], leaders[i] = False, leader if led else _NONE_LEADS

@@ -12,7 +12,7 @@ _SPARE_VALUES = 2**13
 
 
 class RunnersUp:
-    """Holds at least the `keep` best distinct allowed states that it is offered, the best first."""
+    """The best distinct allowed states of those offered, in order: `keep` of them or more."""
 
     def __init__(self, network: Network, keep: int) -> None:
         # Spare places hold the higher states by way of which `explore` reaches other wells.
@@ -59,5 +59,5 @@ class RunnersUp:
             flipped = bits[row]
             flipped[np.arange(len(row)), unit] ^= True
             waiting = np.concatenate([waiting, self.offer(flipped)])
-            if self.bar < np.inf and not watch.running():
+            if self.bar < np.inf and (watch.remaining <= 0 or watch.stopped == "interrupted"):
                 break
