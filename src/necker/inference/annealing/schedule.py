@@ -29,7 +29,7 @@ _RAMP = np.linspace(_HOT, _COLD, 28)
 # Each factor of e in it lengthens the schedule by the second share.
 _COLDEST, _TAIL_SHARE = 0.015, 0.09
 # Fields raise the cost of a flip but not the temperature at which choices are made.
-_LEAST_LINK_SHARE = 0.5
+_LEAST_LINK_SHARE = 0.36
 
 
 @dataclass(frozen=True)
@@ -70,7 +70,7 @@ class Schedule:
         usual = costs[(inputs < _SAME_SCALE * median) & (inputs > median / _SAME_SCALE)]
         cost = np.minimum(usual, 2 * _SAME_SCALE * median).mean()
         field = np.median(abs(network.linear)) / 0.67  # the standard deviation, were they normal
-        cost *= max((median / np.hypot(median, field)) ** 2, _LEAST_LINK_SHARE)
+        cost *= max((median / np.hypot(median, field)) ** 3, _LEAST_LINK_SHARE)
         typical = max(cost, median / 1000) * scales
         # Flips far below the rest are ties that a stray term breaks, and the quench settles those.
         cheap = np.sort(np.append(costs[costs > 1e-5 * typical.min()], typical.min()))
