@@ -27,7 +27,7 @@ _SCORES = np.array([NormalDist().inv_cdf(share) for share in _SHARES])
 class Verdict:
     """`complaint` is empty if the crews agree. `travelled` says that replicas crossed the ladder.
 
-    `memory` is the integrated autocorrelation time, in sweeps, of the slowest thing watched.
+    `memory` is the integrated autocorrelation time, in steps, of the slowest thing watched.
     """
 
     complaint: str
@@ -37,11 +37,11 @@ class Verdict:
     figures: dict[str, float]
 
 
-def judge(window: Batch, sweeps: int) -> Verdict:
-    """The verdict on a stack of at least four batches, which cover this many sweeps."""
+def judge(window: Batch, steps: int) -> Verdict:
+    """The verdict on a stack of at least four batches, which cover this many steps."""
     crews, batches, rungs = window.levels.shape
     ladders = window.traces.shape[3]
-    half, chains = sweeps * (batches // 2) / batches, crews * ladders
+    half, chains = steps * (batches // 2) / batches, crews * ladders
     # Ranks leave a count of ones as it is. The mean of a crew varies less than a chain's does.
     shares = window.probes.mean(axis=(0, 1))
     units = ladders * _between(window.probes) / (shares * (1 - shares) + _RESOLUTION)
@@ -55,7 +55,7 @@ def judge(window: Batch, sweeps: int) -> Verdict:
     means = np.moveaxis(window.chain_means, 3, 1).reshape(chains, batches, 2)
     spreads = window.chain_spreads.mean(axis=(0, 1, 3)) + means.var(axis=(0, 1))
     slowest = (_between(means) / (spreads + _RESOLUTION**2)).max()
-    effective = min(2 * chains / max(float(units.max()), slowest, 1e-300), sweeps * chains)
+    effective = min(2 * chains / max(float(units.max()), slowest, 1e-300), steps * chains)
     memory = max(half * max(slowest, _without_luck(units, 2 * crews - 1)), 1.0)
 
     watched = [window.probes, window.levels, window.curve[:, :, 3], log_z_terms(window)[..., None]]

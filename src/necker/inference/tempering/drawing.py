@@ -1,6 +1,6 @@
 """Draw thinned states from a run that has mixed."""
 
-from math import ceil
+from math import ceil, log
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,17 +15,18 @@ from necker.inference.tempering.runs import Run
 from necker.inference.tempering.target import Target
 from necker.model.graph import Floats
 
-# Draws this many autocorrelation times apart are worth 85% of independent ones, at the least.
-_APART = 1.25
+# The correlation to leave between a chain's draws, in the slowest thing watched.
+_CORRELATION = 0.08
 # Many draws are shared among more teams, each with at least this many nominal seconds of work.
 _WORK_FOR_A_TEAM, _MOST_TEAMS = 0.02, 64
 
 
 def thinning(run: Run) -> int:
-    """The sweeps from one draw of a chain to the next."""
-    sweeps = ceil(_APART * (run.verdict.memory if run.verdict else 1))
+    """The steps from one draw of a chain to the next."""
+    memory = max(run.verdict.memory if run.verdict else 0, 1.01)
+    steps = max(ceil(log(_CORRELATION) / log((memory - 1) / (memory + 1)) - 0.25), 1)
     # Swaps alternate between even and odd pairs, and must go on doing so from draw to draw.
-    return sweeps + sweeps % 2 * (len(run.betas) > 1)
+    return steps + steps % 2 * (len(run.betas) > 1)
 
 
 def collect(run: Run, n: int) -> tuple[NDArray[np.int8], Floats]:
@@ -33,8 +34,8 @@ def collect(run: Run, n: int) -> tuple[NDArray[np.int8], Floats]:
     setting, apart = run.setting, thinning(run)
     target, network = setting.target, setting.target.network
     # A copy must lose sight of its original first, which has to be a small part of its work.
-    rows = n / run.chains * len(run.teams)
-    wanted = min(rows * apart * target.cost / _WORK_FOR_A_TEAM, rows / 32, _MOST_TEAMS)
+    rows, work = n / run.chains * len(run.teams), n / run.chains * apart * run.cost
+    wanted = min(work / _WORK_FOR_A_TEAM, rows / 64, _MOST_TEAMS)
     teams = list(run.teams) * max(int(wanted) // len(run.teams), 1)
     for k in range(len(run.teams), len(teams)):
         teams[k] = teams[k].copy(setting.rng)
@@ -42,7 +43,7 @@ def collect(run: Run, n: int) -> tuple[NDArray[np.int8], Floats]:
     firsts, seeds = np.cumsum([0, *shares]), setting.rng.integers(2**63, size=len(teams))
     states, energies = np.empty((n, network.size), np.int8), np.empty(n)
 
-    def work(k: int) -> int:
+    def draw(k: int) -> int:
         if k >= len(run.teams):
             teams[k].draw(1, *run.cadence(2 * apart))
         words, count = teams[k].draw(shares[k], *run.cadence(apart))
@@ -50,8 +51,7 @@ def collect(run: Run, n: int) -> tuple[NDArray[np.int8], Floats]:
         _write(target, words, np.random.default_rng(seeds[k]), states[own], energies[own])
         return count
 
-    threads = run.threads_for(rows * apart * target.cost)
-    counts = share_out(work, range(len(teams)), threads, setting.watch)
+    counts = share_out(draw, range(len(teams)), run.threads_for(work), setting.watch)
     if not sum(counts):
         states = network.from_bits(run.seen)
         return states, network.energy(states)

@@ -107,8 +107,10 @@ def mixing_of(run: Run, ladder: Run | None = None) -> Mixing:
     for source in (ladder, run):
         figures |= source.verdict.figures if source and source.verdict else {}
     traces = run.window.traces[:, :, 0, 0].reshape(len(run.window.traces), -1)
-    sweeps = np.linspace(run.window_end - run.window_sweeps, run.window_end, traces.shape[1] + 1)
-    return Mixing(figures, sweeps[1:], run.setting.target.energies(traces))
+    steps = np.linspace(run.window_end - run.window_steps, run.window_end, traces.shape[1] + 1)
+    target = run.setting.target
+    sweeps = steps[1:] * target.sweeps_in_a_step(len(run.betas))
+    return Mixing(figures, sweeps, target.energies(traces))
 
 
 def beliefs_of(run: Run, ladder: Run, with_pairs: bool) -> Beliefs:

@@ -129,7 +129,7 @@ def estimate(network: Network, request: Request, pairs: Integers | None) -> Beli
     watch.raise_if_interrupted()
     if trusted:
         return beliefs or beliefs_of(best, ladder, pairs is not None)
-    guess = beliefs_of(best, ladder, pairs is not None) if ladder.window_sweeps else None
+    guess = beliefs_of(best, ladder, pairs is not None) if ladder.window_steps else None
     raise job.refusal(_complaint(ladder), guess)
 
 
@@ -145,7 +145,7 @@ def draw(network: Network, request: Request, n: int) -> Draws:
         job.stage = "drawing"
         states, energies = collect(run, n if mixed else 0)
     watch.raise_if_interrupted()
-    mixing = mixing_of(run) if run.window_sweeps else None
+    mixing = mixing_of(run) if run.window_steps else None
     draws = Draws(network, "sampling", request.temperature, states[:n], energies[:n], mixing)
     if not mixed:
         raise job.refusal(_complaint(run), draws)
@@ -172,7 +172,7 @@ def _quickest_run(setting: Setting, teams: int, n: int) -> tuple[Run, bool]:
             if plain.work >= by_ladder / 4 or _outrun(plain, ladder):
                 return ladder, True
             plain.advance()
-        elif plain.sweeps < 8 * LANES or plain.work < (ladder.work if ladder else 0) / 2:
+        elif plain.steps < 8 * LANES or plain.work < (ladder.work if ladder else 0) / 2:
             plain.advance()
         else:
             ladder = ladder or Tempered(setting, teams)

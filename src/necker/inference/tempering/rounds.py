@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from necker.compiling import lean_inlined, lean_kernel
-from necker.engine import dense, factor_sweeps, sparse_sampling
+from necker.engine import dense, factor_sweeps
 from necker.engine.factor_sweeps import link_energies
 from necker.engine.noise import (
     Seeds,
@@ -21,6 +21,8 @@ from necker.engine.noise import (
     next_below,
     open_stream,
 )
+from necker.engine.sparse_metropolis import metropolis_sweeps
+from necker.engine.sparse_sampling import sample_sweeps
 from necker.engine.vectors import LANES, count_bits, splat, store, where
 from necker.engine.words import Words
 from necker.inference.tempering.droplets import flip_droplets
@@ -121,6 +123,12 @@ def _record(replicas: Replicas, probes: Probes, log: Log, row: int) -> None:
 
 @lean_inlined
 def _draw(replicas: Replicas, log: Log) -> None:
+    if len(replicas.rung_heats) == 1 and not replicas.penalty:
+        words, draws = replicas.words[0], log.draws[log.tallies[0] // LANES]
+        for i in range(np.uint64(len(draws))):
+            draws[i] = words[i]
+        log.tallies[0] += LANES
+        return
     for position in range(0, len(replicas.lane_at), len(replicas.rung_heats)):
         lane, count = replicas.lane_at[position], log.tallies[0]
         if replicas.broken[lane] == 0 and count < len(log.draws) * LANES:
@@ -172,40 +180,47 @@ def finish_round(replicas: Replicas, probes: Probes, log: Log, turn: int) -> Non
 
 @lean_kernel
 def sparse_rounds(
-    model: Any, replicas: Replicas, probes: Probes, log: Log, sweeps: Any, begin: int, end: int
+    model: Any, replicas: Replicas, probes: Probes, log: Log, steps: Any, begin: int, end: int
 ) -> None:
-    """Rounds `begin` to `end`. `sweeps` holds a 1 for each sweep of a round."""
-    wirings, error, half, droplets = model
+    """Rounds `begin` to `end`. `steps` holds a 1 for each step of a round.
+
+    A step is `bold` Metropolis sweeps and one by the logistic rule.
+    """
+    wirings, error, half, bold, droplets = model
+    measured, once = len(replicas.rung_heats) > 1 or log.records.size > 0, steps[:1]
     for turn in range(begin, end):
         for block in range(len(replicas.words)):
             words, heats = replicas.words[block], replicas.heats[block * LANES :]
             seeds, free = replicas.seeds[block], replicas.free
             flip_droplets(droplets, words, seeds, heats, replicas.choice_seed)
-            sparse_sampling.sample_sweeps(wirings, error, words, free, seeds, sweeps, heats, False)
-            store(replicas.energies, block * LANES, link_energies(half, words))
+            for _ in range(len(steps)):
+                metropolis_sweeps(wirings, error, words, seeds, heats, bold)
+                sample_sweeps(wirings, error, words, free, seeds, once, heats, False)
+            if measured:
+                store(replicas.energies, block * LANES, link_energies(half, words))
         finish_round(replicas, probes, log, turn)
 
 
 @lean_kernel
 def dense_rounds(
-    model: Any, replicas: Replicas, probes: Probes, log: Log, sweeps: Any, begin: int, end: int
+    model: Any, replicas: Replicas, probes: Probes, log: Log, steps: Any, begin: int, end: int
 ) -> None:
-    """Like `sparse_rounds`, through a dense matrix."""
+    """Like `sparse_rounds`, through a dense matrix. A step is one sweep."""
     matrix, biases, every_gap = model
     for turn in range(begin, end):
         for block in range(len(replicas.words)):
             words, heats = replicas.words[block], replicas.heats[block * LANES :]
             gaps, seeds = every_gap[block * LANES : (block + 1) * LANES], replicas.seeds[block]
-            dense.sample_sweeps(matrix, gaps, words, replicas.free, seeds, sweeps, heats, False)
+            dense.sample_sweeps(matrix, gaps, words, replicas.free, seeds, steps, heats, False)
             dense.chain_energies(biases, gaps, words, replicas.energies[block * LANES :])
         finish_round(replicas, probes, log, turn)
 
 
 @lean_kernel
 def factored_rounds(
-    model: Any, replicas: Replicas, probes: Probes, log: Log, sweeps: Any, begin: int, end: int
+    model: Any, replicas: Replicas, probes: Probes, log: Log, steps: Any, begin: int, end: int
 ) -> None:
-    """Like `sparse_rounds`, with groups and tables."""
+    """Like `sparse_rounds`, with groups and tables. A step is one sweep."""
     fabric, scratch, no_shuffle = model
     penalty, free = replicas.penalty or 1.0, replicas.free
     for turn in range(begin, end):
@@ -213,7 +228,7 @@ def factored_rounds(
             words, seeds, lanes = replicas.words[block], replicas.seeds[block], block * LANES
             heats = replicas.heats[lanes:]
             factor_sweeps.sample_sweeps(
-                fabric, penalty, words, free, seeds, scratch, sweeps, heats, False, no_shuffle
+                fabric, penalty, words, free, seeds, scratch, steps, heats, False, no_shuffle
             )
             factor_sweeps.lane_energies(
                 fabric, words, replicas.energies[lanes:], replicas.broken[lanes:]

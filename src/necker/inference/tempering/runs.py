@@ -22,8 +22,8 @@ _FIRST_VERDICT, _MOST_BATCHES = 5, 8
 _FEWEST_ROWS, _MOST_ROWS = 128, 8192
 # Nominal seconds: recording a round takes a tenth of the first, starting threads of the second.
 _BETWEEN_RECORDS, _WORTH_A_THREAD = 4e-5, 2e-3
-# Droplets are worth their cost once chains remember this many sweeps, and batches are this long.
-_SLOW_MEMORY, _LEARNING_LENGTH = 25, 128
+# Droplets are worth their cost once chains remember this many steps, and batches are this long.
+_SLOW_MEMORY, _LEARNING_LENGTH = 15, 64
 # The lanes of all crews' ladders may take this many bytes.
 _MOST_BYTES = 2**30
 # The penalty for a broken constraint starts here, and rises until this share of states break none.
@@ -45,7 +45,7 @@ class Setting:
 class Run:
     """Teams on one ladder. After enough batches there is a `verdict` on the `window` of later ones.
 
-    `work` counts the nominal seconds spent, `sweeps` those of each chain, and `length` those of a
+    `work` counts the nominal seconds spent, `steps` those of each chain, and `length` those of a
     batch.
     """
 
@@ -59,13 +59,12 @@ class Run:
     def __init__(self, setting: Setting, length: int) -> None:
         self.setting, self.length = setting, length
         self.batches: list[Batch] = []
-        self.work, self.sweeps, self.window_sweeps = 0.0, 0, 0
+        self.work, self.steps, self.window_steps = 0.0, 0, 0
 
     @property
     def cost(self) -> float:
-        """Nominal seconds for one sweep of every chain."""
-        blocks = sum(len(team.replicas.words) for team in self.teams)
-        return self.setting.target.cost * blocks * (2 if self._flipping else 1)
+        """Nominal seconds for one step of every chain."""
+        return sum(team.cost for team in self.teams) * (1.5 if self._flipping else 1)
 
     @property
     def chains(self) -> int:
@@ -99,9 +98,9 @@ class Run:
         """How many threads this many nominal seconds are worth."""
         return min(self.setting.threads, 1 + int(work / _WORTH_A_THREAD))
 
-    def cadence(self, sweeps: int) -> tuple[int, int]:
-        """This many sweeps, as a number of rounds and of sweeps in a round."""
-        return (1, sweeps) if len(self.betas) == 1 else (sweeps, 1)
+    def cadence(self, steps: int) -> tuple[int, int]:
+        """This many steps, as a number of rounds and of steps in a round."""
+        return (1, steps) if len(self.betas) == 1 else (steps, 1)
 
     def _measure(self) -> Batch | None:
         setting, work = self.setting, self.cost * self.length
@@ -116,14 +115,14 @@ class Run:
             return team.measure(rows, *cadence)
 
         parts = share_out(measure, self.teams, threads, setting.watch)
-        self.work, self.sweeps = self.work + work, self.sweeps + self.length
+        self.work, self.steps = self.work + work, self.steps + self.length
         whole = [part for part in parts if part]
         return Batch.join(whole) if len(whole) == len(parts) else None
 
     def _keep(self, batches: list[Batch]) -> None:
         """Make these batches the window, with the ladder and the moment that they belong to."""
         self.window, self.window_betas = Batch.stack(batches), self.betas
-        self.window_sweeps, self.window_end = self.length * len(batches), self.sweeps
+        self.window_steps, self.window_end = self.length * len(batches), self.steps
 
     def advance(self) -> None:
         """Run one more batch, unless the watch stops."""
@@ -135,7 +134,7 @@ class Run:
         self.batches.append(batch)
         if len(self.batches) >= _FIRST_VERDICT:
             self._keep(self.batches[1 if len(self.batches) == _FIRST_VERDICT else 2 :])
-            self.verdict = judge(self.window, self.window_sweeps)
+            self.verdict = judge(self.window, self.window_steps)
         elif self.verdict is None:
             self._keep(self.batches[-2:])
 
@@ -197,7 +196,7 @@ class Tempered(Run):
         lengths = ladder.distances(self.window, self.betas)
         # A ladder is of no use until replicas have had the time to cross it.
         affordable = _MOST_BYTES // (len(self.teams) * target.network.size)
-        most = max(min(self.sweeps // 8, affordable) * self.needs_trips, LANES)
+        most = max(min(self.steps // 8, affordable) * self.needs_trips, LANES)
         wanted = ladder.rungs_for(lengths.sum(), most)
         # The best crew speaks for equilibrium: others may simply not have found a way in yet.
         share = self.window.allowed.mean(axis=1).max()
@@ -219,4 +218,4 @@ class Tempered(Run):
 
 def _first_length(target: Target) -> int:
     """A power of two, so large that a batch repays its own bookkeeping."""
-    return 2 ** int(np.clip(np.log2(2e-4 / target.cost), 2, 7))
+    return 2 ** int(np.clip(np.log2(1e-4 / target.cost), 1, 6))

@@ -16,6 +16,7 @@ from necker.model.variables import Integers, starts_of
 
 # Past this ratio of a gap to the temperature, the rounding of energies would decide the answer.
 MOST_STIFFNESS = 1e12
+_PLAIN_STEP, _TEMPERED_STEP = 4, 2
 
 
 class Target:
@@ -82,11 +83,18 @@ class Target:
         look_ups = 40 * sizes[fabric.look_ups.scopes].sum()
         return float(counting + 20 * len(sizes) + 15 * size + 3 * links + patterns + look_ups)
 
-    def kernel_for(self, blocks: list[Block]) -> tuple[Any, tuple]:
+    def sweeps_in_a_step(self, rungs: int) -> int:
+        """The sweeps that a run with this many rungs makes before it looks at its chains."""
+        if not isinstance(self.strategy, Sparse):
+            return 1
+        return _PLAIN_STEP if rungs == 1 else _TEMPERED_STEP
+
+    def kernel_for(self, blocks: list[Block], rungs: int) -> tuple[Any, tuple]:
         """The kernel that runs rounds on these blocks, and the network in the form it takes."""
         strategy = self.strategy
         if isinstance(strategy, Sparse):
-            model = strategy.wirings, float(strategy.error), self._half, NO_DROPLETS
+            bold = self.sweeps_in_a_step(rungs) - 1
+            model = strategy.wirings, float(strategy.error), self._half, bold, NO_DROPLETS
             return rounds.sparse_rounds, model
         if isinstance(strategy, Dense):
             gaps = [block.gaps for block in blocks]

@@ -22,7 +22,7 @@ class Team:
     """Ladders of `betas`, falling from 1, that start from `states`: one for each position.
 
     The ladders are split evenly into `crews`, whose results are kept apart. A broken constraint
-    costs `penalty`.
+    costs `penalty`. `cost` is the nominal seconds for one step.
     """
 
     def __init__(
@@ -40,8 +40,9 @@ class Team:
         strategy, positions = target.strategy, len(states)
         shares = [states[first : first + LANES] for first in range(0, positions, LANES)]
         blocks = [strategy.block(pack(share), rng, len(share)) for share in shares]
-        self._kernel, self._model = target.kernel_for(blocks)
-        self._pace, lanes = Pace(watch, 2e9 * target.cost * len(blocks)), LANES * len(blocks)
+        self._kernel, self._model = target.kernel_for(blocks, len(betas))
+        self.cost = target.cost * target.sweeps_in_a_step(len(betas)) * len(blocks)
+        self._pace, lanes = Pace(watch, 2e9 * self.cost), LANES * len(blocks)
         with np.errstate(divide="ignore", over="ignore"):
             rung_heats = strategy.in_steps(target.temperature / betas)
         self.replicas = Replicas(
@@ -98,17 +99,17 @@ class Team:
         """Go back to single flips alone."""
         self._model, self._learnt = (*self._model[:-1], NO_DROPLETS), NO_DROPLETS
 
-    def measure(self, rows: int, stride: int, sweeps: int) -> Batch | None:
-        """Run `rows * stride` rounds of `sweeps` each. None if the watch stopped first."""
+    def measure(self, rows: int, stride: int, steps: int) -> Batch | None:
+        """Run `rows * stride` rounds of `steps` each. None if the watch stopped first."""
         target = self.target
         counts = np.zeros((self.crews, len(target.probed) + 1), np.int64)
         records = np.empty((3, rows, len(self.replicas.lane_at)))
         log = self._log(stride)._replace(counts=counts, records=records)
-        if not self._run(log, rows * stride, sweeps):
+        if not self._run(log, rows * stride, steps):
             return None
         return Batch.of(log, self.betas, target.step, target.network.size, target.symmetric)
 
-    def draw(self, count: int, stride: int, sweeps: int) -> tuple[Words, int]:
+    def draw(self, count: int, stride: int, steps: int) -> tuple[Words, int]:
         """States at the target every `stride` rounds, 64 to a row in the strategy's order.
 
         Also returns how many there are, which is below `count` if the watch stopped.
@@ -117,7 +118,7 @@ class Team:
         log = self._log(stride)._replace(draws=draws)
         ladders = len(self.replicas.lane_at) // len(self.betas)
         while (missing := count - log.tallies[0]) > 0:
-            if not self._run(log, -(-missing // ladders) * stride, sweeps):
+            if not self._run(log, -(-missing // ladders) * stride, steps):
                 break
         return draws, min(int(log.tallies[0]), count)
 
@@ -132,9 +133,9 @@ class Team:
             np.empty(len(self.replicas.heats), np.int32),
         )
 
-    def _run(self, log: Log, rounds: int, sweeps: int) -> bool:
-        state, done = (self.replicas, self.target.probes, log, np.ones(sweeps, np.float32)), 0
-        self._pace.steps = max(1, min(self._pace.steps, int(0.02 / self.target.cost / sweeps)))
+    def _run(self, log: Log, rounds: int, steps: int) -> bool:
+        state, done = (self.replicas, self.target.probes, log, np.ones(steps, np.float32)), 0
+        self._pace.steps = max(1, min(self._pace.steps, int(0.02 / self.cost / steps)))
         for part in self._pace.slices(rounds):
             self._kernel(self._model, *state, part.start, done := part.stop)
         return done == rounds
