@@ -1,4 +1,4 @@
-"""Models with known answers that are hard, or built, to fool a sampler. None uses necker's maths."""
+"""Models with known answers that are hard for a sampler, or built to fool one."""
 
 from math import comb, lgamma
 

@@ -156,8 +156,8 @@ def test_traps_are_answered_rightly_or_refused(trap):
         assert close(found.log_z, found.log_z_error, log_z)
 
 
-def test_without_scouts_the_narrow_well_would_be_missed(monkeypatch):
-    network, marginals, _ = models.narrow_and_wide(100)
+def test_without_scouts_the_needle_would_be_missed(monkeypatch):
+    network, marginals, _ = models.needle()
     starts = Wells.starts
     monkeypatch.setattr(Wells, "starts", lambda self, _, count, rng: starts(self, 1, count, rng))
     found = infer(network)
