@@ -1,5 +1,6 @@
 """The rivals of the pyramid: small convolutional networks in PyTorch, and HOG with an SVM."""
 
+import copy
 import math
 import time
 from itertools import pairwise
@@ -40,6 +41,18 @@ def _warped(batch):
 
 def _mirrored(batch):
     return torch.where(torch.rand(len(batch), 1, 1, 1) < 0.5, batch.flip(3), batch)
+
+
+def _folded(net):
+    """`net` in bfloat16, each batch norm merged into its convolution if pooling allows that."""
+    layers = []
+    for layer in copy.deepcopy(net):
+        if isinstance(layer, nn.BatchNorm2d) and (layer.weight > 0).all():
+            last = max(k for k, earlier in enumerate(layers) if isinstance(earlier, nn.Conv2d))
+            layers[last] = nn.utils.fuse_conv_bn_eval(layers[last], layer)
+        else:
+            layers.append(layer)
+    return nn.Sequential(*layers).to(torch.bfloat16, memory_format=torch.channels_last)
 
 
 class Cnn:
@@ -94,12 +107,17 @@ class Cnn:
             else:
                 done = (time.process_time() - began) / self.seconds
         self.net.eval()
+        self.frozen = _folded(self.net)
         return self
+
+    def save(self, path):
+        torch.save(self.net.state_dict(), path)
 
     @torch.inference_mode()
     def predict(self, images):
         batches = ((part.float() - self.mean) / self.spread for part in _tensor(images).split(128))
-        return torch.cat([self._forward(batch).argmax(1) for batch in batches]).numpy()
+        inputs = (x.to(torch.bfloat16, memory_format=torch.channels_last) for x in batches)
+        return torch.cat([self.frozen(batch).argmax(1) for batch in inputs]).numpy()
 
 
 class HogSvm:

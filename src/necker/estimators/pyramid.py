@@ -65,6 +65,7 @@ class PyramidClassifier(
     Attributes
     ----------
     classes_, image_shape_ : the labels, sorted, and the shape that flat rows are given.
+    mirror_ : whether mirrored images were used.
     history_ : a `Step` for each spell of reweighting, growth and discarding.
     held_out_accuracy_, n_held_out_ : measured on images that the weights judging them never saw.
     """
@@ -267,6 +268,7 @@ class PyramidClassifier(
         self._model, self._statistics, self.classes_ = model, statistics, classes
         self.held_out_accuracy_ = model.weights.record.accuracy
         self.n_held_out_ = len(model.weights.record.wrong)
+        self.mirror_ = model.mirrored
         self._n_features_out = model.pyramid.votes
 
     def _fitted(self) -> Model:

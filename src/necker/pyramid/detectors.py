@@ -34,21 +34,23 @@ def built_in(channels: int) -> dict[str, NDArray[np.float64]]:
     found = {EDGE_NAMES[k]: placed(edges[k]) for k in (0, 4, 1, 5, 2, 6, 3, 7)}
     found |= {"bright spot": placed(9 * dot - 1), "dark spot": placed(1 - 9 * dot)}
     found["brightness"] = placed(dot)
-    for channel, (more, less) in enumerate([("red", "blue"), ("green", "purple")][: channels - 1]):
+    for channel, (more, less) in enumerate(
+        [("orange", "blue"), ("green", "purple")][: channels - 1]
+    ):
         found |= {more: placed(dot, channel + 1), less: placed(-dot, channel + 1)}
     return found
 
 
 def whole_weights(windows: NDArray) -> NDArray[np.int16]:
     """Windows, none of them blank, as the largest whole numbers whose sums always fit 16 bits."""
-    light, colour = windows[:, 0].reshape(len(windows), -1), windows[:, 1:]
+    light, colour = windows[:, 0].reshape(-1, WINDOW**2), windows[:, 1:]
     one_sign = np.maximum(light.clip(min=0).sum(1), -light.clip(max=0).sum(1))
     reach = 255 * one_sign + 128 * abs(colour).sum((1, 2, 3))
     scaled = windows * (255 * FULL_STEP / reach)[:, None, None, None]
     whole = np.rint(scaled).astype(np.int16)
     # Rounding must not make a detector of contrast respond to flat grey.
     balanced = abs(light.sum(1)) < 1e-4 * abs(light).sum(1)
-    flat = whole.reshape(len(whole), -1)
+    flat = whole.reshape(-1, windows.shape[1] * WINDOW**2)
     surplus = np.where(balanced, flat[:, : WINDOW**2].sum(1), 0)
     flat[np.arange(len(flat)), abs(light).argmax(1)] -= surplus.astype(np.int16)
     return whole

@@ -136,7 +136,7 @@ class Growth:
             self.lessons = Lessons(
                 self.images, self.labels, taught, self.lessons.mirrored, self.rng
             )
-            bases.append(self._find_basis(2 * CHUNK, self.plan.rank))
+            bases.append(self._find_basis(*self.plan.basis_size(len(self.labels))))
         self._basis = bases[-1]  # whose set learns from every image that any set does
         if sets > 2:  # the weights so far have seen the later folds
             self.readout = Readout.blank(self.classes, self.pyramid.votes, self.classes)

@@ -10,10 +10,12 @@ from necker.pyramid.circuit import UNWARPED, Images, Views
 MOST_HELD_OUT = 2048
 ENOUGH_HELD_OUT = 1000
 MOST_FOLDS = 4
+EVENNESS = 0.75  # 0 shows classes as often as they come; 1 shows all equally often
+MOST_REPEATS = 100
 FEWEST_FOR_MIRROR = 20
 PLENTY = 20_000  # with so many images, those held out are not missed
 NEVER, NO_FOLD = -1, -2
-SHIFT, SHEAR = 1.5 / 28, 0.12  # the reach of a full jitter; the shift is a share of the side
+SHIFT, SHEAR = 0.045, 0.1  # the reach of a full jitter; the shift is a share of the side
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,8 +54,8 @@ class Folds:
 
 
 def repeats(counts: NDArray) -> NDArray[np.float64]:
-    """How often to show an image of each class: rare classes are met halfway."""
-    return np.sqrt(counts.max() / np.maximum(counts, 1))
+    """How often to show an image of each class: more often where the class is rare."""
+    return np.minimum((counts.max() / np.maximum(counts, 1)) ** EVENNESS, MOST_REPEATS)
 
 
 def mirror_is_harmless(plain: NDArray, mirrored: NDArray, labels: NDArray, blind: float) -> bool:

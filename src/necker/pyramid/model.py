@@ -71,6 +71,11 @@ class Model:
         """The pyramid, ready to run."""
         return Circuit(self.pyramid)
 
+    @property
+    def mirrored(self) -> bool:
+        """Whether a mirrored image keeps its class."""
+        return bool((self.looks[:, 5] < 0).any())
+
     def scores(self, source: Source, threads: int) -> Floats:
         """The calibrated scores [image, class]."""
         scores = np.empty((len(source), len(self.weights.biases)), np.float32)

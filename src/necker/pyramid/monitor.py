@@ -6,7 +6,8 @@ from itertools import pairwise
 from typing import Any
 
 ACTIONS = ("reweight", "grow", "stop")
-CONVINCING = 100  # fewer held-out images than this cannot show that the target is met
+# Meeting the target is convincing on many held-out images, or on a few if by a wide margin.
+MANY, FEW, SMALL_LOSS = 300, 8, 0.02
 
 
 @dataclass(frozen=True)
@@ -80,7 +81,8 @@ class Monitor:
         now = history[-1]
         if now.action != "reweight" or now.loss < (1 - self.progress) * history[-2].loss:
             return "reweight"
-        if now.worst_class_accuracy >= self.target and now.checked >= CONVINCING:
+        convincing = now.checked >= (FEW if now.loss < SMALL_LOSS else MANY)
+        if now.worst_class_accuracy >= self.target and convincing:
             return "stop"
         plateaus = [before.loss for before, step in pairwise(history) if step.action == "grow"]
         # Few held-out images leave doubt, and growth gets the benefit of it.

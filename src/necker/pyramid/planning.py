@@ -12,16 +12,16 @@ from necker.pyramid.blocks import Floats
 from necker.pyramid.circuit import UNWARPED
 from necker.pyramid.layers import Pyramid
 from necker.pyramid.monitor import Monitor, Policy
-from necker.pyramid.readout import BATCH
+from necker.pyramid.readout import BATCH, CHUNK
 
 GUIDANCES = ("competition", "errors", "random")
 CEILING = 560  # transforms, at effort 1
 HIGHEST_CEILING = 4000  # more effort than this needs goes into reweighting, so memory is bounded
 MOST_TRANSFORMS = 20_000
 MOST_EFFORT = 100
-FIRST_GROWTH = 1 / 7  # of the ceiling; each later round about doubles what has been grown
 DETECTOR_SHARES = {1: 0.02, 3: 0.07}  # by channels: colour needs more detectors
 SECOND_SHARE, UPPER_SHARE = 0.6, 0.4
+FEW_IMAGES = 1000
 MANY_IMAGES = 60_000  # past this, only the last spell of reweighting gets longer
 
 
@@ -59,10 +59,11 @@ class Plan:
         mirror = None if mirror is None else bool(mirror)
         return cls(effort, int(cap), guidance, mirror, policy or Monitor(price=0.03 / effort))
 
-    @property
-    def rank(self) -> int:
-        """The principal directions that the last spell damps."""
-        return 64 if self.effort < 0.25 else 192 if self.effort < 3 else 320
+    def basis_size(self, images: int) -> tuple[int, int]:
+        """For the last spell: the views from which a basis is found, and its rank."""
+        if images < FEW_IMAGES or self.effort < 0.25:
+            return CHUNK, 64 if self.effort < 0.25 else 128
+        return 2 * CHUNK, 192 if self.effort < 3 else 320
 
     def spell(self, images: int, votes: int) -> int:
         """The views in one spell of reweighting between growths."""
@@ -92,7 +93,9 @@ class Plan:
         room = cap - sum(counts)
         if room <= 0 or (grown and room < 0.1 * cap):
             return [0] * len(counts)
-        total = grown + max(8, int(FIRST_GROWTH * min(cap, CEILING * max(1, self.effort**0.5))))
+        # Each round doubles what has been grown, and there are rounds enough to reach the top.
+        first = min(cap, CEILING * max(1, self.effort**0.5)) / (2 ** max(3, len(counts) - 1) - 1)
+        total = grown + max(8, int(first))
         total = room if room < 1.4 * total else total
         # Simple features come first: a round reaches at most one layer higher than the last.
         depth = 1

@@ -119,7 +119,7 @@ def learn_more(
     classes, circuit, folds = len(old.counts), model.circuit, old.folds
     fold_of = folds.deal(labels, rng)
     taught = folds.taking_part(fold_of)[-1]
-    lessons = Lessons(images, labels, taught, bool((model.looks[:, 5] < 0).any()), rng)
+    lessons = Lessons(images, labels, taught, model.mirrored, rng)
     added = np.bincount(labels, minlength=classes)
     counts = old.counts + added
     shown = counts * repeats(counts)
@@ -130,10 +130,10 @@ def learn_more(
         to_rows(circuit.votes(images, views, crew)), labels[views.rows], fold_of[views.rows]
     )
     rehearsal = (old.rehearsal + fresh).drawn(_rehearsed(classes), shown, rng)
-    bases = []
+    bases, (size, rank) = [], plan.basis_size(counts.sum())
     for allowed in folds.taking_part(rehearsal.folds):
-        rows = np.resize(np.flatnonzero(allowed), 2 * CHUNK)
-        bases.append(find_basis(to_blocks(rehearsal.votes[rows]), plan.rank, crew))
+        rows = np.resize(np.flatnonzero(allowed), size)
+        bases.append(find_basis(to_blocks(rehearsal.votes[rows]), rank, crew))
 
     remembered, anchors = _anchors(old, crew)
     share = min(max(share, 1 / 16), 15 / 16)

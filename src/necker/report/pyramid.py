@@ -191,7 +191,7 @@ def _growth(history: Sequence[Step]) -> list[Any]:
         alpha=0.8,
     )
     size.set(xlabel="seconds", ylabel="transforms")
-    size.legend(loc="upper left", frameon=False, reverse=True)
+    size.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False, reverse=True)
     for axes in accuracy, size:
         axes.spines[["top", "right"]].set_visible(False)
     rows = [

@@ -1,0 +1,161 @@
+"""Layers of threshold nodes: their wiring, their firing, and the error's way down through them.
+
+Layer 0 is the retina. A layer's nodes are numbered by transform, then row, then column.
+"""
+
+from dataclasses import dataclass, fields
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from necker.compiling import lean_kernel
+from necker.pyramid.detectors import WINDOW
+
+SIDE, DEPTH = 32, 5
+ABSENT = -1  # the source of a link that was left out, or that would reach beyond the retina
+Singles = NDArray[np.float32]
+Sources = NDArray[np.int32]
+
+
+def side(level: int) -> int:
+    """How many clusters lie along a layer's edge."""
+    return SIDE >> level
+
+
+def window_sources() -> Sources:
+    """For each place in layer 1, the pixels of its 3x3 window. Windows lie two pixels apart."""
+    pixels = np.pad(np.arange(SIDE**2).reshape(SIDE, SIDE), 1, constant_values=ABSENT)
+    windows = np.lib.stride_tricks.sliding_window_view(pixels, (WINDOW, WINDOW))[::2, ::2]
+    return windows.reshape(-1, WINDOW**2).astype(np.int32)
+
+
+def block_sources(level: int, parents: NDArray, corners: NDArray) -> Sources:
+    """Sources [transform, place, link] that read `parents` at `corners` of the 2x2 beneath."""
+    y, x = np.indices((side(level),) * 2).reshape(2, -1, 1)
+    wide, (down, across) = side(level - 1), np.divmod(corners[:, None], 2)
+    return ((parents[:, None] * wide + 2 * y + down) * wide + 2 * x + across).astype(np.int32)
+
+
+@dataclass(frozen=True, eq=False)
+class Layer:
+    """Transforms, each copied to every place of one layer. The copies share their weights."""
+
+    sources: Sources  # [transform, place, link]: a node of the layer beneath
+    weights: Singles  # [transform, link]
+    thresholds: Singles
+    plastic: NDArray[np.bool_]  # false for the built-in edge detectors
+    born: NDArray[np.int64]  # 0 if built in; otherwise 1, 2, ... in the order of generation
+    votes: Singles  # [transform, place, class]: the weights of the links to the class nodes
+
+    @classmethod
+    def of(
+        cls, sources: NDArray, weights: Any, threshold: float, plastic: bool = True, born: int = 0
+    ) -> Self:
+        """Transforms that have no links to the class nodes yet."""
+        count, places, fan_in = sources.shape
+        return cls(
+            np.ascontiguousarray(sources, np.int32),
+            np.array(weights, np.float32).reshape(count, fan_in),
+            np.full(count, threshold, np.float32),
+            np.full(count, plastic),
+            np.full(count, born, np.int64),
+            np.zeros((count, places, 0), np.float32),
+        )
+
+    def __len__(self) -> int:
+        return len(self.sources)
+
+    def __getitem__(self, which: Any) -> "Layer":
+        return Layer(*(getattr(self, part.name)[which] for part in fields(self)))
+
+    def __add__(self, other: "Layer") -> "Layer":
+        names = [part.name for part in fields(self)]
+        return Layer(*(np.concatenate([getattr(self, n), getattr(other, n)]) for n in names))
+
+    @property
+    def nodes(self) -> int:
+        """The number of copies of all its transforms."""
+        return self.sources.shape[0] * self.sources.shape[1]
+
+    @property
+    def parents(self) -> Sources:
+        """Above layer 1, the transform that each link reads; negative where it is absent."""
+        return self.sources // (4 * self.sources.shape[1])
+
+    def fire(self, beneath: Singles) -> Singles:
+        """Outputs [image, node], each 0 or 1, from those of the layer beneath."""
+        outputs = np.empty((len(beneath), self.nodes), np.float32)
+        _fire(self.sources, self.weights, self.thresholds, beneath, outputs)
+        return outputs
+
+    def reweight(self, errors: Singles, beneath: Singles) -> Singles:
+        """Share each node's error among the links that fire into it; return the errors beneath."""
+        passed, changes = np.zeros_like(beneath), np.zeros_like(self.weights)
+        _share(self.sources, self.weights, errors, beneath, changes, passed)
+        self.weights[...] -= changes * self.plastic[:, None]
+        return passed
+
+
+@lean_kernel
+def _fire(
+    sources: Sources, weights: Singles, thresholds: Singles, beneath: Singles, outputs: Singles
+) -> None:
+    count, places, fan_in = sources.shape
+    for image in range(len(beneath)):
+        for t in range(count):
+            for place in range(places):
+                total = np.float32(0)
+                for link in range(fan_in):
+                    source = sources[t, place, link]
+                    if source != ABSENT:
+                        total += weights[t, link] * beneath[image, np.uint32(source)]
+                outputs[image, t * places + place] = total > thresholds[t]
+
+
+@lean_kernel
+def _share(
+    sources: Sources,
+    weights: Singles,
+    errors: Singles,
+    beneath: Singles,
+    changes: Singles,
+    passed: Singles,
+) -> None:
+    count, places, fan_in = sources.shape
+    for t in range(count):
+        for place in range(places):
+            error, firing = errors[t * places + place], 0
+            if error == 0:
+                continue
+            for link in range(fan_in):
+                source = sources[t, place, link]
+                firing += source != ABSENT and beneath[source] > 0
+            for link in range(fan_in):
+                source = sources[t, place, link]
+                if source != ABSENT and beneath[source] > 0:
+                    changes[t, link] += error / firing
+                    passed[source] += error / firing * np.sign(weights[t, link])
+
+
+def fixed_layer(level: int, local: bool, kept: float, rng: np.random.Generator) -> Layer:
+    """A layer of Figure 2 with random weights. Above layer 1 it has the share `kept` of its links."""
+    count, places = 2 * 4**level, side(level) ** 2
+    if level == 1:
+        sources = np.tile(window_sources(), (count, 1, 1))
+    else:
+        first = rng.integers(count, size=count)  # there are as many nodes in the 2x2 beneath
+        pairs = np.c_[first, (first + rng.integers(1, count, count)) % count]
+        parents, corners = np.divmod(pairs, 4)
+        sources = block_sources(level, parents, corners)
+        if not local:
+            sources = parents[:, None] * 4 * places + rng.integers(4 * places, size=sources.shape)
+        left_out = rng.permutation(sources.size)[round(kept * sources.size) :]
+        sources.flat[left_out] = ABSENT
+    # At a threshold of 0, about as many nodes fire in each layer as in the one beneath.
+    return Layer.of(sources, rng.uniform(-1, 1, (count, sources.shape[2])), 0.0)
+
+
+def empty_layer(level: int) -> Layer:
+    """A layer whose nodes are all still in the pool."""
+    return Layer.of(np.zeros((0, side(level) ** 2, WINDOW**2 if level == 1 else 2)), [], 0.0)

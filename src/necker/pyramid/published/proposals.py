@@ -1,0 +1,83 @@
+"""Ways to choose among candidates, which the paper suggests but does not try."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import entr, softmax
+
+from necker.model.graph import Floats
+from necker.pyramid.published.extraction import Candidate
+from necker.pyramid.published.layers import DEPTH, Singles
+from necker.pyramid.published.network import PublishedPyramid
+
+Labels = NDArray[np.intp]
+Rating = Callable[[PublishedPyramid, Sequence[Candidate], Singles, Labels], int]
+
+
+def by_information(
+    network: PublishedPyramid, candidates: Sequence[Candidate], rows: Singles, labels: Labels
+) -> int:
+    """The candidate whose copies tell most about the class, summed over the copies."""
+    activity, members = network.activity(rows), (labels == np.unique(labels)[:, None]) * 1.0
+
+    def information(candidate: Candidate) -> float:
+        fired = candidate.transform.fire(activity[candidate.level - 1])
+        within = _entropy(members @ fired / members.sum(axis=1, keepdims=True))
+        return float((_entropy(fired.mean(axis=0)) - members.mean(axis=1) @ within).sum())
+
+    return int(np.argmax([information(candidate) for candidate in candidates]))
+
+
+def by_competition(
+    network: PublishedPyramid, candidates: Sequence[Candidate], rows: Singles, labels: Labels
+) -> int:
+    """The candidate whose votes would cut the network's present errors most."""
+    return int(_gains(network, candidates, rows, labels).argmax())
+
+
+class LearnedRating:
+    """Rates candidates by their form alone, and learns that rating from how its choices fare.
+
+    It tries only the chosen candidate on the images. One rating may serve many runs in turn.
+    """
+
+    def __init__(self) -> None:
+        self._products, self._gains = np.eye(DEPTH + 2), np.zeros(DEPTH + 2)
+
+    def __call__(
+        self,
+        network: PublishedPyramid,
+        candidates: Sequence[Candidate],
+        rows: Singles,
+        labels: Labels,
+    ) -> int:
+        forms = np.zeros((len(candidates), DEPTH + 2))
+        for form, (level, _, transform) in zip(forms, candidates, strict=True):
+            ink = (transform.weights > 0).mean() if level == 1 else 0
+            form[[level - 1, -2, -1]] = 1, ink, ink**2
+        doubt = np.linalg.inv(self._products)
+        # Ridge regression, with a bonus for forms that have seldom been tried.
+        bonus = np.sqrt((forms @ doubt * forms).sum(axis=1))
+        best = int((forms @ doubt @ self._gains + bonus).argmax())
+        self._products += np.outer(forms[best], forms[best])
+        self._gains += forms[best] * _gains(network, [candidates[best]], rows, labels)[0]
+        return best
+
+
+def _entropy(rates: Floats) -> Floats:
+    return entr(rates) + entr(1 - rates)
+
+
+def _gains(
+    network: PublishedPyramid, candidates: Sequence[Candidate], rows: Singles, labels: Labels
+) -> Floats:
+    """The share of the squared error that the best step along each candidate's votes removes."""
+    activity = network.activity(rows)
+    errors = np.eye(network.classes)[labels] - softmax(network.tally(activity), axis=1)
+    gains = []
+    for level, _, transform in candidates:
+        fired = transform.fire(activity[level - 1])
+        step = fired @ (fired.T @ errors)
+        gains.append(np.vdot(step, errors) ** 2 / max(np.vdot(step, step), 1e-300))
+    return np.array(gains) / max(np.vdot(errors, errors), 1e-300)
