@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Option
 
 import necker
-from necker.cli import models, options
+from necker.cli import models, options, tables
 from necker.cli.exits import NOT_MIXED, stop
 from necker.cli.printing import print_rows, reading
 from necker.cli.progress import progress_bar
@@ -44,14 +44,19 @@ def sample(
         ),
     ] = None,
 ) -> None:
-    """Draw states, each as often as it is likely.
+    """Draw states, each as often as it is likely; or new rows from a model that learn wrote.
 
     If sampling cannot vouch for its draws in time, none are written and the exit code is 3.
     """
     from necker.files import probabilities
     from necker.report import marginals, plots
+    from necker.store import is_model_file
 
     file = models.choose_file(file, example)
+    if is_model_file(file):
+        if given or evidence or plot or temperature != 1 or method != "auto":
+            raise ValueError("a learned model takes only -n, -o and --seed")
+        return tables.sample_rows(file, output, n, seed)
     probabilities.check_suffix(output, probabilities.DRAW_SUFFIXES)
     if plot:
         plots.check_suffix(plot)

@@ -1,0 +1,51 @@
+"""What the Boltzmann estimators share: seeds, progress bars, and settings in model files."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+from necker.engine.pacing import Watch
+from necker.learning.lessons import Progress
+
+
+def generator(random_state: Any) -> np.random.Generator:
+    """A generator from anything that scikit-learn or NumPy takes for a seed."""
+    if isinstance(random_state, np.random.RandomState):
+        random_state = random_state.randint(2**31, size=4)
+    return np.random.default_rng(random_state)
+
+
+def check_amount(value: Any, label: str) -> float:
+    """`value` as a float, if it is finite and not negative."""
+    if not isinstance(value, Real) or not 0 <= float(value) < np.inf:
+        raise ValueError(f"{label} must be a number from 0 up; got {value!r}")
+    return float(value)
+
+
+@contextmanager
+def working(verbose: Any) -> Iterator[tuple[Watch, Progress]]:
+    """A watch for Ctrl-C, and `progress(stage, share)`: a bar, or `verbose` if that is callable."""
+    with Watch() as watch:
+        if callable(verbose) or not verbose:
+            yield watch, verbose or (lambda stage, share: None)
+        else:
+            from rich import console, progress
+
+            with progress.Progress(console=console.Console(stderr=True), transient=True) as bar:
+                task = bar.add_task("starting", total=1.001)
+                yield (
+                    watch,
+                    lambda stage, share: bar.update(task, description=stage, completed=share),
+                )
+    watch.raise_if_interrupted()
+
+
+def plain_settings(estimator: Any) -> dict[str, Any]:
+    """The constructor's arguments, less those that are objects and not values."""
+    settings = estimator.get_params() | {"verbose": False}
+    if not isinstance(settings["random_state"], Integral):
+        settings["random_state"] = None
+    return settings

@@ -1,0 +1,1 @@
+"""Tables with blanks, from CSV, TSV and xlsx, and back with nothing but the blanks changed."""

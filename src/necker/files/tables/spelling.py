@@ -1,0 +1,95 @@
+"""How a column spells its numbers: reading them, and writing new ones the same way."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+_SPACES = " \u00a0\u202f"
+_MONEY = "$€£¥₹"
+_SAMPLED = 2000
+
+
+def _pattern(decimal: str) -> re.Pattern[str]:
+    groups = re.escape(f"{',' if decimal == '.' else '.'}'\u2019{_SPACES}")
+    whole = rf"(?:[0-9]+|[1-9][0-9]{{0,2}}(?:(?P<group>[{groups}])[0-9]{{3}})+)"
+    return re.compile(
+        rf"[-+\u2212]?(?P<prefix>[{_MONEY}][{_SPACES}]?)?-?(?=\{decimal}?[0-9])(?P<whole>{whole})?"
+        rf"(?:\{decimal}(?P<fraction>[0-9]*))?(?P<power>[eE][-+]?[0-9]{{1,2}})?"
+        rf"(?P<suffix>[{_SPACES}]?[%{_MONEY}])?"
+    )
+
+
+_NUMBERS = {decimal: _pattern(decimal) for decimal in ".,"}
+# Leading zeros, or more digits than a float holds, make a code and not an amount.
+_CODE = re.compile(r"^(?:0[0-9]+|[0-9]{16,})$", re.MULTILINE)
+
+
+def are_numbers(texts: Sequence[str], decimal: str) -> NDArray[np.bool_]:
+    """Which texts are numbers, if `decimal` is the decimal mark."""
+    return np.fromiter(map(bool, map(_NUMBERS[decimal].fullmatch, texts)), bool, len(texts))
+
+
+def are_codes(texts: Sequence[str]) -> bool:
+    """Whether these numbers are labels, such as postal codes."""
+    return bool(_CODE.search("\n".join(texts)))
+
+
+def to_numbers(texts: Sequence[str], decimal: str) -> NDArray[np.float64]:
+    """The values of texts that `are_numbers`."""
+    dropped = f"{',' if decimal == '.' else '.'}'\u2019%{_SPACES}{_MONEY}"
+    plain = "\n".join(texts).translate(str.maketrans(f"{decimal}\u2212", ".-", dropped))
+    return np.array(plain.replace("--", "-").replace("+-", "-").split(), float)
+
+
+def units_of(texts: Sequence[str]) -> list[str]:
+    """The signs of money and percent among these numbers."""
+    joined = "".join(texts)
+    return [sign for sign in f"%{_MONEY}" if sign in joined]
+
+
+@dataclass(frozen=True)
+class Style:
+    """Numbers are rounded to `places`, and show at least `shown` of them."""
+
+    decimal: str = "."
+    group: str = ""
+    places: int = 0
+    shown: int = 0
+    prefix: str = ""
+    suffix: str = ""
+    power: str = ""
+
+    @classmethod
+    def of(cls, texts: Sequence[str], decimal: str) -> Self:
+        """The style of a column's different numbers."""
+        some = texts[:: len(texts) // _SAMPLED + 1]
+        parts = [found.groupdict("") for found in map(_NUMBERS[decimal].fullmatch, some) if found]
+        usual = {
+            name: sorted(part[name] for part in parts)[len(parts) // 2]
+            for name in ("prefix", "suffix", "power")
+        }
+        shown = [len(part["fraction"]) for part in parts]
+        needed = [
+            len(part["fraction"].rstrip("0"))
+            - (0 if usual["power"] else int(part["power"][1:] or 0))
+            for part in parts
+        ]
+        # Among many numbers, a few with a long tail of digits are noise.
+        places = max(sorted(needed)[-1 if len(parts) < 50 else len(parts) * 9 // 10], 0)
+        group, power = max(part["group"] for part in parts), usual["power"][:1]
+        return cls(decimal, group, places, min(shown), usual["prefix"], usual["suffix"], power)
+
+    def spell(self, number: float) -> str:
+        """A number as the column would write it."""
+        digits, _, power = f"{abs(number):,.{self.places}{self.power or 'f'}}".lower().partition(
+            "e"
+        )
+        whole, _, fraction = digits.partition(".")
+        sign = "-" if number < 0 and digits.strip("0.") else ""
+        fraction = fraction.rstrip("0").ljust(self.shown, "0")
+        body = whole.replace(",", self.group) + (fraction and self.decimal + fraction)
+        return f"{sign}{self.prefix}{body}{self.power}{power}{self.suffix}"

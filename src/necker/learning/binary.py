@@ -1,0 +1,168 @@
+"""Machines of true-or-false units: their graphs, and the way to and from a `Network`."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csr_array, issparse, tril
+
+from necker.learning.machine import MAX_WEIGHTS, Anatomy, Machine, in_tiles
+from necker.learning.rows import Rows
+from necker.learning.training import Recipe
+from necker.model.graph import Floats
+from necker.model.network import Network
+from necker.model.terms import Terms, numbers
+from necker.model.variables import ranks
+
+LINKS = ("auto", "layers", "visible", "hidden", "all")
+# Past this many columns, "auto" leaves out the links among them, whose number grows as its square.
+MOST_COLUMNS_LINKED = 1000
+RECIPE = Recipe(rate=0.01, sweeps=1, restart=0.005, l1=0.6, l1_hidden=0.2, l2=0.5, l2_hidden=4.0)
+
+
+def binary_values(table: Any, threshold: float | None = None, names: Any = None) -> Any:
+    """An array or sparse matrix as 0, 1 and `BLANK` for NaN. Anything else needs a `threshold`."""
+    if issparse(table):
+        table = csr_array(table, copy=True)
+        table.sum_duplicates()
+        if threshold is not None and threshold < 0:
+            raise ValueError("binarize cannot be negative for sparse input")
+    cells = table.data if issparse(table) else table
+    cells = cells if cells.dtype.kind in "biuf" else numbers(cells, "the rows")
+    blank, on = cells != cells, cells == 1 if threshold is None else cells > threshold
+    if threshold is None and (wrong := ~(on | blank | (cells == 0))).any():
+        place = np.unravel_index(wrong.argmax(), wrong.shape)
+        row, column = [ends[place] for ends in table.tocoo().coords] if issparse(table) else place
+        name = int(column) if names is None else names[column]
+        raise ValueError(
+            f"column {name!r} holds {cells[place]:g} in row {row}, but a unit is 0, 1 or NaN; set "
+            "binarize to a threshold, or use BoltzmannImputer for numbers and categories"
+        )
+    values = np.array(on, np.int8, order="C") - blank
+    return (
+        csr_array((values, table.indices, table.indptr), table.shape) if issparse(table) else values
+    )
+
+
+def link_ends(visible: int, layers: Sequence[int], links: Any) -> tuple[NDArray, NDArray]:
+    """The two ends of each link, for layers joined in a stack and one of `LINKS`, or a mask."""
+    sizes = [visible, *layers]
+    if not isinstance(links, str):
+        return _masked(links, sum(sizes))
+    if links not in LINKS:
+        raise ValueError(f"links must be a mask or one of {', '.join(LINKS)}; got {links!r}")
+    across = links in ("visible", "all") or (links == "auto" and visible <= MOST_COLUMNS_LINKED)
+    inside = [across, *[links in ("hidden", "all")] * len(layers)]
+    # Each unit is linked to a range of the units before it.
+    starts = np.cumsum([0, *sizes])
+    lows = np.repeat([0, *starts[:-2]], sizes) * (links != "all")
+    highs = np.where(np.repeat(inside, sizes), np.arange(starts[-1]), np.repeat(starts[:-1], sizes))
+    if 2 * (total := (highs - lows).sum()) > MAX_WEIGHTS:
+        raise ValueError(f"{total:,} links are more than the limit of {MAX_WEIGHTS // 2:,}")
+    first = np.repeat(np.arange(starts[-1]), highs - lows)
+    return in_tiles(first, lows[first] + ranks(highs - lows))
+
+
+def _masked(mask: Any, size: int) -> tuple[NDArray, NDArray]:
+    mask = mask if issparse(mask) else np.asarray(mask)
+    if mask.shape != (size, size):
+        raise ValueError(
+            f"a mask of links must be {size} by {size}, for the columns and then the hidden "
+            f"units; got shape {mask.shape}"
+        )
+    linked = csr_array(mask != 0)
+    if (linked != linked.T).nnz:
+        raise ValueError("a mask of links must be symmetric")
+    return in_tiles(*csr_array(tril(linked, -1)).sorted_indices().nonzero())
+
+
+def binary_anatomy(
+    rates: Floats, visible: int, ends: tuple[NDArray, NDArray], rivals: Sequence[list[int]] = ()
+) -> Anatomy:
+    """Units that are on at these `rates` to begin with."""
+    codes = np.stack([-rates, 1 - rates], axis=1)[:, :, None]
+    base = np.log(np.stack([1 - rates, rates], axis=1)).ravel()
+    return Anatomy(list(codes), base, *ends, visible, rivals)
+
+
+def anatomy_for(rows: Rows, layers: Sequence[int], links: Any) -> Anatomy:
+    """A unit for each column of `rows`, on as often as it is there, and hidden `layers`."""
+    ends, rates = link_ends(rows.values.shape[1], layers, links), on_rates(rows)
+    rivals = find_rivals(rows, rates)
+    return binary_anatomy(np.append(rates, np.full(sum(layers), 0.5)), len(rates), ends, rivals)
+
+
+def on_rates(rows: Rows) -> Floats:
+    """How often each column is on where it is known, with one more row of each kind."""
+    on, known = np.zeros((2, rows.values.shape[1]))
+    for values, weights in rows.chunks():
+        on, known = on + weights @ (values == 1), known + weights @ (values >= 0)
+    return (on + 1) / (known + 2)
+
+
+def find_rivals(rows: Rows, rates: Floats) -> list[list[int]]:
+    """Sets of columns of which no two are on together and one nearly always is: one-hot codes."""
+    if len(rates) > MOST_COLUMNS_LINKED:
+        return []
+    meetings = np.zeros((len(rates), len(rates)), np.float32)
+    for values, _ in rows.chunks():
+        on = (values == 1).astype(np.float32)
+        meetings += on.T @ on
+    apart, waiting, sets = meetings == 0, np.diag(meetings) > 0, []
+    for leader in range(len(rates)):
+        members, able = [], waiting.copy()
+        # Neighbours first, as an encoder writes a variable's columns side by side.
+        while able[leader:].any() and waiting[leader]:
+            members.append(leader + int(able[leader:].argmax()))
+            able &= apart[members[-1]]
+        if len(members) > 1 and rates[members].sum() > 0.9:
+            waiting[members] = False
+            sets.append(members)
+    return sets
+
+
+def plain_biases(machine: Machine) -> tuple[Floats, float]:
+    """The biases b, and the constant c, for which 0/1 units have log weight s'Ws/2 + b's + c."""
+    off, on = (machine.anatomy.base + machine.biases).reshape(-1, 2).T
+    rates = -machine.anatomy.code_matrix.data[::2]
+    pull = machine.matrix @ rates
+    return on - off - pull, float(off.sum() + rates @ pull / 2)
+
+
+def to_network(machine: Machine, names: Sequence[Hashable]) -> Network:
+    """The machine in the paper's form."""
+    anatomy = machine.anatomy
+    terms = Terms(-plain_biases(machine)[0], anatomy.first, anatomy.second, -machine.links, names)
+    return Network.from_terms(terms, "binary")
+
+
+def from_network(network: Network, visible: int) -> Machine:
+    """The machine that gives states the same probabilities as `network` does at temperature 1."""
+    if network.groups or network.factors:
+        raise ValueError("a machine is made of lone units and links, without groups or tables")
+    if not 0 < visible <= network.size:
+        raise ValueError(f"visible must lie between 1 and {network.size}; got {visible!r}")
+    weights, rates = network.weights, np.full(network.size, 0.5)
+    anatomy = binary_anatomy(rates, visible, _masked(weights, network.size))
+    biases = np.stack([np.zeros(network.size), network.biases + weights @ rates], axis=1)
+    links = weights[anatomy.first, anatomy.second] if network.graph.links else np.zeros(0)
+    return Machine(anatomy, links, biases.ravel())
+
+
+def auto_steps(rows: Rows, anatomy: Anatomy) -> int:
+    """Ten steps for each row while that is cheap; for large data, at least three passes."""
+    cheap = min(max(10 * rows.count, 500), 30_000, max(6e8 / anatomy.work, 4000))
+    return int(max(cheap, min(3 * len(rows.places) / 64, 100_000)))
+
+
+def recipe_for(rows: Rows) -> Recipe:
+    """The recipe for data of this shape."""
+    columns = rows.values.shape[1]
+    # With many rows to a column, hidden units cannot memorise them, and need less of L1.
+    scarcity = min(np.sqrt(10 * columns / rows.count), 1)
+    # Hidden units feel higher-order structure, such as parity, only once their inputs are large.
+    spread = float(np.clip(5 / columns, RECIPE.spread, 1.5))
+    l1, l2 = RECIPE.l1_hidden * scarcity, RECIPE.l2_hidden * min(columns / 100, 1)
+    return replace(RECIPE, l1_hidden=l1, l2_hidden=l2, spread=spread)

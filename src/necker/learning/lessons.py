@@ -1,0 +1,76 @@
+"""A whole course of training: its length, its learning curve, and the repair of stuck chains."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from necker.engine.pacing import Watch
+from necker.engine.vectors import LANES
+from necker.learning.machine import BLANK, Machine
+from necker.learning.rows import Rows, dense, in_proportion
+from necker.learning.settling import blank_laws, fresh_states, settle
+from necker.learning.training import Trainer, falling_rates
+from necker.model.graph import Floats
+
+Progress = Callable[[str, float], None]
+
+CURVE_POINTS = 12
+# Chains are stuck if so many sweeps move them less than this share of the way to a stranger.
+_TRIAL_SWEEPS, _STUCK_BELOW = 100, 0.85
+_REPAIR_RATE, _REPAIR_SWEEPS, _STEPS_PER_ANNEAL = 5e-4, 500, 8
+_MOST_REPAIR_STEPS = 1200
+
+
+class Quiz:
+    """A few training rows with a tenth of their cells masked, to follow the progress of a fit."""
+
+    def __init__(self, rows: Rows, rng: np.random.Generator) -> None:
+        truth = dense(rows.values[rows.places[in_proportion(rows.weights, 2 * LANES, 1, rng)]])
+        masked = (rng.random(truth.shape) < 0.1) & (truth >= 0)
+        self._rows, self._cells = np.where(masked, BLANK, truth), np.nonzero(masked)
+        self._answers = truth[masked]
+
+    def score(self, machine: Machine, watch: Watch) -> float:
+        """The mean log probability of a masked cell's true value."""
+        laws, (rows, columns) = blank_laws([machine], self._rows, 8, 0, watch), self._cells
+        right = laws[rows, machine.anatomy.layout.value_starts[columns] + self._answers]
+        return float(np.log(right).sum() / max(len(right), 1))
+
+
+def teach(
+    trainer: Trainer, rows: Rows, rates: Floats, watch: Watch, progress: Progress, curve: bool
+) -> Floats:
+    """Train at `rates`. With `curve`, return rows of (steps taken, the score of a `Quiz`)."""
+    trainer.penalise(rows.count)
+    quiz = Quiz(rows, trainer.rng) if curve else None
+    points = [(0, quiz.score(trainer.machine, watch))] if quiz else []
+    for done in trainer.run(rows, rates, watch):
+        progress("learning", done / len(rates))
+        if quiz and (done * CURVE_POINTS >= len(points) * len(rates) or done == len(rates)):
+            points.append((done, quiz.score(trainer.machine, watch)))
+    return np.array(points, float).reshape(-1, 2)
+
+
+def are_stuck(trainer: Trainer, watch: Watch) -> bool:
+    """Whether the free chains keep to their own wells."""
+    before, visible = trainer.chains, trainer.anatomy.visible
+    after = settle(trainer.machine, -1 - before, np.ones(_TRIAL_SWEEPS, "f"), trainer.rng, watch)
+    before, after = before[:, :visible], after[:, :visible]
+    apart = np.mean([before != np.roll(after, shift, axis=0) for shift in range(1, 9)])
+    return bool(np.mean(before != after) < _STUCK_BELOW * apart)
+
+
+def repair(trainer: Trainer, rows: Rows, steps: int, watch: Watch, progress: Progress) -> None:
+    """Follow `steps` of training with some more, for which free states are annealed afresh.
+
+    The rule needs the free rates at equilibrium. Chains that cannot leave their wells show the
+    shape of each well but not its weight, so the weights of wells drift unseen, and further the
+    longer training lasts. Annealing with importance weights does see them.
+    """
+    rates = falling_rates(min(steps // 8, _MOST_REPAIR_STEPS), _REPAIR_RATE)
+    recipe, trainer.recipe = trainer.recipe, replace(trainer.recipe, restart=0.0, noise=0.0)
+    for done in trainer.run(rows, rates, watch, _STEPS_PER_ANNEAL):
+        progress("weighing wells", done / len(rates))
+        trainer.chains = fresh_states(trainer.machine, LANES, _REPAIR_SWEEPS, trainer.rng, watch)
+    trainer.recipe = recipe

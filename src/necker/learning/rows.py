@@ -1,0 +1,116 @@
+"""Rows of data, dense or sparse, dealt out to training in proportion to their weights."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import issparse
+
+from necker.engine.vectors import LANES
+from necker.learning.machine import Anatomy, Values
+from necker.model.graph import Floats
+from necker.model.terms import numbers
+from necker.model.variables import Integers
+
+# The most cells that are held densely at once.
+PAGE_CELLS = 1 << 22
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """Row `places[k]` of `values` has weight `weights[k]`. They are worth `count` observations."""
+
+    values: Any
+    places: Integers
+    weights: Floats
+    count: float
+
+    @classmethod
+    def of(cls, values: Any, weights: Any = None) -> Self:
+        """Merge equal rows, so that their order, and a repeat in place of a weight, do not matter.
+
+        Whole weights are counts. Others are shares, worth Kish's effective number of rows.
+        """
+        weights = checked_weights(weights, values.shape[0])
+        if (weights != weights.round()).any():
+            weights = weights / weights.max()
+            weights = weights * weights.sum() / (weights @ weights)
+        _, places, kinds = np.unique(fingerprints(values), return_index=True, return_inverse=True)
+        totals = np.bincount(kinds, weights)
+        return cls(values, places[totals > 0], totals[totals > 0], float(totals.sum()))
+
+    def chunks(self) -> Iterator[tuple[Values, Floats]]:
+        """Every row and its weight, a page at a time."""
+        for part in page_slices(len(self.places), self.values.shape[1]):
+            yield dense(self.values[self.places[part]]), self.weights[part]
+
+    def pages(
+        self, anatomy: Anatomy, batches: int, rng: np.random.Generator
+    ) -> Iterator[tuple[Values, Integers, bool]]:
+        """Without end: a table, picks from it for so many batches, and whether it was met before.
+
+        A table that fits one page lasts, with training's guesses at its blanks.
+        """
+        fits = len(self.places) * len(anatomy.codes) <= PAGE_CELLS
+        table = self._guessed(anatomy, self.places, rng) if fits else None
+        waiting, dealt = np.zeros(0, np.int64), 0
+        while True:
+            if len(waiting) < batches * LANES:
+                waiting = np.concatenate([waiting, self._epochs(batches * LANES, rng)])
+            picks, waiting = np.split(waiting, [batches * LANES])
+            dealt += len(picks)
+            if table is None:
+                yield self._guessed(anatomy, self.places[picks], rng), np.arange(len(picks)), False
+            else:
+                yield table, picks, dealt > 3 * len(table)
+
+    def _epochs(self, least: int, rng: np.random.Generator) -> Integers:
+        """Shuffled passes through the rows, each of which meets a row as often as it is due."""
+        length = int(min(np.ceil(self.count), 4 * len(self.places)))
+        return in_proportion(self.weights, length, -(-least // length), rng)
+
+    def _guessed(self, anatomy: Anatomy, places: Integers, rng: np.random.Generator) -> Values:
+        table, starts = anatomy.padded(dense(self.values[places])), anatomy.layout.value_starts
+        rows, columns = np.nonzero(table[:, : anatomy.visible] < 0)
+        # Each variable's probabilities add up to 1, so those of variable j run from j to j + 1.
+        drawn = np.searchsorted(np.cumsum(np.exp(anatomy.base)), columns + rng.random(len(rows)))
+        table[rows, columns] = -1 - np.clip(drawn - starts[columns], 0, anatomy.sizes[columns] - 1)
+        return table
+
+
+def in_proportion(weights: Floats, length: int, passes: int, rng: np.random.Generator) -> Integers:
+    """Shuffled lists of `length` places, end to end, in which each place has its weight's share."""
+    evenly, ends = (np.arange(length) + rng.random((passes, 1))) / length, np.cumsum(weights)
+    return rng.permuted(np.searchsorted(ends[:-1], evenly * ends[-1], "right"), axis=1).ravel()
+
+
+def dense(values: Any) -> Values:
+    """Rows as an array."""
+    return (values.toarray() if issparse(values) else values).astype(np.int16, copy=False)
+
+
+def page_slices(rows: int, columns: int) -> Iterator[slice]:
+    """Slices that cover `rows`, each of at most a page of cells."""
+    length = max(PAGE_CELLS // max(columns, 1), 1)
+    return (slice(begin, min(begin + length, rows)) for begin in range(0, rows, length))
+
+
+def fingerprints(values: Any) -> NDArray[np.int64]:
+    """A number for each row. Two different rows share one with a chance of about 1 in 10^18."""
+    factors = np.random.default_rng(1983).integers(-(2**63), 2**63, values.shape[1])
+    if issparse(values):
+        return values.astype(np.int64) @ factors
+    parts = [values[part] @ factors for part in page_slices(*values.shape)]
+    return np.concatenate([np.zeros(0, np.int64), *parts])
+
+
+def checked_weights(weights: Any, count: int) -> Floats:
+    """A weight for each of `count` rows; by default, 1."""
+    given = np.ones(count) if weights is None else numbers(weights, "the rows' weights")
+    if given.shape != (count,):
+        raise ValueError(f"{count} rows need {count} weights; got shape {given.shape}")
+    if not (np.isfinite(given) & (given >= 0)).all() or not given.any():
+        raise ValueError("the rows' weights must be finite, not negative, and not all zero")
+    return given

@@ -1,0 +1,91 @@
+"""Numbers as a machine's values: bins along a scale, with mosaic codes."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from necker.model.graph import Floats
+from necker.model.mosaic import Mosaic
+
+MOST_BINS = 48
+# Intervals over a value's rank, each half the range wide: neighbours share most of their units.
+_MOSAIC = Mosaic(0, 1, tiles=2, tilings=32)
+_MOSAIC_SPREAD = 0.9
+
+
+@dataclass(frozen=True, eq=False)
+class Scale:
+    """For each bin, the least, mean and greatest of the numbers seen in it."""
+
+    lows: Floats
+    means: Floats
+    highs: Floats
+
+    @classmethod
+    def of(cls, numbers: Floats) -> Self:
+        """A bin for each number if they are few; else cuts at quantiles and at equal steps."""
+        numbers = np.sort(numbers)
+        starts = np.flatnonzero(np.append(True, numbers[1:] != numbers[:-1]))
+        if len(starts) > MOST_BINS:
+            quantiles = numbers[np.arange(1, 36) * len(numbers) // 36]
+            repeated = quantiles[1:][quantiles[1:] == quantiles[:-1]]  # each gets a bin of its own
+            share = np.arange(12) / 12
+            steps = numbers[0] * (1 - share) + numbers[-1] * share
+            cuts = np.searchsorted(numbers, [numbers[0], *quantiles, *steps[1:]])
+            starts = np.union1d(cuts, np.searchsorted(numbers, repeated, "right"))
+            starts = starts[starts < len(numbers)]
+        counts = np.diff(starts, append=len(numbers))
+        lows, highs = numbers[starts], numbers[starts + counts - 1]
+        means = np.add.reduceat(numbers / np.repeat(counts, counts), starts)
+        return cls(lows, np.clip(means, lows, highs), highs)
+
+    def locate(self, numbers: Floats) -> NDArray[np.intp]:
+        """The nearest bin to each number."""
+        bins = np.maximum(np.searchsorted(self.lows, numbers, "right") - 1, 0)
+        above = np.minimum(bins + 1, len(self.lows) - 1)
+        return np.where(numbers - self.highs[bins] > self.lows[above] - numbers, above, bins)
+
+    def code(self, shares: Floats, rank: int) -> Floats:
+        """A centred code for each bin: the `rank` main components of a trend and a mosaic."""
+        offsets = self.means - shares @ self.means
+        offsets /= abs(offsets).max()
+        trend = np.arcsinh(offsets / np.sqrt(shares @ offsets**2) / 2)  # tames long tails
+        tiles = _MOSAIC.encode(np.cumsum(shares) - shares / 2).astype(float)
+        parts = [part - shares @ part for part in (trend[:, None], tiles)]
+        trend, tiles = (part / np.sqrt(shares @ (part**2).sum(axis=1)) for part in parts)
+        units, roots = np.hstack([trend, _MOSAIC_SPREAD * tiles]), np.sqrt(shares)[:, None]
+        variances, axes = np.linalg.eigh((roots * units) @ (roots * units).T)
+        kept = np.flatnonzero(variances > 1e-9)[::-1][:rank]
+        return axes[:, kept] * np.sqrt(variances[kept]) / roots
+
+    def interval(self, laws: NDArray, level: float) -> tuple[Floats, Floats]:
+        """For each row of probabilities of the bins, a central interval that holds `level`.
+
+        A bin of one number is in or out as a whole, whichever comes nearer to `level`.
+        """
+        rows, tail, single = np.arange(len(laws)), (1 - level) / 2, self.lows == self.highs
+        ends = []
+        for side in (slice(None), slice(None, None, -1)):
+            passed = np.cumsum(laws[:, side], axis=1)
+            steps = np.minimum((passed < tail).sum(axis=1), len(single) - 1)
+            bins = np.arange(len(single))[side][steps]
+            inside = np.clip(passed[rows, steps] - tail, 0, laws[rows, bins])
+            ends.append((bins, laws[rows, bins], laws[rows, bins] - inside))
+        (first, first_mass, beneath), (last, last_mass, above) = ends
+        low = self.within(first, beneath / np.maximum(first_mass, 1e-30))
+        high = self.within(last, 1 - above / np.maximum(last_mass, 1e-30))
+
+        surplus, mean = beneath * single[first] + above * single[last], laws @ self.means
+        raised = self.lows[np.minimum(first + 1, last)]
+        lowered = self.highs[np.maximum(last - 1, first)]
+        cut_low = np.where(single[first] & (first < last) & (raised <= mean), first_mass, np.inf)
+        cut_high = np.where(single[last] & (first < last) & (lowered >= mean), last_mass, np.inf)
+        choice = abs(surplus - [0 * surplus, cut_low, cut_high, cut_low + cut_high]).argmin(axis=0)
+        return np.where(choice & 1, raised, low), np.where(choice & 2, lowered, high)
+
+    def within(self, bins: NDArray, shares: Floats) -> Floats:
+        """The numbers that lie these shares of the way across these bins."""
+        lows, highs = self.lows[bins], self.highs[bins]
+        return np.clip(lows * (1 - shares) + highs * shares, lows, highs)

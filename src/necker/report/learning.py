@@ -1,0 +1,49 @@
+"""A learning curve beside a picture of the weights."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from necker.atomic import replacing
+from necker.model.graph import Floats
+from necker.report.plots import check_suffix
+
+_MOST_DRAWN, _MOST_NAMED = 1000, 40
+
+
+def plot_learning(
+    path: Path, curve: Floats, weights: Any, names: Sequence[str], measure: str
+) -> None:
+    """`curve` has rows of (steps, score). `weights` has a row for each of the columns in `names`,
+    with entries for those columns and then for the hidden units; it may be sparse."""
+    from matplotlib.figure import Figure
+
+    check_suffix(path)
+    figure = Figure(figsize=(12, 5), dpi=150, layout="constrained")
+    left, right = figure.subplots(1, 2, width_ratios=[2, 3])
+    left.plot(curve[:, 0], curve[:, 1], marker="o", markersize=3)
+    left.set(xlabel="steps", ylabel="log probability of a masked training cell (higher is better)")
+    left.set_title("Learning curve", loc="left")
+    left.grid(alpha=0.3)
+    left.spines[["top", "right"]].set_visible(False)
+
+    count = min(len(names), _MOST_DRAWN)
+    drawn = weights[:count][:, np.r_[:count, len(names) : weights.shape[1]]]
+    drawn = drawn.toarray() if hasattr(drawn, "toarray") else drawn
+    top = np.quantile(abs(drawn[drawn != 0]), 0.995) if drawn.any() else 1.0
+    colours = {"cmap": "RdBu_r", "vmin": -top} if (drawn < 0).any() else {"cmap": "Reds", "vmin": 0}
+    image = right.imshow(drawn, vmax=top, aspect="auto", interpolation="nearest", **colours)
+    figure.colorbar(image, label=measure)
+    cut = f" (the first {count:,} columns)" * (count < len(names))
+    right.set_title(f"Links{cut}", loc="left")
+    if drawn.shape[1] > count:
+        right.axvline(count - 0.5, color="black", linewidth=0.8)
+        right.set_xlabel("columns, then hidden units")
+    if count <= _MOST_NAMED:
+        labels = [name if len(name) <= 20 else f"{name[:19]}…" for name in names]
+        right.set_yticks(range(count), labels, fontsize=7, parse_math=False)
+        right.set_xticks(range(count), labels, fontsize=7, parse_math=False, rotation=90)
+    with replacing(path) as draft:
+        figure.savefig(draft)

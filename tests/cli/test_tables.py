@@ -1,0 +1,167 @@
+import csv
+from pathlib import Path
+
+import numpy as np
+import openpyxl
+import pytest
+from typer.testing import CliRunner
+
+import necker
+from necker.cli import app
+from necker.files.tables.spelling import Style, to_numbers
+
+HEADER = "colour,zip,price,count\n"
+BODY = "red,007,1.50,3\nblue,120,20.25,12\nred,007,1.75,4\nblue,120,20.50,13\n" * 15
+TABLE = HEADER + BODY + "blue,,,?\n,007,NA,3\n"
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def run(line, code=0):
+    result = CliRunner().invoke(app, line.split(), catch_exceptions=False)
+    assert result.exit_code == code, result.output
+    return result.output
+
+
+def fill(text, options=""):
+    Path("t.csv").write_bytes(text.encode())
+    run(f"fill t.csv -o out.csv --seed 0 {options}")
+    return Path("out.csv").read_bytes().decode()
+
+
+def test_only_blanks_change_and_they_follow_their_column():
+    filled = fill(TABLE)
+    assert filled.startswith(HEADER + BODY)
+    first, second = (line.split(",") for line in filled.splitlines()[-2:])
+    assert first[:2] == ["blue", "120"] and second[:2] == ["red", "007"]
+    assert 18 < float(first[2]) < 21 and first[2][-3] == "." and first[3] in ("12", "13")
+    printed = run("fill t.csv -o out.csv --plot p.png").splitlines()
+    assert [line.split()[:3] for line in printed[3:7]] == [
+        ["colour", "category", "1"],
+        ["zip", "category", "1"],
+        ["price", "number", "2"],
+        ["count", "number", "1"],
+    ]
+
+
+@pytest.mark.parametrize(
+    "resave",
+    [
+        lambda text: text.replace(",", "\t"),
+        lambda text: text.replace(",", ";").replace(".", ","),
+        lambda text: "\ufeff" + text.replace("\n", "\r\n"),
+        lambda text: "Stock list\n\n" + text + "\n,,,\n",
+        lambda text: "Stock list,,,\n" + text.replace("\nblue", "\n,,,\nblue", 1),
+        lambda text: text.replace(",", ", ").rstrip("\n"),
+        lambda text: text.replace("\n", ",\n"),
+        lambda text: text.replace("red", '"red, ""dark""\nred"').replace("blue", '"blue"'),
+    ],
+)
+def test_a_file_saved_another_way_is_filled_alike_and_stays_that_way(resave):
+    assert fill(resave(TABLE)) == resave(fill(TABLE))
+
+
+@pytest.mark.parametrize(
+    ("texts", "decimal", "number", "spelled"),
+    [
+        (["63.0", "7.0"], ".", 5.6, "6.0"),
+        (["1", "2.5", "2.25"], ".", 3.001, "3"),
+        (["$1,200.50", "$3.00"], ".", -4321.004, "-$4,321.00"),
+        (["1.200,5 €", "3,0 €"], ",", 12345.67, "12.345,7 €"),
+        (["12%", "-3%"], ".", -0.2, "0%"),
+        (["1.25E-07", "3.00E+02"], ".", 0.0004567, "4.57E-04"),
+    ],
+)
+def test_new_numbers_are_spelled_like_the_old(texts, decimal, number, spelled):
+    style = Style.of(texts, decimal)
+    assert style.spell(number) == spelled
+    assert [style.spell(value) for value in to_numbers(texts, decimal)] == texts
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (TABLE + "red,007\n", "t.csv, line 64: 2 cells, where other rows have 4"),
+        (TABLE + "red,007,1,2,3\n", "line 64: 5 cells"),
+        (TABLE + '"red,007,1,2\n', "line 64: a quotation mark"),
+        (TABLE.replace("count", "zip"), "line 1: two columns are called 'zip'"),
+        (BODY, "line 1: the first row looks like data"),
+        (TABLE + "NA,007,1.50,3\n", "line 64: column 'colour' holds 'NA' among words"),
+        (TABLE + "red,007,-,3\n", "line 64: column 'price' holds '-' among numbers"),
+        ("a;b\n1.234;x\n999;y\n", "line 2: column 'a' holds '1.234', which may be"),
+        (HEADER, "no rows of data"),
+        ("", "no rows of data"),
+    ],
+)
+def test_doubt_gets_a_message_and_no_file(text, message):
+    Path("t.csv").write_text(text)
+    assert message in run("fill t.csv -o out.csv", 2)
+    assert not Path("out.csv").exists()
+
+
+def test_options_settle_doubt():
+    doubtful = TABLE + "NA,007,1.50,3\n"
+    assert fill(doubtful, "--blank NA").endswith("\nred,007,1.50,3\n")
+    assert fill(doubtful, "--keep colour=NA").endswith("\nNA,007,1.50,3\n")
+    assert fill(BODY + "red,007,,3\n", "--no-header --categorical 2,3").endswith(",1.50,3\n")
+    assert "would be overwritten" in run("fill t.csv -o t.csv", 2)
+    assert "keeps its format" in run("fill t.csv -o t.xlsx --no-header", 2)
+
+
+def test_copies_differ_only_in_the_blanks():
+    Path("t.csv").write_text(HEADER + BODY + "blue,120,,\n" * 20)
+    run("fill t.csv -o out.csv --copies 3 --seed 0")
+    texts = {Path(f"out-{k}.csv").read_text() for k in (1, 2, 3)}
+    assert len(texts) == 3
+    assert all(text.startswith(HEADER + BODY) and ",," not in text for text in texts)
+
+
+def test_a_workbook_keeps_its_formulas_formats_and_other_sheets():
+    book = openpyxl.Workbook()
+    sheet, other = book.active, book.create_sheet("notes")
+    other["A1"] = "kept"
+    sheet.append(["kind", "zip", "price", "twice"])
+    for k in range(40):
+        sheet.append(
+            [["=a", "b"][k % 2], ["007", "120"][k % 2], 1.5 + k % 2 * 10 + k % 3, f"=C{k + 2}*2"]
+        )
+        sheet.cell(k + 2, 1).data_type, sheet.cell(k + 2, 3).number_format = "s", "0.00 €"
+    sheet.append([None, "007", None, "=C42*2"])
+    sheet.append(["b", None, 12.5, "=C43*2"])
+    book.save("t.xlsx")
+    run("fill t.xlsx -o out.xlsx --seed 0")
+    filled = openpyxl.load_workbook("out.xlsx")
+    assert list(filled.active.values)[:41] == list(sheet.values)[:41]
+    kind, _, price, twice = filled.active[42]
+    assert (kind.value, kind.data_type, twice.value) == ("=a", "s", "=C42*2")
+    assert 1.5 <= price.value < 5 and price.number_format == "0.00 €"
+    assert (filled.active["B43"].value, filled["notes"]["A1"].value) == ("120", "kept")
+    Path("bad.xlsx").write_text("a,b")
+    assert "bad.xlsx: this is no xlsx workbook" in run("fill bad.xlsx -o out.xlsx", 2)
+
+
+def test_a_learned_model_draws_rows_and_fills_other_tables():
+    Path("t.csv").write_text(TABLE.replace("red", "=red"))
+    run("learn t.csv -o m.necker --seed 0")
+    run("sample m.necker -n 400 -o new.csv --seed 0")
+    header, *rows = csv.reader(Path("new.csv").read_text().splitlines())
+    assert header == HEADER.strip().split(",") and len(rows) == 400
+    pairs = [(colour, zip_code) for colour, zip_code, *_ in rows]
+    assert 140 < pairs.count(("'=red", "007")) < 260 and 140 < pairs.count(("blue", "120")) < 260
+    assert {row[2] for row in rows} == {"1.50", "1.75", "20.25", "20.50"}
+    run("sample m.necker -n 3 -o new.xlsx")
+    assert fill("zip,colour,price,count\n120,,20.25,12\n", "--model m.necker").endswith(
+        "120,blue,20.25,12\n"
+    )
+    assert "takes only -n" in run("sample m.necker -o new.csv --given zip=007", 2)
+    Path("cut.necker").write_bytes(Path("m.necker").read_bytes()[:-9])
+    assert "cut.necker: this is not a model file" in run("sample cut.necker -o new.csv", 2)
+
+
+def test_a_saved_machine_draws_rows_too():
+    necker.BoltzmannMachine(2, steps=50).fit(np.eye(3)).save("m.necker")
+    run("sample m.necker -n 5 -o new.tsv")
+    assert np.isin(np.loadtxt("new.tsv", skiprows=1), [0, 1]).all()

@@ -1,0 +1,210 @@
+import warnings
+from itertools import product
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.sparse import csr_array, random_array
+from scipy.special import logsumexp, softmax
+from scipy.stats import chisquare
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.utils.estimator_checks import check_estimator
+
+import necker
+from necker import BoltzmannMachine, Network, store
+from necker.learning import likelihood, rows
+from necker.learning.exact import misfit
+
+STATES = np.array(list(product([0, 1], repeat=6)))
+PARITY = np.array([[0, 0, 0], [0, 1, 1], [1, 0, 1], [1, 1, 0]])
+
+
+def random_network(size, seed, spread=1.0):
+    rng = np.random.default_rng(seed)
+    half = np.tril(rng.normal(0, spread, (size, size)), -1)
+    return Network(half + half.T, -(half + half.T).sum(axis=1) / 2)
+
+
+TRUE = random_network(6, 0, 1.3)
+SHARES = softmax(-TRUE.energy(STATES))
+DATA = STATES[np.random.default_rng(0).choice(64, 4000, p=SHARES)]
+
+
+def divergence(machine):
+    return SHARES @ (np.log(SHARES) - machine.score_samples(STATES))
+
+
+def fitted(table=DATA, **settings):
+    return BoltzmannMachine(**{"hidden": 4, "steps": 3000, "random_state": 0} | settings).fit(table)
+
+
+@pytest.fixture
+def annealing_only(monkeypatch):
+    monkeypatch.setattr(likelihood, "is_narrow", lambda network: False)
+    monkeypatch.setattr(likelihood, "_MOST_CELLS", 0)
+
+
+@pytest.mark.parametrize(("columns", "score"), [(10, -6.931), (1000, -693.1)])
+def test_a_machine_of_zeros_scores_ln_2_a_column(columns, score):
+    machine = BoltzmannMachine.from_network(Network(csr_array((columns + 3,) * 2)), columns)
+    assert machine.score(np.ones((2, columns))) == pytest.approx(score, rel=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("hidden", "links", "count"),
+    [
+        (0, "auto", 15),
+        (16, "layers", 96),
+        (4, "visible", 39),
+        (8, "hidden", 76),
+        ((12, 3), "layers", 108),
+        ((2, 2), "all", 45),
+    ],
+)
+def test_every_graph_learns_a_normalised_model(hidden, links, count):
+    machine = fitted(hidden=hidden, links=links, steps=5000, learning_rate=0.03)
+    assert machine.network_.graph.links == count
+    assert machine.log_z_.exact
+    assert logsumexp(machine.score_samples(STATES)) == pytest.approx(0, abs=1e-4)
+    assert (
+        divergence(machine) < 0.03 < 0.3 < divergence(fitted(hidden=hidden, links=links, steps=0))
+    )
+    assert machine.learning_curve_[-1, 0] == machine.n_steps_ == 5000
+
+
+def test_a_mask_gives_just_its_links_and_scores_are_the_networks():
+    mask = np.eye(8, k=1, dtype=bool) | np.eye(8, k=-1, dtype=bool)
+    machine = fitted(hidden=2, links=mask)
+    np.testing.assert_array_equal(machine.network_.weights.toarray() != 0, mask)
+    assert divergence(machine) == pytest.approx(
+        misfit(machine.network_, STATES, SHARES).value, 1e-4
+    )
+    with pytest.raises(ValueError, match="symmetric"):
+        fitted(hidden=2, links=np.triu(mask))
+
+
+@pytest.mark.parametrize("page", [rows.PAGE_CELLS, 100])
+def test_rows_with_blanks_teach_the_whole_distribution(page, monkeypatch):
+    monkeypatch.setattr(rows, "PAGE_CELLS", page)
+    holed = np.where(np.random.default_rng(1).random(DATA.shape) < 0.3, np.nan, DATA)
+    holed[DATA[:, 0] == 1, 5] = np.where(
+        np.arange(DATA[:, 0].sum()) % 3, np.nan, DATA[DATA[:, 0] == 1, 5]
+    )
+    machine = fitted(holed)
+    assert divergence(machine) < 0.03 < divergence(fitted(np.nan_to_num(holed)))
+    part = machine.score_samples([[1, 0, np.nan, np.nan, 1, 1], [np.nan] * 6])
+    agreeing = STATES[(STATES[:, [0, 1, 4, 5]] == [1, 0, 1, 1]).all(axis=1)]
+    np.testing.assert_allclose(part, [logsumexp(machine.score_samples(agreeing)), 0])
+
+
+def test_a_seed_repeats_a_fit_from_dense_sparse_shuffled_or_counted_rows():
+    expected, (kinds, counts) = (
+        fitted().network_.biases,
+        np.unique(DATA, axis=0, return_counts=True),
+    )
+    counted = BoltzmannMachine(4, steps=3000, random_state=0).fit(kinds, sample_weight=counts)
+    for machine in (fitted(csr_array(DATA)), fitted(DATA[::-1].astype(bool)), counted):
+        np.testing.assert_array_equal(machine.network_.biases, expected)
+    assert (fitted(random_state=1).network_.biases != expected).all()
+    noisy = fitted(noise=0.3)
+    assert (noisy.network_.biases != expected).all() and divergence(noisy) < 0.05
+
+
+def test_wide_sparse_rows_get_a_restricted_machine():
+    table = random_array((300, 5000), density=0.01, rng=0, format="csr") != 0
+    machine = fitted(table, steps=20)
+    assert machine.network_.graph.links == 5000 * 4
+    assert machine.transform(table).shape == (300, 4)
+
+
+def test_partial_fit_learns_from_a_stream_and_goes_on_after_loading(tmp_path):
+    machine = BoltzmannMachine(4, random_state=0)
+    early = divergence(machine.partial_fit(DATA[:100]))
+    machine.save(tmp_path / "m")
+    machine = necker.load(tmp_path / "m")
+    for batch in np.split(np.tile(DATA, (10, 1)), 100):
+        machine.partial_fit(batch)
+    assert divergence(machine) < 0.04 < early
+
+
+def test_annealing_agrees_with_exact_answers(annealing_only):
+    net = random_network(16, 1, 0.8)
+    machine, row = BoltzmannMachine.from_network(net, 6, random_state=0), [1, 0, 1, 1, 0, np.nan]
+    whole, given = necker.infer(net), necker.infer(net, given=dict(enumerate(row[:5])))
+    bracket = machine.log_z_
+    assert not bracket.exact and bracket.low < whole.log_z < bracket.high < bracket.low + 0.2
+    assert machine.score([row]) == pytest.approx(given.log_z - whole.log_z, abs=0.15)
+    np.testing.assert_allclose(machine.transform([row])[0], given.marginals[6:], atol=0.1)
+
+
+@pytest.mark.parametrize("exact", [True, False])
+def test_samples_follow_the_machine(exact, request):
+    if not exact:
+        request.getfixturevalue("annealing_only")
+    drawn = BoltzmannMachine.from_network(TRUE).sample(20_000, random_state=0)
+    counts = np.bincount(drawn @ 2 ** np.arange(5, -1, -1), minlength=64)
+    assert chisquare(counts, SHARES * 20_000).pvalue > 1e-4
+    assert chisquare(counts, softmax(0.9 * np.log(SHARES)) * 20_000).pvalue < 1e-12
+
+
+def test_wells_that_chains_cannot_leave_get_their_right_weights(monkeypatch):
+    rng, shares = np.random.default_rng(0), np.array([0.5, 0.3, 0.15, 0.05])
+    kinds = np.eye(3)[rng.integers(3, size=(4, 8))].reshape(4, 24)
+
+    def shortfall():
+        machine = BoltzmannMachine(8, steps=12_000, random_state=0)
+        machine.fit(kinds, sample_weight=(shares * 5000).round())
+        return shares @ (np.log(shares) - machine.score_samples(kinds))
+
+    assert shortfall() < 0.15
+    monkeypatch.setattr("necker.learning.lessons.are_stuck", lambda *_: False)
+    assert shortfall() > 0.3
+
+
+def test_frames_keep_their_names_through_a_model_file(tmp_path):
+    frame = pd.DataFrame(DATA, columns=list("abcdef")).astype({"a": bool, "b": "Int8"})
+    machine = fitted(frame, links=~np.eye(10, dtype=bool))
+    machine.save(tmp_path / "m.necker")
+    machine.plot(tmp_path / "m.png")
+    loaded, holed = necker.load(tmp_path / "m.necker"), frame[:5].assign(c=np.nan)
+    np.testing.assert_array_equal(loaded.score_samples(holed), machine.score_samples(holed))
+    assert loaded.complete(holed).columns.tolist() == list("abcdef")
+    assert 0 < necker.infer(loaded.network_, given={"a": 1})["b"] < 1
+    assert loaded.fit(frame).network_.graph.links == 45
+    assert (tmp_path / "m.png").stat().st_size > 10_000
+
+    stored = store.read(tmp_path / "m.necker")
+    stored.arrays["ends"][0, 0] = 10_000
+    store.write(tmp_path / "m.necker", stored)
+    with pytest.raises(ValueError, match=r"m\.necker: the model file is damaged"):
+        necker.load(tmp_path / "m.necker")
+
+
+@pytest.mark.parametrize(
+    ("table", "message"),
+    [
+        ([[0, 1], [1, 0.5]], "column 1 holds 0.5 in row 1"),
+        (csr_array([[0, 1], [2, 0]]), "column 0 holds 2 in row 1"),
+        (pd.DataFrame({"a": [0, 1], "b": [1, -1]}), "column 'b' holds -1"),
+        (pd.DataFrame({"a": [0, 1], "b": ["y", "n"]}), "column 'b' holds 'y'"),
+        ([[np.inf]], "column 0 holds inf"),
+    ],
+)
+def test_other_values_are_refused_with_their_column(table, message):
+    with pytest.raises(ValueError, match=message):
+        BoltzmannMachine().fit(table)
+
+
+def test_it_fits_in_with_scikit_learn():
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        check_estimator(BoltzmannMachine(hidden=4, steps=30, binarize=0.5))
+    table = np.tile(PARITY, (300, 1))
+    search = GridSearchCV(BoltzmannMachine(random_state=0), {"hidden": [0, 16]}, cv=2).fit(table)
+    assert search.best_params_ == {"hidden": 16}
+    steps = make_pipeline(
+        BoltzmannMachine(8, "layers", steps=2000, random_state=0), LogisticRegression()
+    )
+    assert steps.fit(DATA, DATA[:, 0]).score(DATA, DATA[:, 0]) > 0.9
