@@ -181,3 +181,12 @@ PAIR = Network({("left", "right"): 4})
 def test_bad_input_is_refused(use, message):
     with pytest.raises(ValueError, match=message):
         use()
+
+
+@pytest.mark.parametrize("off", [0, -1])
+def test_many_states_side_by_side_have_the_energies_of_each_alone(off):
+    rng = np.random.default_rng(0)
+    matrix = rng.normal(size=(200, 200))
+    net = Network.from_ising(matrix[0], matrix) if off else Network.from_qubo(matrix)
+    states = rng.choice([off, 1], (64 * 3 + 1, 200))
+    assert net.energy(states).tolist() == [net.energy(state) for state in states]

@@ -7,11 +7,11 @@ from types import MappingProxyType
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-from necker.compiling import kernel
+from necker.model.energies import sum_terms
 from necker.model.factors import NO_FACTORS, Factors, fold, gather_factors, lay_out
-from necker.model.graph import Floats, Graph, Indices, check_size, link_up
+from necker.model.graph import Floats, Graph, check_size, link_up
 from necker.model.objective import Objective
 from necker.model.terms import Terms, gather, numbers, symmetric_half, unlink_members
 from necker.model.units import Bits as Bits
@@ -221,9 +221,7 @@ class Network(Units):
         """The energy of one state, or an array of the energies of rows of states."""
         bits = self.to_bits(states)
         rows = self.from_bits(bits.reshape(int(np.prod(bits.shape[:-1])), self.size))
-        energies = np.empty(len(rows))
-        graph = self.graph
-        _energies(graph.starts, graph.neighbours, self.couplings, self.linear, rows, energies)
+        energies = sum_terms(self.graph, self.couplings, self.linear, rows)
         energies += self.offset
         if self.groups or self.factors:
             values = self.variables.from_bits(rows > 0)
@@ -327,24 +325,3 @@ def _check_terms(terms: Terms, offset: float) -> None:
     for k in np.flatnonzero(~(abs(terms.values) <= MAX_WEIGHT))[:1]:
         pair = terms.names[terms.first[k]], terms.names[terms.second[k]]
         raise ValueError(f"the weight at {pair!r} is {terms.values[k]}; {rule}")
-
-
-@kernel
-def _energies(
-    starts: Indices,
-    neighbours: Indices,
-    couplings: Floats,
-    linear: Floats,
-    states: NDArray[np.int8],
-    energies: Floats,
-) -> None:
-    for row in range(len(states)):
-        total = 0.0
-        for i in range(len(linear)):
-            field = linear[i]
-            for k in range(starts[i], starts[i + 1]):
-                if neighbours[k] > i:
-                    break
-                field += couplings[k] * states[row, neighbours[k]]
-            total += field * states[row, i]
-        energies[row] = total
