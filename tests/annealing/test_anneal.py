@@ -254,3 +254,24 @@ def test_constraints_that_cannot_be_met_are_never_passed_off(monkeypatch):
 def test_bad_arguments_are_named(options, message):
     with pytest.raises(ValueError, match=message):
         anneal(hard(20), **options)
+
+
+@pytest.mark.parametrize("rule", ["not both", "only if"])
+@pytest.mark.parametrize("seed", range(6))
+def test_a_huge_penalty_on_bits_hides_no_term_and_fakes_no_proof(seed, rule):
+    rng = np.random.default_rng(seed)
+    Q = np.triu(rng.normal(size=(16, 16)) * (rng.random((16, 16)) < 0.5))
+    if rule == "not both":
+        Q[np.triu(rng.random((16, 16)) < 0.2, 1)] = 1e18
+    else:
+        Q[0, 0], Q[0, 1], Q[0, 2:] = 1e18, -1e18, 1000
+    net = necker.Network.from_qubo(Q)
+    best = necker.anneal(net, rng=0, threads=1)
+    assert best.energy == pytest.approx(net.energy(every_state(16)).min())
+
+
+def test_runners_up_of_a_small_network_with_groups_are_exactly_the_best():
+    Q = np.random.default_rng(0).normal(size=(9, 9))
+    net = necker.Network.from_qubo(Q, groups={"g": [0, 1, 2]})
+    best = necker.anneal(net, sweeps=2, keep=300, rng=0)
+    assert best.energies.tolist() == np.sort(net.energy(every_state(9)))[: 3 * 2**6].tolist()

@@ -244,3 +244,19 @@ def test_results_read_by_name_print_and_pickle():
     assert set(draws["road"]) == {"wet"}
     assert repr(draws).startswith("<9 draws of 5 units (exact")
     assert pickle.loads(pickle.dumps(necker.NotMixedError("no", beliefs))).result.method == "exact"
+
+
+@pytest.mark.parametrize("size", [1e12, 1e18])
+@pytest.mark.parametrize(
+    "rule", [{(0, 0): 1, (0, 1): -1}, {(0, 0): 1, (1, 1): 1, (0, 1): -2}], ids=["only if", "equal"]
+)
+def test_penalties_that_cancel_hide_no_ordinary_term(rule, size):
+    terms = {(1, 2): 0.7, (2, 2): -0.3}
+
+    def beliefs(penalty):
+        Q = terms | {pair: penalty * sign for pair, sign in rule.items()}
+        return necker.infer(Network.from_qubo(Q), method="exact")
+
+    huge, ample = beliefs(size), beliefs(100)
+    assert huge.marginals == pytest.approx(ample.marginals, abs=1e-10)
+    assert huge.log_z == pytest.approx(ample.log_z, abs=1e-10)

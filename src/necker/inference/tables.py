@@ -11,6 +11,9 @@ from necker.model.graph import Floats
 from necker.model.network import Network
 from necker.model.variables import Integers, starts_of
 
+# Beside a term this many times its size, a term keeps about seven digits.
+_HUGE = 1e9
+
 
 @dataclass(frozen=True, eq=False)
 class Tables:
@@ -43,8 +46,11 @@ def tabulate(network: Network) -> Tables:
     else:
         # In the network's own convention a symmetry between up and down survives rounding.
         constant, values = network.offset, network.from_bits(np.array([False, True]))
-        singles = np.outer(network.linear, values).ravel()
-        doubles = np.outer(network.couplings[once], np.outer(values, values)).ravel()
+        linear, couplings = network.linear.copy(), network.couplings[once]
+        doubles = np.outer(couplings, np.outer(values, values)).ravel()
+        if network.vartype == "binary":
+            _join_penalties(linear, couplings, first, second, doubles.reshape(-1, 2, 2))
+        singles = np.outer(linear, values).ravel()
         ends, lengths = np.stack([first, second], axis=1), np.full(len(first), 4)
         entries = 4 * np.arange(len(first)) + 3
     factors = Factors.of(
@@ -61,6 +67,26 @@ def tabulate(network: Network) -> Tables:
     spread = energies.sum(where=energies < np.inf)
     keys = first * network.size + second
     return Tables(factors, constant + float(lowest.sum()), spread, keys, len(singles) + entries)
+
+
+def _join_penalties(
+    linear: Floats, couplings: Floats, first: Integers, second: Integers, tables: Floats
+) -> None:
+    """Move huge biases into the tables of the links that cancel them, as in M x (1 - y).
+
+    Left apart, they would add M to every allowed state, and rounding would wipe out the rest.
+    """
+    sizes = abs(np.concatenate([linear, couplings]))
+    huge = _HUGE * sizes.min(initial=np.inf, where=sizes > 0)
+    links = np.flatnonzero((-couplings > huge) & (np.maximum(linear[first], linear[second]) > huge))
+    for k in links[np.argsort(couplings[links], kind="stable")].tolist():
+        ends = (first[k], tables[k, 1]), (second[k], tables[k, :, 1])
+        # A chain of equalities leaves each end half of the link to cancel, and no more.
+        share = 0.5 if min(linear[first[k]], linear[second[k]]) >= -couplings[k] / 2 else 1.0
+        for unit, entries in ends:
+            moved = min(linear[unit], -share * couplings[k]) if linear[unit] > huge else 0.0
+            linear[unit] -= moved
+            entries += moved
 
 
 def _pair_tables(

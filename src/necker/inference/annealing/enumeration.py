@@ -3,6 +3,7 @@
 import numpy as np
 
 from necker.compiling import lean_kernel
+from necker.model.conditioning import impossible
 from necker.model.graph import Floats, Indices
 from necker.model.network import Bits, Network
 
@@ -10,7 +11,13 @@ MOST_UNITS = 14
 
 
 def lowest_states(network: Network, count: int) -> Bits:
-    """The `count` best states of a network without groups or tables, the best first."""
+    """The `count` best of the allowed states, the best first."""
+    if network.groups or network.factors:
+        bits = (np.arange(2**network.size)[:, None] >> np.arange(network.size)) & 1 == 1
+        energies = network.energy(bits)
+        if not (allowed := np.count_nonzero(energies < np.inf)):
+            raise impossible(network.evidence)
+        return bits[np.argsort(energies, kind="stable")[: min(count, int(allowed))]]
     energies, graph = np.zeros(2**network.size), network.graph
     off = -1.0 if network.vartype == "spin" else 0.0
     _weigh(graph.starts, graph.neighbours, network.couplings, network.linear, off, energies)

@@ -7,13 +7,17 @@ from typing import Any
 
 import numpy as np
 
+from necker.engine.crews import Crew, crew_for
+from necker.engine.gpu import on_gpu
 from necker.engine.pacing import Watch
+from necker.engine.shared import Shared
 from necker.engine.vectors import LANES
 from necker.engine.words import unpack
 from necker.inference.annealing import enumeration
 from necker.inference.annealing.annealers import Annealer, Find, GroupAnnealer, SpinAnnealer
 from necker.inference.annealing.cooling import Cooling
 from necker.inference.annealing.descent import descend
+from necker.inference.annealing.penalties import cap_penalties, is_blurred
 from necker.inference.annealing.planning import SECONDS_PER_VISIT, Planner
 from necker.inference.annealing.recombination import expands
 from necker.inference.annealing.reduction import Reduction, as_spins, reduce
@@ -30,6 +34,7 @@ _REPEATABLE_BLOCKS = 2
 # Elimination may take this long before any search, and this long where groups or tables make
 # search weak.
 _QUICK_PROOF_SECONDS, _LONG_PROOF_SECONDS = 0.002, 20.0
+_BLURRED_PROOF_SECONDS = 1.0
 _SECONDS_TO_FIND_AN_ALLOWED_STATE = 60.0
 _HASTY_SWEEPS = 4
 
@@ -42,7 +47,9 @@ class Limits:
     sweeps: float
     target: float | None
     chains: int | None
-    threads: int
+    workers: int
+    executor: Any
+    device: str | None
 
 
 class Job:
@@ -76,17 +83,18 @@ class Job:
                 raise ValueError(f"start must be a state or rows of states; got {starts.shape}")
             starts = starts[:, rest.free]
         self.plain = not (free.groups or free.factors)
-        if self.plain and free.size <= enumeration.MOST_UNITS:
-            self.proven = True
-            return self._solution(rest.expand(enumeration.lowest_states(free, keep)))
         try:
+            if (self.plain or keep > 1) and free.size <= enumeration.MOST_UNITS:
+                self.proven = True
+                return self._solution(rest.expand(enumeration.lowest_states(free, keep)))
             with self.watch:
                 return self._solution(rest.expand(self._best_rows(free, starts, keep)))
         except ImpossibleError:  # the conditioned network knows nothing of the evidence
             raise impossible(given or self.network.evidence) from None
 
     def _best_rows(self, network: Network, starts: Bits | None, keep: int) -> Bits:
-        reduction = Reduction(as_spins(network) if self.plain else network)
+        capped = cap_penalties(network) if self.plain else network
+        reduction = Reduction(as_spins(capped) if self.plain else network)
         # Reduction would hide the runners-up, which differ from the best in the units it removes.
         if self.plain and keep == 1:
             reduction = reduce(reduction.core, self.watch)
@@ -100,6 +108,8 @@ class Job:
             self.watch.raise_if_interrupted()
             raise NotMixedError("no state that meets every hard constraint was found in the time")
         bits = self._polish(network, reduction.restore(self.best.bits))
+        if self.plain and is_blurred(capped, bits[0]):
+            bits = self._prove_afresh(network, bits)
         if others is None:
             return bits
         others.offer(bits)
@@ -116,33 +126,49 @@ class Job:
         return bits[None]
 
     def _new_search(self, core: Network) -> Search:
-        watch, limits = self.watch, self.limits
+        watch, limits, device = self.watch, self.limits, self.limits.device
         annealer: Annealer
-        annealer = SpinAnnealer(core, watch, self.rng) if self.plain else GroupAnnealer(core, watch)
-        width = annealer.lanes
-        count = limits.threads if limits.sweeps == inf else _REPEATABLE_BLOCKS
+        if self.plain:
+            annealer = SpinAnnealer(core, watch, self.rng, device)
+        else:
+            annealer = GroupAnnealer(core, watch, device)
+        width, count = annealer.lanes, limits.workers
+        if limits.sweeps < inf:
+            count = _REPEATABLE_BLOCKS
+        # Threads share one block of a large network, and one block fills a GPU.
+        shared = isinstance(annealer.strategy, Shared) or on_gpu(device)
+        if shared and (limits.sweeps < inf or limits.executor is None):
+            count = 1
         chains = limits.chains or width * count
         blocks = [min(width, chains - first) for first in range(0, chains, width)]
         hurried = self.open_ended or self.enough > -inf
         piecewise = annealer.crossable and not expands(core.graph)
-        work = annealer.strategy.work(width)
-        planner = Planner(core.size, work, watch, limits.sweeps, hurried, piecewise)
-        return Search(
-            annealer, planner, blocks, limits.threads, self.rng, self.enough, self._improve
-        )
+        work, turns = annealer.strategy.work(width), -(-len(blocks) // limits.workers)
+        planner = Planner(core.size, work, watch, limits.sweeps, hurried, piecewise, turns)
+        return Search(annealer, planner, blocks, self.rng, self.enough, self._improve)
 
     def _search(self, core: Network, starts: Bits | None, others: RunnersUp | None) -> None:
-        search, watch = self._new_search(core), self.watch
-        planner, next_proof = search.planner, 10 * _QUICK_PROOF_SECONDS
+        search = self._new_search(core)
         if starts is not None:
             search.begin_at(starts)
+        with crew_for(
+            search.annealer, self.limits.executor, self.limits.workers, self.watch
+        ) as crew:
+            self._run_rounds(search, crew, others)
+
+    def _run_rounds(self, search: Search, crew: Crew, others: RunnersUp | None) -> None:
+        core, planner, watch = search.annealer.network, search.planner, self.watch
+        next_proof = 10 * _QUICK_PROOF_SECONDS
         while not self._reached() or (others and not planner.trail):
-            harvests = search.round()
+            harvests = search.round(crew, wants_chains=others is not None)
             if others:
                 # A hasty anneal ends in the shallower wells, which a good one passes by.
                 hasty = Cooling(_HASTY_SWEEPS, selection=0.0)
-                for harvest in [*harvests, search.annealer.run(hasty, None, LANES, self.rng)]:
-                    last_states = unpack(harvest.words, len(harvest.ranking))
+                if watch.running():
+                    harvests.append(search.annealer.run(hasty, None, LANES, self.rng))
+                for harvest in harvests:
+                    ranked = harvest.ranking[: others.keep]
+                    last_states = unpack(harvest.words, len(harvest.ranking))[ranked]
                     others.offer(np.vstack([harvest.find.bits, last_states]))
             self.sweeps = planner.done
             if self._reached() or not watch.running():
@@ -182,6 +208,18 @@ class Job:
         if bits is not None:
             self._improve(Find(core.energy(bits), bits))
             self.proven = True
+
+    def _prove_afresh(self, network: Network, bits: Bits) -> Bits:
+        """Drop a verdict that rests on rounded terms, and try elimination on the user's own."""
+        watch = self.watch
+        work = min(_BLURRED_PROOF_SECONDS, watch.remaining) / SECONDS_PER_ENTRY
+        exact = best_state(network, work, lambda: watch.stopped != "interrupted")
+        self.proven = exact is not None
+        bits = bits if exact is None else exact[None]
+        self.best = Find(network.energy(bits[0]), bits[0])
+        if watch.stopped == "target" and not self._reached():
+            watch.stopped = "settled"
+        return bits
 
     def _improve(self, find: Find) -> None:
         if find.energy < (self.best.energy if self.best else inf):

@@ -49,15 +49,16 @@ class RunnersUp:
         network, waiting = self.network, self.bits
         rows = max(_BATCH // max(network.size, 1), 1)
         while len(waiting) and network.size:
+            if self.bar < np.inf and (watch.remaining <= 0 or watch.stopped == "interrupted"):
+                break
             bits, waiting = waiting[:rows], waiting[rows:]
             gaps = network.gaps(bits)
             energies = (np.where(bits, gaps, -gaps) + network.energy(bits)[:, None]).ravel()
             # A flip may lead to a state that is held, or that another flip leads to.
-            count = min(4 * self.keep, len(energies))
+            hasty = watch.remaining <= 0 and network.size > 4 * self.keep
+            count = min((1 if hasty else 4) * self.keep, len(energies))
             picks = np.argpartition(energies, count - 1)[:count]
             row, unit = np.divmod(picks[energies[picks] < self.bar], network.size)
             flipped = bits[row]
             flipped[np.arange(len(row)), unit] ^= True
             waiting = np.concatenate([waiting, self.offer(flipped)])
-            if self.bar < np.inf and (watch.remaining <= 0 or watch.stopped == "interrupted"):
-                break
