@@ -119,6 +119,17 @@ def test_seconds_and_target_reach_the_search():
     assert len(hurried) == 200
 
 
+def test_reads_for_which_there_is_no_time_are_left_out():
+    assert 0 < len(sample(glass(300), num_reads=10**7, seconds=0.05, threads=1)) < 10**7
+
+
+def test_a_huge_penalty_hides_no_ordinary_term():
+    bqm = glass(16, "BINARY", share=0.5)
+    bqm.add_quadratic_from((*pair, 1e18) for pair in list(bqm.quadratic)[::4])
+    least = dimod.ExactSolver().sample(bqm).first.energy
+    assert sample(bqm, num_reads=3, seed=0).first.energy == pytest.approx(least)
+
+
 def distribution_after(start, betas, rule, shuffled):
     """The exact chances of TRIANGLE's states, with variables updated in sorted order."""
     states = np.array(list(itertools.product([-1, 1], repeat=3)))

@@ -12,8 +12,9 @@ from numpy.typing import ArrayLike, NDArray
 
 from necker.engine.chains import Chains
 from necker.engine.workers import thread_count
-from necker.inference.annealing.reduction import as_spins
+from necker.inference.annealing.penalties import cap_penalties
 from necker.inference.annealing.reads import Reads
+from necker.inference.annealing.reduction import as_spins
 from necker.model.graph import Floats
 from necker.model.network import Bits, Network, Vartype
 from necker.model.terms import Terms
@@ -82,7 +83,8 @@ class NeckerSampler(dimod.Sampler, dimod.Initialized):
         independent chains that follow it, and rows are their final states. The type then defaults
         to "geometric" and the rule to "Metropolis". Otherwise reads are independent anneals on
         necker's own schedule, each ending in a local minimum, and the last is `necker.anneal`,
-        which takes `seconds` (for the whole call) and `target` (an energy).
+        which takes `seconds` (for the whole call) and `target` (an energy). Reads for which
+        `seconds` leaves no time at all are left out.
 
         `interrupt_function` is called once for each finished read. If it returns true or raises,
         the reads up to that one are returned. Unknown keywords are ignored, as dwave-samplers does.
@@ -94,7 +96,8 @@ class NeckerSampler(dimod.Sampler, dimod.Initialized):
         _check_whole(num_sweeps_per_beta, "num_sweeps_per_beta", 1)
         if num_sweeps is not None:
             _check_whole(num_sweeps, "num_sweeps", 0)
-        network, labels = _spins_of(bqm)
+        model, labels = _network_of(bqm)
+        network = as_spins(model)
         count, starts = self._starts(
             bqm, labels, initial_states, initial_states_generator, num_reads, seed
         )
@@ -117,6 +120,8 @@ class NeckerSampler(dimod.Sampler, dimod.Initialized):
             options = {"threads": threads, "rule": rule, "order": order[bool(randomize_order)]}
             batches = _follow(network, betas, count, batch, starts, rng, options)
         else:
+            if (capped := cap_penalties(model)) is not model:
+                network = as_spins(capped)
             reads = Reads(network, rng, threads, seconds)
             if network.graph.links:
                 beta_range = [1 / temperature for temperature in reads.temperature_range]
@@ -183,13 +188,13 @@ def _rule(criterion: str | None) -> str:
     return rule
 
 
-def _spins_of(bqm: Any) -> tuple[Network, list[Hashable]]:
-    """The model over spins, and its labels in the order of a sweep: sorted, if they can be."""
+def _network_of(bqm: Any) -> tuple[Network, list[Hashable]]:
+    """The model, and its labels in the order of a sweep: sorted, if they can be."""
     linear, (first, second, values), offset, labels = bqm.to_numpy_vectors(return_labels=True)
     linear, values = np.asarray(linear, np.float64), np.asarray(values, np.float64)
     terms = Terms(linear, first, second, values, labels)
     vartype: Vartype = "spin" if bqm.vartype is dimod.SPIN else "binary"
-    return as_spins(Network.from_terms(terms, vartype, float(offset))), labels
+    return Network.from_terms(terms, vartype, float(offset)), labels
 
 
 def _default_range(network: Network) -> list[float]:

@@ -20,6 +20,8 @@ from necker.model.network import Bits, Network
 
 # Less work than this, in visits to a unit or a link, does not repay starting a thread.
 _WORK_FOR_A_THREAD = 3_000_000
+# Reads stop at this share of a time limit, which is checked after this many terms in all of them.
+_MOST_OF_THE_TIME, _LEAST_CUTOFF_SECONDS, _BATCH_TERMS = 0.7, 0.25, 5_000_000
 
 
 class Reads:
@@ -44,8 +46,17 @@ class Reads:
     def independent(
         self, count: int, batch: int, starts: Bits | None, sweeps: int
     ) -> Iterator[Bits]:
-        """`count` local minima, `batch` at a time, in at most about half of the time allowed."""
+        """`count` local minima, `batch` at a time, in at most about half of the time allowed.
+
+        There are fewer if even the shortest anneals would take most of the time.
+        """
+        cutoff = max(_MOST_OF_THE_TIME * self.watch.seconds, _LEAST_CUTOFF_SECONDS)
+        if cutoff < inf:
+            blocks = _BATCH_TERMS // (LANES * (self.network.size + self.network.graph.links + 1))
+            batch = min(batch, LANES * max(blocks, self.threads))
         for done in range(0, count, batch):
+            if self.watch.elapsed > cutoff:
+                return
             bits = np.empty((min(batch, count - done), self.network.size), bool)
             start = None if starts is None else starts[done : done + batch]
             share = len(bits) / (count - done)
