@@ -6,7 +6,7 @@ from factor_models import joint_weights, random_factors
 from scipy.stats import chisquare
 
 from necker import Chains, Network
-from necker.engine.factored import strategy_for
+from necker.engine.choice import strategy_for
 from necker.engine.words import pack, random_words, unpack
 
 
@@ -104,3 +104,11 @@ def test_search_crosses_constraints_that_sampling_cannot():
     assert not unpack(block.words)[:, 2].any()
     strategy.search(block, np.geomspace(strategy.spans.max(), 0.1, 200))
     assert (unpack(block.words)[:, 2] & (strategy.broken(block) == 0)).mean() > 0.5
+
+
+def test_each_chain_has_its_own_random_order():
+    network = Network.from_factors({v: [1, 1, 9] for v in range(40)})
+    start = dict.fromkeys(range(40), 0)
+    moved = Chains(network, rng=0, start=start, order="random").advance(1, 0.0).states[:, 2::3]
+    assert len(np.unique(moved, axis=0)) == 64
+    assert abs(moved.mean() - (1 - (39 / 40) ** 40)) < 5 * 0.5 / np.sqrt(moved.size)

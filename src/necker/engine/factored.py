@@ -1,4 +1,4 @@
-"""The strategy for networks with groups or tables, and the choice of a strategy for any network."""
+"""The strategy for networks with groups or tables."""
 
 from copy import copy
 from typing import Self
@@ -14,8 +14,6 @@ from necker.engine.strategies import (
     _SAMPLING_PRECISION,
     Block,
     Strategy,
-    sampler_for,
-    searcher_for,
 )
 from necker.engine.vectors import LANES
 from necker.engine.wiring import Layout, Survey
@@ -111,8 +109,14 @@ class Factored(Strategy):
         lane_factors: NDArray[np.float32] = _ONE_TEMPERATURE,
         metropolis: bool = False,
     ) -> None:
-        shuffle = block.search_seed if self.shuffled else _NO_SHUFFLE
-        self._sweep(block, np.inf, block.free, temperatures, lane_factors, metropolis, shuffle)
+        if not self.shuffled:
+            self._sweep(block, np.inf, block.free, temperatures, lane_factors, metropolis)
+            return
+        # Chains that shared one random order would not be independent, so they take turns.
+        for lane in range(block.lanes):
+            free = block.free & np.uint64(1 << lane)
+            rule = temperatures, lane_factors, metropolis, block.search_seed
+            self._sweep(block, np.inf, free, *rule)
 
     def search(self, block: Block, temperatures: Floats) -> None:
         self._sweep(block, self.penalty, block.free, temperatures, metropolis=True)
@@ -143,25 +147,3 @@ def _unit_reach(network: Network) -> Floats:
         for pick in (np.minimum, np.maximum)
     )
     return np.maximum(*(abs(network.biases + end) for end in ends))
-
-
-def strategy_for(
-    network: Network,
-    coldest: float,
-    *,
-    resolution: float | None = None,
-    in_order: bool = False,
-    shuffled: bool = False,
-    chains: int = LANES,
-) -> Strategy:
-    """The quickest strategy for any network that is precise enough at `coldest` and above.
-
-    With a `resolution` it need only `search`, with weights rounded no more coarsely than that.
-    `in_order` updates units in the network's own order, and `shuffled` picks each at random.
-    """
-    if network.groups or network.factors:
-        return Factored(network, coldest, shuffled)
-    survey = Survey(network.graph, network.link_weights, network.biases)
-    if resolution is not None:
-        return searcher_for(survey, resolution)
-    return sampler_for(survey, coldest, in_order, shuffled, chains)
