@@ -78,7 +78,7 @@ def test_outputs_hold_the_state_and_names_stay_text(folder):
         ("", "name one FILE"),
         ("square --example", "name one FILE"),
         ("nowhere", "nowhere: No such file"),
-        ("..", "Is a directory"),
+        ("..", "is a folder"),
         ("square", "--format biqmac"),
         ("square --format qbsolv", "square, line 1"),
         ("square --format maxcut -o ./square", "it is an input"),
@@ -127,3 +127,18 @@ def test_help_imports_nothing_heavy():
     imported = {line.split("|")[-1].strip() for line in result.stderr.splitlines()}
     assert "typer" in imported
     assert not imported & {"numpy", "numba", "scipy", "matplotlib", "pandas", "sklearn"}
+
+
+def test_a_folder_is_called_one():
+    result = solve(".")
+    assert result.exit_code == 2 and ". is a folder" in result.stderr
+
+
+def test_a_search_that_meets_no_allowed_state_exits_3(folder):
+    # Thirty pigeons, no two in one of the 29 holes: too wide to prove impossible.
+    pairs = [f"2 {a} {b}" for a in range(30) for b in range(a)]
+    table = " ".join(["841", *map(str, (1 - np.eye(29, dtype=int)).ravel())])
+    parts = ["MARKOV 30", "29 " * 30, str(len(pairs)), *pairs, *[table] * len(pairs)]
+    (folder / "pigeons.uai").write_text("\n".join(parts))
+    result = solve("pigeons.uai --sweeps 2")
+    assert result.exit_code == 3 and "no state that meets" in result.stderr

@@ -70,6 +70,8 @@ def read_model(
 
     if evidence and no_evidence:
         raise ValueError("say --evidence or --no-evidence, not both")
+    if file.is_dir():
+        raise ValueError(f"{file} is a folder; name a file")
     atomic.check_outputs(outputs, inputs=[file, evidence, evidence_beside(file)])
     with progress_bar(f"reading {file.name!r}"), warnings.catch_warnings():
         warnings.simplefilter("ignore", EvidenceWarning)

@@ -10,7 +10,7 @@ from typer import Argument, Exit, Option
 import necker
 from necker import examples
 from necker.cli import models, options
-from necker.cli.exits import INTERRUPTED
+from necker.cli.exits import INTERRUPTED, NOT_MIXED, stop
 from necker.cli.printing import number, print_rows, reading
 from necker.cli.progress import progress_bar
 
@@ -92,9 +92,11 @@ def solve(
         def progress(elapsed: float, value: float, fraction: float | None) -> None:
             show(f"best {net.objective.name} {number(value)}", fraction)
 
-        best = necker.anneal(
-            net, seconds, sweeps, target, given=clamps, rng=seed, threads=threads, progress=progress
-        )
+        run: dict[str, Any] = {"given": clamps, "rng": seed, "threads": threads}
+        try:
+            best = necker.anneal(net, seconds, sweeps, target, progress=progress, **run)
+        except necker.NotMixedError as error:
+            stop(str(error), NOT_MIXED)
 
     record = _record(file, net, best, target) if as_json or output else {}
     try:
