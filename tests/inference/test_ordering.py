@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from necker.inference import greedy
+from necker.inference import greedy, ordering
 from necker.inference.greedy import Rule, eliminate_greedily
 from necker.inference.ordering import find_order, sweep_entries_log2
 from necker.model.graph import link_up
@@ -55,3 +55,13 @@ def test_a_wide_graph_is_given_up_with_an_estimate():
     graph, sizes = lattice(300, 300, seed=0), np.full(90_000, 2)
     assert find_order(graph, sizes, 2**32) is None
     assert 300 < sweep_entries_log2(graph, sizes) < 320
+
+
+def test_a_large_random_graph_is_refused_without_a_search(monkeypatch):
+    size, units = 40_000, np.arange(40_000)
+    first, second = np.r_[units[1:], units[8:]], np.r_[units[:-1], units[:-8]]
+    strip = link_up(size, first, second, np.ones(len(first)))
+    assert ordering._least_width(strip[0]) <= 8
+    ends = np.random.default_rng(0).integers(0, size, (2, 3 * size))
+    monkeypatch.setattr(ordering, "eliminate_greedily", None)
+    assert find_order(link_up(size, *ends, np.ones(3 * size))[0], np.full(size, 2), 2.0**38) is None

@@ -5,6 +5,7 @@ from itertools import count
 from math import inf, log2
 
 import numpy as np
+from numpy.typing import NDArray
 
 from necker.compiling import lean_kernel
 from necker.inference.greedy import Order, Rule, eliminate_greedily
@@ -17,7 +18,7 @@ FIRST_ATTEMPTS = 3
 # A unit of effort costs as much as about 3 table entries, so the search gets a quarter of the time.
 ENTRIES_PER_EFFORT = 12
 MOST_RESTART_EFFORT = 1e8
-PATCH = 4096
+PATCH, CELLS = 4096, 1024
 
 
 def variable_graph(network: Network) -> Graph:
@@ -54,6 +55,8 @@ def find_order(
     if least_entries_log2(graph.size, graph.links) > log2(most_entries * slack):
         return None
     if graph.size > 8 * PATCH and graph.links > graph.size:
+        if _least_width(graph) > log2(most_entries * slack):
+            return None
         patch, inside = _patch(graph)
         if not find_order(patch, sizes[inside], 1.0, slack=most_entries * slack, deadline=deadline):
             return None
@@ -140,6 +143,34 @@ def _patch(graph: Graph) -> tuple[Graph, Integers]:
     second = place[graph.neighbours[graph.starts[inside][first] + ranks(degrees)]]
     kept = second > first
     return link_up(PATCH, first[kept], second[kept], np.ones(kept.sum()))[0], inside
+
+
+def _least_width(graph: Graph) -> float:
+    """A lower bound that shows up random graphs, of which any small patch is a tree.
+
+    Merging linked vertices never widens a graph, and its width is at least its links per vertex.
+    """
+    cells, visits = np.full(graph.size, -1, np.int16), np.empty(graph.size, np.int64)
+    visits[:CELLS] = np.arange(CELLS) * (graph.size // CELLS)
+    cells[visits[:CELLS]] = np.arange(CELLS)
+    touching = np.zeros((CELLS, CELLS), bool)
+    _grow_cells(graph.starts, graph.neighbours, visits, cells, touching)
+    return int(np.count_nonzero(np.triu(touching | touching.T, 1))) / CELLS
+
+
+@lean_kernel
+def _grow_cells(
+    starts: Indices, neighbours: Indices, visits: Integers, cells: NDArray, touching: NDArray
+) -> None:
+    head, tail = 0, len(touching)
+    while head < tail:
+        vertex = visits[head]
+        for k in range(starts[vertex], starts[vertex + 1]):
+            if cells[neighbours[k]] < 0:
+                visits[tail], cells[neighbours[k]] = neighbours[k], cells[vertex]
+                tail += 1
+            touching[cells[vertex], cells[neighbours[k]]] = True
+        head += 1
 
 
 @lean_kernel
