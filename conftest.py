@@ -1,8 +1,13 @@
-"""Spread the whole suite over several processes, but run named tests in this one."""
+"""Settings for the tests: a simulated GPU, and several processes unless tests are named."""
 
 import os
+import shutil
 
 import pytest
+
+# Without a GPU, its kernels run in the simulator. This must be set before Numba is imported.
+if not shutil.which("nvidia-smi"):
+    os.environ.setdefault("NUMBA_ENABLE_CUDASIM", "1")
 
 
 def pytest_xdist_auto_num_workers(config):

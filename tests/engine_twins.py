@@ -3,7 +3,8 @@
 import numpy as np
 
 from necker import Network
-from necker.engine.strategies import sampler_for, searcher_for
+from necker.engine.choice import searcher_for
+from necker.engine.strategies import sampler_for
 from necker.engine.wiring import Survey
 
 WEIGHTS = {

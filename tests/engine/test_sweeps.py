@@ -18,7 +18,8 @@ from scipy.special import expit
 from scipy.stats import binomtest
 
 from necker import Network
-from necker.engine.strategies import Dense, sampler_for, searcher_for
+from necker.engine.choice import searcher_for
+from necker.engine.strategies import Dense, sampler_for
 
 every_shape = pytest.mark.parametrize("shape", SHAPES)
 every_weight = pytest.mark.parametrize("weights", WEIGHTS)

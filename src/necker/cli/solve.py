@@ -9,7 +9,7 @@ from typer import Argument, Exit, Option
 
 import necker
 from necker import examples
-from necker.cli import models, options
+from necker.cli import hardware, models, options
 from necker.cli.exits import INTERRUPTED, NOT_MIXED, stop
 from necker.cli.printing import number, print_rows, reading
 from necker.cli.progress import progress_bar
@@ -49,6 +49,9 @@ def solve(
     ] = None,
     seed: options.Seed = None,
     threads: options.Threads = None,
+    chains: hardware.Chains = None,
+    scheduler: hardware.Scheduler = None,
+    device: hardware.Device = None,
     given: options.Given = None,
     evidence: models.Evidence = None,
     no_evidence: models.NoEvidence = False,
@@ -87,12 +90,15 @@ def solve(
     if not as_json:
         print_rows(reading(Path(file.name) if example else file, net))
         print_rows([("given", " ".join(given))] if given else [])
-    with progress_bar("starting (the first run also compiles)") as show:
+    with (
+        hardware.arguments(chains, scheduler, device) as where,
+        progress_bar("starting (the first run also compiles)") as show,
+    ):
 
         def progress(elapsed: float, value: float, fraction: float | None) -> None:
             show(f"best {net.objective.name} {number(value)}", fraction)
 
-        run: dict[str, Any] = {"given": clamps, "rng": seed, "threads": threads}
+        run: dict[str, Any] = {"given": clamps, "rng": seed, "threads": threads} | where
         try:
             best = necker.anneal(net, seconds, sweeps, target, progress=progress, **run)
         except necker.NotMixedError as error:

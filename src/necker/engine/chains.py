@@ -6,13 +6,15 @@ from typing import Any, Literal, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from necker.engine.factored import strategy_for
+from necker.engine.choice import strategy_for
+from necker.engine.gpu import on_gpu
 from necker.engine.pacing import Pace, Watch
 from necker.engine.strategies import Block, Strategy
 from necker.engine.vectors import LANES
 from necker.engine.words import ALL_LANES, Words, pack, random_words, unpack
 from necker.engine.workers import check_count, share_out, thread_count
 from necker.model.graph import Floats
+from necker.model.memory import check_memory
 from necker.model.network import Network
 
 MAX_CHAINS = 10_000_000
@@ -29,7 +31,8 @@ class Chains:
 
     `rule` is "gibbs", the paper's logistic rule, or "metropolis". At temperature 0 both are the
     threshold rule, and a unit with no gap keeps its state. `order` is that of a sweep: "fastest",
-    "listed" for the network's own, or "random" for a fresh pick at each update.
+    "listed" for the network's own, or "random" for a fresh pick at each update. `device`
+    is "cpu" or "cuda".
 
     A group is drawn as one, whatever the rule. A chain never breaks a hard constraint once it meets
     them all; until then its energy is infinite, and it wanders towards states that do.
@@ -50,6 +53,7 @@ class Chains:
         threads: int | None = None,
         rule: Literal["gibbs", "metropolis"] = "gibbs",
         order: Literal["fastest", "listed", "random"] = "fastest",
+        device: str | None = None,
     ) -> None:
         self.network, self.chains = network, check_count(chains, "chains")
         if self.chains > MAX_CHAINS:
@@ -64,7 +68,13 @@ class Chains:
         self._coldest = np.inf
         self._blocks: list[Block] = []
 
-        self._rows = [slice(c, min(c + LANES, self.chains)) for c in range(0, self.chains, LANES)]
+        # A GPU takes all the chains as one block.
+        self._device, width = device, self.chains if on_gpu(device) else LANES
+        check_memory(
+            network.size * (self.chains / 2 + 150) + 50 * network.graph.links,
+            f"{self.chains:,} chains of this network",
+        )
+        self._rows = [slice(c, min(c + width, self.chains)) for c in range(0, self.chains, width)]
         self._starts = self._starting_words(start)
         self._free = np.full(network.size, ALL_LANES)
         units, on = self._clamps(given)
@@ -76,7 +86,8 @@ class Chains:
 
     def _starting_words(self, start: Any) -> list[Words]:
         if start is None:
-            return [random_words(self._rng, self.network.size) for _ in self._rows]
+            size = self.network.size
+            return [random_words(self._rng, size, rows.stop - rows.start) for rows in self._rows]
         bits = np.atleast_2d(self.network.to_bits(start, "start"))
         if bits.ndim != 2 or len(bits) not in (1, self.chains):
             raise ValueError(f"start must be one state or {self.chains}; got shape {bits.shape}")
@@ -135,6 +146,7 @@ class Chains:
                 in_order=in_order,
                 shuffled=shuffled,
                 chains=self.chains,
+                device=self._device,
             )
             self._starts, self._blocks = (
                 [],

@@ -26,16 +26,22 @@ def flip_costs(gaps: Any, on: Any) -> Any:
     return where(on, gaps, splat(0, gaps) - gaps)
 
 
-@lean_kernel
-def lane_energies(wiring: Wiring, words: Words, energies: Floats) -> None:
-    """The energy of each of the 64 chains, in steps, counted from the state with all units off."""
-    total = splat(0, energies)
-    for i in range(np.uint64(len(words))):
+@lean_inlined
+def partial_energies(wiring: Wiring, words: Words, begin: int, end: int) -> Any:
+    """The share of `lane_energies` that falls to the places from `begin` to `end`."""
+    total = splat(0, np.float64)
+    for i in range(np.uint64(begin), np.uint64(end)):
         if i < np.uint64(wiring.tiers[0]):
             gaps = convert(gaps_of(wiring, words, i, np.int8), wiring.weights)
         elif i < np.uint64(wiring.tiers[1]):
             gaps = convert(gaps_of(wiring, words, i, np.int16), wiring.weights)
         else:
             gaps = gaps_of(wiring, words, i, wiring.weights)
-        total = where(words[i], total + (convert(gaps, energies) + wiring.biases[i]), total)
-    store(energies, 0, total * -0.5)
+        total = where(words[i], total + (convert(gaps, total) + wiring.biases[i]), total)
+    return total * -0.5
+
+
+@lean_kernel
+def lane_energies(wiring: Wiring, words: Words, energies: Floats) -> None:
+    """The energy of each of the 64 chains, in steps, counted from the state with all units off."""
+    store(energies, 0, partial_energies(wiring, words, 0, len(words)))

@@ -15,11 +15,10 @@ from necker.engine.wiring import Wiring
 from necker.engine.words import Words
 
 
-def cut_into_spans(colours: NDArray) -> tuple[Words, Words]:
-    """The first place and the lanes of each run of at most 64 places that have one colour."""
-    places = np.arange(len(colours))
-    bases = np.flatnonzero((places % LANES == 0) | (colours != np.roll(colours, 1)))
-    lengths = np.diff(bases, append=len(colours)).astype(np.uint64)
+def cut_into_spans(bounds: NDArray) -> tuple[Words, Words]:
+    """The first place and the lanes of each run of at most 64 places between these `bounds`."""
+    bases = np.union1d(np.arange(0, bounds[-1], LANES), bounds[:-1])
+    lengths = np.diff(bases, append=bounds[-1]).astype(np.uint64)
     return bases.astype(np.uint64), ~np.uint64(0) >> (np.uint64(LANES) - lengths)
 
 

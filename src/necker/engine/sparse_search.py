@@ -14,7 +14,7 @@ from necker.engine.words import Words
 
 
 @lean_inlined
-def _search_tier(wiring: Wiring, words: Words, begin: int, end: int, table: Any, seed: Any) -> Any:
+def search_tier(wiring: Wiring, words: Words, begin: int, end: int, table: Any, seed: Any) -> Any:
     for i in range(np.uint64(begin), np.uint64(end)):
         offset, seed = next_below(seed, len(table) - LANES)
         costs = flip_costs(gaps_of(wiring, words, i, table), words[i])
@@ -37,7 +37,7 @@ def search_sweeps(
                 scale_noise(noise, temperature, tables[1])
             if size > middle:
                 scale_noise(noise, temperature, tables[2])
-        seed = _search_tier(wiring, words, 0, narrow, tables[0], seed)
-        seed = _search_tier(wiring, words, narrow, middle, tables[1], seed)
-        seed = _search_tier(wiring, words, middle, size, tables[2], seed)
+        seed = search_tier(wiring, words, 0, narrow, tables[0], seed)
+        seed = search_tier(wiring, words, narrow, middle, tables[1], seed)
+        seed = search_tier(wiring, words, middle, size, tables[2], seed)
     seeds[0] = seed

@@ -37,10 +37,15 @@ class Block:
     search_seed: Words
     gaps: NDArray | None = None
     tables: tuple[NDArray, ...] = field(default=(), repr=False)
+    # How many threads may share the block's sweeps, where its strategy can use them.
+    threads: int = 1
 
 
 class Strategy:
     """What all strategies share: a layout, and the way in and out of its order of units."""
+
+    # The most chains in a block.
+    width = LANES
 
     def __init__(self, survey: Survey, layout: Layout) -> None:
         self.survey, self.layout = survey, layout
@@ -50,9 +55,13 @@ class Strategy:
         self, words: Words, rng: np.random.Generator, lanes: int = LANES, free: Words | None = None
     ) -> Block:
         """A block that starts from `words`, given in the network's order, with its own noise."""
-        free = np.full(self.size, ALL_LANES) if free is None else free
+        if free is None:
+            free = np.zeros(self.room, np.uint64)
+            free[: self.size] = ALL_LANES
+        else:
+            free = self._place(free)
         seed = rng.integers(0, 2**64, 1, np.uint64)
-        return Block(self._place(words), self._place(free), lanes, seed_streams(rng, 1)[0], seed)
+        return Block(self._place(words), free, lanes, seed_streams(rng, 1)[0], seed)
 
     def _place(self, words: Words) -> Words:
         placed = np.zeros(self.room, np.uint64)
@@ -135,13 +144,16 @@ class Sparse(Strategy):
             self.wirings, self.error, *state, self.in_steps(temperatures), lane_factors, metropolis
         )
 
-    def search(self, block: Block, temperatures: Floats) -> None:
-        wiring = self.layout.wiring
+    def noise_tables(self, block: Block) -> tuple[NDArray, ...]:
+        """The block's room for search noise, in the type of each tier."""
         if not block.tables:
-            kinds = np.int8, np.int16, wiring.weights.dtype
+            kinds = np.int8, np.int16, self.layout.wiring.weights.dtype
             block.tables = tuple(np.empty(len(SEARCH_NOISE), kind) for kind in kinds)
-        noise = self.in_steps(temperatures), SEARCH_NOISE, block.tables
-        sparse_search.search_sweeps(wiring, block.words, block.search_seed, *noise)
+        return block.tables
+
+    def search(self, block: Block, temperatures: Floats) -> None:
+        noise = self.in_steps(temperatures), SEARCH_NOISE, self.noise_tables(block)
+        sparse_search.search_sweeps(self.layout.wiring, block.words, block.search_seed, *noise)
 
     def energies(self, block: Block) -> Floats:
         energies = np.empty(LANES)
@@ -219,7 +231,7 @@ class Long(Cached):
         super().__init__(survey, layout, spare=LANES)
         wiring = self.layout.wiring
         self.wiring = wiring._replace(weights=wiring.weights.astype(self.weight_type))
-        self.spans = long_search.cut_into_spans(survey.graph.colours[self.layout.order])
+        self.spans = long_search.cut_into_spans(layout.colour_bounds(survey.graph))
 
     def _fill_gaps(self, block: Block) -> None:
         long_search.fill_gaps(self.wiring, block.words, block.gaps)
@@ -323,10 +335,3 @@ def sampler_for(
         np.rint(precise.weights, out=precise.weights), np.rint(precise.biases, out=precise.biases)
     strategy.precise = precise._replace(neighbours=strategy.layout.wiring.neighbours)
     return strategy
-
-
-def searcher_for(survey: Survey, resolution: float) -> Strategy:
-    """The quicker strategy for search, with weights rounded no more coarsely than `resolution`."""
-    if is_dense(survey.graph, 30):
-        return Dense(survey, survey.step(resolution, narrowest=1, share=1))
-    return Sparse(survey, survey.lay_out(survey.step(resolution)))

@@ -15,6 +15,7 @@ from necker.model.graph import Floats, Graph, Indices
 LANE_LIMITS = (127, 32767, 2**30 - 1, 2**62)
 # With all but a few units in narrow lanes, the rest take wider ones at little cost.
 _NARROW_SHARE = 0.9
+_NEIGHBOURHOOD = 2**15
 
 
 class Wiring(NamedTuple):
@@ -42,6 +43,11 @@ class Layout:
     step: float
     order: Indices
     errors: Floats
+
+    def colour_bounds(self, graph: Graph) -> NDArray[np.int64]:
+        """The ends of the runs of places that have one colour, and so share no link."""
+        changes = np.flatnonzero(np.diff(graph.colours[self.order])) + 1
+        return np.concatenate([[0], changes, [graph.size]])
 
 
 class Survey:
@@ -127,14 +133,19 @@ class Survey:
 
 
 def _quick_order(graph: Graph, widths: NDArray[np.uint8]) -> Indices:
-    """Order units by lane width, then colour, then degree.
+    """Order units by lane width, then colour, then neighbourhood, then degree.
 
-    Within a colour no unit waits for the one before it, and equal degrees are predicted well.
-    Sixteen-bit keys make NumPy sort in linear time.
+    Within a colour no unit waits for the one before it, a neighbourhood stays in the cache, and
+    equal degrees are predicted well. Sixteen-bit keys make NumPy sort in linear time.
     """
-    keys = np.minimum(graph.colours, 63) * 256 + np.minimum(graph.degrees, 255)
-    keys += widths.astype(np.uint32) << 14
-    return np.argsort(keys.astype(np.uint16), kind="stable").astype(np.uint32)
+    nearby = graph.nearby_order
+    order = np.arange(graph.size, dtype=np.uint32) if nearby is None else nearby.copy()
+    degrees = np.minimum(graph.degrees, 255).astype(np.uint8)
+    for first in range(0, graph.size, _NEIGHBOURHOOD):
+        part = order[first : first + _NEIGHBOURHOOD]
+        part[:] = part[np.argsort(degrees[part], kind="stable")]
+    keys = np.minimum(graph.colours, 2**14 - 1).astype(np.uint16) | widths.astype(np.uint16) << 14
+    return order[np.argsort(keys[order], kind="stable")]
 
 
 @lean_kernel

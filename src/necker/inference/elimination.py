@@ -1,10 +1,7 @@
 """Exact answers by variable elimination: log Z, probabilities, draws and the best state."""
 
-import os
 from collections.abc import Callable
-from contextlib import suppress
 from math import inf, log2
-from pathlib import Path
 
 import numpy as np
 
@@ -15,6 +12,7 @@ from necker.inference.passes import TABLE_WORK, Scratch, draw_values, run_pass
 from necker.inference.tables import Tables, tabulate
 from necker.model.conditioning import impossible
 from necker.model.graph import Floats
+from necker.model.memory import machine_memory
 from necker.model.network import Bits, Network
 
 # Work is counted in table entries. This is a cautious time for one, there and back.
@@ -30,14 +28,8 @@ DRAW_BATCH = 2**17
 
 
 def memory_limit() -> int:
-    """The bytes that elimination may take: half of what the machine, or its container, has."""
-    total = 8 << 30
-    with suppress(AttributeError, ValueError, OSError):
-        total = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-    for name in ("memory.max", "memory/memory.limit_in_bytes"):
-        with suppress(ValueError, OSError):
-            total = min(total, int(Path("/sys/fs/cgroup", name).read_text()))
-    return total // 2
+    """The bytes that elimination may take: half of what there is."""
+    return machine_memory() // 2
 
 
 class Elimination:

@@ -7,9 +7,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from necker.compiling import kernel
+from necker.model.memory import check_memory
 
 MAX_UNITS = 100_000_000
 MAX_LINKS = 1_000_000_000
+# For each unit and each link, at the peak of building a network.
+_BYTES_TO_BUILD = 30, 80
+# The states of fewer units than this stay in the cache, in whatever order they come.
+_CACHED_UNITS = 200_000
 
 Indices = NDArray[np.uint32]
 Floats = NDArray[np.float64]
@@ -50,6 +55,19 @@ class Graph:
         _colour(self.starts, self.neighbours, colours, np.full(self.size + 1, -1))
         return colours
 
+    @cached_property
+    def nearby_order(self) -> Indices | None:
+        """A breadth-first order of the units, or None if their own order suits the cache."""
+        if self.size < _CACHED_UNITS or not self.links:
+            return None
+        sample = np.linspace(0, len(self.neighbours) - 1, 1001).astype(np.uint32)
+        owners = np.searchsorted(self.starts, sample, side="right") - 1
+        if np.quantile(abs(owners - self.neighbours[sample]), 0.9) < _CACHED_UNITS / 10:
+            return None
+        order = np.empty(self.size + 1, np.uint32)
+        _breadth_first(self.starts, self.neighbours, order, np.zeros(self.size, bool))
+        return order[:-1]
+
     def owners(self) -> Indices:
         """The unit from which each entry of `neighbours` leads."""
         return np.repeat(np.arange(self.size, dtype=np.uint32), self.degrees)
@@ -68,6 +86,10 @@ def check_size(units: int, links: int = 0) -> None:
         raise ValueError(f"{units:,} units are more than the limit of {MAX_UNITS:,}")
     if links > MAX_LINKS:
         raise ValueError(f"{links:,} links are more than the limit of {MAX_LINKS:,}")
+    check_memory(
+        _BYTES_TO_BUILD[0] * units + _BYTES_TO_BUILD[1] * links,
+        f"a network of {units:,} units and {links:,} links",
+    )
 
 
 def link_up(size: int, first: NDArray, second: NDArray, weights: NDArray) -> tuple[Graph, Floats]:
@@ -143,3 +165,18 @@ def _colour(starts: Indices, neighbours: Indices, colours: Indices, taken_by: ND
             taken_by[colours[neighbours[k]]] = i
         while taken_by[colours[i]] == i:
             colours[i] += 1
+
+
+@kernel
+def _breadth_first(starts: Indices, neighbours: Indices, order: Indices, seen: NDArray) -> None:
+    done = found = 0
+    for root in range(len(seen)):
+        order[found] = root
+        found += not seen[root]
+        seen[root] = True
+        while done < found:
+            for k in range(starts[order[done]], starts[order[done] + 1]):
+                order[found] = neighbours[k]
+                found += not seen[neighbours[k]]
+                seen[neighbours[k]] = True
+            done += 1

@@ -6,13 +6,18 @@ from typing import Any
 
 import numpy as np
 
+from necker.engine.crews import crew_width
+from necker.engine.gpu import on_gpu
 from necker.engine.workers import check_count, thread_count
 from necker.inference.annealing.job import Job, Limits
 from necker.inference.annealing.solution import Solution
+from necker.model.memory import check_memory
 from necker.model.network import Network, check_network
 
 MAX_CHAINS = 1_000_000
 MAX_KEPT_VALUES = 2**31
+# For each unit and each link, at the peak, the network included.
+_BYTES_TO_SEARCH = 150, 100
 
 
 def anneal(
@@ -27,6 +32,8 @@ def anneal(
     chains: int | None = None,
     rng: Any = None,
     threads: int | None = None,
+    executor: Any = None,
+    device: str | None = None,
     progress: Callable[[float, float, float | None], None] | None = None,
 ) -> Solution:
     """The state of lowest energy that can be found. No single flip improves it.
@@ -43,8 +50,10 @@ def anneal(
     given : the known values of some units or groups
     start : a state, or rows of states, to improve on
     keep : how many of the best distinct states to return
-    chains : the width of the search; by default one block for each thread, or two with `sweeps`
+    chains : the width of the search; by default one block for each worker, or two with `sweeps`
     threads : by default, all cores
+    executor : a `concurrent.futures.Executor` or a Dask `Client`, to use instead of threads
+    device : "cpu" or "cuda"
     progress : called now and then with the seconds spent, the best value, and the share done
 
     >>> best = anneal(Network.from_ising({"z": 1, "a": -1, "m": 1}, {}))
@@ -59,6 +68,10 @@ def anneal(
     if chains is not None and check_count(chains, "chains") > MAX_CHAINS:
         raise ValueError(f"{chains:,} chains are more than the limit of {MAX_CHAINS:,}")
     most = inf if sweeps is None else check_count(sweeps, "sweeps")
-    limits = Limits(seconds, most, target, chains and int(chains), thread_count(threads))
+    threads = thread_count(threads)
+    workers = crew_width(executor, 1 if on_gpu(device) else threads)
+    needed = _BYTES_TO_SEARCH[0] * network.size + _BYTES_TO_SEARCH[1] * network.graph.links
+    check_memory(needed, "annealing this network")
+    limits = Limits(seconds, most, target, chains and int(chains), workers, executor, device)
     job = Job(network, limits, np.random.default_rng(rng), progress)
     return job.solve(given, start, int(keep))

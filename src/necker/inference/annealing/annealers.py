@@ -1,13 +1,13 @@
 """Get good states out of one anneal: for spins by recombining its chains, for groups by choice."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
-from math import sqrt
+from math import inf, sqrt
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from necker.engine.factored import Factored, strategy_for
+from necker.engine.choice import strategy_for
 from necker.engine.pacing import Watch
 from necker.engine.strategies import Block, Dense, Long, Sparse, Strategy
 from necker.engine.vectors import LANES
@@ -25,6 +25,8 @@ _DENSE_LANES, _DENSE_UNITS = 16, 600
 # From this many units on, an anneal of fewer sweeps than this many times the root of their number
 # does better as one chain that is longer.
 _LARGE, _SHORT = 12_000, 5
+# That chain makes as many sweeps as this many threads would that share a block.
+_LONG_CHAIN_THREADS = 6
 # Crossing with one chain costs about this share of the sweeps that earn it a turn.
 _SWEEPS_PER_CROSSING = 24
 _MERGED_SWEEPS = 200
@@ -54,15 +56,44 @@ class Harvest:
 
 
 class Annealer:
-    """Anneals one network, on any number of threads."""
+    """Anneals one network, on any number of threads.
 
-    strategy: Strategy
+    A pickle of it holds no clock and no strategy: a worker gives it the first with `timed_by`, and
+    builds the second on first use.
+    """
+
     schedule: Schedule
-    lanes = LANES
     crossable = False
 
-    def __init__(self, network: Network, watch: Watch) -> None:
-        self.network, self.watch = network, watch
+    def __init__(self, network: Network, watch: Watch, device: str | None = None) -> None:
+        self.network, self.watch, self.device = network, watch, device
+        self._built: dict[str, Any] = {}
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"watch": None, "_built": {}}
+
+    def timed_by(self, watch: Watch) -> Self:
+        """This annealer on another clock."""
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self), watch=watch)
+        return twin
+
+    @property
+    def strategy(self) -> Any:
+        """The way in which its chains are swept."""
+        if "strategy" not in self._built:
+            self._built["strategy"] = self._new_strategy()
+        return self._built["strategy"]
+
+    def _new_strategy(self) -> Strategy:
+        raise NotImplementedError
+
+    @property
+    def lanes(self) -> int:
+        """The chains in a block."""
+        if isinstance(self.strategy, Dense):
+            return _DENSE_LANES if self.network.size < _DENSE_UNITS else _DENSE_LANES // 2
+        return self.strategy.width
 
     def _cool(
         self,
@@ -73,7 +104,7 @@ class Annealer:
         rng: np.random.Generator,
     ) -> tuple[Block, int]:
         if start is None:
-            words = random_words(rng, self.network.size)
+            words = random_words(rng, self.network.size, lanes)
         elif len(start) == 1:
             words = start[0] * ALL_LANES
         else:
@@ -96,27 +127,46 @@ class Annealer:
 class SpinAnnealer(Annealer):
     """For a network of spins with no groups or tables."""
 
-    def __init__(self, network: Network, watch: Watch, rng: np.random.Generator) -> None:
-        super().__init__(network, watch)
+    def __init__(
+        self, network: Network, watch: Watch, rng: np.random.Generator, device: str | None = None
+    ) -> None:
+        super().__init__(network, watch, device)
         self.schedule = Schedule.of(network, rng)
-        resolution = self.schedule.resolution
-        self.strategy = strategy_for(network, self.schedule.coldest, resolution=resolution)
-        if isinstance(self.strategy, Dense):
-            self.lanes = _DENSE_LANES if network.size < _DENSE_UNITS else _DENSE_LANES // 2
         # With many links to a unit, differences are all one region, and crossing finds nothing.
         self.crossable = network.graph.links <= 8 * network.size
+
+    def _new_strategy(self) -> Strategy:
+        coldest, resolution = self.schedule.coldest, self.schedule.resolution
+        return strategy_for(self.network, coldest, resolution=resolution, device=self.device)
+
+    def _one_long_chain(self, plan: Cooling) -> Strategy | None:
+        """The strategy for a single chain, if that would do better with this plan's work."""
+        strategy, size = self.strategy, self.network.size
+        if not (plan.selection and size >= _LARGE and isinstance(strategy, Sparse)):
+            return None
+        # Threads cannot share one chain. Their number must not steer a repeatable search.
+        crowded = plan.threads > _LONG_CHAIN_THREADS and self.watch.seconds < inf
+        if plan.sweeps >= _SHORT * sqrt(size) or crowded:
+            return None
+        if "long" not in self._built:
+            self._built["long"] = Long(strategy.survey, strategy.layout)
+        return self._built["long"]
 
     def run(
         self, plan: Cooling, start: Bits | None, lanes: int, rng: np.random.Generator
     ) -> Harvest:
         strategy, size, stretch = self.strategy, self.network.size, 1.0
-        if plan.selection and size >= _LARGE and plan.sweeps < _SHORT * sqrt(size):
-            strategy, stretch = self._long, strategy.work(lanes) / self._long.work(1)
+        if long := self._one_long_chain(plan):
+            strategy, stretch = long, strategy.work(lanes) / long.work(1)
             plan, lanes = replace(plan, sweeps=int(plan.sweeps * stretch)), 1
         block, sweeps = self._cool(strategy, plan, start, lanes, rng)
         sweeps = round(sweeps / stretch)
         energies, words = strategy.energies(block), strategy.words(block)
         ranking = np.argsort(energies, kind="stable")
+        del block
+        if lanes > LANES:
+            words = pack(np.array([lane_of(words, lane) for lane in ranking[:LANES]]))
+            ranking = np.arange(LANES)
         find = self.settle(lane_of(words, ranking[0]), rng)
         if find.energy <= plan.enough or self.watch.stopped or not self.crossable:
             return Harvest(find, words, ranking, sweeps)
@@ -126,11 +176,6 @@ class SpinAnnealer(Annealer):
         crossed = self.cross(find, words, ranking[1 : 1 + count])
         piecewise = not plan.selection and find.energy - crossed.energy > energies.std()
         return Harvest(crossed, words, ranking, sweeps, piecewise)
-
-    @cached_property
-    def _long(self) -> Strategy:
-        sparse = isinstance(self.strategy, Sparse)
-        return Long(self.strategy.survey, self.strategy.layout) if sparse else self.strategy
 
     def settle(self, bits: Bits, rng: np.random.Generator) -> Find:
         bits = bits.copy()
@@ -162,20 +207,24 @@ class SpinAnnealer(Annealer):
 class GroupAnnealer(Annealer):
     """For a network with groups or tables. A state that breaks a table has infinite energy."""
 
-    strategy: Factored
-
-    def __init__(self, network: Network, watch: Watch) -> None:
-        super().__init__(network, watch)
-        self.strategy = Factored(network, coldest=0.0)
+    def __init__(self, network: Network, watch: Watch, device: str | None = None) -> None:
+        super().__init__(network, watch, device)
         spans = self.strategy.spans
         # A span bounds a move's cost from above, often loosely, so lower scales get their turn.
         scales = np.quantile(spans[spans > 0] if spans.any() else 1.0, [0.1, 0.4, 0.7, 1.0])
         self.schedule = Schedule.around(np.outer(scales, [1, 0.4, 0.15]))
 
+    def _new_strategy(self) -> Strategy:
+        return strategy_for(self.network, 0.0, device=self.device)
+
     def run(
         self, plan: Cooling, start: Bits | None, lanes: int, rng: np.random.Generator
     ) -> Harvest:
-        return self._harvest(*self._cool(self.strategy, plan, start, lanes, rng))
+        most = 64 * (self.strategy.spans.sum() or 1.0)
+        penalty = min(self.strategy.penalty * 2.0 ** min(plan.stiffness, 60), most)
+        return self._harvest(
+            *self._cool(self.strategy.with_penalty(penalty), plan, start, lanes, rng)
+        )
 
     def _harvest(self, block: Block, sweeps: int) -> Harvest:
         words = None
@@ -192,8 +241,3 @@ class GroupAnnealer(Annealer):
 
     def settle(self, bits: Bits, rng: np.random.Generator) -> Find:
         return self._harvest(self.strategy.block(pack(bits[None]), rng, 1), 0).find
-
-    def stiffen(self) -> None:
-        """Raise the price of breaking a table, after an anneal that ended with some broken."""
-        most = 64 * (self.strategy.spans.sum() or 1.0)
-        self.strategy = self.strategy.with_penalty(min(2 * self.strategy.penalty, most))

@@ -4,12 +4,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from necker.engine.words import pack
-from necker.inference.annealing.annealers import Find, Harvest, SpinAnnealer
+from necker.inference.annealing.annealers import Annealer, Find, Harvest, SpinAnnealer
 
 # Merging over this many unrelated states leaves a network that is small, but has choices.
-_PARTNERS = 5
+PARTNERS = 5
 _MISSES_ALLOWED = 3
 # A merge costs about this many visits for each unit and link, and this many more in Python.
 _MERGE_VISITS, _FIXED_VISITS = 100, 2_000_000
@@ -35,50 +36,56 @@ class _Purse:
 
 
 class Breeder:
-    """Recombines for one block of a search, and stops as soon as the energy is `enough`."""
+    """The random numbers and the purses of one block of a search. It travels with its tasks."""
 
-    def __init__(self, annealer: SpinAnnealer, enough: float, rng: np.random.Generator) -> None:
-        self.annealer, self.enough, self.rng = annealer, enough, rng
-        graph = annealer.network.graph
+    def __init__(self, annealer: Annealer, rng: np.random.Generator) -> None:
+        self.rng, graph = rng, annealer.network.graph
         visits = _MERGE_VISITS * (3 * graph.size + graph.links) + _FIXED_VISITS
         price = visits / annealer.strategy.work(annealer.lanes)
         self._siblings, self._elders = _Purse(price), _Purse(price)
 
-    def _wanted(self, find: Find) -> bool:
-        return find.energy > self.enough and self.annealer.watch.running()
+    def choose_elders(self, pool: Sequence[Find]) -> list[Find]:
+        """The best of the earlier finds, and a few others."""
+        others = self.rng.permutation(max(len(pool) - 1, 0))[: PARTNERS - 1]
+        return [*pool[:1], *(pool[1 + other] for other in others)]
 
-    def improve(self, harvest: Harvest, pool: Sequence[Find]) -> Find:
-        """A state at least as good as the harvest's own. `pool` holds earlier finds, best first."""
-        if not self._wanted(harvest.find):
-            return harvest.find
-        if harvest.piecewise:
-            return self._piece_together(harvest, pool)
-        find, combine = harvest.find, self.annealer.combine
+    def improve(
+        self, annealer: SpinAnnealer, harvest: Harvest, elders: Sequence[Find], enough: float
+    ) -> Find:
+        """A state at least as good as the harvest's own. Work ends at an energy of `enough`."""
+        find, words, ranking = harvest.find, harvest.words, harvest.ranking
 
-        def with_siblings() -> Find:
-            return combine(find, harvest.words, harvest.ranking, self.rng)
+        def wanted() -> bool:
+            return find.energy > enough and annealer.watch.running()
+
+        def with_chains(lanes: NDArray = ranking) -> Find:
+            return annealer.combine(find, words, lanes, self.rng)
 
         def with_elders() -> Find:
-            picks = [0, *1 + self.rng.permutation(len(pool) - 1)[: _PARTNERS - 1]]
-            words = pack(np.array([pool[pick].bits for pick in picks]))
-            return combine(find, words, np.arange(len(picks)), self.rng)
+            return merge_finds(annealer, find, elders, self.rng)
 
-        if len(harvest.ranking) > 1:
-            find = self._siblings.spend(harvest.sweeps, find, with_siblings)
-        if pool and self._wanted(find):
-            find = self._elders.spend(harvest.sweeps, find, with_elders)
-        return find
-
-    def _piece_together(self, harvest: Harvest, pool: Sequence[Find]) -> Find:
-        """Take the best pieces from a few unrelated chains at a time, for as long as that wins."""
-        annealer, words, ranking = self.annealer, harvest.words, harvest.ranking
-        find, misses = harvest.find, 0
-        if pool:
-            find = annealer.cross(pool[0], pack(find.bits[None]), np.zeros(1, int))
-            find = annealer.combine(find, pack(harvest.find.bits[None]), np.zeros(1, int), self.rng)
-        for first in range(0, len(ranking), _PARTNERS):
-            if misses == _MISSES_ALLOWED or not self._wanted(find):
+        if not harvest.piecewise:
+            if len(ranking) > 1 and wanted():
+                find = self._siblings.spend(harvest.sweeps, find, with_chains)
+            if elders and wanted():
+                find = self._elders.spend(harvest.sweeps, find, with_elders)
+            return find
+        if elders and wanted():
+            find = annealer.cross(elders[0], pack(find.bits[None]), np.zeros(1, int))
+            find = merge_finds(annealer, find, [harvest.find], self.rng)
+        # Take the best pieces from a few unrelated chains at a time, for as long as that wins.
+        misses = 0
+        for first in range(0, len(ranking), PARTNERS):
+            if misses == _MISSES_ALLOWED or not wanted():
                 break
-            merged = annealer.combine(find, words, ranking[first : first + _PARTNERS], self.rng)
+            merged = with_chains(ranking[first : first + PARTNERS])
             find, misses = merged, 0 if merged.energy < find.energy else misses + 1
         return find
+
+
+def merge_finds(
+    annealer: SpinAnnealer, base: Find, others: Sequence[Find], rng: np.random.Generator
+) -> Find:
+    """A state at least as good as `base`, made from its parts and those of `others`."""
+    words = pack(np.array([other.bits for other in others]))
+    return annealer.combine(base, words, np.arange(len(others)), rng)

@@ -23,7 +23,8 @@ class Cooling:
     """How far to go: `sweeps`, fitted to end when the watch shows `ends_at`, if that is finite.
 
     `begin` is the share of the schedule to leave out. The anneal ends early once a chain's energy,
-    as the strategy counts it, is at most `enough`.
+    as the strategy counts it, is at most `enough`. The price of breaking a hard constraint is
+    doubled `stiffness` times. `threads` may share the sweeps of a large network.
     """
 
     sweeps: int
@@ -31,12 +32,14 @@ class Cooling:
     begin: float = 0.0
     selection: float = 1.0
     enough: float = -inf
+    stiffness: int = 0
+    threads: int = 1
 
 
 def cool(strategy: Strategy, block: Block, schedule: Schedule, plan: Cooling, watch: Watch) -> int:
     """Take a block down the schedule and quench it, even if stopped. Returns the sweeps made."""
     work = strategy.work(block.lanes)
-    pace = Pace(watch, work)
+    pace, block.threads = Pace(watch, work), plan.threads
     quench = schedule.coldest * _QUENCH[-max(1, min(len(_QUENCH), plan.sweeps // 8)) :]
     left = plan.sweeps - len(quench)
     stages = int(min(left // _LEAST_STAGE_SWEEPS, left * work // _LEAST_STAGE_WORK, _MOST_STAGES))

@@ -34,6 +34,8 @@ class Planner:
     sweeps: float
     hurried: bool
     piecewise: bool
+    # How many blocks each worker anneals, one after another, in a round.
+    turns: int = 1
     done: int = 0
     longest: float = 0
     last: float = 0
@@ -49,7 +51,7 @@ class Planner:
         """The sweeps for which there is still room."""
         guess = self.work * SECONDS_PER_VISIT
         # A pilot's time is mostly overhead.
-        each = self.seconds_per_sweep if len(self.trail) > 1 else 1.5 * guess
+        each = self.seconds_per_sweep if len(self.trail) > 1 else 1.5 * guess * self.turns
         return min(self.sweeps - self.done, self.watch.remaining / each)
 
     def next(self, resume: bool) -> Cooling:

@@ -5,6 +5,7 @@ if it has at most three inputs, its field counting as one, or if one input outwe
 """
 
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,34 +15,55 @@ from necker.engine.pacing import Watch
 from necker.model.graph import Floats, Indices
 from necker.model.network import Bits, Network
 from necker.model.terms import Terms
+from necker.model.variables import starts_of
 
 # A round costs as much as some fifty sweeps, so it must remove at least this share of the units.
 _LEAST_SHARE = 0.02
 
 
 @dataclass(frozen=True, eq=False)
-class Reduction:
-    """A smaller network, `core`, each of whose states stands for a whole one of equal energy.
+class _Round:
+    """Where the next network's units stand in this one, and the terms of those that were removed."""
 
-    `rounds` holds each larger network, and which of its units the next one keeps.
-    """
+    size: int
+    survivors: NDArray
+    removed: NDArray[np.int64]
+    starts: NDArray[np.int64]
+    neighbours: Indices
+    couplings: Floats
+    fields: Floats
+
+    @classmethod
+    def of(cls, network: Network, kept: Bits, survivors: NDArray) -> Self:
+        graph, removed = network.graph, np.flatnonzero(~kept)
+        links = np.repeat(~kept, graph.degrees)
+        terms = graph.neighbours[links], network.couplings[links], network.linear[removed]
+        return cls(network.size, survivors, removed, starts_of(graph.degrees[removed]), *terms)
+
+    def restore(self, bits: Bits) -> Bits:
+        whole = np.zeros(self.size, bool)
+        whole[self.survivors] = bits
+        _restore(self.starts, self.neighbours, self.couplings, self.fields, self.removed, whole)
+        return whole
+
+
+@dataclass(frozen=True, eq=False)
+class Reduction:
+    """A smaller network, `core`, each of whose states stands for a whole one of equal energy."""
 
     core: Network
-    rounds: tuple[tuple[Network, Bits], ...] = ()
+    rounds: tuple[_Round, ...] = ()
 
     def project(self, bits: Bits) -> Bits:
         """The core's part of whole states."""
-        for _, kept in self.rounds:
-            bits = bits[..., kept]
+        for step in self.rounds:
+            bits = bits[..., step.survivors]
         return bits
 
     def restore(self, bits: Bits) -> Bits:
         """The best whole state with this core."""
-        for network, kept in reversed(self.rounds):
-            whole = np.zeros(network.size, bool)
-            whole[kept] = bits
-            _restore(*spin_terms(network), kept, whole)
-            bits = whole
+        for step in reversed(self.rounds):
+            bits = step.restore(bits)
         return bits
 
 
@@ -74,18 +96,27 @@ def as_spins(network: Network) -> Network:
 
 
 def reduce(network: Network, watch: Watch) -> Reduction:
-    """Reduce a network of spins, a set of unlinked units at a time, for as long as that pays."""
-    rounds = []
+    """Reduce a network of spins, a set of unlinked units at a time, for as long as that pays.
+
+    The core of a large network also comes in an order that suits the cache.
+    """
+    rounds: list[_Round] = []
     while network.size and watch.running():
         kept, leaders = np.ones(network.size, bool), np.empty(network.size, np.int64)
         removed = _choose(*spin_terms(network), kept, leaders)
-        if removed < _LEAST_SHARE * network.size:
+        order = None if rounds else network.graph.nearby_order
+        if removed < _LEAST_SHARE * network.size and order is None:
             break
-        places = np.cumsum(kept, dtype=np.uint32) - np.uint32(1)
-        fields, links = network.linear[kept], room_for_links(network.graph.links + 1)
+        survivors = np.flatnonzero(kept).astype(np.uint32) if order is None else order[kept[order]]
+        places = np.zeros(network.size, np.uint32)
+        places[survivors] = np.arange(len(survivors), dtype=np.uint32)
+        fields, links = network.linear[survivors], room_for_links(network.graph.links + 1)
         count, constant = _remove(*spin_terms(network), kept, leaders, places, fields, links)
-        rounds.append((network, kept))
-        network = spin_network(fields, links, count, network.offset + constant)
+        rounds.append(_Round.of(network, kept, survivors))
+        offset = network.offset + constant
+        del network, leaders, places  # the next network needs their memory
+        network = spin_network(fields, links, count, offset)
+        del links
     return Reduction(network, tuple(rounds))
 
 
@@ -168,11 +199,15 @@ def _remove(
 
 @lean_kernel
 def _restore(
-    starts: Indices, neighbours: Indices, couplings: Floats, fields: Floats, kept: Bits, bits: Bits
+    starts: NDArray,
+    neighbours: Indices,
+    couplings: Floats,
+    fields: Floats,
+    units: NDArray,
+    bits: Bits,
 ) -> None:
-    for i in range(len(bits)):
-        if not kept[i]:
-            field = fields[i]
-            for k in range(starts[i], starts[i + 1]):
-                field += couplings[k] * (2 * bits[neighbours[k]] - 1)
-            bits[i] = field < 0
+    for row in range(len(units)):
+        field = fields[row]
+        for k in range(starts[row], starts[row + 1]):
+            field += couplings[k] * (2 * bits[neighbours[k]] - 1)
+        bits[units[row]] = field < 0

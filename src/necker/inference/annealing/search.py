@@ -1,20 +1,15 @@
-"""Rounds of annealing on every thread, with the best states recombined between them."""
+"""Rounds of annealing on every worker, with the best states recombined between them."""
 
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from math import inf
 
 import numpy as np
 
-from necker.engine.workers import share_out
-from necker.inference.annealing.annealers import (
-    Annealer,
-    Find,
-    GroupAnnealer,
-    Harvest,
-    SpinAnnealer,
-)
-from necker.inference.annealing.breeding import Breeder
+from necker.engine.crews import Crew
+from necker.engine.pacing import Watch
+from necker.inference.annealing.annealers import Annealer, Find, Harvest, SpinAnnealer
+from necker.inference.annealing.breeding import PARTNERS, Breeder, merge_finds
 from necker.inference.annealing.cooling import Cooling
 from necker.inference.annealing.planning import Planner
 from necker.model.network import Bits
@@ -22,13 +17,45 @@ from necker.model.network import Bits
 _POOL = 24
 # The least work that repays another thread, in visits to a link.
 _THREAD_WORK = 3_000_000
+# After a round this long, merging the blocks' finds costs little beside it.
+_SWEEPS_WORTH_A_MERGE = 4000
+
+
+@dataclass(frozen=True)
+class Task:
+    """One block's part in a round. The anneal is fitted to `seconds`, if that is finite."""
+
+    plan: Cooling
+    seconds: float
+    lanes: int
+    start: Bits | None
+    elders: list[Find]
+    breeder: Breeder
+    wants_chains: bool
+    stops_others: bool
+
+
+def run_task(annealer: Annealer, task: Task, watch: Watch) -> tuple[Harvest, Breeder]:
+    """Anneal one block and improve on what it finds, here or on a worker."""
+    annealer, breeder = annealer.timed_by(watch), task.breeder
+    plan = replace(task.plan, ends_at=watch.elapsed + task.seconds)
+    harvest = annealer.run(plan, task.start, task.lanes, breeder.rng)
+    if isinstance(annealer, SpinAnnealer):
+        harvest = replace(
+            harvest, find=breeder.improve(annealer, harvest, task.elders, plan.enough)
+        )
+    if task.stops_others and harvest.find.energy <= plan.enough:
+        watch.stop("target")
+    return harvest if task.wants_chains else replace(
+        harvest, words=harvest.words[:0].copy()
+    ), breeder
 
 
 class Search:
     """The state of a search: a pool of good local minima, the best first.
 
     Each block of a round has its own random numbers and sees only the pool as it stood before,
-    so threads change nothing but the time. `blocks` holds the number of chains in each.
+    so workers change nothing but the time. `blocks` holds the number of chains in each.
     """
 
     def __init__(
@@ -36,17 +63,14 @@ class Search:
         annealer: Annealer,
         planner: Planner,
         blocks: list[int],
-        threads: int,
         rng: np.random.Generator,
         enough: float,
         on_find: Callable[[Find], None],
     ) -> None:
         self.annealer, self.planner, self.watch = annealer, planner, annealer.watch
-        self.blocks, self.threads, self.enough, self.on_find = blocks, threads, enough, on_find
-        self.rngs = [np.random.default_rng(seed) for seed in rng.integers(2**63, size=len(blocks))]
-        self.breeders: list[Breeder] = []
-        if isinstance(annealer, SpinAnnealer):
-            self.breeders = [Breeder(annealer, enough, own) for own in self.rngs]
+        self.blocks, self.rng, self.enough, self.on_find = blocks, rng, enough, on_find
+        seeds = rng.integers(2**63, size=len(blocks))
+        self.breeders = [Breeder(annealer, np.random.default_rng(seed)) for seed in seeds]
         self.pool: list[Find] = []
         self.starts: Bits | None = None
 
@@ -61,22 +85,32 @@ class Search:
         energies = self.annealer.network.energy(starts)
         for row in np.argsort(energies, kind="stable")[:_POOL]:
             if not self.pool or self.watch.running():
-                self._admit(self.annealer.settle(starts[row], self.rngs[0]))
+                self._admit(self.annealer.settle(starts[row], self.rng))
 
-    def round(self) -> list[Harvest]:
-        """Anneal every block once, and take what they find into the pool."""
+    def round(self, crew: Crew, wants_chains: bool) -> list[Harvest]:
+        """Anneal every block once, and take what they find into the pool.
+
+        The harvests hold their chains' words only if `wants_chains`.
+        """
         planner, before, began = self.planner, self.energy, self.watch.elapsed
-        plan = replace(planner.next(resume=self.starts is not None), enough=self.enough)
-        threads = self.threads if plan.sweeps * planner.work > _THREAD_WORK else 1
-        tasks = range(len(self.blocks))
-        results = share_out(lambda block: self._anneal(block, plan), tasks, threads, self.watch)
-        harvests = [harvest for harvest in results if harvest is not None]
-        for harvest in harvests:
-            self._admit(harvest.find)
+        plan = replace(
+            planner.next(resume=self.starts is not None),
+            enough=self.enough,
+            stiffness=sum(energy == inf for _, energy in planner.trail),
+            threads=crew.threads_for_each(len(self.blocks)),
+        )
+        tasks = self._tasks(plan, -(-len(self.blocks) // crew.width), wants_chains)
+        results = crew.map(run_task, tasks, brief=plan.sweeps * planner.work < _THREAD_WORK)
+        harvests = []
+        for block, result in enumerate(results):
+            if result is not None:
+                harvest, self.breeders[block] = result
+                harvests.append(harvest)
+                self._admit(harvest.find)
         planner.piecewise = 2 * sum(harvest.piecewise for harvest in harvests) >= len(harvests)
-        if isinstance(self.annealer, GroupAnnealer) and self.energy == inf:
-            self.annealer.stiffen()
-        sweeps = max(harvest.sweeps for harvest in harvests)
+        sweeps = max((harvest.sweeps for harvest in harvests), default=0)
+        if len(harvests) > 1 and (planner.piecewise or sweeps >= _SWEEPS_WORTH_A_MERGE):
+            self._merge_the_best()
         rounding = 1e-12 * abs(self.energy)
         gained = self.energy < before - rounding
         again = sum(harvest.find.energy <= self.energy + rounding for harvest in harvests)
@@ -91,19 +125,23 @@ class Search:
         others = [old for old in self.pool if old.energy != find.energy or _differ(old, find)]
         self.pool = sorted([find, *others], key=lambda kept: kept.energy)[:_POOL]
 
-    def _anneal(self, block: int, plan: Cooling) -> Harvest | None:
-        if block and self.watch.stopped:
-            return None
-        start = None
+    def _tasks(self, plan: Cooling, turns: int, wants_chains: bool) -> list[Task]:
+        """A task for each block. Blocks that must take `turns` split the round's time."""
+        seconds, start = (plan.ends_at - self.watch.elapsed) / turns, None
         if plan.begin:
             start = self.pool[0].bits[None] if self.planner.trail else self.starts
-        harvest = self.annealer.run(plan, start, self.blocks[block], self.rngs[block])
-        if self.breeders:
-            harvest = replace(harvest, find=self.breeders[block].improve(harvest, self.pool))
         # Stopping the other threads at once would make a search by sweeps unrepeatable.
-        if harvest.find.energy <= self.enough and self.planner.sweeps == inf:
-            self.watch.stop("target")
-        return harvest
+        flags = wants_chains, self.planner.sweeps == inf
+        return [
+            Task(plan, seconds, lanes, start, breeder.choose_elders(self.pool), breeder, *flags)
+            for lanes, breeder in zip(self.blocks, self.breeders, strict=True)
+        ]
+
+    def _merge_the_best(self) -> None:
+        best, *others = self.pool[: 1 + PARTNERS]
+        wanted = others and best.energy > self.enough and self.watch.running()
+        if wanted and isinstance(self.annealer, SpinAnnealer):
+            self._admit(merge_finds(self.annealer, best, others, self.rng))
 
 
 def _differ(one: Find, other: Find) -> bool:

@@ -1,0 +1,71 @@
+"""What is particular to Dask: connecting, and sending a model to each worker once."""
+
+import pickle
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from necker.engine import crews
+
+try:
+    from distributed import Client, WorkerPlugin
+except ImportError:
+    raise ValueError("a cluster needs Dask: install necker with its extra `cluster`") from None
+
+_PATIENCE_SECONDS = 3
+
+
+def connect(address: str) -> Client:
+    """A client of the scheduler at `address`."""
+    try:
+        return Client(address, timeout=_PATIENCE_SECONDS, set_as_default=False)
+    except (OSError, ValueError, RuntimeError) as error:
+        advice = "check the address, as in tcp://HOST:8786, and that `dask scheduler` runs there"
+        raise ValueError(f"no Dask scheduler answers at {address}: {advice}") from error
+
+
+def worker_threads(client: Client) -> int:
+    """The threads of all workers. A cluster without any would wait for ever."""
+    if client.status != "running":
+        raise ValueError(f"the Dask client is {client.status}: connect it to a scheduler")
+    try:
+        client.wait_for_workers(1, timeout=_PATIENCE_SECONDS)
+    except TimeoutError:
+        raise ValueError("the Dask cluster has no workers: start some with `dask worker`") from None
+    return sum(client.nthreads().values())
+
+
+class _Resident(WorkerPlugin):
+    """Dask hands a plugin to each worker once, also to one that joins or restarts later.
+
+    Scattered data would be lost with its last worker, and its spare copies dropped between rounds.
+    """
+
+    def __init__(self, name: str, parcel: bytes) -> None:
+        self.name, self.parcel = name, parcel
+
+    def setup(self, worker: Any) -> None:
+        crews.RESIDENT_MODELS[self.name] = pickle.loads(self.parcel)
+
+    def teardown(self, worker: Any) -> None:
+        # Workers that share a process share the model, so it stays when one of them just leaves.
+        if worker.status.name not in ("closing", "closed"):
+            crews.RESIDENT_MODELS.pop(self.name, None)
+
+
+@contextmanager
+def resident(client: Client, parcel: bytes) -> Iterator[str]:
+    """Keep a pickled model on every worker for a while, under the name that this gives."""
+    name = f"necker-{uuid.uuid4().hex}"
+    try:
+        client.register_plugin(_Resident(name, parcel), name=name)
+    except ImportError as error:
+        raise ValueError(
+            f"install the same necker on the Dask scheduler and workers: {error}"
+        ) from None
+    try:
+        yield name
+    finally:
+        if client.status == "running":
+            client.unregister_worker_plugin(name)

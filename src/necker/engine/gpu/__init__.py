@@ -1,0 +1,36 @@
+"""Sweeps on an NVIDIA GPU, through numba-cuda. Importing this file does not touch the GPU."""
+
+from importlib.util import find_spec
+
+from necker.engine.strategies import Strategy, is_dense
+from necker.engine.wiring import Survey
+from necker.model.network import Network
+
+
+def on_gpu(device: str | None) -> bool:
+    """Whether `device` names the GPU. Raises at once if that cannot be used."""
+    if device is None or device == "cpu":
+        return False
+    if device != "cuda":
+        raise ValueError(f"device must be 'cpu' or 'cuda'; got {device!r}")
+    if find_spec("numba_cuda") is None:
+        raise ValueError("device 'cuda' needs numba-cuda: install necker with its extra `gpu`")
+    from numba import cuda
+
+    if not cuda.is_available():
+        raise ValueError("device 'cuda' found no NVIDIA GPU: check that `nvidia-smi` lists one")
+    return True
+
+
+def gpu_strategy(network: Network, tolerance: float) -> Strategy:
+    """The GPU's strategy for a network, whose gaps may be off by `tolerance`."""
+    from necker.engine.gpu.strategies import DenseGpu, SparseGpu
+
+    if network.groups or network.factors:
+        raise ValueError("device 'cuda' takes no groups or tables; use device 'cpu' for this model")
+    survey = Survey(network.graph, network.link_weights, network.biases)
+    step = survey.step(tolerance, narrowest=2, share=1)
+    fine_enough = step <= tolerance or survey.is_exact(step, tolerance)
+    if is_dense(network.graph, 100) and fine_enough:
+        return DenseGpu(survey, step)
+    return SparseGpu(survey, tolerance)

@@ -1,0 +1,102 @@
+"""Search on a graph so large that threads share one block of chains, colour by colour.
+
+Units of one colour are unlinked, so their chunks can move at once. Each chunk has its own noise,
+so the result does not depend on how chunks fall to threads.
+"""
+
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from necker.compiling import lean_kernel
+from necker.engine.gaps import partial_energies
+from necker.engine.noise import SEARCH_NOISE, next_below, scale_noise
+from necker.engine.sparse_search import search_tier
+from necker.engine.strategies import Block, Sparse
+from necker.engine.vectors import LANES, store
+from necker.engine.wiring import Layout, Survey, Wiring
+from necker.engine.words import Words
+from necker.model.graph import Floats
+
+# From this many units on, a colour takes long enough to repay waiting for the other threads.
+SHARED_UNITS = 250_000
+_CHUNK = 4096
+# A thread is woken only for at least this many chunks.
+_LEAST_CHUNKS = 4
+_GOLDEN = np.uint64(0x9E3779B97F4A7C15)
+
+
+class Shared(Sparse):
+    """A sparse strategy whose search runs on `block.threads` threads."""
+
+    def __init__(self, survey: Survey, layout: Layout) -> None:
+        super().__init__(survey, layout)
+        colours = layout.colour_bounds(survey.graph)
+        self.bounds = np.unique(
+            np.r_[np.arange(0, self.size, _CHUNK), colours, layout.wiring.tiers]
+        )
+        self.phases = np.searchsorted(self.bounds, colours).tolist()
+
+    def search(self, block: Block, temperatures: Floats) -> None:
+        wiring, tables = self.layout.wiring, self.noise_tables(block)
+        state = wiring, block.words, self.bounds, block.search_seed, tables
+        with ThreadPoolExecutor(max(block.threads - 1, 1), "necker") as pool:
+            for temperature in self.in_steps(temperatures):
+                _begin_sweep(block.search_seed, temperature, SEARCH_NOISE, tables)
+                for first, last in zip(self.phases, self.phases[1:], strict=False):
+                    _split(pool, block.threads, _search_chunks, state, first, last)
+
+    def energies(self, block: Block) -> Floats:
+        parts = np.empty((len(self.bounds) - 1, LANES))
+        state = self.layout.wiring, block.words, self.bounds, parts
+        with ThreadPoolExecutor(max(block.threads - 1, 1), "necker") as pool:
+            _split(pool, block.threads, _weigh_chunks, state, 0, len(parts))
+        return parts.sum(axis=0)[: block.lanes] * self.layout.step
+
+
+def _split(
+    pool: ThreadPoolExecutor, threads: int, kernel: Callable, state: tuple, first: int, last: int
+) -> None:
+    """Run `kernel` over the chunks from `first` to `last`, in a stretch for each thread."""
+    parts = max(min(threads, (last - first) // _LEAST_CHUNKS), 1)
+    cuts = [first + (last - first) * part // parts for part in range(parts + 1)]
+    others = [pool.submit(kernel, *state, *cuts[part : part + 2]) for part in range(1, parts)]
+    kernel(*state, cuts[0], cuts[1])
+    for other in others:
+        other.result()
+
+
+@lean_kernel
+def _begin_sweep(seeds: Words, temperature: Any, noise: NDArray, tables: Any) -> None:
+    seeds[0] = next_below(seeds[0], 1)[1]
+    scale_noise(noise, temperature, tables[0])
+    scale_noise(noise, temperature, tables[1])
+    scale_noise(noise, temperature, tables[2])
+
+
+@lean_kernel
+def _search_chunks(
+    wiring: Wiring, words: Words, bounds: NDArray, seeds: Words, tables: Any, first: int, last: int
+) -> None:
+    for chunk in range(first, last):
+        begin, end = bounds[chunk], bounds[chunk + 1]
+        seed = (seeds[0] ^ (seeds[0] >> np.uint64(31)) ^ np.uint64(chunk)) * _GOLDEN
+        if begin < wiring.tiers[0]:
+            search_tier(wiring, words, begin, end, tables[0], seed)
+        elif begin < wiring.tiers[1]:
+            search_tier(wiring, words, begin, end, tables[1], seed)
+        else:
+            search_tier(wiring, words, begin, end, tables[2], seed)
+
+
+@lean_kernel
+def _weigh_chunks(
+    wiring: Wiring, words: Words, bounds: NDArray, parts: Floats, first: int, last: int
+) -> None:
+    for chunk in range(first, last):
+        store(
+            parts, chunk * LANES, partial_energies(wiring, words, bounds[chunk], bounds[chunk + 1])
+        )

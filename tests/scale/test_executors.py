@@ -1,0 +1,113 @@
+"""The same call on threads, a process pool and a Dask cluster that these tests start."""
+
+import _thread
+import json
+import os
+import socket
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from multiprocessing import get_context
+
+import pytest
+from annealing_models import random_spins
+from typer.testing import CliRunner
+
+from necker import anneal
+from necker.cli import app
+from necker.engine import cluster as necker_cluster
+from necker.engine import crews
+
+distributed = pytest.importorskip("distributed")
+NETWORK = random_spins(700, 9, 0)
+FIXED = {"sweeps": 1500, "chains": 200, "rng": 5}
+LOCAL = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
+
+
+@pytest.fixture(scope="module")
+def expected():
+    return anneal(NETWORK, threads=1, keep=3, **FIXED), anneal(NETWORK, threads=1, **FIXED)
+
+
+@pytest.fixture(scope="module")
+def client(expected):
+    with distributed.LocalCluster(n_workers=2, **LOCAL) as cluster:
+        with distributed.Client(cluster, set_as_default=False) as client:
+            yield client
+
+
+@pytest.fixture(scope="module", params=["threads", "processes", "dask"])
+def executor(request, expected):
+    if request.param == "dask":
+        yield request.getfixturevalue("client")
+    elif request.param == "threads":
+        with ThreadPoolExecutor(3) as pool:
+            yield pool
+    else:
+        with ProcessPoolExecutor(2, get_context("spawn")) as pool:
+            yield pool
+
+
+def test_every_executor_gives_the_same_states(executor, expected):
+    assert (anneal(NETWORK, executor=executor, keep=3, **FIXED).states == expected[0].states).all()
+    assert (anneal(NETWORK, executor=executor, **FIXED).state == expected[1].state).all()
+
+
+def test_limits_hold_on_every_executor(executor, expected):
+    assert anneal(NETWORK, seconds=0.2, chains=500, executor=executor).stopped == "seconds"
+    assert (
+        anneal(NETWORK, 60, target=0.9 * expected[1].energy, executor=executor).stopped == "target"
+    )
+
+
+def test_ctrl_c_keeps_the_best_so_far(executor):
+    best = anneal(
+        NETWORK, 600, target=-1e9, executor=executor, progress=lambda *_: _thread.interrupt_main()
+    )
+    assert best.stopped == "interrupted" and best.energy == NETWORK.energy(best.state)
+
+
+def test_dask_gets_the_model_once_and_forgets_it(client, monkeypatch):
+    sizes, pickle = [], crews._pickle
+    monkeypatch.setattr(
+        crews, "_pickle", lambda value: sizes.append(len(pickle(value))) or pickle(value)
+    )
+    anneal(NETWORK, executor=client, **FIXED)
+    assert len(sizes) > 8 and max(sizes[1:]) < sizes[0] / 10
+    assert not any(
+        client.run(lambda: __import__("necker.engine.crews").engine.crews.RESIDENT_MODELS).values()
+    )
+
+
+def test_a_worker_killed_midway_loses_nothing(client, expected, monkeypatch):
+    victim, submitted, pickle = min(client.run(os.getpid).values()), [], crews._pickle
+
+    def count_and_kill(value):
+        submitted.append(value)
+        if len(submitted) == 9:  # the model, a round of four tasks, and most of the next
+            os.kill(victim, 9)
+        return pickle(value)
+
+    monkeypatch.setattr(crews, "_pickle", count_and_kill)
+    assert (anneal(NETWORK, executor=client, **FIXED).state == expected[1].state).all()
+    client.wait_for_workers(2)
+    assert len(submitted) > 9 and victim not in client.run(os.getpid).values()
+
+
+def test_the_command_takes_a_scheduler(client):
+    command = ["solve", "--example", "--sweeps", "200", "--chains", "128", "--seed", "1", "--json"]
+    here = CliRunner().invoke(app, command)
+    there = CliRunner().invoke(app, [*command, "--scheduler", client.scheduler.address])
+    assert json.loads(here.stdout)["state"] == json.loads(there.stdout)["state"]
+
+
+def test_a_cluster_that_cannot_work_is_named(monkeypatch):
+    monkeypatch.setattr(necker_cluster, "_PATIENCE_SECONDS", 0.3)
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        address = f"tcp://127.0.0.1:{closed.getsockname()[1]}"
+        done = CliRunner().invoke(app, ["solve", "--example", "--scheduler", address])
+    assert done.exit_code == 2 and f"no Dask scheduler answers at {address}" in done.stderr
+    with distributed.LocalCluster(n_workers=0, **LOCAL) as empty, empty.get_client() as idle:
+        with pytest.raises(ValueError, match="has no workers"):
+            anneal(NETWORK, executor=idle)
+    with pytest.raises(ValueError, match=r"Executor or a Dask Client; got str"):
+        anneal(NETWORK, executor="tcp://127.0.0.1:8786")
