@@ -190,3 +190,11 @@ def test_many_states_side_by_side_have_the_energies_of_each_alone(off):
     net = Network.from_ising(matrix[0], matrix) if off else Network.from_qubo(matrix)
     states = rng.choice([off, 1], (64 * 3 + 1, 200))
     assert net.energy(states).tolist() == [net.energy(state) for state in states]
+
+
+def test_one_huge_weight_does_not_hide_asymmetry_in_the_others():
+    weights = np.ones((4, 4)) - np.eye(4)
+    weights[0, 1] = weights[1, 0] = 1e15
+    weights[2, 3] = 2
+    with pytest.raises(ValueError, match="symmetric"):
+        Network(weights)

@@ -144,7 +144,7 @@ def symmetric_half(terms: Terms, listed_once: bool) -> Terms:
         upper[once] = lower[once] = (upper + lower)[once]
     # A product such as X'X is symmetric only up to rounding. Non-finite entries are named later.
     with np.errstate(invalid="ignore"):
-        unequal = np.flatnonzero(abs(upper - lower) > 1e-12 * abs(upper).max(initial=0))
+        unequal = np.flatnonzero(abs(upper - lower) > _rounding(upper))
         mean = upper / 2 + lower / 2
     if len(unequal):
         k = unequal[0]
@@ -170,3 +170,9 @@ def unlink_members(terms: Terms, variable_of_unit: NDArray, spin: bool) -> tuple
             np.subtract.at(linear, ends[inside], terms.values[inside])
     rest = terms.first[~inside], terms.second[~inside], terms.values[~inside]
     return Terms(linear, *rest, terms.names), constant
+
+
+def _rounding(weights: Floats) -> Floats:
+    """How far a link's two entries may differ: a trace of itself, or of the typical weight."""
+    sizes = abs(weights)
+    return 1e-12 * np.maximum(sizes, np.median(sizes) if len(sizes) else 0.0)

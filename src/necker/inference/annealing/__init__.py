@@ -14,7 +14,7 @@ from necker.inference.annealing.solution import Solution
 from necker.model.memory import check_memory
 from necker.model.network import Network, check_network
 
-MAX_CHAINS = 1_000_000
+MAX_CHAINS = 262_144
 MAX_KEPT_VALUES = 2**31
 # For each unit and each link, at the peak, the network included.
 _BYTES_TO_SEARCH = 150, 100
