@@ -122,19 +122,20 @@ def draws(options):
             1,
             0,
         ),
-        "2,000 units of degree 5": (random_graph(2000, 5, rng), 1.0, 1, 0),
+        "2,000 units of degree 5": (random_graph(2000, 5, rng), 1.0, 2, 0),
         "2,000 units of degree 20": (random_graph(2000, 20, rng), 1.2, 1, 0),
     }
     row("Model", "necker", "Worth", "thrml", "dwave Gibbs", "dwave Metropolis", "Ratio", "peapods")
     for name, (network, temperature, apart, side) in cases.items():
-        n, times = 131072, []
-        for _ in range(2):  # the first call compiles
+        n, times = 65536, []
+        for _ in range(3):
+            found = None  # so that its memory is used again
             began = time.perf_counter()
             found = necker.sample(network, n, temperature, method="sampling", rng=options.seed)
             times.append(time.perf_counter() - began)
         by_chain = found.states.reshape(-1, 64, network.size).swapaxes(0, 1)
         worth = peers.worth(network, by_chain)
-        ours, task = worth / min(times), (network, temperature, found.states[:64], apart, 100)
+        ours, task = worth / min(times), (network, temperature, found.states[:64], apart, 200)
         theirs = [peers.thrml(*task), *(peers.dwave(*task, x) for x in ("Gibbs", "Metropolis"))]
         modes = ("sw", "wolff") if side else ()
         clusters = max((peers.peapods(side, temperature, mode) for mode in modes), default=0)

@@ -21,6 +21,14 @@ def memory(series):
     return 2 * pairs[: np.argmax(np.append(pairs, 0) <= 0)].sum() - 1
 
 
+def _slowest_unit(states):
+    """Picked out on half of the chains and measured on the rest, so that luck plays no part."""
+    bits = states[::2] > 0
+    on = bits.mean(axis=(0, 1))
+    changes = (bits[:, 1:] != bits[:, :-1]).mean(axis=(0, 1)) / (on * (1 - on) + 1e-9)
+    return memory(states[1::2, :, np.where(abs(on - 0.5) < 0.45, changes, np.inf).argmin()])
+
+
 def worth(network, states):
     """How many independent draws (chains, steps, units) states are worth, in two senses.
 
@@ -30,7 +38,7 @@ def worth(network, states):
     fields, magnetisations = network.linear.any(), states.mean(axis=2)
     watched = network.energy(states), magnetisations if fields else abs(magnetisations)
     sums = max(1, *map(memory, watched))
-    units = max(map(memory, np.moveaxis(states[:, :100], 2, 0))) if fields else 1
+    units = _slowest_unit(states) if fields else 1
     return states.shape[0] * states.shape[1] / np.array([sums, max(sums, units)])
 
 

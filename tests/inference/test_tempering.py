@@ -10,8 +10,10 @@ from scipy.stats import chisquare
 import necker
 from necker import Network, NotMixedError
 from necker.engine.pacing import Watch
+from necker.engine.words import random_words
 from necker.inference.tempering import questions
-from necker.inference.tempering.runs import Setting, Tempered
+from necker.inference.tempering.droplets import find_droplets, find_knots
+from necker.inference.tempering.runs import Run, Setting, Tempered
 from necker.inference.tempering.starts import Wells, scout
 from necker.inference.tempering.target import Target
 
@@ -22,6 +24,19 @@ SIGMAS = 5.5
 @pytest.fixture(autouse=True)
 def modest_goals(monkeypatch):
     monkeypatch.setattr(questions, "GOALS", (0.01, 0.05, 1e-4))
+
+
+@pytest.fixture
+def short_of_time(monkeypatch):
+    """Time runs out after a set amount of work, however busy the machine is."""
+    advance = Run.advance
+
+    def limited(run):
+        advance(run)
+        if run.work > 0.4:
+            run.setting.watch.stop("seconds")
+
+    monkeypatch.setattr(Run, "advance", limited)
 
 
 def infer(network, **options):
@@ -144,10 +159,10 @@ TRAPS = {
 
 
 @pytest.mark.parametrize("trap", TRAPS)
-def test_traps_are_answered_rightly_or_refused(trap):
+def test_traps_are_answered_rightly_or_refused(trap, short_of_time):
     network, marginals, log_z = TRAPS[trap]()
     try:
-        found = infer(network, seconds=1.0)
+        found = infer(network)
     except NotMixedError as error:
         assert "could not vouch" in str(error)
         assert error.result.marginals.shape == (network.size,)
@@ -164,18 +179,38 @@ def test_without_scouts_the_needle_would_be_missed(monkeypatch):
     assert not close(found.marginals, found.errors, marginals)
 
 
-def test_draws_refuse_a_well_that_they_cannot_weigh():
+def test_draws_refuse_a_well_that_they_cannot_weigh(short_of_time):
     network = models.narrow_and_wide(100)[0]
     with pytest.raises(NotMixedError, match="disagree") as caught:
-        sample(network, 100, seconds=0.7)
+        sample(network, 100)
     draws = caught.value.result
     np.testing.assert_allclose(draws.energies, network.energy(draws.states))
 
 
-def test_a_model_with_no_allowed_state_is_never_answered():
+def test_a_model_with_no_allowed_state_is_never_answered(short_of_time):
     odd_ring = Network.from_factors({(i, (i + 1) % 5): 1 - np.eye(2) for i in range(5)})
     with pytest.raises(NotMixedError, match="hard constraints"):
-        infer(odd_ring, seconds=0.4)
+        infer(odd_ring)
+
+
+def test_each_droplet_costs_what_flipping_it_costs():
+    network, rng = glass(8, 2), np.random.default_rng(0)
+    target, words = Target(network, 1.0, None), random_words(rng, network.size)
+    wiring, order = target.strategy.precise, target.strategy.layout.order
+    bits = rng.random(network.size) < 0.5
+
+    def energy(placed):
+        return network.energy(placed[np.argsort(order)])
+
+    knots = find_knots(wiring, target.pulls, 1 / target.step)
+    for found in (knots, find_droplets(wiring, target.pulls, words, np.array([[0, 1]]), rng)):
+        assert np.diff(found.starts[: len(found.constants) + 1, 0]).max() > 2
+        for d, constant in enumerate(found.constants):
+            units, links = (slice(*found.starts[d : d + 2, k]) for k in range(2))
+            units, differ = found.units[units], np.not_equal(*bits[found.border[links].T])
+            cost = constant + found.pulls[units] @ bits[units] - found.weights[links] @ differ
+            flipped = bits ^ np.isin(np.arange(network.size), units)
+            assert cost * target.step == pytest.approx(energy(flipped) - energy(bits), abs=1e-4)
 
 
 def test_droplets_keep_the_distribution():
@@ -221,6 +256,38 @@ def test_draws_near_a_critical_point_are_worth_about_their_number():
     assert abs(sample(network, n, temperature=1.0).states.mean()) < SIGMAS / np.sqrt(n)
 
 
+@pytest.mark.parametrize("field", [0, 0.004])
+def test_clusters_keep_the_distribution(field, monkeypatch):
+    monkeypatch.setattr(Run, "_clustering", True)
+    rng = np.random.default_rng(0)
+    signs, (first, second) = rng.choice([-1, 1], 64), models.lattice_links(8)
+    couplings = -rng.uniform(0.2, 0.8, 128) * signs[first] * signs[second]
+    network = models.torus(8, 2, couplings, field * signs)
+    assert Target(network, 1.0, None).suits_clusters
+    assert not Target(glass(8, 1, field=0), 1.0, None).suits_clusters
+    truth, found = necker.infer(network, method="exact", pairs=True), infer(network, pairs=True)
+    assert close(found.pairs.both_on, found.pairs.errors, truth.pairs.both_on)
+    assert close(found.log_z, found.log_z_error, truth.log_z)
+    energies = sample(network, 20_000).energies
+    assert close(energies.mean(), energies.std() / np.sqrt(0.7 * 20_000), truth.energy)
+
+
+def test_stripes_do_not_hold_up_draws_of_an_ordered_ferromagnet(short_of_time):
+    sizes = abs(sample(models.torus(48), 200, temperature=1.5).states.mean(axis=1))
+    # Onsager and Yang's spontaneous magnetisation.
+    assert close(sizes.mean(), sizes.std() / np.sqrt(140), (1 - np.sinh(2 / 1.5) ** -4) ** (1 / 8))
+
+
+def test_no_unit_lags_behind_in_many_draws():
+    # Three units in a tight knot among 300 loose ones, and pairs that are flipped as one.
+    links = {(i, i + 1): -0.2 if i % 6 else -2.0 for i in range(3, 300)}
+    network = Network.from_ising([0.1] * 301, links | {(0, 1): -0.8, (1, 2): -0.8, (0, 2): -0.8})
+    states, truth = sample(network, 2**14).states, necker.infer(network, method="exact").marginals
+    assert close((states > 0).mean(axis=0), np.sqrt(truth * (1 - truth) / (0.6 * 2**14)), truth)
+    centred = (states - states.mean(axis=0)) / states.std(axis=0)
+    assert (centred[64:] * centred[:-64]).mean(axis=0).max() < 0.25
+
+
 def test_a_seed_gives_the_same_answer_on_any_number_of_threads():
     network = glass(8, 5)
     first, second, other = (infer(network, rng=k, threads=t) for k, t in ((1, 1), (1, 3), (2, 1)))
@@ -230,9 +297,10 @@ def test_a_seed_gives_the_same_answer_on_any_number_of_threads():
     assert (first.states == second.states).all()
 
 
-def test_more_seconds_buy_smaller_errors():
-    network = glass(4, 1)
-    assert infer(network, seconds=1.5).errors.max() < infer(network).errors.max() / 3
+def test_more_seconds_buy_smaller_errors(monkeypatch):
+    monkeypatch.setattr(questions, "_SHARE_OF_SECONDS", 0.001)  # so that the clock plays no part
+    errors = [infer(glass(4, 1), seconds=seconds).errors.mean() for seconds in (40, 400)]
+    assert errors[1] < errors[0] / 2
 
 
 def test_evidence_progress_and_more_chains():

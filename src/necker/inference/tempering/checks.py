@@ -19,6 +19,8 @@ FEWEST_TRIPS, TRIPS_FOR_A_REPLICA = 100, 0.5
 FALSE_ALARMS = 1e-3
 # Differences smaller than this, in probability or in units of the temperature, are ignored.
 _RESOLUTION = 1e-4
+# So many things are checked at a time, to stay within the cache.
+_PIECE = 2048
 _SHARES = (np.arange(2048) + 0.5) / 2048
 _SCORES = np.array([NormalDist().inv_cdf(share) for share in _SHARES])
 
@@ -28,11 +30,13 @@ class Verdict:
     """`complaint` is empty if the crews agree. `travelled` says that replicas crossed the ladder.
 
     `memory` is the integrated autocorrelation time, in steps, of the slowest thing watched.
+    It allows for the luck that picks out one of many units as the slowest; `worst_memory` does not.
     """
 
     complaint: str
     travelled: bool
     memory: float
+    worst_memory: float
     effective_draws: float
     figures: dict[str, float]
 
@@ -58,9 +62,10 @@ def judge(window: Batch, steps: int) -> Verdict:
     effective = min(2 * chains / max(float(units.max()), slowest, 1e-300), steps * chains)
     memory = max(half * max(slowest, _without_luck(units, 2 * crews - 1)), 1.0)
 
-    watched = [window.probes, window.levels, window.curve[:, :, 3], log_z_terms(window)[..., None]]
-    watched.append(window.chain_means.mean(axis=3))
-    bias = max(map(_start_bias, watched))
+    watched: list[NDArray] = [window.probes, window.levels, window.curve[:, :, 3]]
+    watched += [log_z_terms(window)[..., None], window.chain_means.mean(axis=3)]
+    pieces = (x[..., k : k + _PIECE] for x in watched for k in range(0, x.shape[2], _PIECE))
+    bias = max(map(_start_bias, pieces))
     most_bias = NormalDist().inv_cdf(1 - FALSE_ALARMS / 4 / sum(x.shape[2] for x in watched))
     trips = window.trips.sum(axis=1)
     wanted = max(FEWEST_TRIPS, TRIPS_FOR_A_REPLICA * chains * rungs)
@@ -88,6 +93,7 @@ def judge(window: Batch, steps: int) -> Verdict:
         next((complaint for complaint, holds in complaints.items() if holds), ""),
         bool(trips.sum() >= wanted and trips.min() >= wanted / crews / 4),
         float(memory),
+        float(max(half * units.max(), memory)),
         float(effective),
         {name: float(value) for name, value in figures.items()},
     )

@@ -17,21 +17,49 @@ from necker.model.graph import Floats
 
 # The correlation to leave between a chain's draws, in the slowest thing watched.
 _CORRELATION = 0.08
+_TRIAL_ROWS = 16
 # Many draws are shared among more teams, each with at least this many nominal seconds of work.
 _WORK_FOR_A_TEAM, _MOST_TEAMS = 0.02, 64
 
 
-def thinning(run: Run) -> int:
-    """The steps from one draw of a chain to the next."""
-    memory = max(run.verdict.memory if run.verdict else 0, 1.01)
-    steps = max(ceil(log(_CORRELATION) / log((memory - 1) / (memory + 1)) - 0.25), 1)
+def thinning(run: Run, hopeful: bool = False) -> int:
+    """The steps from one draw of a chain to the next, by the verdict's worst or its best guess."""
+    verdict, memory = run.verdict, 1.01
+    if verdict:
+        memory = max(verdict.memory if hopeful else verdict.worst_memory, memory)
+    steps = _steps_to_forget(1, (memory - 1) / (memory + 1))
     # Swaps alternate between even and odd pairs, and must go on doing so from draw to draw.
     return steps + steps % 2 * (len(run.betas) > 1)
 
 
+def _steps_to_forget(steps: int, correlation: float) -> int:
+    """Given the correlation across these steps. A count just above a whole one is rounded down."""
+    return max(ceil(steps * log(_CORRELATION) / log(correlation) - 0.25), 1)
+
+
+def _tried_thinning(run: Run, n: int) -> int:
+    """For many draws from whole blocks, try the hopeful thinning, and mend it if a unit lags."""
+    target, apart, safe = run.setting.target, thinning(run, hopeful=True), thinning(run)
+    if apart == safe or len(run.betas) > 1 or target.hard or n < 2 * _TRIAL_ROWS * run.chains:
+        return safe
+    words = np.stack([team.draw(_TRIAL_ROWS * LANES, apart)[0] for team in run.teams])
+    first, second = target.probes.differ.T
+    words[..., first] ^= words[..., second]
+    on, changes = (
+        np.bitwise_count(x).mean(axis=(0, 1)) / LANES for x in (words, words[:, 1:] ^ words[:, :-1])
+    )
+    spread = (on * (1 - on))[(on > 0) & (on < 1)]
+    correlations = np.clip(1 - changes[(on > 0) & (on < 1)] / (2 * spread), 0, 0.9)
+    errors = np.sqrt((1 + correlations * (1 / spread - 4)) / (_TRIAL_ROWS * run.chains))
+    lagging = correlations - 3 * errors > _CORRELATION
+    if not lagging.any():
+        return apart
+    return _steps_to_forget(apart, (correlations - errors)[lagging].max())
+
+
 def collect(run: Run, n: int) -> tuple[NDArray[np.int8], Floats]:
     """`n` states and their energies. If time runs out: fewer, or else the chains as they stand."""
-    setting, apart = run.setting, thinning(run)
+    setting, apart = run.setting, _tried_thinning(run, n)
     target, network = setting.target, setting.target.network
     # A copy must lose sight of its original first, which has to be a small part of its work.
     rows, work = n / run.chains * len(run.teams), n / run.chains * apart * run.cost
@@ -45,15 +73,15 @@ def collect(run: Run, n: int) -> tuple[NDArray[np.int8], Floats]:
 
     def draw(k: int) -> int:
         if k >= len(run.teams):
-            teams[k].draw(1, *run.cadence(2 * apart))
-        words, count = teams[k].draw(shares[k], *run.cadence(apart))
+            teams[k].draw(1, 2 * apart)
+        words, count = teams[k].draw(shares[k], apart)
         own = slice(firsts[k], firsts[k] + count)
         _write(target, words, np.random.default_rng(seeds[k]), states[own], energies[own])
         return count
 
     counts = share_out(draw, range(len(teams)), run.threads_for(work), setting.watch)
     if not sum(counts):
-        states = network.from_bits(run.seen)
+        states = network.from_bits(run.seen.bits())
         return states, network.energy(states)
     if counts == shares:
         return states, energies
@@ -68,9 +96,8 @@ def _write(
     network, graph, regions = target.network, target.network.graph, target.probes.regions
     signs = rng.integers(0, 2**64, (len(placed), regions.max() + 1), np.uint64)
     signs[:, 0] = 0
-    wiring = Wiring(
-        graph.starts, graph.neighbours, network.link_weights, network.biases, np.zeros(2)
-    )
+    terms = network.link_weights, network.biases
+    wiring = Wiring(graph.starts, graph.neighbours, *terms, np.zeros(2, np.int64))
     room = np.zeros(network.size, np.uint64), np.empty(LANES)
     order, off = target.strategy.layout.order, -1 if network.vartype == "spin" else 0
     _spell_out(wiring, placed, order, regions, signs, off, room, states, energies)

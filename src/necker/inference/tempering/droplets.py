@@ -24,20 +24,23 @@ from necker.engine.vectors import convert, load, splat, where
 from necker.engine.wiring import Wiring
 from necker.engine.words import Words
 from necker.model.graph import Floats, Indices
-from necker.model.variables import Integers
+from necker.model.variables import Integers, ranks, starts_of
 
 _ONE = np.uint64(1)
 # Trying a droplet costs as much as this many of its units and border links.
 _OVERHEAD = 16
 # A team keeps as many droplets as it tries in this many rounds, within a limit on memory.
 _ROUNDS_FOR_ALL, _MOST_TERMS = 32, 2**21
+# A link is strong if its weight between 0/1 units is this many temperatures, and it
+# makes up this share of the squared weights at one end.
+_STRONG_LINK, _RULING_SHARE = 2.5, 0.3
 
 
 class Droplets(NamedTuple):
     """Droplet d has the `units` from `starts[d, 0]` on, and the `border` from `starts[d, 1]` on.
 
     Flipping it costs `constants[d]`, plus `pulls` for each of its units that is on, less `weights`
-    for each border link whose ends differ. A round makes `tries` of them.
+    for each border link whose ends differ. A step makes `tries` of them.
     """
 
     starts: Indices
@@ -50,11 +53,47 @@ class Droplets(NamedTuple):
 
 
 def _room(count: int, terms: int, pulls: Floats) -> Droplets:
-    indices = (np.zeros(shape, np.uint32) for shape in ((count + 1, 2), terms, (terms, 2)))
-    return Droplets(*indices, np.empty(terms), np.empty(count), pulls, 0)  # type: ignore[call-arg]
+    starts, border = np.zeros((count + 1, 2), np.uint32), np.empty((terms, 2), np.uint32)
+    units, weights = np.empty(terms, np.uint32), np.empty(terms)
+    return Droplets(starts, units, border, weights, np.empty(count), pulls, 0)
 
 
 NO_DROPLETS = _room(0, 0, np.zeros(0))
+
+
+def find_knots(wiring: Wiring, pulls: Floats, temperature: float) -> Droplets:
+    """The ends of each strong link, and stars of such links: otherwise the slowest units."""
+    degrees, weights = np.diff(wiring.starts).astype(np.int64), wiring.weights.astype(np.float64)
+    strong = np.flatnonzero(abs(weights) > _STRONG_LINK * temperature)
+    if not len(strong):
+        return NO_DROPLETS
+    owners = np.repeat(np.arange(len(degrees)), degrees)
+    squares = np.bincount(owners, weights**2, len(degrees))
+    ends = np.stack([owners[strong], wiring.neighbours[strong]], axis=1)
+    ruling = weights[strong] ** 2 >= _RULING_SHARE * squares[ends].min(axis=1)
+    # A hub would be listed once for each of its leaves, with all its links.
+    modest = degrees[ends].max(axis=1) <= 4 * degrees.mean() + 4
+    ends = ends[ruling & modest]
+    pairs, ties = ends[ends[:, 0] < ends[:, 1]], np.bincount(ends[:, 0], minlength=len(degrees))
+    centres, rays = np.flatnonzero(ties > 1), ends[ties[ends[:, 0]] > 1]
+    stars = len(pairs) + np.searchsorted(centres, np.append(centres, rays[:, 0]))
+    sets = np.append(np.arange(pairs.size) // 2, stars)
+    members = np.sort(sets * len(degrees) + np.concatenate([pairs.ravel(), centres, rays[:, 1]]))
+    (sets, units), count = np.divmod(members, len(degrees)), len(pairs) + len(centres)
+    links = np.repeat(wiring.starts[units], degrees[units]) + ranks(degrees[units])
+    homes = np.repeat(sets, degrees[units])
+    outward = ~np.isin(homes * len(degrees) + wiring.neighbours[links], members)
+    links, homes = links[outward], homes[outward]
+    starts = [starts_of(np.bincount(x, minlength=count)) for x in (sets, homes)]
+    return Droplets(
+        np.stack(starts, axis=1).astype(np.uint32),
+        units.astype(np.uint32),
+        np.stack([owners[links], wiring.neighbours[links]], axis=1).astype(np.uint32),
+        weights[links],
+        (np.bincount(homes, weights[links], count) - np.bincount(sets, pulls[units], count)) / 2,
+        pulls,
+        2 * count,
+    )
 
 
 def find_droplets(

@@ -105,7 +105,8 @@ def estimate(network: Network, request: Request, pairs: Integers | None) -> Beli
     with job.watch as watch:
         setting = job.begin(Target(network, request.temperature, pairs), finely=False)
         ladder, plain = Tempered(setting, job.teams), None
-        beliefs, trusted, run = None, False, ladder
+        beliefs, trusted = None, False
+        run: Run = ladder
         while watch.running():
             run.advance()
             mixes = _mixes(plain, ladder)

@@ -25,7 +25,9 @@ from necker.engine.sparse_metropolis import metropolis_sweeps
 from necker.engine.sparse_sampling import sample_sweeps
 from necker.engine.vectors import LANES, count_bits, splat, store, where
 from necker.engine.words import Words
+from necker.inference.tempering.clusters import flip_cluster
 from necker.inference.tempering.droplets import flip_droplets
+from necker.inference.tempering.states import add_state
 from necker.model.graph import Floats, Indices
 from necker.model.variables import Integers
 
@@ -132,10 +134,7 @@ def _draw(replicas: Replicas, log: Log) -> None:
     for position in range(0, len(replicas.lane_at), len(replicas.rung_heats)):
         lane, count = replicas.lane_at[position], log.tallies[0]
         if replicas.broken[lane] == 0 and count < len(log.draws) * LANES:
-            words, draws = replicas.words[lane // LANES], log.draws[count // LANES]
-            source, target = np.uint64(lane % LANES), np.uint64(count % LANES)
-            for i in range(np.uint64(len(draws))):
-                draws[i] |= ((words[i] >> source) & _ONE) << target
+            add_state(replicas.words, np.int64(lane), log.draws, count)
             log.tallies[0] += 1
 
 
@@ -161,6 +160,12 @@ def _swap(replicas: Replicas, log: Log, parity: int) -> None:
         replicas.from_hot[lane_at[first + rungs - 1]] = True
 
 
+@lean_inlined
+def _needs_energies(replicas: Replicas, log: Log, turn: int) -> bool:
+    recorded = log.records.size > 0 and (turn + 1) % log.stride == 0
+    return recorded or len(replicas.rung_heats) > 1 or replicas.penalty > 0
+
+
 @lean_kernel
 def finish_round(replicas: Replicas, probes: Probes, log: Log, turn: int) -> None:
     """All that follows the sweeps of round `turn`, once the energies are known."""
@@ -184,19 +189,21 @@ def sparse_rounds(
 ) -> None:
     """Rounds `begin` to `end`. `steps` holds a 1 for each step of a round.
 
-    A step is `bold` Metropolis sweeps and one by the logistic rule.
+    A step is any droplets and cluster, `bold` Metropolis sweeps, and one by the logistic rule.
     """
-    wirings, error, half, bold, droplets = model
-    measured, once = len(replicas.rung_heats) > 1 or log.records.size > 0, steps[:1]
+    wirings, error, half, bold, clusters, droplets = model
     for turn in range(begin, end):
         for block in range(len(replicas.words)):
             words, heats = replicas.words[block], replicas.heats[block * LANES :]
             seeds, free = replicas.seeds[block], replicas.free
-            flip_droplets(droplets, words, seeds, heats, replicas.choice_seed)
             for _ in range(len(steps)):
+                flip_droplets(droplets, words, seeds, heats, replicas.choice_seed)
+                if len(clusters.links):
+                    choice = replicas.choice_seed
+                    flip_cluster(wirings[1], half, clusters, words, seeds, heats, choice)
                 metropolis_sweeps(wirings, error, words, seeds, heats, bold)
-                sample_sweeps(wirings, error, words, free, seeds, once, heats, False)
-            if measured:
+                sample_sweeps(wirings, error, words, free, seeds, steps[:1], heats, False)
+            if _needs_energies(replicas, log, turn):
                 store(replicas.energies, block * LANES, link_energies(half, words))
         finish_round(replicas, probes, log, turn)
 
@@ -230,7 +237,7 @@ def factored_rounds(
             factor_sweeps.sample_sweeps(
                 fabric, penalty, words, free, seeds, scratch, steps, heats, False, no_shuffle
             )
-            factor_sweeps.lane_energies(
-                fabric, words, replicas.energies[lanes:], replicas.broken[lanes:]
-            )
+            if _needs_energies(replicas, log, turn):
+                measures = replicas.energies[lanes:], replicas.broken[lanes:]
+                factor_sweeps.lane_energies(fabric, words, measures[0], measures[1])
         finish_round(replicas, probes, log, turn)

@@ -12,10 +12,10 @@ from necker.inference.tempering import ladder
 from necker.inference.tempering.batches import Batch
 from necker.inference.tempering.checks import Verdict, judge
 from necker.inference.tempering.starts import Wells
+from necker.inference.tempering.states import States
 from necker.inference.tempering.target import Target
 from necker.inference.tempering.teams import Team
 from necker.model.graph import Floats
-from necker.model.network import Bits
 
 CREWS = 8
 _FIRST_VERDICT, _MOST_BATCHES = 5, 8
@@ -24,6 +24,7 @@ _FEWEST_ROWS, _MOST_ROWS = 128, 8192
 _BETWEEN_RECORDS, _WORTH_A_THREAD = 4e-5, 2e-3
 # Droplets are worth their cost once chains remember this many steps, and batches are this long.
 _SLOW_MEMORY, _LEARNING_LENGTH = 15, 64
+_SLOW_PLAIN_MEMORY = 5
 # The lanes of all crews' ladders may take this many bytes.
 _MOST_BYTES = 2**30
 # The penalty for a broken constraint starts here, and rises until this share of states break none.
@@ -54,7 +55,7 @@ class Run:
     window: Batch
     verdict: Verdict | None = None
     penalty = 0.0
-    _flipping = False
+    _flipping = _clustering = False
 
     def __init__(self, setting: Setting, length: int) -> None:
         self.setting, self.length = setting, length
@@ -77,42 +78,41 @@ class Run:
         return self.verdict is not None and not self.verdict.complaint
 
     @property
-    def seen(self) -> Bits:
+    def seen(self) -> States:
         """The present states at the target."""
-        return np.concatenate([team.states[:: len(self.betas)] for team in self.teams])
+        return States.join([team.states[:: len(self.betas)] for team in self.teams])
 
     @property
     def next_work(self) -> float:
         """Nominal seconds for the next batch."""
         return self.cost * self.length * (2 if len(self.batches) == _MOST_BATCHES else 1)
 
-    def _form(self, starts: list[Bits], crews: int) -> None:
+    def _form(self, starts: list[States], crews: int) -> None:
         setting = self.setting
         self.teams = [
             Team(setting.target, self.betas, self.penalty, x, crews, setting.rng, setting.watch)
             for x in starts
         ]
         self.batches = []
+        if self._clustering:
+            for team in self.teams:
+                team.take_up_clusters()
 
     def threads_for(self, work: float) -> int:
         """How many threads this many nominal seconds are worth."""
         return min(self.setting.threads, 1 + int(work / _WORTH_A_THREAD))
-
-    def cadence(self, steps: int) -> tuple[int, int]:
-        """This many steps, as a number of rounds and of steps in a round."""
-        return (1, steps) if len(self.betas) == 1 else (steps, 1)
 
     def _measure(self) -> Batch | None:
         setting, work = self.setting, self.cost * self.length
         apart = 1 if setting.finely else int(_BETWEEN_RECORDS / self.cost * len(self.teams)) or 1
         rows = self.length >> (apart.bit_length() - 1)
         rows = min(max(rows, _FEWEST_ROWS), _MOST_ROWS, self.length)
-        cadence, threads = self.cadence(self.length // rows), self.threads_for(work)
+        stride, threads = self.length // rows, self.threads_for(work)
 
         def measure(team: Team) -> Batch | None:
             if self._flipping and setting.watch.running():
                 team.learn_droplets()
-            return team.measure(rows, *cadence)
+            return team.measure(rows, stride)
 
         parts = share_out(measure, self.teams, threads, setting.watch)
         self.work, self.steps = self.work + work, self.steps + self.length
@@ -124,8 +124,19 @@ class Run:
         self.window, self.window_betas = Batch.stack(batches), self.betas
         self.window_steps, self.window_end = self.length * len(batches), self.steps
 
+    @property
+    def _wants_clusters(self) -> bool:
+        if self._clustering or self.verdict is None or self.agrees:
+            return False
+        # A ladder's memory is partly that of its swaps.
+        slow = _SLOW_MEMORY if len(self.betas) > 1 else _SLOW_PLAIN_MEMORY
+        return self.verdict.memory > slow and self.setting.target.suits_clusters
+
     def advance(self) -> None:
         """Run one more batch, unless the watch stops."""
+        if self._wants_clusters:
+            self._clustering = True
+            self._form([team.states for team in self.teams], self.teams[0].crews)
         if len(self.batches) == _MOST_BATCHES:
             pairs = zip(self.batches[::2], self.batches[1::2], strict=True)
             self.batches, self.length = [a.followed_by(b) for a, b in pairs], 2 * self.length
@@ -142,15 +153,17 @@ class Run:
 class Plain(Run):
     """Plain sweeps at the target in every lane. One crew starts from the states `seen` there."""
 
-    def __init__(self, setting: Setting, teams: int, penalty: float, seen: Bits | None) -> None:
+    def __init__(self, setting: Setting, teams: int, penalty: float, seen: States | None) -> None:
         super().__init__(setting, _first_length(setting.target))
         self.betas, self.penalty, crews = np.ones(1), penalty, max(CREWS // teams, 1)
         starts = [
             setting.wells.starts(k, LANES // crews, setting.rng) for k in range(teams * crews)
         ]
         if seen is not None:
-            starts[2][1::2] = seen[setting.rng.integers(len(seen), size=len(starts[2]) // 2)]
-        self._form(np.split(np.concatenate(starts), teams), crews)
+            half = len(starts[2]) // 2
+            picks = setting.rng.integers(len(seen), size=half)
+            starts[2] = States.join([starts[2][:half], seen[picks]])
+        self._form([States.join(starts[k * crews :][:crews]) for k in range(teams)], crews)
 
 
 class Tempered(Run):
@@ -177,7 +190,7 @@ class Tempered(Run):
         elif len(self.batches) == _MOST_BATCHES and not self._settled:
             self._tune(eagerly=False)
         slow = self.verdict is not None and self.verdict.memory > _SLOW_MEMORY
-        if slow and self.length >= _LEARNING_LENGTH:
+        if slow and self.length >= _LEARNING_LENGTH and not self.setting.target.suits_clusters:
             self._flipping = isinstance(self.setting.target.strategy, Sparse)
         if self._flipping and not self.needs_trips:
             self._flipping = False
@@ -193,13 +206,14 @@ class Tempered(Run):
     def _tune(self, eagerly: bool) -> None:
         """Change the ladder or the penalty if that is worth losing the batches so far."""
         target, rungs = self.setting.target, len(self.betas)
-        lengths = ladder.distances(self.window, self.betas)
+        window = Batch.stack(self.batches[len(self.batches) // 4 :])
+        lengths = ladder.distances(window, self.betas)
         # A ladder is of no use until replicas have had the time to cross it.
         affordable = _MOST_BYTES // (len(self.teams) * target.network.size)
         most = max(min(self.steps // 8, affordable) * self.needs_trips, LANES)
         wanted = ladder.rungs_for(lengths.sum(), most)
         # The best crew speaks for equilibrium: others may simply not have found a way in yet.
-        share = self.window.allowed.mean(axis=1).max()
+        share = window.allowed.mean(axis=1).max()
         lax = share < _ALLOWED_SHARE and self.penalty < 100 * (target.gaps.sum() + 1)
         even = lengths.max() < max(1.5 * ladder.SPACING, 1.5 * lengths.sum() / (wanted - 1))
         if not (eagerly or lax) and even and wanted >= rungs / 2:

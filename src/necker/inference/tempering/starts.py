@@ -13,11 +13,11 @@ from necker.engine.factored import Factored
 from necker.engine.pacing import Pace, Watch
 from necker.engine.patterns import finite_range
 from necker.engine.strategies import Block
-from necker.engine.vectors import LANES
-from necker.engine.words import pack, random_words, unpack
+from necker.engine.words import Words, random_words
+from necker.inference.tempering.states import States
 from necker.inference.tempering.target import Target
 from necker.model.graph import Floats
-from necker.model.network import Bits, Network
+from necker.model.network import Network
 from necker.model.variables import Integers
 
 _QUENCH_SWEEPS, _FEWEST_SWEEPS, _MOST_SWEEPS = 6, 24, 1000
@@ -26,18 +26,17 @@ _ALIKE_STARTS, _TABLE_STARTS = 16, 32
 
 @dataclass(frozen=True, eq=False)
 class Wells:
-    """States, one to a row: the lowest of all, then annealed and quenched ones, lowest first."""
+    """The lowest state of all, then annealed and quenched ones, lowest first."""
 
-    best: Bits
-    annealed: Bits
-    quenched: Bits
+    best: States
+    annealed: States
+    quenched: States
 
-    def starts(self, crew: int, count: int, rng: np.random.Generator) -> Bits:
-        """`count` states for a crew. Odd crews start at random, and even ones in the wells."""
+    def starts(self, crew: int, count: int, rng: np.random.Generator) -> States:
+        """Up to 64 states for a crew. Odd crews start at random, and even ones in the wells."""
         if crew % 2:
-            rows = [unpack(random_words(rng, len(self.best))) for _ in range(0, count, LANES)]
-            return np.concatenate(rows)[:count]
-        pool = self.best[None], self.annealed, self.quenched[::2], self.quenched[1::2]
+            return States.of(random_words(rng, self.best.words.shape[1]))[:count]
+        pool = self.best, self.annealed, self.quenched[::2], self.quenched[1::2]
         states = pool[crew // 2 % len(pool)]
         return states[np.arange(count) % len(states)]
 
@@ -52,19 +51,19 @@ def scout(target: Target, rng: np.random.Generator, watch: Watch, seconds: float
     cold = temperature * min(1.0, np.median(gaps) / 12)
     sweeps = int(np.clip(seconds / target.cost, _FEWEST_SWEEPS, _MOST_SWEEPS))
 
-    def cool(block: Block, temperatures: Floats) -> tuple[Bits, Floats]:
+    def cool(block: Block, temperatures: Floats) -> tuple[States, Floats]:
         # Only tables need `search`, to cross constraints; `sample` is compiled in any case.
         sweep = strategy.search if isinstance(strategy, Factored) else strategy.sample
         for part in Pace(watch, 2e9 * target.cost).slices(len(temperatures)):
             sweep(block, temperatures[part])
         energies = strategy.energies(block)
         order = np.lexsort((energies, strategy.broken(block)))
-        return unpack(strategy.words(block))[order], energies[order]
+        return States.of(strategy.words(block))[order], energies[order]
 
     block = strategy.block(random_words(rng, network.size), rng)
     annealed, low = cool(block, np.geomspace(hot, cold, sweeps))
-    bits, held = _promising(network, rng)
-    block = strategy.block(pack(bits), rng, free=~pack(held))
+    words, held = _promising(network, rng)
+    block = strategy.block(words, rng, free=~held)
     quench = np.full(_QUENCH_SWEEPS, cold)
     if held.any():
         cool(block, np.geomspace(hot, cold, sweeps // 4))
@@ -72,29 +71,33 @@ def scout(target: Target, rng: np.random.Generator, watch: Watch, seconds: float
     quenched, lower = cool(block, quench)
     # Plain sweeps have room for few starts, which should not go to copies of one well.
     distinct = np.sort(np.unique(lower, return_index=True)[1])
-    best = quenched[0] if lower[0] < low[0] else annealed[0]
+    best = quenched[:1] if lower[0] < low[0] else annealed[:1]
     return Wells(best, annealed, quenched[np.resize(distinct, max(len(distinct), 2))])
 
 
-def _promising(network: Network, rng: np.random.Generator) -> tuple[Bits, Bits]:
+def _promising(network: Network, rng: np.random.Generator) -> tuple[Words, Words]:
     """64 states near which narrow wells tend to lie, and the units to hold at first.
 
     Some give every variable the same value, some hold a table at its best entry, and the rest are
     random.
     """
     variables, factors = network.variables, network.factors
-    bits = unpack(random_words(rng, network.size)).copy()
-    alike = np.arange(min(variables.sizes.max(), _ALIKE_STARTS))
-    bits[alike] = variables.to_bits(alike[:, None] % variables.sizes)
-    held = np.zeros_like(bits)
-    for row, table in enumerate(_deepest_tables(network), _ALIKE_STARTS):
+    words, held = random_words(rng, network.size), np.zeros(network.size, np.uint64)
+
+    def put(lane: int, values: Integers) -> Words:
+        chosen = (values[variables.of_unit] >= 0) * np.uint64(1 << lane)
+        words[:] = (words & ~chosen) | (chosen * variables.to_bits(values))
+        return chosen
+
+    for value in range(min(variables.sizes.max(), _ALIKE_STARTS)):
+        put(value, value % variables.sizes)
+    for lane, table in enumerate(_deepest_tables(network), _ALIKE_STARTS):
         scope = factors.scopes[factors.scope_starts[table] : factors.scope_starts[table + 1]]
         entries = factors.energies[factors.table_starts[table] : factors.table_starts[table + 1]]
         values = np.full(len(variables), -1)
         values[scope] = np.unravel_index(entries.argmin(), variables.sizes[scope])
-        held[row] = values[variables.of_unit] >= 0
-        bits[row, held[row]] = variables.to_bits(values)[held[row]]
-    return bits, held
+        held |= put(lane, values)
+    return words, held
 
 
 def _deepest_tables(network: Network) -> Integers:

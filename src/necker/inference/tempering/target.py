@@ -1,15 +1,18 @@
 """The distribution to sample: a network at one temperature, laid out for rounds of tempering."""
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from necker.engine.factored import Factored, strategy_for
+from necker.engine.choice import strategy_for
+from necker.engine.factored import Factored
 from necker.engine.strategies import Block, Dense, Sparse
 from necker.engine.wiring import Wiring
 from necker.inference.tempering import rounds
-from necker.inference.tempering.droplets import NO_DROPLETS
-from necker.inference.tempering.symmetry import find_anchors
+from necker.inference.tempering.clusters import NO_CLUSTERS
+from necker.inference.tempering.droplets import NO_DROPLETS, Droplets, find_knots
+from necker.inference.tempering.symmetry import find_anchors, suits_clusters
 from necker.model.graph import Floats
 from necker.model.network import Network
 from necker.model.variables import Integers, starts_of
@@ -57,6 +60,16 @@ class Target:
         """Whether every unit lies in a region that can be flipped whole."""
         return bool((self.anchors >= 0).all())
 
+    @cached_property
+    def suits_clusters(self) -> bool:
+        """Whether cluster flips are the cure for slow mixing here."""
+        return isinstance(self.strategy, Sparse) and suits_clusters(self.network, self.temperature)
+
+    @cached_property
+    def _knots(self) -> Droplets:
+        assert isinstance(self.strategy, Sparse)
+        return find_knots(self.strategy.precise, self.pulls, 1 / self.step)
+
     def _probes(self) -> tuple[rounds.Probes, Integers]:
         anchors, order = self.anchors, self.strategy.layout.order
         units = np.arange(len(anchors))
@@ -93,8 +106,10 @@ class Target:
         """The kernel that runs rounds on these blocks, and the network in the form it takes."""
         strategy = self.strategy
         if isinstance(strategy, Sparse):
+            droplets = self._knots if rungs == 1 else NO_DROPLETS
             bold = self.sweeps_in_a_step(rungs) - 1
-            model = strategy.wirings, float(strategy.error), self._half, bold, NO_DROPLETS
+            model: tuple = strategy.wirings, float(strategy.error), self._half, bold
+            model += NO_CLUSTERS, droplets
             return rounds.sparse_rounds, model
         if isinstance(strategy, Dense):
             gaps = [block.gaps for block in blocks]

@@ -6,16 +6,19 @@ from necker.engine.noise import seed_streams
 from necker.engine.pacing import Pace, Watch
 from necker.engine.strategies import Sparse
 from necker.engine.vectors import LANES
-from necker.engine.words import Words, pack, unpack
+from necker.engine.words import Words
 from necker.inference.tempering.batches import Batch
+from necker.inference.tempering.clusters import room_for_clusters
 from necker.inference.tempering.droplets import NO_DROPLETS, find_droplets
 from necker.inference.tempering.rounds import Log, Replicas
+from necker.inference.tempering.states import States
 from necker.inference.tempering.target import Target
 from necker.model.graph import Floats
-from necker.model.network import Bits
 
 # Droplets come from this many pairs among the colder replicas, after a few cold sweeps.
 _PAIRS, _COLDER_SHARE, _QUENCH_SWEEPS = 256, 0.7, 3
+# A cluster flip costs about as much as this many sweeps.
+_CLUSTER_SWEEPS = 3
 
 
 class Team:
@@ -30,7 +33,7 @@ class Team:
         target: Target,
         betas: Floats,
         penalty: float,
-        states: Bits,
+        states: States,
         crews: int,
         rng: np.random.Generator,
         watch: Watch,
@@ -38,8 +41,8 @@ class Team:
         self.target, self.betas, self.crews = target, betas, crews
         self._rng, self._learnt = np.random.default_rng(rng.integers(2**63)), NO_DROPLETS
         strategy, positions = target.strategy, len(states)
-        shares = [states[first : first + LANES] for first in range(0, positions, LANES)]
-        blocks = [strategy.block(pack(share), rng, len(share)) for share in shares]
+        rows = enumerate(states.packed())
+        blocks = [strategy.block(x, rng, min(positions - k * LANES, LANES)) for k, x in rows]
         self._kernel, self._model = target.kernel_for(blocks, len(betas))
         self.cost = target.cost * target.sweeps_in_a_step(len(betas)) * len(blocks)
         self._pace, lanes = Pace(watch, 2e9 * self.cost), LANES * len(blocks)
@@ -63,22 +66,31 @@ class Team:
         )
 
     @property
-    def states(self) -> Bits:
+    def states(self) -> States:
         """The state at each position, in the network's order."""
-        placed = np.concatenate([unpack(words) for words in self.replicas.words])
-        states = np.empty((len(self.replicas.lane_at), self.target.network.size), bool)
-        states[:, self.target.strategy.layout.order] = placed[
-            self.replicas.lane_at, : states.shape[1]
-        ]
-        return states
+        order = self.target.strategy.layout.order
+        words = np.empty((len(self.replicas.words), len(order)), np.uint64)
+        words[:, order] = self.replicas.words[:, : len(order)]
+        return States(words, self.replicas.lane_at.astype(np.int64))
 
     def copy(self, rng: np.random.Generator) -> "Team":
         """A team that goes on from the same states, with the same moves but its own noise."""
         penalty, watch = self.replicas.penalty * self.target.step, self._pace.watch
         team = Team(self.target, self.betas, penalty, self.states, self.crews, rng, watch)
         if isinstance(self.target.strategy, Sparse):
-            team._model = self._model
+            team._model = *team._model[:-1], self._model[-1]
+            if len(self._model[-2].links):
+                team.take_up_clusters()
         return team
+
+    def take_up_clusters(self) -> None:
+        """Flip a cluster in every step from now on."""
+        target = self.target
+        assert isinstance(target.strategy, Sparse)
+        pulls = np.zeros(0) if target.symmetric else target.pulls
+        clusters = room_for_clusters(target.strategy.precise, pulls)
+        self._model = *self._model[:-2], clusters, self._model[-1]
+        self.cost += _CLUSTER_SWEEPS * target.cost * len(self.replicas.words)
 
     def learn_droplets(self) -> None:
         """Find droplets among the present states, and take up those found the time before.
@@ -89,7 +101,7 @@ class Team:
         assert isinstance(strategy, Sparse)
         coldest_first = np.argsort(np.arange(len(self.replicas.lane_at)) % rungs, kind="stable")
         picks = np.linspace(0, len(coldest_first) * _COLDER_SHARE, LANES).astype(int)
-        block = strategy.block(pack(self.states[coldest_first[picks]]), rng)
+        block = strategy.block(self.states[coldest_first[picks]].packed()[0], rng)
         strategy.sample(block, np.full(_QUENCH_SWEEPS, self.target.temperature / 2))
         pairs = rng.integers(LANES, size=(_PAIRS, 2))
         self._model = *self._model[:-1], self._learnt
@@ -99,21 +111,22 @@ class Team:
         """Go back to single flips alone."""
         self._model, self._learnt = (*self._model[:-1], NO_DROPLETS), NO_DROPLETS
 
-    def measure(self, rows: int, stride: int, steps: int) -> Batch | None:
-        """Run `rows * stride` rounds of `steps` each. None if the watch stopped first."""
+    def measure(self, rows: int, stride: int) -> Batch | None:
+        """Run `rows * stride` rounds of one step. None if the watch stopped first."""
         target = self.target
         counts = np.zeros((self.crews, len(target.probed) + 1), np.int64)
         records = np.empty((3, rows, len(self.replicas.lane_at)))
         log = self._log(stride)._replace(counts=counts, records=records)
-        if not self._run(log, rows * stride, steps):
+        if not self._run(log, rows * stride, 1):
             return None
         return Batch.of(log, self.betas, target.step, target.network.size, target.symmetric)
 
-    def draw(self, count: int, stride: int, steps: int) -> tuple[Words, int]:
-        """States at the target every `stride` rounds, 64 to a row in the strategy's order.
+    def draw(self, count: int, apart: int) -> tuple[Words, int]:
+        """States at the target `apart` steps apart, 64 to a row in the strategy's order.
 
         Also returns how many there are, which is below `count` if the watch stopped.
         """
+        stride, steps = (apart, 1) if len(self.betas) > 1 else (1, apart)
         draws = np.zeros((-(-count // LANES), self.target.network.size), np.uint64)
         log = self._log(stride)._replace(draws=draws)
         ladders = len(self.replicas.lane_at) // len(self.betas)
