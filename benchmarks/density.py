@@ -42,10 +42,10 @@ def as_machine(weights, visible_biases, hidden_biases):
 
 def scikit_machine(rows, hidden, rate):
     rows = np.random.default_rng(0).permutation(rows).astype(np.float32)
-    machine = BernoulliRBM(hidden, learning_rate=rate, batch_size=64, n_iter=3, random_state=0)
+    machine = BernoulliRBM(hidden, learning_rate=rate, batch_size=64, n_iter=20, random_state=0)
     began = time.process_time()
     machine.fit(rows)
-    machine.set_params(n_iter=int(3 * PEER_SECONDS / (time.process_time() - began))).fit(rows)
+    machine.set_params(n_iter=int(20 * PEER_SECONDS / (time.process_time() - began))).fit(rows)
     return as_machine(machine.components_.T, machine.intercept_visible_, machine.intercept_hidden_)
 
 

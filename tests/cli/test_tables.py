@@ -57,6 +57,8 @@ def test_only_blanks_change_and_they_follow_their_column():
         lambda text: "Stock list,,,\n" + text.replace("\nblue", "\n,,,\nblue", 1),
         lambda text: text.replace(",", ", ").rstrip("\n"),
         lambda text: text.replace("\n", ",\n"),
+        lambda text: text + "Total,,660.00,495\n",
+        lambda text: text.replace("blue", "BLUE", 1),
         lambda text: text.replace("red", '"red, ""dark""\nred"').replace("blue", '"blue"'),
     ],
 )

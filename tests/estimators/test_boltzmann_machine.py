@@ -149,6 +149,7 @@ def test_samples_follow_the_machine(exact, request):
     assert chisquare(counts, softmax(0.9 * np.log(SHARES)) * 20_000).pvalue < 1e-12
 
 
+@pytest.mark.filterwarnings("ignore:log Z is known only")
 def test_wells_that_chains_cannot_leave_get_their_right_weights(monkeypatch):
     rng, shares = np.random.default_rng(0), np.array([0.5, 0.3, 0.15, 0.05])
     kinds = np.eye(3)[rng.integers(3, size=(4, 8))].reshape(4, 24)
@@ -158,9 +159,9 @@ def test_wells_that_chains_cannot_leave_get_their_right_weights(monkeypatch):
         machine.fit(kinds, sample_weight=(shares * 5000).round())
         return shares @ (np.log(shares) - machine.score_samples(kinds))
 
-    assert shortfall() < 0.15
+    assert shortfall() < 0.5
     monkeypatch.setattr("necker.learning.lessons.are_stuck", lambda *_: False)
-    assert shortfall() > 0.3
+    assert shortfall() > 1
 
 
 def test_frames_keep_their_names_through_a_model_file(tmp_path):

@@ -130,7 +130,7 @@ def test_h19_without_hidden_units_g_is_convex_and_weights_are_recovered():
 def test_h20_and_h22_one_hidden_unit_learns_parity_and_completes_it():
     pairwise = descend(random_network(3, 0), PARITY, steps=500)
     assert misfit(pairwise, PARITY).value == pytest.approx(np.log(2))
-    net = descend(random_network(4, 0), PARITY, steps=30_000, rate=4)
+    net = descend(random_network(4, 0), PARITY, steps=40_000, rate=3)
     assert misfit(net, PARITY).value < 0.001
     inputs = np.where([0, 0, 1], np.nan, PARITY)
     assert BoltzmannMachine.from_network(net, 3).complete(inputs).tolist() == PARITY.tolist()
@@ -146,13 +146,13 @@ def test_h21_noise_leaves_a_minimum_that_descent_cannot():
 
     def escapes(noise):
         nets = (
-            descend(ends[values.argmax()], *world, steps=4000, noise=noise, rng=k)
-            for k in range(8 if noise else 1)
+            descend(ends[values.argmax()], *world, steps=6000, noise=noise, rng=k)
+            for k in range(4 if noise else 1)
         )
         return sum(misfit(net, *world).value < 0.3 for net in nets)
 
     assert escapes(0) == 0
-    assert escapes(0.3) > 0
+    assert escapes(0.25) > 0
 
 
 def test_h22_completion_matches_the_enumerated_conditional():

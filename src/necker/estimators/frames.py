@@ -24,7 +24,7 @@ def as_frame(table: Any, estimator: Any) -> pd.DataFrame:
     if isinstance(table, list | tuple) and np.asarray(table).dtype.kind == "U":
         table = np.array(table, object)
     if isinstance(table, np.ma.MaskedArray):
-        table = table.astype(float if table.dtype.kind in "iuf" else object).filled(np.nan)
+        table = np.ma.filled(table.astype(float if table.dtype.kind in "iuf" else object), np.nan)
     array = check_array(table, dtype=None, ensure_all_finite=False, estimator=estimator)
     return pd.DataFrame(array, dtype=object if array.dtype.kind in "OUS" else None, copy=False)
 

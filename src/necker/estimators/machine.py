@@ -62,9 +62,11 @@ class BoltzmannMachine(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEs
     [[1, 0, 1]]
     """
 
+    _trainer: Trainer | None
+
     def __init__(
         self,
-        hidden: Any = 64,
+        hidden: Any = 32,
         links: Any = "auto",
         *,
         steps: int | None = None,
@@ -204,7 +206,7 @@ class BoltzmannMachine(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEs
 
     def save(self, path: PathLike) -> None:
         """Write a model file for `necker.load`. It holds weights and log Z, and no rows."""
-        details = {
+        details: dict[str, Any] = {
             "log_z": asdict(self.log_z_),
             "settings": plain_settings(self),
             "names": getattr(self, "feature_names_in_", None),
@@ -250,7 +252,7 @@ class BoltzmannMachine(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEs
     def _begin(self) -> None:
         self._seed = int(generator(self.random_state).integers(2**53))
         self.n_steps_, self._seen, self.learning_curve_ = 0, 0.0, np.zeros((0, 2))
-        self._trainer: Trainer | None = None
+        self._trainer = None
 
     def _new_trainer(self, rows: Rows, start: Machine | None) -> Trainer:
         recipe = replace(

@@ -19,7 +19,7 @@ from necker.model.variables import ranks
 LINKS = ("auto", "layers", "visible", "hidden", "all")
 # Past this many columns, "auto" leaves out the links among them, whose number grows as its square.
 MOST_COLUMNS_LINKED = 1000
-RECIPE = Recipe(rate=0.01, sweeps=1, restart=0.005, l1=0.6, l1_hidden=0.2, l2=0.5, l2_hidden=4.0)
+RECIPE = Recipe(rate=0.01, sweeps=1, restart=0.1, l1=0.6, l1_hidden=0.2, l2=0.5, l2_hidden=4.0)
 
 
 def binary_values(table: Any, threshold: float | None = None, names: Any = None) -> Any:
@@ -153,7 +153,7 @@ def from_network(network: Network, visible: int) -> Machine:
 
 def auto_steps(rows: Rows, anatomy: Anatomy) -> int:
     """Ten steps for each row while that is cheap; for large data, at least three passes."""
-    cheap = min(max(10 * rows.count, 500), 30_000, max(6e8 / anatomy.work, 4000))
+    cheap = min(max(10 * rows.count, 500), 30_000, max(5e8 / anatomy.work, 4000))
     return int(max(cheap, min(3 * len(rows.places) / 64, 100_000)))
 
 

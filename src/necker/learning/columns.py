@@ -125,7 +125,7 @@ class Column:
     def from_record(cls, record: dict[str, Any]) -> Self:
         """Undo `record`."""
         bins = record["scale"] and [record["scale"][part] for part in ("lows", "means", "highs")]
-        scale = bins and Scale(*np.array(bins, float))
+        scale = Scale(*np.array(bins, float)) if bins else None
         return cls(record["name"], record["kind"], tuple(record["labels"]), scale, record["whole"])
 
 

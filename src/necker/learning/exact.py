@@ -18,6 +18,7 @@ from necker.model.network import Network
 from necker.model.terms import Terms, numbers
 
 MOST_UNITS = 20
+_WANDER = 3.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,7 +67,7 @@ def descend(
     """The network after `steps` changes of `rate` times the exact p_ij - p'_ij.
 
     `links` are those that may change, named as for `BoltzmannMachine`. `noise` is the standard
-    deviation of a random addition to each change; it fades to nothing after four fifths of them.
+    deviation of a random addition to each change; it fades in the third quarter of the steps.
     """
     world, matrix = _Environment(network, rows, weights, temperature), _matrix(network)
     ends = _with_biases(world.visible, network.size - world.visible, links)
@@ -74,7 +75,10 @@ def descend(
     for step in range(steps):
         rates = world.misfit(matrix)
         matrix[ends] += rate * (rates.clamped - rates.free)[ends]
-        matrix[ends] += noise * max(1 - 1.25 * step / steps, 0) * rng.normal(size=len(ends[0]))
+        spread = noise * min(max(3 - 4 * step / steps, 0), 1)
+        # Without a pull back, weights that G hardly feels would wander off and freeze their units.
+        matrix[ends] *= np.exp(-((spread / _WANDER) ** 2) / 2)
+        matrix[ends] += rng.normal(0, spread, len(ends[0]))
     return _network(matrix, network.names)
 
 

@@ -15,11 +15,13 @@ from necker.model.graph import Floats
 
 Progress = Callable[[str, float], None]
 
-CURVE_POINTS = 12
+CURVE_POINTS = 10
 # Chains are stuck if so many sweeps move them less than this share of the way to a stranger.
-_TRIAL_SWEEPS, _STUCK_BELOW = 100, 0.85
-_REPAIR_RATE, _REPAIR_SWEEPS, _STEPS_PER_ANNEAL = 5e-4, 500, 8
-_MOST_REPAIR_STEPS = 1200
+_TRIAL_SWEEPS, _STUCK_BELOW = 100, 0.75
+_REPAIR_SWEEPS, _STEPS_PER_ANNEAL = 500, 8
+# Divided by the units' total variance, as each weight's change adds to that of a well.
+_REPAIR_RATE = 0.015
+_MOST_REPAIR_STEPS = 1600
 
 
 class Quiz:
@@ -45,7 +47,8 @@ def teach(
     trainer.penalise(rows.count)
     quiz = Quiz(rows, trainer.rng) if curve else None
     points = [(0, quiz.score(trainer.machine, watch))] if quiz else []
-    for done in trainer.run(rows, rates, watch):
+    every = len(rates) // (CURVE_POINTS if quiz else 1) + 1
+    for done in trainer.run(rows, rates, watch, every):
         progress("learning", done / len(rates))
         if quiz and (done * CURVE_POINTS >= len(points) * len(rates) or done == len(rates)):
             points.append((done, quiz.score(trainer.machine, watch)))
@@ -68,7 +71,8 @@ def repair(trainer: Trainer, rows: Rows, steps: int, watch: Watch, progress: Pro
     shape of each well but not its weight, so the weights of wells drift unseen, and further the
     longer training lasts. Annealing with importance weights does see them.
     """
-    rates = falling_rates(min(steps // 8, _MOST_REPAIR_STEPS), _REPAIR_RATE)
+    rate = _REPAIR_RATE / max((trainer.anatomy.spreads**2).sum(), 5)
+    rates = falling_rates(min(steps // 6, _MOST_REPAIR_STEPS), rate)
     recipe, trainer.recipe = trainer.recipe, replace(trainer.recipe, restart=0.0, noise=0.0)
     for done in trainer.run(rows, rates, watch, _STEPS_PER_ANNEAL):
         progress("weighing wells", done / len(rates))

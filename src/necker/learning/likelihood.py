@@ -24,7 +24,7 @@ _WIDEST, _MOST_ENTRIES = 24, 2.0**28
 _MOST_CELLS = 1 << 17
 _ROW_SWEEPS = 128
 # Annealing for log Z lengthens until the bracket is this narrow, or the work this great.
-_NARROW, _MOST_WORK, _MOST_SWEEPS = 0.15, 2e10, 64_000
+_NARROW, _MOST_WORK, _MOST_SWEEPS = 0.06, 2e9, 64_000
 
 
 @dataclass(frozen=True)

@@ -38,7 +38,7 @@ class Rows:
             weights = weights / weights.max()
             weights = weights * weights.sum() / (weights @ weights)
         _, places, kinds = np.unique(fingerprints(values), return_index=True, return_inverse=True)
-        totals = np.bincount(kinds, weights)
+        totals = np.bincount(kinds, weights).astype(float)
         return cls(values, places[totals > 0], totals[totals > 0], float(totals.sum()))
 
     def chunks(self) -> Iterator[tuple[Values, Floats]]:

@@ -34,15 +34,16 @@ _USUAL = Recipe(
 # Tight laws between columns want the first, and noisy surveys the third. Only the last has hidden
 # units, which catch what pairs of columns cannot but only add noise where there is no such thing.
 RECIPES = (
-    replace(_USUAL, l1=0.06, l2=0.4),
+    replace(_USUAL, l1=0.02, l2=0.25),
     _USUAL,
-    replace(_USUAL, l1=0.9, l2=1.5),
-    replace(_USUAL, l1=0.15),
+    replace(_USUAL, l1=1.0, l2=1.5),
+    replace(_USUAL, l1=0.1, l2=0.6),
 )
 _WITH_HIDDEN = 3
 _ROOMY_UNITS = 1100
 _TRIAL_SHARE, _TRIAL_ROWS = 0.12, 4096
 _FINAL_MACHINES = 3
+_HEAVY_WORK = 3e8
 # How far a column trusts its own hidden cells, and those of the other columns.
 _OWN_TRUST, _SHARED_TRUST = 0.15, 0.1
 
@@ -65,7 +66,7 @@ class School:
         self.columns, self.values, self.course = columns, values, course
         self.plain, self.rich = _anatomies(columns, values, course.hidden)
         # About 30 passes, within limits on the work; more rows go into each step, not more steps.
-        most = min(20_000, max(2e9 // self.plain.work, 700), 200 + 8 * len(values))
+        most = min(12_000, max(2e9 // self.plain.work, 700), 200 + 8 * len(values))
         batches = int(min(max(len(values) // 2, 800), most))
         self.blocks = max(round(np.sqrt(batches / 1000)), 1)
         self.steps = batches // self.blocks if course.steps is None else course.steps
@@ -89,10 +90,12 @@ class School:
         trust, marks = self._judge(machines, values[tried], masked, answers, watch)
         self.liking = trust.mean(axis=0) / trust.mean(axis=0).sum()
 
-        count = _FINAL_MACHINES if self.plain.work * self.steps * self.blocks < 3e8 else 2
+        heavy = self.plain.work * self.steps * self.blocks > _HEAVY_WORK
+        count = _FINAL_MACHINES - heavy
         finals = np.searchsorted(np.cumsum(self.liking), (np.arange(count) + 0.5) / count)
         machines += self._teach_all(self.values, finals, watch, progress, "learning")
-        say = np.append(np.full(len(recipes), 0.5), np.ones(count))
+        # Machines that missed the hidden cells say less, and nothing where asking them is dear.
+        say = np.append(np.full(len(recipes), 0.01 if heavy else 0.5), np.ones(count))
         recipes = np.append(recipes, finals)
         votes = trust.T[recipes] * (say / np.bincount(recipes, say)[recipes])[:, None]
         heard = np.flatnonzero(votes.max(axis=1) > 0.05)

@@ -24,7 +24,7 @@ def plot_learning(
     figure = Figure(figsize=(12, 5), dpi=150, layout="constrained")
     left, right = figure.subplots(1, 2, width_ratios=[2, 3])
     left.plot(curve[:, 0], curve[:, 1], marker="o", markersize=3)
-    left.set(xlabel="steps", ylabel="log probability of a masked training cell (higher is better)")
+    left.set(xlabel="steps", ylabel="log probability of a masked training cell")
     left.set_title("Learning curve", loc="left")
     left.grid(alpha=0.3)
     left.spines[["top", "right"]].set_visible(False)

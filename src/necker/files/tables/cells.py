@@ -1,5 +1,6 @@
 """Decide what a column's text means: numbers or words, and which cells are blank."""
 
+import unicodedata
 from collections.abc import Callable, Collection
 from typing import Any
 
@@ -73,7 +74,7 @@ class Cells:
             )
         texts = self.texts[self._rest].tolist()
         if odd.any() or as_words or are_codes(texts):
-            return np.where(self._rest, self.texts, None)[self.codes], None
+            return np.where(self._rest, self._usual_spellings(), None)[self.codes], None
         if len(units := units_of(texts)) > 1:
             raise complain(f"mixes amounts in {' and '.join(units)}", 0)
         numbers = np.full(len(self.texts), np.nan)
@@ -82,6 +83,18 @@ class Cells:
             mark = self._harmless_mark(texts, complain)
             numbers[self._rest] = to_numbers(texts, mark)
         return numbers[self.codes], Style.of(texts, mark)
+
+    def _usual_spellings(self) -> NDArray:
+        """Each text as its column most often writes it, whatever the letter case.
+
+        Case is kept apart in one or two letters, where it often has a meaning, as in AA and Aa.
+        """
+        texts = [unicodedata.normalize("NFKC", text) for text in self.texts]
+        kinds = pd.factorize(np.array([t.casefold() if len(t) > 2 else t for t in texts], object))[
+            0
+        ]
+        order = np.argsort(-np.bincount(self.codes) * self._rest, kind="stable")
+        return self.texts[order[np.unique(kinds[order], return_index=True)[1]][kinds]]
 
     def _check_strays(self, numeric: NDArray, odd: NDArray, complain: Complain) -> None:
         """Stop at a few words among numbers, which would turn the numbers into labels."""

@@ -45,7 +45,8 @@ class Delimited:
         if len(self._lines) * width > MAX_CELLS:
             raise self.source.error(f"the limit for a table is {MAX_CELLS:,} cells")
         self.separator = self.separator if width > 1 else separator or ","
-        self._ends, counts = [0], []
+        self._ends = [0]
+        counts: list[int] = []
         self.cells, records = np.zeros((len(self._lines), width), TEXT), self._records()
         while chunk := list(islice(records, _CHUNK)):
             even = [row if len(row) == width else (row + [""] * width)[:width] for row in chunk]

@@ -1,5 +1,6 @@
 """A table file as a DataFrame, and the way back."""
 
+import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -17,6 +18,8 @@ from necker.model.variables import nearest
 
 if TYPE_CHECKING:
     from necker.files.tables.workbook import Workbook
+
+_TOTAL = re.compile(r"(?i)\s*(grand )?totals?:?\s*")
 
 
 @dataclass(frozen=True)
@@ -63,7 +66,7 @@ class Table:
         for k, name in enumerate(self.names):
             if name in self.ignore:
                 texts = np.strings.strip(self.grid.cells[self._records, k]).astype(object)
-                columns[name] = pd.Series(np.where(texts == "", None, texts), dtype=object)
+                columns[name] = pd.Series(texts, dtype=object).mask(texts == "")
                 continue
             how = decimal, name in reading.words, name in self.categorical
             values, style = cells_of(k).read(*how, partial(self._complaint, name))
@@ -81,7 +84,8 @@ class Table:
 
     def write(self, path: Path, filled: pd.DataFrame) -> dict[str, int]:
         """Write the file with its blanks taken from `filled`, and count them by column."""
-        fills, examples, counts = {}, {}, {}
+        fills, counts = {}, {}
+        examples: dict[int, int] = {}
         for k, name in enumerate(self.names):
             blank = self.frame[name].isna().to_numpy()
             rows = np.flatnonzero(blank & filled[name].notna().to_numpy())
@@ -114,6 +118,9 @@ class Table:
         usual = counts[records[0]] if len(records) == 2 else width
         for record in records[counts[records] != usual][:1]:
             raise self._error(f"{counts[record]} cells, where other rows have {usual}", record)
+        if len(records) > 2 and _is_total(cells, records):
+            self.notes.append(f"the totals at {self.grid.place(records[-1])} are left as they are")
+            records = records[:-1]
         self.notes += [f"{titles} lines above the table are left as they are"] * bool(titles)
         if empty := records[-1] + 1 - records[0] - len(records):
             self.notes.append(f"{empty:,} empty rows are left as they are")
@@ -175,6 +182,12 @@ def spelled(cells: pd.Series, style: Style | None) -> list[str]:
     """Cells as text. Numbers follow `style`; a blank is empty."""
     spell = style.spell if style else lambda cell: cell if isinstance(cell, str) else f"{cell:.6g}"
     return ["" if cell is None or cell != cell else spell(cell) for cell in cells.tolist()]
+
+
+def _is_total(cells: np.ndarray, records: np.ndarray) -> bool:
+    """Whether the last row alone begins with the word Total."""
+    k, word = next(pair for pair in enumerate(cells[records[-1]].tolist()) if pair[1].strip())
+    return bool(_TOTAL.fullmatch(word)) and (cells[records, k] == word).sum() == 1
 
 
 def _grid(path: Path, reading: Reading) -> "Delimited | Workbook":

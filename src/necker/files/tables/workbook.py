@@ -45,7 +45,8 @@ class Workbook:
         height, width = len(np.trim_zeros(used, "b")), max(used, default=0)
         if height * width > MAX_CELLS:
             raise FileError(f"{path}: the limit for a sheet is {MAX_CELLS:,} cells; save it as CSV")
-        self.cells, self.dates = np.zeros((height, width), TEXT), set()
+        self.cells = np.zeros((height, width), TEXT)
+        self.dates: set[int] = set()
         for record, row in enumerate(rows[:height]):
             self.cells[record, : used[record]] = [_text(cell) for cell in row[: used[record]]]
             if record >= height // 2:  # well beneath any title
