@@ -9,6 +9,7 @@ from scipy.stats import chisquare
 
 import necker
 from necker import Network, NotMixedError
+from necker.engine.crews import Crew
 from necker.engine.pacing import Watch
 from necker.engine.words import random_words
 from necker.inference.tempering import questions
@@ -216,7 +217,12 @@ def test_each_droplet_costs_what_flipping_it_costs():
 def test_droplets_keep_the_distribution():
     network = glass(7, 6)
     target, rng, watch = Target(network, 1.0, None), np.random.default_rng(0), Watch()
-    run = Tempered(Setting(target, scout(target, rng, watch, 0.001), rng, watch, 1, False), 8)
+    run = Tempered(
+        Setting(
+            target, scout(target, rng, watch, 0.001), rng, watch, Crew(target, watch, 1), False
+        ),
+        8,
+    )
     run._flipping = True
     while run.steps < 8000:
         run.advance()

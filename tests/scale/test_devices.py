@@ -12,8 +12,12 @@ from scipy.stats import chisquare
 
 from necker import Chains, Network, anneal
 from necker.engine import choice, gpu
+from necker.engine.pacing import Watch
 from necker.engine.words import random_words, unpack
 from necker.inference.annealing import enumeration, job
+from necker.inference.tempering.states import States
+from necker.inference.tempering.target import Target
+from necker.inference.tempering.teams import Team
 
 pytest.importorskip("numba_cuda")
 PAIR = Network([[0, 2], [2, 0]], [-1.5, -0.5])
@@ -90,6 +94,21 @@ def test_anneal_finds_the_optimum(device, monkeypatch):
     best = anneal(network, sweeps=6, chains=70, rng=0, device=device)
     assert best.sweeps == 6
     assert best.energy == pytest.approx(plain_energies(network, every_state(8)).min())
+
+
+def test_tempering_rounds_swap_and_count_what_the_device_sweeps(device):
+    """A whole `infer` would take the simulator hours, so one team's rounds stand for it."""
+    target, rng = Target(PAIR, 1.0, None, device), np.random.default_rng(0)
+    betas, rounds = np.array([1.0, 0.0]), 10
+    team = Team(target, betas, 0.0, States.of(random_words(rng, 2)), 1, rng, Watch())
+    team.measure(2, 1)
+    words, count = team.draw(32 * rounds // 2, 2)
+    placed = np.concatenate([unpack(row) for row in words])[:count]
+    counts = np.bincount(placed[:, np.argsort(target.strategy.layout.order)] @ [2, 1], minlength=4)
+    energies = plain_energies(PAIR, every_state(2))
+    assert chisquare(counts, softmax(-energies) * count).pvalue > 1e-4
+    assert chisquare(counts, softmax(0 * energies) * count).pvalue < 1e-4  # control: the hot rung
+    assert (team.replicas.lane_at != np.arange(64)).any()
 
 
 def test_philox_gives_its_published_answers():

@@ -7,11 +7,12 @@ import socket
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from multiprocessing import get_context
 
+import numpy as np
 import pytest
 from annealing_models import random_spins
 from typer.testing import CliRunner
 
-from necker import anneal
+from necker import Network, anneal, infer, sample
 from necker.cli import app
 from necker.engine import cluster as necker_cluster
 from necker.engine import crews
@@ -29,9 +30,11 @@ def expected():
 
 @pytest.fixture(scope="module")
 def client(expected):
-    with distributed.LocalCluster(n_workers=2, **LOCAL) as cluster:
-        with distributed.Client(cluster, set_as_default=False) as client:
-            yield client
+    with (
+        distributed.LocalCluster(n_workers=2, **LOCAL) as cluster,
+        distributed.Client(cluster, set_as_default=False) as client,
+    ):
+        yield client
 
 
 @pytest.fixture(scope="module", params=["threads", "processes", "dask"])
@@ -49,6 +52,21 @@ def executor(request, expected):
 def test_every_executor_gives_the_same_states(executor, expected):
     assert (anneal(NETWORK, executor=executor, keep=3, **FIXED).states == expected[0].states).all()
     assert (anneal(NETWORK, executor=executor, **FIXED).state == expected[1].state).all()
+
+
+@pytest.mark.parametrize(
+    "network",
+    [random_spins(30, 4, 0), Network.from_factors({("a", "b", "c"): np.eye(9).reshape(3, 3, 9)})],
+)
+def test_every_executor_gives_the_same_beliefs_and_draws(executor, network):
+    options = {"method": "sampling", "chains": 16, "rng": 2, "temperature": 2.0}
+    here, there = infer(network, **options), infer(network, executor=executor, **options)
+    assert (here.marginals == there.marginals).all() and here.log_z == there.log_z
+    here, there = (
+        sample(network, 500, **options),
+        sample(network, 500, executor=executor, **options),
+    )
+    assert (here.states == there.states).all()
 
 
 def test_limits_hold_on_every_executor(executor, expected):
@@ -106,8 +124,11 @@ def test_a_cluster_that_cannot_work_is_named(monkeypatch):
         address = f"tcp://127.0.0.1:{closed.getsockname()[1]}"
         done = CliRunner().invoke(app, ["solve", "--example", "--scheduler", address])
     assert done.exit_code == 2 and f"no Dask scheduler answers at {address}" in done.stderr
-    with distributed.LocalCluster(n_workers=0, **LOCAL) as empty, empty.get_client() as idle:
-        with pytest.raises(ValueError, match="has no workers"):
-            anneal(NETWORK, executor=idle)
+    with (
+        distributed.LocalCluster(n_workers=0, **LOCAL) as empty,
+        empty.get_client() as idle,
+        pytest.raises(ValueError, match="has no workers"),
+    ):
+        anneal(NETWORK, executor=idle)
     with pytest.raises(ValueError, match=r"Executor or a Dask Client; got str"):
         anneal(NETWORK, executor="tcp://127.0.0.1:8786")

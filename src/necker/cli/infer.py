@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 import necker
-from necker.cli import models, options
+from necker.cli import hardware, models, options
 from necker.cli.exits import NOT_MIXED, stop
 from necker.cli.printing import print_rows, printable, reading
 from necker.cli.progress import progress_bar
@@ -32,6 +32,9 @@ def infer(
     seconds: models.Seconds = None,
     seed: options.Seed = None,
     threads: options.Threads = None,
+    chains: hardware.Chains = None,
+    scheduler: hardware.Scheduler = None,
+    device: hardware.Device = None,
     format: options.Format = None,
     maximize: options.Maximize = None,
     vartype: options.Vartype = None,
@@ -71,7 +74,10 @@ def infer(
 
     doubt = None
     try:
-        with progress_bar("starting (the first run also compiles)") as show:
+        with (
+            hardware.arguments(chains, scheduler, device) as where,
+            progress_bar("starting (the first run also compiles)") as show,
+        ):
             beliefs = necker.infer(
                 net,
                 temperature,
@@ -81,6 +87,7 @@ def infer(
                 rng=seed,
                 threads=threads,
                 progress=show,
+                **where,
             )
     except necker.NotMixedError as error:
         if error.result is None:

@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Option
 
 import necker
-from necker.cli import models, options, tables
+from necker.cli import hardware, models, options, tables
 from necker.cli.exits import NOT_MIXED, stop
 from necker.cli.printing import print_rows, reading
 from necker.cli.progress import progress_bar
@@ -33,6 +33,9 @@ def sample(
     seconds: models.Seconds = None,
     seed: options.Seed = None,
     threads: options.Threads = None,
+    chains: hardware.Chains = None,
+    scheduler: hardware.Scheduler = None,
+    device: hardware.Device = None,
     format: options.Format = None,
     maximize: options.Maximize = None,
     vartype: options.Vartype = None,
@@ -54,7 +57,8 @@ def sample(
 
     file = models.choose_file(file, example)
     if is_model_file(file):
-        if given or evidence or plot or temperature != 1 or method != "auto":
+        hardware_chosen = chains or scheduler or device
+        if given or evidence or plot or hardware_chosen or temperature != 1 or method != "auto":
             raise ValueError("a learned model takes only -n, -o and --seed")
         return tables.sample_rows(file, output, n, seed)
     probabilities.check_suffix(output, probabilities.DRAW_SUFFIXES)
@@ -65,7 +69,10 @@ def sample(
     clamps = options.parse_given(net, given)
     print_rows(reading(Path(file.name) if example else file, net))
     try:
-        with progress_bar("starting (the first run also compiles)") as show:
+        with (
+            hardware.arguments(chains, scheduler, device) as where,
+            progress_bar("starting (the first run also compiles)") as show,
+        ):
             draws = necker.sample(
                 net,
                 n,
@@ -76,6 +83,7 @@ def sample(
                 rng=seed,
                 threads=threads,
                 progress=show,
+                **where,
             )
     except necker.NotMixedError as error:
         if plot and error.result:

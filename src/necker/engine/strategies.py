@@ -39,6 +39,8 @@ class Block:
     tables: tuple[NDArray, ...] = field(default=(), repr=False)
     # How many threads may share the block's sweeps, where its strategy can use them.
     threads: int = 1
+    # On a GPU, noise is a function of `search_seed` and of this count of sweeps.
+    sweeps: int = 0
 
 
 class Strategy:
@@ -73,6 +75,10 @@ class Strategy:
         words = np.empty(self.size, np.uint64)
         words[self.layout.order] = block.words[: self.size]
         return words
+
+    def on_host(self, block: Block) -> tuple[Words, Words]:
+        """A block's words and `free`, in the strategy's order and in this process's memory."""
+        return block.words, block.free
 
     def in_steps(self, temperatures: Floats) -> NDArray[np.float32]:
         """Temperatures as kernels take them. Those past float32's range act as 0 or infinity."""

@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 
 from necker.compiling import working_time
+from necker.engine.crews import crew_width
+from necker.engine.gpu import on_gpu
 
 DEFAULT_SECONDS = 60.0
 METHODS = ("auto", "exact", "sampling")
@@ -42,6 +44,9 @@ class Request:
         for name, count in (("chains", self.chains), ("threads", self.threads)):
             if count is not None and not (isinstance(count, int | np.integer) and count > 0):
                 raise ValueError(f"{name} must be a positive whole number; got {count!r}")
+        # Even where the answer turns out exact, hardware that cannot be used is an error.
+        on_gpu(self.device)
+        crew_width(self.executor, 1)
 
     @property
     def deadline(self) -> float:

@@ -1,7 +1,6 @@
 """Strategies whose blocks hold thousands of chains and live on the GPU."""
 
 import warnings
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -24,13 +23,6 @@ _GROUP = 256
 # large card.
 _FULL_CARD, _MOST_CHAINS = 2**26, 8192
 _MOST_PARTS = 1024
-
-
-@dataclass
-class GpuBlock(Block):
-    """`words` and `free` are on the GPU, 32 chains to a column. Noise is a function of `sweeps`."""
-
-    sweeps: int = 0
 
 
 def _launch(kernel: Any, threads: int, *arguments: Any) -> None:
@@ -62,7 +54,10 @@ class Gpu(Strategy):
     def block(
         self, words: Words, rng: np.random.Generator, lanes: int = LANES, free: Words | None = None
     ) -> Block:
-        """`words` has a column for each 64 chains; one column stands for all."""
+        """`words` has a column for each 64 chains; one column stands for all.
+
+        The block's own words and `free` are on the GPU, 32 chains to a column.
+        """
         shape = self.size, -(-lanes // LANES)
         _check_room(int(self.size * lanes * self.bytes_per_chain_unit), f"{lanes:,} chains")
 
@@ -72,7 +67,7 @@ class Gpu(Strategy):
 
         free = np.full(self.size, ALL_LANES) if free is None else free
         key = rng.integers(0, 2**64, 1, np.uint64)
-        block = GpuBlock(place(words), place(free), lanes, seed_streams(rng, 1)[0], key)
+        block = Block(place(words), place(free), lanes, seed_streams(rng, 1)[0], key)
         self._refresh(block)
         return block
 
@@ -84,6 +79,10 @@ class Gpu(Strategy):
         words = np.empty_like(placed)
         words[self.layout.order] = placed
         return words if block.lanes > LANES else words[:, 0]
+
+    def on_host(self, block: Block) -> tuple[Words, Words]:
+        words, free = (x.copy_to_host().view(np.uint64)[:, 0] for x in (block.words, block.free))
+        return words, free
 
     def work(self, lanes: int) -> int:
         # An estimate: some ten microseconds a launch, and a hundred times one core's pace.
@@ -104,7 +103,6 @@ class Gpu(Strategy):
         lane_factors: NDArray[np.float32] | None = None,
         metropolis: bool = False,
     ) -> None:
-        assert isinstance(block, GpuBlock)
         factors = np.ones(BITS * block.words.shape[1], np.float32)
         if lane_factors is not None:
             factors[: block.lanes] = lane_factors[: block.lanes]

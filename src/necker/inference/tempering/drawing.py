@@ -7,12 +7,14 @@ from numpy.typing import NDArray
 
 from necker.compiling import lean_kernel
 from necker.engine.factor_sweeps import link_energies
+from necker.engine.pacing import Watch
 from necker.engine.vectors import LANES, load, splat, store, where
 from necker.engine.wiring import Wiring
 from necker.engine.words import Words
-from necker.engine.workers import share_out
+from necker.engine.workers import share_out, thread_count
 from necker.inference.tempering.runs import Run
 from necker.inference.tempering.target import Target
+from necker.inference.tempering.teams import Team
 from necker.model.graph import Floats
 
 # The correlation to leave between a chain's draws, in the slowest thing watched.
@@ -20,6 +22,7 @@ _CORRELATION = 0.08
 _TRIAL_ROWS = 16
 # Many draws are shared among more teams, each with at least this many nominal seconds of work.
 _WORK_FOR_A_TEAM, _MOST_TEAMS = 0.02, 64
+_VALUES_FOR_A_THREAD = 2**22
 
 
 def thinning(run: Run, hopeful: bool = False) -> int:
@@ -71,15 +74,18 @@ def collect(run: Run, n: int) -> tuple[NDArray[np.int8], Floats]:
     firsts, seeds = np.cumsum([0, *shares]), setting.rng.integers(2**63, size=len(teams))
     states, energies = np.empty((n, network.size), np.int8), np.empty(n)
 
-    def draw(k: int) -> int:
-        if k >= len(run.teams):
-            teams[k].draw(1, 2 * apart)
-        words, count = teams[k].draw(shares[k], apart)
-        own = slice(firsts[k], firsts[k] + count)
-        _write(target, words, np.random.default_rng(seeds[k]), states[own], energies[own])
-        return count
+    tasks = [(team, shares[k], apart, k >= len(run.teams)) for k, team in enumerate(teams)]
+    drawn = run.share_out(_draw_from, tasks, work)
+    counts = [result[1] if result else 0 for result in drawn]
 
-    counts = share_out(draw, range(len(teams)), run.threads_for(work), setting.watch)
+    def write(k: int) -> None:
+        own = slice(firsts[k], firsts[k] + counts[k])
+        _write(target, drawn[k][0], np.random.default_rng(seeds[k]), states[own], energies[own])
+
+    threads = min(
+        setting.workers.width, thread_count(None), 1 + states.size // _VALUES_FOR_A_THREAD
+    )
+    share_out(write, np.flatnonzero(counts).tolist(), threads, setting.watch)
     if not sum(counts):
         states = network.from_bits(run.seen.bits())
         return states, network.energy(states)
@@ -87,6 +93,16 @@ def collect(run: Run, n: int) -> tuple[NDArray[np.int8], Floats]:
         return states, energies
     made = np.concatenate([firsts[k] + np.arange(count) for k, count in enumerate(counts)])
     return states[made], energies[made]
+
+
+def _draw_from(
+    target: Target, task: tuple[Team, int, int, bool], watch: Watch
+) -> tuple[Words, int]:
+    team, count, apart, is_copy = task
+    team.joining(target, watch)
+    if is_copy:
+        team.draw(1, 2 * apart)
+    return team.draw(count, apart)
 
 
 def _write(

@@ -4,11 +4,15 @@ Every decision rests on counts of work, in nominal seconds, so a seed gives the 
 number of threads. The clock only ends a run that has used up its time.
 """
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from math import ceil
 
 import numpy as np
 
 from necker.compiling import working_time
+from necker.engine.crews import crew_for, crew_width
+from necker.engine.gpu import on_gpu
 from necker.engine.pacing import Watch
 from necker.engine.vectors import LANES
 from necker.engine.workers import thread_count
@@ -37,8 +41,6 @@ class _Job:
     """One question's clock, progress reports and runs."""
 
     def __init__(self, request: Request) -> None:
-        if request.executor is not None or request.device not in (None, "cpu"):
-            raise ValueError("sampling runs on this machine's cores; leave out executor and device")
         if (request.chains or 0) > MOST_CHAINS:
             raise ValueError(f"sampling takes at most {MOST_CHAINS} chains; got {request.chains}")
         self.request, self.stage = request, "looking for wells"
@@ -50,11 +52,18 @@ class _Job:
         if self.request.progress:
             self.request.progress(self.stage, 1 - max(self.watch.remaining, 0) / self.seconds)
 
-    def begin(self, target: Target, finely: bool) -> Setting:
-        rng, threads = self.request.rng, thread_count(self.request.threads)
-        wells = scout(target, rng, self.watch, _SCOUTING)
-        self.stage = "mixing"
-        return Setting(target, wells, rng, self.watch, threads, finely)
+    @contextmanager
+    def setting(self, network: Network, pairs: Integers | None, finely: bool) -> Iterator[Setting]:
+        """Start the clock, look for wells, and hold the workers."""
+        request = self.request
+        threads = 1 if on_gpu(request.device) else thread_count(request.threads)
+        width = crew_width(request.executor, threads)
+        with self.watch as watch:
+            target = Target(network, request.temperature, pairs, request.device)
+            wells = scout(target, request.rng, watch, _SCOUTING)
+            self.stage = "mixing"
+            with crew_for(target, request.executor, width, watch) as workers:
+                yield Setting(target, wells, request.rng, watch, workers, finely)
 
     def refusal(self, complaint: str, result: Beliefs | Draws | None) -> NotMixedError:
         return NotMixedError(
@@ -102,8 +111,8 @@ def estimate(network: Network, request: Request, pairs: Integers | None) -> Beli
     unit_goal = GOALS[0] / finer
     log_z_goal = max(GOALS[1], GOALS[2] * len(network.variables)) / finer
     effort = request.seconds * _SHARE_OF_SECONDS if request.seconds else _DEFAULT_EFFORT
-    with job.watch as watch:
-        setting = job.begin(Target(network, request.temperature, pairs), finely=False)
+    watch = job.watch
+    with job.setting(network, pairs, finely=False) as setting:
         ladder, plain = Tempered(setting, job.teams), None
         beliefs, trusted = None, False
         run: Run = ladder
@@ -140,8 +149,8 @@ def draw(network: Network, request: Request, n: int) -> Draws:
         states = np.zeros((0, network.size), np.int8)
         return Draws(network, "sampling", request.temperature, states, np.zeros(0))
     job = _Job(request)
-    with job.watch as watch:
-        setting = job.begin(Target(network, request.temperature, None), finely=True)
+    watch = job.watch
+    with job.setting(network, None, finely=True) as setting:
         run, mixed = _quickest_run(setting, job.teams, n)
         job.stage = "drawing"
         states, energies = collect(run, n if mixed else 0)

@@ -1,13 +1,14 @@
 """Runs: independent crews of chains, advanced in batches that double in length."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
+from necker.engine.crews import Crew, Work
 from necker.engine.pacing import Watch
 from necker.engine.strategies import Sparse
 from necker.engine.vectors import LANES
-from necker.engine.workers import share_out
 from necker.inference.tempering import ladder
 from necker.inference.tempering.batches import Batch
 from necker.inference.tempering.checks import Verdict, judge
@@ -39,7 +40,7 @@ class Setting:
     wells: Wells
     rng: np.random.Generator
     watch: Watch
-    threads: int
+    workers: Crew
     finely: bool
 
 
@@ -98,23 +99,21 @@ class Run:
             for team in self.teams:
                 team.take_up_clusters()
 
-    def threads_for(self, work: float) -> int:
-        """How many threads this many nominal seconds are worth."""
-        return min(self.setting.threads, 1 + int(work / _WORTH_A_THREAD))
+    def share_out(self, function: Work, tasks: list[tuple], work: float) -> list[Any]:
+        """The results of tasks that each hold a team, for this many nominal seconds in all."""
+        return self.setting.workers.map(function, tasks, brief=work < _WORTH_A_THREAD)
 
     def _measure(self) -> Batch | None:
         setting, work = self.setting, self.cost * self.length
         apart = 1 if setting.finely else int(_BETWEEN_RECORDS / self.cost * len(self.teams)) or 1
         rows = self.length >> (apart.bit_length() - 1)
         rows = min(max(rows, _FEWEST_ROWS), _MOST_ROWS, self.length)
-        stride, threads = self.length // rows, self.threads_for(work)
-
-        def measure(team: Team) -> Batch | None:
-            if self._flipping and setting.watch.running():
-                team.learn_droplets()
-            return team.measure(rows, stride)
-
-        parts = share_out(measure, self.teams, threads, setting.watch)
+        tasks = [(team, rows, self.length // rows, self._flipping) for team in self.teams]
+        parts = []
+        for k, result in enumerate(self.share_out(_measure_team, tasks, work)):
+            team, part = result or (self.teams[k], None)
+            self.teams[k] = team.joining(setting.target, setting.watch)
+            parts.append(part)
         self.work, self.steps = self.work + work, self.steps + self.length
         whole = [part for part in parts if part]
         return Batch.join(whole) if len(whole) == len(parts) else None
@@ -228,6 +227,16 @@ class Tempered(Run):
         nearest = np.rint(np.interp(-self.betas, -old, np.arange(rungs))).astype(int)
         sources = ladders % count * rungs + np.minimum(nearest + ladders // count, rungs - 1)
         self._form([team.states[sources.ravel()] for team in self.teams], 1)
+
+
+def _measure_team(
+    target: Target, task: tuple[Team, int, int, bool], watch: Watch
+) -> tuple[Team, Batch | None]:
+    team, rows, stride, flipping = task
+    team.joining(target, watch)
+    if flipping and watch.running():
+        team.learn_droplets()
+    return team, team.measure(rows, stride)
 
 
 def _first_length(target: Target) -> int:

@@ -7,11 +7,12 @@ import numpy as np
 
 from necker.engine.choice import strategy_for
 from necker.engine.factored import Factored
-from necker.engine.strategies import Block, Dense, Sparse
+from necker.engine.strategies import Block, Dense, Sparse, Strategy
 from necker.engine.wiring import Wiring
 from necker.inference.tempering import rounds
 from necker.inference.tempering.clusters import NO_CLUSTERS
 from necker.inference.tempering.droplets import NO_DROPLETS, Droplets, find_knots
+from necker.inference.tempering.gpu_rounds import gpu_rounds
 from necker.inference.tempering.symmetry import find_anchors, suits_clusters
 from necker.model.graph import Floats
 from necker.model.network import Network
@@ -32,9 +33,15 @@ class Target:
     probed : for each unit and then each pair, the column of the counts that belongs to it
     """
 
-    def __init__(self, network: Network, temperature: float, pairs: Integers | None) -> None:
-        self.network, self.temperature = network, temperature
-        self.strategy = strategy = strategy_for(network, temperature)
+    def __init__(
+        self,
+        network: Network,
+        temperature: float,
+        pairs: Integers | None,
+        device: str | None = None,
+    ) -> None:
+        self.network, self.temperature, self.device = network, temperature, device
+        strategy = self.strategy
         spans = strategy.spans if isinstance(strategy, Factored) else strategy.survey.reach
         if spans.max() > MOST_STIFFNESS * temperature:
             raise ValueError(
@@ -54,6 +61,14 @@ class Target:
             self._half = _earlier_links(strategy.precise)
             pulls = 2 * network.biases + network.graph.totals(network.link_weights)
             self.pulls = pulls[strategy.layout.order] / strategy.layout.step
+
+    @cached_property
+    def strategy(self) -> Strategy:
+        """The way in which chains are swept. A worker builds its own."""
+        return strategy_for(self.network, self.temperature, device=self.device)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "strategy"}
 
     @property
     def symmetric(self) -> bool:
@@ -102,21 +117,28 @@ class Target:
             return 1
         return _PLAIN_STEP if rungs == 1 else _TEMPERED_STEP
 
-    def kernel_for(self, blocks: list[Block], rungs: int) -> tuple[Any, tuple]:
-        """The kernel that runs rounds on these blocks, and the network in the form it takes."""
+    def kernel_for(self, rungs: int) -> tuple[Any, tuple]:
+        """The kernel that runs rounds, and the part of its model that all teams share."""
         strategy = self.strategy
         if isinstance(strategy, Sparse):
-            droplets = self._knots if rungs == 1 else NO_DROPLETS
             bold = self.sweeps_in_a_step(rungs) - 1
-            model: tuple = strategy.wirings, float(strategy.error), self._half, bold
-            model += NO_CLUSTERS, droplets
-            return rounds.sparse_rounds, model
+            return rounds.sparse_rounds, (strategy.wirings, float(strategy.error), self._half, bold)
         if isinstance(strategy, Dense):
+            return rounds.dense_rounds, (strategy.matrix, strategy.biases)
+        if isinstance(strategy, Factored):
+            return rounds.factored_rounds, (strategy.fabric,)
+        return gpu_rounds, (strategy,)
+
+    def own_model(self, blocks: list[Block], rungs: int) -> tuple:
+        """The rest of the kernel's model, which belongs to the team with these blocks."""
+        if isinstance(self.strategy, Sparse):
+            return NO_CLUSTERS, self._knots if rungs == 1 else NO_DROPLETS
+        if isinstance(self.strategy, Dense):
             gaps = [block.gaps for block in blocks]
-            joined = gaps[0] if len(gaps) == 1 else np.concatenate(gaps)  # type: ignore[arg-type]
-            return rounds.dense_rounds, (strategy.matrix, strategy.biases, joined)
-        assert isinstance(strategy, Factored)
-        return rounds.factored_rounds, (strategy.fabric, blocks[0].tables, np.empty(0, np.uint64))
+            return (gaps[0] if len(gaps) == 1 else np.concatenate(gaps),)  # type: ignore[arg-type]
+        if isinstance(self.strategy, Factored):
+            return blocks[0].tables, np.empty(0, np.uint64)
+        return (np.append(blocks[0].search_seed, np.uint64(0)),)
 
     def energies(self, reduced: Floats) -> Floats:
         """Energies in the network's own terms, from those that rounds record."""

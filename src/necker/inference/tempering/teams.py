@@ -1,5 +1,7 @@
 """A team: the ladders that one thread advances together."""
 
+from typing import Any, Self
+
 import numpy as np
 
 from necker.engine.noise import seed_streams
@@ -43,14 +45,15 @@ class Team:
         strategy, positions = target.strategy, len(states)
         rows = enumerate(states.packed())
         blocks = [strategy.block(x, rng, min(positions - k * LANES, LANES)) for k, x in rows]
-        self._kernel, self._model = target.kernel_for(blocks, len(betas))
+        self._model = target.own_model(blocks, len(betas))
         self.cost = target.cost * target.sweeps_in_a_step(len(betas)) * len(blocks)
         self._pace, lanes = Pace(watch, 2e9 * self.cost), LANES * len(blocks)
         with np.errstate(divide="ignore", over="ignore"):
             rung_heats = strategy.in_steps(target.temperature / betas)
+        placed = [strategy.on_host(block) for block in blocks]
         self.replicas = Replicas(
-            np.stack([block.words for block in blocks]),
-            blocks[0].free,
+            np.stack([words for words, _ in placed]),
+            placed[0][1],
             np.stack([block.seeds for block in blocks]),
             np.resize(rung_heats, lanes),
             np.zeros(lanes),
@@ -64,6 +67,16 @@ class Team:
             np.empty(lanes, np.float32),
             blocks[0].search_seed,
         )
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A team travels without its target and its clock; `joining` gives it those again."""
+        return vars(self) | {"target": None, "_pace": None}
+
+    def joining(self, target: Target, watch: Watch) -> Self:
+        """This team, with the target and the clock of the process that it is in."""
+        if self._pace is None:
+            self.target, self._pace = target, Pace(watch, 2e9 * self.cost)
+        return self
 
     @property
     def states(self) -> States:
@@ -148,7 +161,8 @@ class Team:
 
     def _run(self, log: Log, rounds: int, steps: int) -> bool:
         state, done = (self.replicas, self.target.probes, log, np.ones(steps, np.float32)), 0
+        kernel, shared = self.target.kernel_for(len(self.betas))
         self._pace.steps = max(1, min(self._pace.steps, int(0.02 / self.cost / steps)))
         for part in self._pace.slices(rounds):
-            self._kernel(self._model, *state, part.start, done := part.stop)
+            kernel(shared + self._model, *state, part.start, done := part.stop)
         return done == rounds
