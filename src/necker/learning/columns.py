@@ -97,7 +97,7 @@ class Column:
         """The most units in the column's code."""
         if self.size <= 2:
             return 1
-        return min(self.size - 1, detail) if self.scale else min(self.size, 2 * detail**2 + 1)
+        return min(self.size - 1, detail) if self.scale else min(self.size, detail**3 + 2)
 
     def guess(self, laws: NDArray) -> NDArray:
         """From the probabilities of the values: the mean number, or the likeliest category."""

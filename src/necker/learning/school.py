@@ -42,10 +42,11 @@ RECIPES = (
 _WITH_HIDDEN = 3
 _ROOMY_UNITS = 1100
 _TRIAL_SHARE, _TRIAL_ROWS = 0.12, 4096
-_FINAL_MACHINES = 3
+# More machines average out more of training's noise; a small table gets fewer, to stay instant.
+_FINAL_MACHINES = 3, 6
 _HEAVY_WORK = 3e8
 # How far a column trusts its own hidden cells, and those of the other columns.
-_OWN_TRUST, _SHARED_TRUST = 0.15, 0.1
+_OWN_TRUST, _SHARED_TRUST = 0.3, 0.1
 
 
 @dataclass(frozen=True)
@@ -91,7 +92,7 @@ class School:
         self.liking = trust.mean(axis=0) / trust.mean(axis=0).sum()
 
         heavy = self.plain.work * self.steps * self.blocks > _HEAVY_WORK
-        count = _FINAL_MACHINES - heavy
+        count = 2 if heavy else int(np.clip(self.values.size // 800, *_FINAL_MACHINES))
         finals = np.searchsorted(np.cumsum(self.liking), (np.arange(count) + 0.5) / count)
         machines += self._teach_all(self.values, finals, watch, progress, "learning")
         # Machines that missed the hidden cells say less, and nothing where asking them is dear.
