@@ -1,6 +1,6 @@
 """`anneal`: the best state of a network, with nothing to tune."""
 
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from math import inf, isnan
 from typing import Any
 
@@ -27,6 +27,7 @@ def anneal(
     target: float | None = None,
     *,
     given: Mapping[Hashable, Any] | None = None,
+    constraints: Iterable[tuple[Iterable[Hashable], int]] | None = None,
     start: Any = None,
     keep: int = 1,
     chains: int | None = None,
@@ -48,6 +49,8 @@ def anneal(
     sweeps : the work of each chain. With `rng`, it fixes the result for any number of threads
     target : a value that is good enough, in the problem's own sense: for a graph file, a cut
     given : the known values of some units or groups
+    constraints : pairs (units, count) that every state must meet. By default, constraints that
+        the terms express as penalties are recognised; an empty list turns that off
     start : a state, or rows of states, to improve on
     keep : how many of the best distinct states to return
     chains : the width of the search; by default one block for each worker, or two with `sweeps`
@@ -74,4 +77,4 @@ def anneal(
     check_memory(needed, "annealing this network")
     limits = Limits(seconds, most, target, chains and int(chains), workers, executor, device)
     job = Job(network, limits, np.random.default_rng(rng), progress)
-    return job.solve(given, start, int(keep))
+    return job.solve(given, constraints, start, int(keep))

@@ -95,6 +95,10 @@ class Annealer:
             return _DENSE_LANES if self.network.size < _DENSE_UNITS else _DENSE_LANES // 2
         return self.strategy.width
 
+    def work(self, lanes: int) -> int:
+        """The cost of one sweep of so many chains, in visits to a link."""
+        return self.strategy.work(lanes)
+
     def _cool(
         self,
         strategy: Strategy,

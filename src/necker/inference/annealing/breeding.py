@@ -41,7 +41,7 @@ class Breeder:
     def __init__(self, annealer: Annealer, rng: np.random.Generator) -> None:
         self.rng, graph = rng, annealer.network.graph
         visits = _MERGE_VISITS * (3 * graph.size + graph.links) + _FIXED_VISITS
-        price = visits / annealer.strategy.work(annealer.lanes)
+        price = visits / annealer.work(annealer.lanes)
         self._siblings, self._elders = _Purse(price), _Purse(price)
 
     def choose_elders(self, pool: Sequence[Find]) -> list[Find]:

@@ -87,6 +87,10 @@ class Search:
             if not self.pool or self.watch.running():
                 self._admit(self.annealer.settle(starts[row], self.rng))
 
+    def learn_of(self, bits: Bits) -> None:
+        """Take in a state that another search found."""
+        self._admit(self.annealer.settle(bits, self.rng))
+
     def round(self, crew: Crew, wants_chains: bool) -> list[Harvest]:
         """Anneal every block once, and take what they find into the pool.
 

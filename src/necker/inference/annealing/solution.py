@@ -2,10 +2,15 @@
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
+from necker.engine.pacing import Watch
+from necker.inference.annealing.constraints.recognition import own_groups, recognise
+from necker.inference.annealing.constraints.report import Constraint, constraints_of, describe
+from necker.inference.annealing.constraints.structure import Structure
 from necker.model.graph import Floats
 from necker.model.network import Network
 
@@ -31,6 +36,8 @@ class Solution:
     seconds: float
     sweeps: int
     history: Floats
+    # None if the answer came without a search, which then looked for nothing.
+    _found: Structure | None = None
 
     def __post_init__(self) -> None:
         for array in (self.states, self.energies, self.history):
@@ -61,11 +68,33 @@ class Solution:
         """The units' names, in the order of `state`."""
         return self.network.names
 
+    @cached_property
+    def _structure(self) -> Structure:
+        found = recognise(self.network, Watch()) if self._found is None else self._found
+        return found or Structure(tuple(own_groups(self.network)))
+
+    @cached_property
+    def constraints(self) -> tuple[Constraint, ...]:
+        """The constraints that were declared or recognised, and whether `state` meets each."""
+        return constraints_of(self.network, self._structure, self.state > 0)
+
+    @property
+    def feasible(self) -> bool:
+        """Whether `state` meets all of `constraints`."""
+        return all(constraint.holds for constraint in self.constraints)
+
+    @property
+    def structure(self) -> str:
+        """`constraints` in a few words, such as "1 permutation of 12"; empty if there are none."""
+        return describe(self._structure, self.constraints)
+
     def as_dict(self) -> dict[Hashable, Hashable]:
         """The best state as each variable's value, by name."""
         return self.network.named(self.state)
 
     def __repr__(self) -> str:
         verdict = "proven best" if self.proven else f"best found, stopped: {self.stopped}"
+        if self._found and not self.feasible:
+            verdict += ", BREAKS a constraint"
         value = f"{self.network.objective.name} {self.value:.12g}"
         return f"<Solution: {value} ({verdict}), {self.network.size:,} units, {self.seconds:.3g} s>"

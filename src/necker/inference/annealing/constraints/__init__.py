@@ -1,0 +1,1 @@
+"""Constraints that arrive as penalties: find them in the matrix, and search within them."""

@@ -1,0 +1,119 @@
+"""Anneal one chain at a time by moves that keep the rules, on temperatures found by trial."""
+
+import numpy as np
+
+from necker.engine.pacing import Pace, Watch
+from necker.engine.words import pack
+from necker.inference.annealing.annealers import Annealer, Find, Harvest
+from necker.inference.annealing.constraints.exchanges import Exchanges
+from necker.inference.annealing.constraints.structure import Structure, all_hold
+from necker.inference.annealing.constraints.tours import Tours
+from necker.inference.annealing.cooling import Cooling
+from necker.inference.annealing.descent import descend
+from necker.inference.annealing.schedule import Schedule
+from necker.model.network import Bits, Network
+
+# One chain makes this many passes in about the time of one sweep of a whole block.
+_PASSES = 4
+_STAGES = 8
+# Annealing runs from where this share of all tries go uphill, to where about this many do in a
+# pass, for each unit that is on.
+_HOT_SHARE, _COLD_CLIMBS = 0.05, 0.004
+_TRIAL_STEP, _MOST_TRIAL_STEPS, _TRIAL_TRIES = 0.7, 100, 4000
+
+
+class RuleAnnealer(Annealer):
+    """For a network with a structure. If it is `soft`, a last descent may break its rules."""
+
+    def __init__(
+        self,
+        network: Network,
+        structure: Structure,
+        soft: bool,
+        watch: Watch,
+        rng: np.random.Generator,
+    ) -> None:
+        super().__init__(network, watch)
+        self.structure, self.soft = structure, soft
+        self.exchanges = Exchanges(network, structure)
+        self.moves = Tours.of(self.exchanges) or self.exchanges
+        self.schedule = self._try_temperatures(rng)
+
+    @property
+    def lanes(self) -> int:
+        return 1
+
+    def work(self, lanes: int) -> int:
+        return int(_PASSES * self.moves.work)
+
+    def _try_temperatures(self, rng: np.random.Generator) -> Schedule:
+        """Cool one chain quickly, and note where it starts to order and where it freezes."""
+        moves, chain = self.moves, self.moves.chain(None, rng)
+        passes, on = 2 + _TRIAL_TRIES // moves.tries, max(int(moves.best(chain).sum()), 1)
+        hot = cold = temperature = 2 * moves.span or 1.0
+        frozen = 0
+        for _ in range(_MOST_TRIAL_STEPS):
+            climbs = moves.advance(chain, np.full(passes, temperature)) / passes
+            if climbs > _HOT_SHARE * moves.tries:
+                hot = temperature
+            frozen = 0 if climbs > _COLD_CLIMBS * on else frozen + 1
+            if not frozen:
+                cold = temperature * _TRIAL_STEP
+            if frozen == 3 or not self.watch.running():
+                break
+            temperature *= _TRIAL_STEP**2 if climbs > 3 * _HOT_SHARE * moves.tries else _TRIAL_STEP
+        return Schedule(np.geomspace(hot, min(cold, hot / 2), 32), 0.0)
+
+    def run(
+        self, plan: Cooling, start: Bits | None, lanes: int, rng: np.random.Generator
+    ) -> Harvest:
+        moves, watch = self.moves, self.watch
+        chain = moves.chain(None if start is None else start[rng.integers(len(start))], rng)
+        stages = 1 if plan.ends_at == np.inf else _STAGES
+        marks, pace = np.linspace(plan.begin, 1, stages + 1), Pace(watch, moves.work / 10)
+        left, done, began = _PASSES * plan.sweeps, 0, watch.elapsed
+        for stage in range(stages):
+            if done:
+                now = watch.elapsed
+                left = int((plan.ends_at - now) * done / max(now - began, 1e-9))
+            count = max(left // (stages - stage), 0)
+            for part in pace.slices(count):
+                shares = np.arange(part.start, part.stop) / count
+                progress = marks[stage] + shares * (marks[stage + 1] - marks[stage])
+                moves.advance(chain, self.schedule.at(progress))
+                done += len(shares)
+        moves.advance(chain, np.zeros(3))
+        find = self.settle(moves.best(chain), rng)
+        return Harvest(find, pack(find.bits[None]), np.zeros(1, np.int64), -(-done // _PASSES))
+
+    def settle(self, bits: Bits, rng: np.random.Generator) -> Find:
+        if self.soft:
+            bits = bits.copy()
+            return Find(descend(self.network, bits)[0], bits)
+        chain, before = self.exchanges.chain(bits, rng), np.inf
+        while chain.energies[1] < before:
+            before = chain.energies[1]
+            self.exchanges.advance(chain, np.zeros(2))
+        return Find(self.network.energy(chain.best), chain.best)
+
+    def proves(self, bits: Bits) -> bool:
+        """Whether a state pays for no link and takes each group's best reward, so none is better.
+
+        That is so for a proper colouring.
+        """
+        network, rules, row = self.network, self.structure.lone, self.exchanges.places.row
+        first, second, weights = self.exchanges.links
+        if self.structure.grids or self.structure.barred or weights.min(initial=0) < 0:
+            return False
+        if (bits[first] & bits[second]).any() or any(rule.count > 1 for rule in rules):
+            return False
+        rewards, graph = network.biases, network.graph
+        hard = np.array([*(rule.declared for rule in rules), True])
+        top = np.where(hard, -np.inf, 0.0)
+        np.maximum.at(top, row, rewards)
+        content = np.where(row < 0, (rewards > 0) == bits, ~bits | (rewards >= top[row]))
+        # A second unit in a group must never pay.
+        owners = graph.owners()
+        inner = (row[owners] == row[graph.neighbours]) & ~hard[row[owners]]
+        walled = (-network.link_weights[inner] >= rewards[owners[inner]]).all()
+        return bool(walled and content.all() and all_hold(rules, bits))

@@ -1,0 +1,56 @@
+"""Read the `constraints=` of `anneal`."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+
+from necker.engine.workers import check_count
+from necker.inference.annealing.constraints.recognition import own_groups
+from necker.inference.annealing.constraints.structure import Rule, Structure, arrange
+from necker.model.conditioning import Conditioned, ImpossibleError
+from necker.model.network import Network
+
+_FORM = "constraints must be a list of pairs (units, count)"
+
+
+def declare(network: Network, constraints: Any) -> Structure:
+    """The structure of these pairs (units, count) and of the network's own groups."""
+    if network.factors:
+        raise ValueError("constraints cannot go with a network that has tables")
+    if isinstance(constraints, str | Mapping) or not isinstance(constraints, Iterable):
+        raise ValueError(f"{_FORM}; got {type(constraints).__name__}")
+    rules = [_rule(network, place, pair) for place, pair in enumerate(constraints)]
+    if not rules:
+        return Structure()
+    distinct = {(rule.units.tobytes(), rule.count): rule for rule in own_groups(network) + rules}
+    structure = arrange(list(distinct.values()), network.size)
+    if len(structure.rules) < len(distinct):
+        raise ValueError(
+            "constraints that share units must be the rows and columns of a grid that can be "
+            "filled, with one unit on in each row; write the others as penalties"
+        )
+    return structure
+
+
+def declared_within(structure: Structure, rest: Conditioned) -> Structure:
+    """What the clamps leave of declared rules, none of which may be lost."""
+    left = structure.within(rest)
+    on = rest.bits.copy()
+    on[rest.free] = False
+    if len(left.rules) < sum(on[rule.units].sum() < rule.count for rule in structure.rules):
+        raise ImpossibleError("the given values leave no way to meet the declared constraints")
+    return left
+
+
+def _rule(network: Network, place: int, pair: Any) -> Rule:
+    is_pair = isinstance(pair, tuple | list) and len(pair) == 2
+    if not is_pair or isinstance(pair[0], str) or not isinstance(pair[0], Iterable):
+        raise ValueError(f"{_FORM}; entry {place} is {pair!r}")
+    units = np.array([network.index(name) for name in pair[0]], np.int64)
+    count = check_count(pair[1], f"the count of constraint {place}")
+    if len(np.unique(units)) < len(units):
+        raise ValueError(f"constraint {place} lists a unit twice")
+    if count > len(units):
+        raise ValueError(f"constraint {place} asks for {count} of only {len(units)} units")
+    return Rule(np.sort(units), count, declared=True)

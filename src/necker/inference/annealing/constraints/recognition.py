@@ -1,0 +1,106 @@
+"""Read constraints off a network: cliques of repulsion in which local minima keep a steady count.
+
+Nothing rests on being right. The rules only steer moves, and every state is weighed by the
+network's own energy.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from necker.engine.pacing import Watch
+from necker.inference.annealing.constraints.cliques import Recipe, cliques
+from necker.inference.annealing.constraints.screen import may_hold_constraints
+from necker.inference.annealing.constraints.structure import Rule, Structure, arrange
+from necker.inference.annealing.descent import descend
+from necker.model.graph import Floats
+from necker.model.network import Bits, Network
+from necker.model.variables import Integers
+
+_MINIMA = 8
+# Rules must cover nearly all units, or else a fair share and nearly always hold: any graph of
+# conflicts has some cliques.
+_NEARLY_ALL, _FAIR_SHARE = 0.95, 0.2
+
+
+def own_groups(network: Network) -> list[Rule]:
+    """The network's groups, as rules."""
+    return [Rule(np.array(group.units), 1, declared=True) for group in network.groups]
+
+
+def recognise(network: Network, watch: Watch) -> Structure:
+    """The constraints that the network's terms express, together with its own groups."""
+    if network.factors or not may_hold_constraints(network):
+        return Structure()
+    graph, weights, rng = network.graph, -network.link_weights, np.random.default_rng(0)
+    minima = rng.random((_MINIMA, network.size)) < 0.5
+    for bits in minima:
+        descend(network, bits)
+    # Clamping a unit of a rule leaves its rivals with no reason ever to be on.
+    hopeless = network.biases <= graph.totals(np.minimum(weights, 0)) + 1e-9 * weights.max()
+    best, best_cover, groups = Structure(), 0, own_groups(network)
+    for recipe in _recipes(network, weights):
+        members, bounds = cliques(graph, weights, recipe)
+        barred = np.zeros(network.size, bool)
+        if len(members) and not groups:
+            wholly = np.logical_and.reduceat(hopeless[members], bounds[:-1])
+            barred[members[np.repeat(wholly, np.diff(bounds))]] = True
+        found = arrange([*groups, *_as_rules(members, bounds, minima, barred)], network.size)
+        live = network.size - np.count_nonzero(barred)
+        cover = sum(len(rule.units) for rule in found.rules if not rule.declared)
+        if cover > best_cover and _convinces(found, minima, live):
+            best = replace(found, barred=tuple(np.flatnonzero(barred).tolist()))
+            best_cover = cover
+            if found.grids or (len(found.lone) == 1 and cover == live):
+                break
+        if not watch.running():
+            break
+    return best
+
+
+def _recipes(network: Network, weights: Floats) -> Iterator[Recipe]:
+    # Penalties are usually the strongest links.
+    yield Recipe(weights, rounds=4, drop=0.6, level=False)
+    # Where conflicts are as strong, as in a colouring, the units of a group look alike, and the
+    # link between two of them cancels both rewards.
+    graph, rewards = network.graph, network.biases
+    first, second = graph.owners(), graph.neighbours
+    looks = graph.totals(np.sqrt(graph.degrees)[second]) + np.pi * graph.degrees
+    alike = abs(looks[first] - looks[second]) < 1e-9 * looks[first]
+    misfit = abs(weights - rewards[first] - rewards[second])
+    yield Recipe(alike - misfit / (misfit + abs(weights)), rounds=1, drop=0.6, level=True)
+    # Where some costs are stronger still, a penalty is the value that repeats most.
+    _, kinds, counts = np.unique(weights, return_inverse=True, return_counts=True)
+    yield Recipe(counts[kinds].astype(float), rounds=2, drop=0.999, level=True)
+
+
+def _as_rules(members: Integers, bounds: Integers, minima: Bits, barred: Bits) -> list[Rule]:
+    """A rule for each clique, the most trustworthy first; `exact` if its count hardly varies."""
+    if not len(members):
+        return []
+    counts = np.add.reduceat(minima[:, members], bounds[:-1], axis=1, dtype=np.int64)
+    usual, mean = np.maximum(np.sort(counts, axis=0)[len(counts) // 2], 1), counts.mean(axis=0)
+    steady = np.where(
+        usual == 1,
+        (counts > 1).mean(axis=0) <= 0.25,
+        ((counts == usual).mean(axis=0) >= 0.5) & (abs(counts - usual).max(axis=0) <= 1),
+    )
+    steady &= mean >= 0.5
+    rules = []
+    for k in np.lexsort((-mean, -np.diff(bounds), ~steady)).tolist():
+        units = members[bounds[k] : bounds[k + 1]]
+        units = np.sort(units[~barred[units]])
+        if len(units) > usual[k]:
+            rules.append(Rule(units, int(usual[k]), bool(steady[k])))
+    return rules
+
+
+def _convinces(structure: Structure, minima: Bits, live: int) -> bool:
+    if structure.grids:
+        return True
+    share = sum(len(rule.units) for rule in structure.lone) / live
+    if share >= _NEARLY_ALL or share < _FAIR_SHARE:
+        return share >= _NEARLY_ALL
+    held = [minima[:, rule.units].sum(axis=1) == rule.count for rule in structure.lone]
+    return bool(np.mean(held) >= _NEARLY_ALL)
