@@ -26,8 +26,8 @@ from necker import PyramidClassifier
 HIGHER_EFFORT = 4
 # The set, our effort, the CNN's target, and ever longer runs of the CNN as (shape, epochs).
 RACES = {
-    "fashion": ("fashion", 1, 92.5, [("medium", 3), ("medium", 5), ("medium", 8)]),
-    "effort": ("fashion", HIGHER_EFFORT, 93.0, [("large", 4), ("large", 7)]),
+    "fashion": ("fashion", 1, 92.5, [("large", 1), ("medium", 3), ("medium", 5), ("large", 4)]),
+    "effort": ("fashion", HIGHER_EFFORT, 93.0, [("large", 2), ("large", 4), ("large", 7)]),
     "mnist": ("mnist", 1, 99.3, [("small", 1), ("small", 2), ("medium", 2), ("medium", 4)]),
     "cifar": ("cifar10_6k", 1, 68, [("medium", 8), ("medium", 15), ("medium", 30), ("large", 30)]),
 }
@@ -190,7 +190,7 @@ def main():
     parser.add_argument("folder", type=Path)
     parser.add_argument("fashion", type=Path)
     parser.add_argument("parts", nargs="*", default=[*RACES, *others], metavar="PART")
-    parser.add_argument("--splits", type=int, default=5, help="draws of four images a class")
+    parser.add_argument("--splits", type=int, default=3, help="draws of four images a class")
     ARGUMENTS = parser.parse_args()
     if unknown := set(ARGUMENTS.parts) - {*RACES, *others}:
         parser.error(f"unknown parts {sorted(unknown)}; choose from {[*RACES, *others]}")

@@ -232,7 +232,7 @@ class PyramidClassifier(
         self._seed = int(generator(self.random_state).integers(2**53))
         with self._working() as (crew, progress):
             progress("reading images", 0.0)
-            retina = Retina.suited_to(source, self.resolution)
+            retina = Retina.suited_to(source, self.resolution, crew)
             images = retina.view_all(source, crew, lambda share: progress("reading images", share))
             seed = Pyramid.seed(retina.shape, bool(self.edges), self.competition)
             codes, rng = np.searchsorted(known, labels), np.random.default_rng(self._seed)

@@ -10,7 +10,6 @@ PLACES = 8  # windows compared for each one lifted
 TICKETS = 12  # nodes in the lottery for each link
 NEGATED_SHARE = 0.3
 FIRING = 16  # the activity above which a node has fired
-MOST_PARENTS = 64  # the oldest of a layer, whose maps then stay in the cache
 NOISE = 0.3  # the share of the mean variance below which whitening does not magnify
 
 
@@ -50,7 +49,7 @@ def join_pairs(
     tries = 3 * count
     ends = (height - 2 * REACH, width - 2 * REACH, images)
     y, x, image = rng.integers(0, ends, (tries, 3)).T[..., None, None]
-    parent = rng.integers(0, min(nodes, MOST_PARENTS), (tries, 2, TICKETS))
+    parent = rng.integers(0, nodes, (tries, 2, TICKETS))
     down, across = rng.integers(-REACH, REACH + 1, (2, tries, 2, TICKETS))
     activity = maps[parent, y + down + REACH, x + across + REACH, image].astype(np.float32)
     negated = rng.random((tries, 2)) < [0, NEGATED_SHARE]

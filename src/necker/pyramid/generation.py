@@ -15,6 +15,7 @@ from necker.pyramid.readout import Basis, Readout, residuals
 
 CANDIDATES = 5  # for each place
 MOST_CANDIDATES = 3000  # in a layer, which bounds the memory for their votes
+MOST_PARENTS = 64  # the oldest of a higher layer, so that only their maps need be kept
 HEATS = 4
 MOST_SOURCES = 4 * LANES
 MOST_ERROR_COLUMNS = 30
@@ -92,7 +93,8 @@ def propose(
             if share and level == 0:
                 found[0].append(lift_windows(retina, share, rng))
             elif share and len(maps[level - 1]):
-                found[level].append(join_pairs(maps[level - 1], share, tolerance, rng))
+                parents = maps[level - 1][: MOST_PARENTS if level > 1 else None]
+                found[level].append(join_pairs(parents, share, tolerance, rng))
     new = [
         Layer.of(np.concatenate(links), 1 if level else 8, born)
         for level, links in enumerate(found)

@@ -45,7 +45,7 @@ class Growth:
         progress: Callable[[str, float], None] = lambda stage, share: None,
     ) -> None:
         pyramid.check()
-        if sum(pyramid.counts) > plan.max_transforms:
+        if sum(pyramid.counts) > plan.cap(pyramid):
             raise ValueError(
                 f"max_transforms must leave room for the {sum(pyramid.counts)} built-in "
                 f"transforms; got {plan.max_transforms}"
@@ -230,4 +230,4 @@ class Growth:
         if action != "finish":
             size = sum(pyramid.counts)
             stage = f"growing: {size} transforms, {step.accuracy:.1%} right"
-            self.progress(stage, _GROWING_SHARE * size / max(self.plan.max_transforms, 1))
+            self.progress(stage, _GROWING_SHARE * size / max(self.plan.cap(pyramid), 1))

@@ -89,7 +89,7 @@ class Lessons:
         plenty, (height, width) = min(1.0, np.sqrt(len(pool) / 50_000)), images.shape[1:3]
         self._share_moved = 1 - plenty / 2
         full = np.array([SHIFT * height, SHEAR, SHEAR, SHIFT * width, SHEAR, SHEAR], np.float32)
-        self._reach = full * np.float32(1.25 - 0.75 * plenty)
+        self._reach = full * np.float32(1.65 - 1.15 * plenty)
 
     def draw(self, count: int) -> Views:
         """The next `count` views."""

@@ -15,7 +15,7 @@ from necker.pyramid.monitor import Monitor, Policy
 from necker.pyramid.readout import BATCH, CHUNK
 
 GUIDANCES = ("competition", "errors", "random")
-CEILING = 560  # transforms, at effort 1
+CEILINGS = {1: 560, 3: 1120}  # transforms at effort 1, by channels
 HIGHEST_CEILING = 4000  # more effort than this needs goes into reweighting, so memory is bounded
 MOST_TRANSFORMS = 20_000
 MOST_EFFORT = 100
@@ -35,7 +35,7 @@ class Plan:
     """How to train; `PyramidClassifier` describes each setting."""
 
     effort: float
-    max_transforms: int
+    max_transforms: int | None
     guidance: str
     mirror: bool | None
     policy: Policy
@@ -46,9 +46,8 @@ class Plan:
         if not isinstance(effort, Real) or not 0 < float(effort) <= MOST_EFFORT:
             raise ValueError(f"effort must be above 0 and at most {MOST_EFFORT}; got {effort!r}")
         effort = float(effort)
-        if cap is None:
-            cap = min(max(round(CEILING * effort), 48), HIGHEST_CEILING)
-        if check_count(cap, "max_transforms", 0) > MOST_TRANSFORMS:
+        cap = None if cap is None else check_count(cap, "max_transforms", 0)
+        if cap and cap > MOST_TRANSFORMS:
             raise ValueError(f"max_transforms may be at most {MOST_TRANSFORMS:,}; got {cap!r}")
         if guidance not in GUIDANCES:
             raise ValueError(f"guidance must be one of {GUIDANCES}; got {guidance!r}")
@@ -57,7 +56,12 @@ class Plan:
         if policy is not None and not callable(policy):
             raise ValueError(f"policy must turn a history into a Decision; got {policy!r}")
         mirror = None if mirror is None else bool(mirror)
-        return cls(effort, int(cap), guidance, mirror, policy or Monitor(price=0.03 / effort))
+        return cls(effort, cap, guidance, mirror, policy or Monitor(price=0.03 / effort))
+
+    def cap(self, pyramid: Pyramid) -> int:
+        """The most transforms that `pyramid` may have."""
+        ceiling = min(max(round(CEILINGS[pyramid.shape[2]] * self.effort), 48), HIGHEST_CEILING)
+        return ceiling if self.max_transforms is None else self.max_transforms
 
     def basis_size(self, images: int) -> tuple[int, int]:
         """For the last spell: the views from which a basis is found, and its rank."""
@@ -88,13 +92,13 @@ class Plan:
 
     def quotas(self, pyramid: Pyramid, rounds: int) -> list[int]:
         """How many transforms to add to each layer, after so many `rounds` of growth."""
-        counts, cap = pyramid.counts, self.max_transforms
+        counts, cap, usual = pyramid.counts, self.cap(pyramid), CEILINGS[pyramid.shape[2]]
         grown = sum(int((layer.born > 0).sum()) for layer in pyramid.layers)
         room = cap - sum(counts)
         if room <= 0 or (grown and room < 0.1 * cap):
             return [0] * len(counts)
         # Each round doubles what has been grown, and there are rounds enough to reach the top.
-        first = min(cap, CEILING * max(1, self.effort**0.5)) / (2 ** max(3, len(counts) - 1) - 1)
+        first = min(cap, usual * max(1, self.effort**0.5)) / (2 ** max(3, len(counts) - 1) - 1)
         total = grown + max(8, int(first))
         total = room if room < 1.4 * total else total
         # Simple features come first: a round reaches at most one layer higher than the last.
@@ -103,7 +107,7 @@ class Plan:
             depth += 1
         if depth == 1:
             return [min(total, 12)] + [0] * (len(counts) - 1)
-        detectors = DETECTOR_SHARES[pyramid.shape[2]] * min(1, CEILING / (grown + total)) ** 0.3
+        detectors = DETECTOR_SHARES[pyramid.shape[2]] * min(1, CEILINGS[1] / (grown + total)) ** 0.3
         shares = np.zeros(len(counts))
         shares[:2], shares[2:depth] = (detectors, SECOND_SHARE), UPPER_SHARE / max(depth - 2, 1)
         ends = np.ceil(shares.cumsum() / shares.sum() * total - 1e-9)

@@ -4,6 +4,7 @@ import math
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,7 +16,7 @@ from necker.pyramid.circuit import Images
 USUAL_SIDES = (24, 64)  # by default, the retina's area lies between these squared
 SIDE_LIMITS = (4, 512)
 MOST_PIXELS = 120_000_000
-SAMPLE = 512
+SAMPLE = 256  # of a list of images, from which the retina is chosen
 PIXELS_AT_ONCE = 2**20
 MOST_BYTES_IN_MEMORY = 2**28
 _WHITES = {"bool": 1.0, "uint8": 255.0, "uint16": 65535.0}
@@ -40,26 +41,27 @@ class Retina:
     inverted: bool = False
 
     @classmethod
-    def suited_to(cls, source: Source, resolution: int | None = None) -> "Retina":
+    def suited_to(cls, source: Source, resolution: int | None, crew: Crew) -> "Retina":
         """The retina for images like these, with about `resolution` squared pixels if given."""
-        everything = isinstance(source, np.ndarray) or len(source) <= SAMPLE
-        chosen = range(len(source)) if everything else np.linspace(0, len(source) - 1, SAMPLE)
-        sizes, levels, colour = [], [], False
-        for first, stack in _stacks(source, chosen):
-            stack = _checked(stack, first)
-            full = _WHITES.get(stack.dtype.name)
-            mean = stack[:: len(stack) // 64 + 1].mean(dtype=float)
-            levels.append([float(stack.min()), float(stack.max()), mean, full or np.nan])
-            sizes.append(stack.shape[1:3])
-            colour = colour or bool((stack[..., 1:] != stack[..., :1]).any())
-        values, whites = np.array(levels)[:, :3], np.array(levels)[:, 3:]
+        if isinstance(source, np.ndarray):
+            parts = [range(len(source))]
+        else:
+            spaced = np.linspace(0, len(source) - 1, min(len(source), SAMPLE)).round().astype(int)
+            parts = [range(index, index + 1) for index in spaced]
+
+        def survey(part: range) -> list[list[float]]:
+            crew.watch.raise_if_interrupted()
+            return [_facts(_checked(stack, first)) for first, stack in _stacks(source, part)]
+
+        facts = np.vstack(crew.run([partial(survey, part) for part in parts]))
+        values, whites, sizes, colour = np.split(facts, [3, 4, 6], axis=1)
         peak = abs(values[np.isnan(whites[:, 0])]).max(initial=0)
         white = 1.0 if peak <= 2 else 255.0 if peak <= 510 else 65535.0
         values /= np.nan_to_num(whites, nan=white)
         low, high = float(values[:, 0].min()), float(values[:, 1].max())
         if low == high or (low >= 0 and high <= 1 and high - low >= 0.5):
             low, high = min(low, 0.0), max(high, 1.0)
-        shape = (*_size_for(np.median(sizes, axis=0), resolution), 3 if colour else 1)
+        shape = (*_size_for(np.median(sizes, axis=0), resolution), 3 if colour.any() else 1)
         return cls(shape, low, high, white, bool(values[:, 2].mean() > (low + high) / 2))
 
     def view(self, source: Source, part: slice) -> Images:
@@ -144,6 +146,14 @@ class Retina:
         return stack if stack.shape[3] == channels else stack.repeat(channels, axis=3)
 
 
+def _facts(stack: NDArray) -> list[float]:
+    """The least, greatest and mean value, white if the type has one, the size, and any colour."""
+    mean = stack[:: len(stack) // 64 + 1].mean(dtype=float)
+    colour = (stack[..., 1:] != stack[..., :1]).any()
+    white = _WHITES.get(stack.dtype.name, np.nan)
+    return [float(x) for x in (stack.min(), stack.max(), mean, white, *stack.shape[1:3], colour)]
+
+
 def _size_for(usual: NDArray, resolution: int | None) -> tuple[int, int]:
     side = math.sqrt(usual.prod())
     wanted = resolution or min(max(side, USUAL_SIDES[0]), USUAL_SIDES[1])
@@ -152,14 +162,14 @@ def _size_for(usual: NDArray, resolution: int | None) -> tuple[int, int]:
     return int(height), int(width)
 
 
-def _stacks(source: Source, chosen: range | NDArray) -> Iterator[tuple[int, NDArray]]:
+def _stacks(source: Source, chosen: range) -> Iterator[tuple[int, NDArray]]:
     """Runs of the `chosen` images as arrays, each after the number of its first image."""
     if isinstance(source, np.ndarray):
-        step, end = max(1, PIXELS_AT_ONCE // max(source[0].size, 1)), int(chosen[-1]) + 1
-        for first in range(int(chosen[0]), end, step):
+        step, end = max(1, PIXELS_AT_ONCE // max(source[0].size, 1)), chosen.stop
+        for first in range(chosen.start, end, step):
             yield first, source[first : min(first + step, end)]
     else:
-        for index in map(int, chosen):
+        for index in chosen:
             yield index, source[index][None]
 
 
