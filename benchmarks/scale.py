@@ -18,7 +18,7 @@ import numpy as np
 import problems
 
 import necker
-from necker.engine import crews
+from necker.engine import executors
 
 SIDES = (316, 1000, 3163)
 
@@ -42,9 +42,7 @@ def glass(threads):
 
 
 def lattice():
-    print(
-        "\n| 1000 x 1000, +-1 | Energy per spin | Seconds | Sweeps | Peak MB |\n|---|--:|--:|--:|--:|"
-    )
+    print("\n| 1000 x 1000 | Energy per spin | Seconds | Sweeps | Peak MB |\n|---|--:|--:|--:|--:|")
     for threads in (1, 2):
         energy, seconds, sweeps, peak = apart(glass, threads)
         print(
@@ -103,8 +101,8 @@ def sizes(kinds=("lattice", "random")):
 def cluster():
     from distributed import Client, LocalCluster
 
-    network, sizes_sent, pickle = problems.random_graph(10_000, 8, "normal"), [], crews._pickle
-    crews._pickle = lambda value: sizes_sent.append(len(pickle(value))) or pickle(value)
+    network, sizes_sent, pickle = problems.random_graph(10_000, 8, "normal"), [], executors._pickle
+    executors._pickle = lambda value: sizes_sent.append(len(pickle(value))) or pickle(value)
     print("\n| Workers | Seconds | Energy |\n|---|--:|--:|")
     local = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
     for workers in (1, 2):

@@ -3,8 +3,7 @@
 import numpy as np
 
 from necker import Network
-from necker.engine.choice import searcher_for
-from necker.engine.strategies import sampler_for
+from necker.engine.choice import sampler_for, searcher_for
 from necker.engine.wiring import Survey
 
 WEIGHTS = {

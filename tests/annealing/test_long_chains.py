@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from annealing_models import flip_costs, random_spins
 
+from necker.engine.cached import Long
 from necker.engine.noise import SEARCH_NOISE
-from necker.engine.strategies import Long
 from necker.engine.wiring import Survey
 from necker.engine.words import random_words, unpack
 

@@ -11,7 +11,8 @@ from scipy.special import expit, softmax
 from scipy.stats import binomtest, chisquare
 
 from necker import Chains, Network
-from necker.engine.strategies import Dense, Solo, Sparse
+from necker.engine.cached import Dense
+from necker.engine.sparse import Solo, Sparse
 
 OPTIONS = [
     pytest.param({"rule": rule, "order": order}, id=f"{rule}-{order}")

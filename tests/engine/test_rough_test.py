@@ -6,8 +6,8 @@ from engine_twins import WEIGHTS, random_network, survey_of
 from scipy.special import expit
 
 from necker.compiling import lean_kernel
-from necker.engine.sparse_sampling import _rough_scales, _rough_test
-from necker.engine.strategies import sampler_for
+from necker.engine.choice import sampler_for
+from necker.engine.sparse_sampling import _rough_test, rough_scales
 from necker.engine.vectors import count_bits, load, splat
 from necker.engine.words import random_words
 
@@ -16,7 +16,7 @@ DRAWS = np.arange(65536, dtype=np.uint16)
 
 @lean_kernel
 def _try_every_draw(costs, heat, error, flip_below, stay_above, draws):
-    scales, doubt, usable = _rough_scales(splat(heat, np.float32), error)
+    scales, doubt, usable = rough_scales(splat(heat, np.float32), error)
     wrong = unsure = 0
     for k in range(len(costs)):
         for base in range(0, len(draws), 64):

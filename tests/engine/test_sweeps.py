@@ -18,8 +18,8 @@ from scipy.special import expit
 from scipy.stats import binomtest
 
 from necker import Network
-from necker.engine.choice import searcher_for
-from necker.engine.strategies import Dense, sampler_for
+from necker.engine.cached import Dense
+from necker.engine.choice import sampler_for, searcher_for
 
 every_shape = pytest.mark.parametrize("shape", SHAPES)
 every_weight = pytest.mark.parametrize("weights", WEIGHTS)

@@ -9,7 +9,7 @@ from scipy.stats import chisquare
 
 import necker
 from necker import Network, NotMixedError
-from necker.engine.crews import Crew
+from necker.engine.executors import Workers
 from necker.engine.pacing import Watch
 from necker.engine.words import random_words
 from necker.inference.tempering import questions
@@ -219,7 +219,7 @@ def test_droplets_keep_the_distribution():
     target, rng, watch = Target(network, 1.0, None), np.random.default_rng(0), Watch()
     run = Tempered(
         Setting(
-            target, scout(target, rng, watch, 0.001), rng, watch, Crew(target, watch, 1), False
+            target, scout(target, rng, watch, 0.001), rng, watch, Workers(target, watch, 1), False
         ),
         8,
     )

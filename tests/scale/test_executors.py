@@ -15,7 +15,7 @@ from typer.testing import CliRunner
 from necker import Network, anneal, infer, sample
 from necker.cli import app
 from necker.engine import cluster as necker_cluster
-from necker.engine import crews
+from necker.engine import executors
 
 distributed = pytest.importorskip("distributed")
 NETWORK = random_spins(700, 9, 0)
@@ -84,19 +84,17 @@ def test_ctrl_c_keeps_the_best_so_far(executor):
 
 
 def test_dask_gets_the_model_once_and_forgets_it(client, monkeypatch):
-    sizes, pickle = [], crews._pickle
+    sizes, pickle = [], executors._pickle
     monkeypatch.setattr(
-        crews, "_pickle", lambda value: sizes.append(len(pickle(value))) or pickle(value)
+        executors, "_pickle", lambda value: sizes.append(len(pickle(value))) or pickle(value)
     )
     anneal(NETWORK, executor=client, **FIXED)
     assert len(sizes) > 8 and max(sizes[1:]) < sizes[0] / 10
-    assert not any(
-        client.run(lambda: __import__("necker.engine.crews").engine.crews.RESIDENT_MODELS).values()
-    )
+    assert not any(client.run(lambda: executors.RESIDENT_MODELS).values())
 
 
 def test_a_worker_killed_midway_loses_nothing(client, expected, monkeypatch):
-    victim, submitted, pickle = min(client.run(os.getpid).values()), [], crews._pickle
+    victim, submitted, pickle = min(client.run(os.getpid).values()), [], executors._pickle
 
     def count_and_kill(value):
         submitted.append(value)
@@ -104,7 +102,7 @@ def test_a_worker_killed_midway_loses_nothing(client, expected, monkeypatch):
             os.kill(victim, 9)
         return pickle(value)
 
-    monkeypatch.setattr(crews, "_pickle", count_and_kill)
+    monkeypatch.setattr(executors, "_pickle", count_and_kill)
     assert (anneal(NETWORK, executor=client, **FIXED).state == expected[1].state).all()
     client.wait_for_workers(2)
     assert len(submitted) > 9 and victim not in client.run(os.getpid).values()

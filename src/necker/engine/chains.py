@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from necker.engine.choice import strategy_for
 from necker.engine.gpu import on_gpu
 from necker.engine.pacing import Pace, Watch
-from necker.engine.strategies import Block, Strategy
+from necker.engine.strategy import Block, Strategy
 from necker.engine.vectors import LANES
 from necker.engine.words import ALL_LANES, Words, pack, random_words, unpack
 from necker.engine.workers import check_count, share_out, thread_count

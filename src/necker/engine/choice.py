@@ -2,20 +2,59 @@
 
 import numpy as np
 
+from necker.engine.cached import Dense, is_dense
 from necker.engine.factored import Factored
 from necker.engine.gpu import gpu_strategy, on_gpu
 from necker.engine.shared import SHARED_UNITS, Shared
-from necker.engine.strategies import (
-    _SAMPLING_PRECISION,
-    Dense,
-    Sparse,
-    Strategy,
-    is_dense,
-    sampler_for,
-)
+from necker.engine.sparse import Solo, Sparse
+from necker.engine.strategy import SAMPLING_PRECISION, Strategy
 from necker.engine.vectors import LANES
 from necker.engine.wiring import Survey
 from necker.model.network import Network
+
+# Up to this many chains advance sooner one by one than in the lanes of a word.
+_FEW_CHAINS = 4
+
+
+def sampler_for(
+    survey: Survey,
+    coldest: float,
+    in_order: bool = False,
+    shuffled: bool = False,
+    chains: int = LANES,
+) -> Strategy:
+    """The quicker strategy that is precise enough to sample at `coldest` and above.
+
+    `in_order` updates units in the network's own order, and `shuffled` picks each at random.
+    """
+    tolerance = SAMPLING_PRECISION * coldest / np.sqrt(survey.graph.degrees.max(initial=1))
+    if is_dense(survey.graph, 100) and not shuffled:
+        step = survey.step(tolerance * 4, narrowest=1, share=1)
+        # Beside a huge term, even the finest step may be too coarse for the others.
+        if (
+            step <= tolerance * 4
+            or survey.is_exact(step, tolerance)
+            or step < survey.smallest / 1e6
+        ):
+            return Dense(survey, step)
+    step, reach = survey.step(np.inf, narrowest=1, share=0.98), survey.reach.max(initial=0)
+    exact = survey.is_exact(step, tolerance)
+    past_float32 = coldest < step * 1e-30 and survey.smallest < step * 1e-30
+    strategy: Sparse
+    kind: type = np.float64
+    if shuffled or chains <= _FEW_CHAINS or past_float32:
+        strategy = Solo(survey, survey.lay_out(step, in_order=True))
+        strategy.shuffled, strategy.keeps_gaps = shuffled, exact or reach * 2.0**-46 <= tolerance
+    else:
+        strategy = Sparse(survey, survey.lay_out(step, in_order))
+        if reach * 2.0**-24 <= tolerance or (exact and reach < step * 2**23):
+            kind = np.float32
+    precise = survey.wire(strategy.layout.order, step, kind, np.zeros(2, np.int64))[0]
+    if exact:
+        # A measure such as 0.1 divides with rounding, which would break ties at zero temperature.
+        np.rint(precise.weights, out=precise.weights), np.rint(precise.biases, out=precise.biases)
+    strategy.precise = precise._replace(neighbours=strategy.layout.wiring.neighbours)
+    return strategy
 
 
 def searcher_for(survey: Survey, resolution: float) -> Strategy:
@@ -45,7 +84,7 @@ def strategy_for(
         if in_order or shuffled:
             raise ValueError("device 'cuda' updates many units at once, so order must be 'fastest'")
         widest = np.sqrt(network.graph.degrees.max(initial=1))
-        return gpu_strategy(network, resolution or _SAMPLING_PRECISION * coldest / widest)
+        return gpu_strategy(network, resolution or SAMPLING_PRECISION * coldest / widest)
     if network.groups or network.factors:
         return Factored(network, coldest, shuffled)
     survey = Survey(network.graph, network.link_weights, network.biases)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from necker.engine import crews
+from necker.engine import executors
 
 try:
     from distributed import Client, WorkerPlugin
@@ -46,12 +46,12 @@ class _Resident(WorkerPlugin):
         self.name, self.parcel = name, parcel
 
     def setup(self, worker: Any) -> None:
-        crews.RESIDENT_MODELS[self.name] = pickle.loads(self.parcel)
+        executors.RESIDENT_MODELS[self.name] = pickle.loads(self.parcel)
 
     def teardown(self, worker: Any) -> None:
         # Workers that share a process share the model, so it stays when one of them just leaves.
         if worker.status.name not in ("closing", "closed"):
-            crews.RESIDENT_MODELS.pop(self.name, None)
+            executors.RESIDENT_MODELS.pop(self.name, None)
 
 
 @contextmanager

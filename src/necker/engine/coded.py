@@ -16,8 +16,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from necker.engine.cached import aligned
 from necker.engine.noise import Seeds, seed_streams
-from necker.engine.strategies import _aligned
 from necker.engine.vectors import LANES
 from necker.engine.words import Words
 from necker.model.variables import Integers, starts_of
@@ -94,7 +94,7 @@ def lay_out(
 
 def lanes(rows: int) -> Singles:
     """Zeros, 64 to a row."""
-    return _aligned((rows, LANES), np.float32)
+    return aligned((rows, LANES), np.float32)
 
 
 def new_batch(layout: Layout, rng: np.random.Generator, keyed: bool = False) -> Batch:
@@ -102,7 +102,7 @@ def new_batch(layout: Layout, rng: np.random.Generator, keyed: bool = False) -> 
     count, units = len(layout.value_starts) - 1, PANEL * len(layout.panel_lows)
     choices = max(np.diff(layout.value_starts).max(), np.diff(layout.rival_starts).max(initial=0))
     return Batch(
-        _aligned((count, LANES), np.int32),
+        aligned((count, LANES), np.int32),
         lanes(units),
         np.zeros(count, np.uint64),
         seed_streams(rng, 1)[0],

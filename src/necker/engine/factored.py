@@ -8,13 +8,7 @@ from numpy.typing import NDArray
 
 from necker.engine import factor_sweeps
 from necker.engine.patterns import finite_range, weave
-from necker.engine.strategies import (
-    _NO_SHUFFLE,
-    _ONE_TEMPERATURE,
-    _SAMPLING_PRECISION,
-    Block,
-    Strategy,
-)
+from necker.engine.strategy import NO_SHUFFLE, ONE_TEMPERATURE, SAMPLING_PRECISION, Block, Strategy
 from necker.engine.vectors import LANES
 from necker.engine.wiring import Layout, Survey
 from necker.engine.words import Words
@@ -60,7 +54,7 @@ class Factored(Strategy):
         self.penalty = float(widest or 1.0)
         # A power of two, so that whole weights stay exact and their ties stay ties.
         step = 2.0 ** np.frexp(self.penalty)[1]
-        single = widest * 2.0**-24 <= _SAMPLING_PRECISION * coldest
+        single = widest * 2.0**-24 <= SAMPLING_PRECISION * coldest
         order, tiers = np.arange(self.size, dtype=np.uint32), np.zeros(2, np.int64)
         wiring, errors = survey.wire(order, step, np.float32 if single else np.float64, tiers)
         self.layout = Layout(wiring, step, order, errors)
@@ -94,9 +88,9 @@ class Factored(Strategy):
         penalty: float,
         free: Words,
         temperatures: Floats,
-        lane_factors: NDArray[np.float32] = _ONE_TEMPERATURE,
+        lane_factors: NDArray[np.float32] = ONE_TEMPERATURE,
         metropolis: bool = False,
-        shuffle: Words = _NO_SHUFFLE,
+        shuffle: Words = NO_SHUFFLE,
     ) -> None:
         state = block.words, free, block.seeds, block.tables
         rule = self.in_steps(temperatures), lane_factors, metropolis, shuffle
@@ -106,7 +100,7 @@ class Factored(Strategy):
         self,
         block: Block,
         temperatures: Floats,
-        lane_factors: NDArray[np.float32] = _ONE_TEMPERATURE,
+        lane_factors: NDArray[np.float32] = ONE_TEMPERATURE,
         metropolis: bool = False,
     ) -> None:
         if not self.shuffled:

@@ -14,8 +14,9 @@ from numpy.typing import NDArray
 from necker.compiling import lean_kernel
 from necker.engine.gaps import partial_energies
 from necker.engine.noise import SEARCH_NOISE, next_below, scale_noise
+from necker.engine.sparse import Sparse
 from necker.engine.sparse_search import search_tier
-from necker.engine.strategies import Block, Sparse
+from necker.engine.strategy import Block
 from necker.engine.vectors import LANES, store
 from necker.engine.wiring import Layout, Survey, Wiring
 from necker.engine.words import Words

@@ -16,7 +16,7 @@ from necker.engine.noise import (
     leading_bits,
     open_stream,
 )
-from necker.engine.sparse_sampling import ROUGH_ERROR, Singles, _rough_scales, rough_odds
+from necker.engine.sparse_sampling import ROUGH_ERROR, Singles, rough_odds, rough_scales
 from necker.engine.vectors import convert, high_product, load, reinterpret, where
 from necker.engine.wiring import Wiring
 from necker.engine.words import Words
@@ -32,7 +32,7 @@ def metropolis_sweeps(
     """`n` sweeps of every unit, at each lane's temperature in steps."""
     rough, precise = wirings
     stream, narrow, heat = open_stream(seeds), np.uint64(rough.tiers[0]), load(heats, 0)
-    (whole, part, most), doubt, usable = _rough_scales(heat, error)
+    (whole, part, most), doubt, usable = rough_scales(heat, error)
     middle, downhill = np.uint64(rough.tiers[1] if usable else 0), np.int16(-np.ceil(error))
     for _ in range(n):
         for i in range(np.uint64(len(words))):

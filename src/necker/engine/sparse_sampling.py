@@ -46,7 +46,7 @@ def rough_odds(costs: Any) -> Any:
 
 
 @lean_inlined
-def _rough_scales(heat: Any, error: float) -> Any:
+def rough_scales(heat: Any, error: float) -> Any:
     """Per lane: steps to fractions as a whole and a part, and the cost that saturates.
 
     Then the share by which the odds may be off, and whether that is small in every lane.
@@ -99,7 +99,7 @@ def sample_sweeps(
     stream, narrow = open_stream(seeds), np.uint64(rough.tiers[0])
     for sweep in range(len(temperatures)):
         heat = load(lane_factors, 0) * temperatures[sweep]
-        scales, doubt, usable = _rough_scales(heat, error)
+        scales, doubt, usable = rough_scales(heat, error)
         middle = np.uint64(rough.tiers[1] if usable and not metropolis else 0)
         for i in range(np.uint64(len(words))):
             on, flips, unsure = words[i], np.uint64(0), np.uint64(1)

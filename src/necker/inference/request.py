@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from necker.compiling import working_time
-from necker.engine.crews import crew_width
+from necker.engine.executors import worker_count
 from necker.engine.gpu import on_gpu
 
 DEFAULT_SECONDS = 60.0
@@ -46,7 +46,7 @@ class Request:
                 raise ValueError(f"{name} must be a positive whole number; got {count!r}")
         # Even where the answer turns out exact, hardware that cannot be used is an error.
         on_gpu(self.device)
-        crew_width(self.executor, 1)
+        worker_count(self.executor, 1)
 
     @property
     def deadline(self) -> float:

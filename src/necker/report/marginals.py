@@ -59,7 +59,7 @@ def _plot(
     if mixing and len(panels) > 1:
         panels[1].plot(mixing.sweeps, mixing.energies[:MOST_RUNS].T, linewidth=0.6, alpha=0.7)
         panels[1].set(xlabel="sweeps", ylabel="energy of each run")
-        checks = ", ".join(f"{name} {value:.4g}" for name, value in mixing.checks.items())
+        checks = ", ".join(f"{name} {round(value, 3):,g}" for name, value in mixing.checks.items())
         panels[1].set_title(checks, loc="left", fontsize="small", wrap=True)
     for axes in panels:
         axes.spines[["top", "right"]].set_visible(False)

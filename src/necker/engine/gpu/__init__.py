@@ -2,7 +2,8 @@
 
 from importlib.util import find_spec
 
-from necker.engine.strategies import Strategy, is_dense
+from necker.engine.cached import is_dense
+from necker.engine.strategy import Strategy
 from necker.engine.wiring import Survey
 from necker.model.network import Network
 

@@ -11,7 +11,7 @@ from necker.engine import dense
 from necker.engine.gpu import kernels
 from necker.engine.gpu.kernels import BITS, CHUNK, ROWS
 from necker.engine.noise import seed_streams
-from necker.engine.strategies import Block, Strategy
+from necker.engine.strategy import Block, Strategy
 from necker.engine.vectors import LANES
 from necker.engine.wiring import Layout, Survey
 from necker.engine.words import ALL_LANES, Words

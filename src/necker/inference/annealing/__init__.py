@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from necker.engine.crews import crew_width
+from necker.engine.executors import worker_count
 from necker.engine.gpu import on_gpu
 from necker.engine.workers import check_count, thread_count
 from necker.inference.annealing.job import Job, Limits
@@ -72,7 +72,7 @@ def anneal(
         raise ValueError(f"{chains:,} chains are more than the limit of {MAX_CHAINS:,}")
     most = inf if sweeps is None else check_count(sweeps, "sweeps")
     threads = thread_count(threads)
-    workers = crew_width(executor, 1 if on_gpu(device) else threads)
+    workers = worker_count(executor, 1 if on_gpu(device) else threads)
     needed = _BYTES_TO_SEARCH[0] * network.size + _BYTES_TO_SEARCH[1] * network.graph.links
     check_memory(needed, "annealing this network")
     limits = Limits(seconds, most, target, chains and int(chains), workers, executor, device)

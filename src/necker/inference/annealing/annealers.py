@@ -7,9 +7,11 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from necker.engine.cached import Dense, Long
 from necker.engine.choice import strategy_for
 from necker.engine.pacing import Watch
-from necker.engine.strategies import Block, Dense, Long, Sparse, Strategy
+from necker.engine.sparse import Sparse
+from necker.engine.strategy import Block, Strategy
 from necker.engine.vectors import LANES
 from necker.engine.words import ALL_LANES, Words, lane_of, pack, random_words
 from necker.inference.annealing.cooling import Cooling, cool

@@ -6,7 +6,7 @@ from math import inf, sqrt
 import numpy as np
 
 from necker.engine.pacing import Pace, Watch
-from necker.engine.strategies import Block, Strategy
+from necker.engine.strategy import Block, Strategy
 from necker.inference.annealing.schedule import Schedule
 
 _MOST_STAGES = 64

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from necker.engine.crews import crew_for
+from necker.engine.executors import workers_for
 from necker.engine.gpu import on_gpu
 from necker.engine.pacing import Watch
 from necker.engine.shared import Shared
@@ -217,7 +217,7 @@ class Job:
     def _run(self, searches: list[Search], reduction: Reduction, others: RunnersUp | None) -> None:
         where = self.limits.executor, self.limits.workers, self.watch
         with ExitStack() as stack:
-            crews = [stack.enter_context(crew_for(each.annealer, *where)) for each in searches]
+            crews = [stack.enter_context(workers_for(each.annealer, *where)) for each in searches]
             self._run_rounds(Rivalry(list(map(Entrant, searches, crews))), reduction, others)
 
     def _run_rounds(self, rivalry: Rivalry, reduction: Reduction, others: RunnersUp | None) -> None:
@@ -226,7 +226,7 @@ class Job:
             search, planner = entrant.search, entrant.search.planner
             if self._reached() and not (others and not planner.trail):
                 break
-            harvests = search.round(entrant.crew, wants_chains=others is not None)
+            harvests = search.round(entrant.workers, wants_chains=others is not None)
             if others:
                 self._offer(others, search, harvests)
             self.sweeps = max(self.sweeps, planner.done)

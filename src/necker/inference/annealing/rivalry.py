@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from math import inf
 
-from necker.engine.crews import Crew
+from necker.engine.executors import Workers
 from necker.inference.annealing.search import Search
 
 # The others get this share of the leader's work, and at least this many rounds.
@@ -15,7 +15,7 @@ class Entrant:
     """A search and its workers."""
 
     search: Search
-    crew: Crew
+    workers: Workers
 
     @property
     def work(self) -> float:

@@ -6,7 +6,7 @@ from math import inf
 
 import numpy as np
 
-from necker.engine.crews import Crew
+from necker.engine.executors import Workers
 from necker.engine.pacing import Watch
 from necker.inference.annealing.annealers import Annealer, Find, Harvest, SpinAnnealer
 from necker.inference.annealing.breeding import PARTNERS, Breeder, merge_finds
@@ -91,7 +91,7 @@ class Search:
         """Take in a state that another search found."""
         self._admit(self.annealer.settle(bits, self.rng))
 
-    def round(self, crew: Crew, wants_chains: bool) -> list[Harvest]:
+    def round(self, workers: Workers, wants_chains: bool) -> list[Harvest]:
         """Anneal every block once, and take what they find into the pool.
 
         The harvests hold their chains' words only if `wants_chains`.
@@ -101,10 +101,10 @@ class Search:
             planner.next(resume=self.starts is not None),
             enough=self.enough,
             stiffness=sum(energy == inf for _, energy in planner.trail),
-            threads=crew.threads_for_each(len(self.blocks)),
+            threads=workers.threads_for_each(len(self.blocks)),
         )
-        tasks = self._tasks(plan, -(-len(self.blocks) // crew.width), wants_chains)
-        results = crew.map(run_task, tasks, brief=plan.sweeps * planner.work < _THREAD_WORK)
+        tasks = self._tasks(plan, -(-len(self.blocks) // workers.width), wants_chains)
+        results = workers.map(run_task, tasks, brief=plan.sweeps * planner.work < _THREAD_WORK)
         harvests = []
         for block, result in enumerate(results):
             if result is not None:

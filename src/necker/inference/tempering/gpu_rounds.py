@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from necker.engine.strategies import Strategy
+from necker.engine.strategy import Strategy
 from necker.inference.tempering.rounds import Log, Probes, Replicas, finish_round
 
 

@@ -11,7 +11,7 @@ from math import ceil
 import numpy as np
 
 from necker.compiling import working_time
-from necker.engine.crews import crew_for, crew_width
+from necker.engine.executors import worker_count, workers_for
 from necker.engine.gpu import on_gpu
 from necker.engine.pacing import Watch
 from necker.engine.vectors import LANES
@@ -57,12 +57,12 @@ class _Job:
         """Start the clock, look for wells, and hold the workers."""
         request = self.request
         threads = 1 if on_gpu(request.device) else thread_count(request.threads)
-        width = crew_width(request.executor, threads)
+        width = worker_count(request.executor, threads)
         with self.watch as watch:
             target = Target(network, request.temperature, pairs, request.device)
             wells = scout(target, request.rng, watch, _SCOUTING)
             self.stage = "mixing"
-            with crew_for(target, request.executor, width, watch) as workers:
+            with workers_for(target, request.executor, width, watch) as workers:
                 yield Setting(target, wells, request.rng, watch, workers, finely)
 
     def refusal(self, complaint: str, result: Beliefs | Draws | None) -> NotMixedError:

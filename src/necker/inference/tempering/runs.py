@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from necker.engine.crews import Crew, Work
+from necker.engine.executors import Work, Workers
 from necker.engine.pacing import Watch
-from necker.engine.strategies import Sparse
+from necker.engine.sparse import Sparse
 from necker.engine.vectors import LANES
 from necker.inference.tempering import ladder
 from necker.inference.tempering.batches import Batch
@@ -40,7 +40,7 @@ class Setting:
     wells: Wells
     rng: np.random.Generator
     watch: Watch
-    workers: Crew
+    workers: Workers
     finely: bool
 
 

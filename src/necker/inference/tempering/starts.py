@@ -12,7 +12,7 @@ import numpy as np
 from necker.engine.factored import Factored
 from necker.engine.pacing import Pace, Watch
 from necker.engine.patterns import finite_range
-from necker.engine.strategies import Block
+from necker.engine.strategy import Block
 from necker.engine.words import Words, random_words
 from necker.inference.tempering.states import States
 from necker.inference.tempering.target import Target

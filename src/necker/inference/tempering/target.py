@@ -5,9 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from necker.engine.cached import Dense
 from necker.engine.choice import strategy_for
 from necker.engine.factored import Factored
-from necker.engine.strategies import Block, Dense, Sparse, Strategy
+from necker.engine.sparse import Sparse
+from necker.engine.strategy import Block, Strategy
 from necker.engine.wiring import Wiring
 from necker.inference.tempering import rounds
 from necker.inference.tempering.clusters import NO_CLUSTERS

@@ -6,7 +6,7 @@ import numpy as np
 
 from necker.engine.noise import seed_streams
 from necker.engine.pacing import Pace, Watch
-from necker.engine.strategies import Sparse
+from necker.engine.sparse import Sparse
 from necker.engine.vectors import LANES
 from necker.engine.words import Words
 from necker.inference.tempering.batches import Batch

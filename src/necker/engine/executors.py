@@ -23,7 +23,7 @@ Work = Callable[[Any, Any, Watch], Any]
 RESIDENT_MODELS: dict[str, Any] = {}
 
 
-class Crew:
+class Workers:
     """This process's threads. `width` is the number of tasks that can run at once."""
 
     def __init__(self, model: Any, watch: Watch, width: int) -> None:
@@ -46,7 +46,7 @@ class Crew:
         return share_out(run, range(len(tasks)), 1 if brief else self.width, self.watch)
 
 
-class _Remote(Crew):
+class _Remote(Workers):
     """An executor's workers. `model` is the name of a resident model, or else a pickle."""
 
     def __init__(self, executor: Any, model: str | bytes, watch: Watch, width: int) -> None:
@@ -89,7 +89,7 @@ def _run_remotely(function: Work, model: str | bytes, seconds: float | None, tas
         return function(opened, pickle.loads(task), watch)
 
 
-def crew_width(executor: Any, threads: int) -> int:
+def worker_count(executor: Any, threads: int) -> int:
     """How many tasks `executor` runs at once, or `threads` if there is none."""
     if executor is None:
         return threads
@@ -110,10 +110,10 @@ def _is_dask(executor: Any) -> bool:
 
 
 @contextmanager
-def crew_for(model: Any, executor: Any, width: int, watch: Watch) -> Iterator[Crew]:
-    """The crew of one job, of the `width` that `crew_width` gave."""
+def workers_for(model: Any, executor: Any, width: int, watch: Watch) -> Iterator[Workers]:
+    """The workers of one job, of the `width` that `worker_count` gave."""
     if executor is None:
-        yield Crew(model, watch, width)
+        yield Workers(model, watch, width)
     elif _is_dask(executor):
         from necker.engine.cluster import resident
 
