@@ -1,0 +1,170 @@
+"""Time and score necker.vision beside its rivals, on one core.
+
+python benchmarks/vision.py FOLDER [energy stereo denoise segment size]
+
+FOLDER holds stereo/ (four Middlebury pairs) and grabcut/ (photographs with scribbles).
+"""
+
+import argparse
+import multiprocessing
+import time
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import vision_scenes as scenes
+from PIL import Image
+from threadpoolctl import threadpool_limits
+
+from necker import vision
+
+ONE_CORE = {"rng": 0, "threads": 1}
+
+
+def timed(function, *args, runs=1, **options):
+    """The result, and the least time of `runs`."""
+    times = []
+    for _ in range(runs):
+        began = time.perf_counter()
+        result = function(*args, **options)
+        times.append(time.perf_counter() - began)
+    return result, min(times)
+
+
+def header(*names):
+    print(f"\n| {' | '.join(names)} |\n|---|{'--:|' * (len(names) - 1)}")
+
+
+def row(name, *cells):
+    texts = (cell if isinstance(cell, str) else f"{cell:.3g}" for cell in cells)
+    print(f"| {name} | {' | '.join(texts)} |", flush=True)
+
+
+def calibration_error(confidence, right):
+    """The expected calibration error, in 15 bins."""
+    bins = np.minimum(confidence * 15, 14).astype(int).ravel()
+    return f"{abs(np.bincount(bins, (confidence - right).ravel())).sum() / bins.size:.3f}"
+
+
+def energy(folder, peers):
+    header("Pair", "Graph cuts' energy", "necker's excess", "Graph cuts (s)", "necker (s)", "Ratio")
+    for pair in scenes.middlebury(folder):
+        left, columns = pair.left.astype(np.int16), np.arange(pair.left.shape[1])
+        shifts = np.arange(pair.max_disparity + 1)
+        gaps = [abs(left - pair.right[:, (columns - d).clip(min=0)]).sum(2) for d in shifts]
+        costs = np.stack(gaps, 2).clip(max=60).astype(np.uint8)
+        prices = 20 * abs(shifts[:, None] - shifts).clip(max=2)
+        ours, our_time = timed(anneal, costs, prices, runs=3)
+        labels, their_time = timed(peers.graph_cuts, costs, prices)
+        theirs = vision.LabelGrid(costs, prices).energy(labels)
+        excess = f"{ours.energy / theirs - 1:+.2%}"
+        row(pair.name, f"{theirs:,.0f}", excess, their_time, our_time, their_time / our_time)
+
+
+def anneal(costs, prices):
+    return vision.LabelGrid(costs, prices).anneal(**ONE_CORE)
+
+
+def stereo(folder, peers):
+    names = "SGBM wrong (%)", "necker wrong (%)", "With the right view darkened (%)"
+    header("Pair", *names, "SGBM (s)", "necker (s)", "Calibration error")
+    for pair in [*scenes.middlebury(folder), scenes.motorcycle()]:
+        _, left, right, most, truth, scored = pair
+
+        def wrong(labels, truth=truth, scored=scored):
+            return 100 * (abs(labels - truth) > 1)[scored].mean()
+
+        tries = [timed(peers.semi_global, left, right, most, block) for block in (1, 3, 5)]
+        theirs, their_time = min(tries, key=lambda attempt: wrong(attempt[0]))
+        ours, our_time = timed(vision.stereo, left, right, most, runs=2, **ONE_CORE)
+        dark = vision.stereo(left, np.uint8(180 * (right / 255) ** 1.4), most, **ONE_CORE)
+        known = truth > 0
+        error = calibration_error(ours.confidence[known], abs(ours.labels - truth)[known] <= 1)
+        scores = wrong(theirs), wrong(ours.labels), wrong(dark.labels)
+        row(pair.name, *scores, their_time, our_time, error)
+
+
+def denoise(folder, peers):
+    names = "Exact cut wrong (%)", "necker wrong (%)", "PyMaxflow (ms)", "necker (ms)"
+    header("Image, flipped", *names, "Ratio", "Calibration error")
+    for name, truth in scenes.binary_images().items():
+        for rate in (0.1, 0.2):
+            noisy = truth ^ (np.random.default_rng(1).random(truth.shape) < rate)
+            tries = [timed(peers.exact_cut, noisy, rate, link) for link in (0.7, 1.1, 1.6)]
+            theirs, their_time = min(tries, key=lambda attempt: (attempt[0] != truth).sum())
+            ours, our_time = timed(vision.denoise, noisy, runs=3, **ONE_CORE)
+            scores = (f"{100 * (image != truth).mean():.2f}" for image in (theirs, ours.image))
+            error = calibration_error(ours.confidence, ours.image == truth)
+            times = 1000 * their_time, 1000 * our_time, their_time / our_time
+            row(f"{name}, {rate:.0%}", *scores, *times, error)
+
+
+def segment(folder, peers):
+    names = "Rival wrong (%)", "necker wrong (%)", "necker wins", "Rival (s)", "necker (s)"
+    header("Scenes, rival", *names, "Ratio", "Calibration error")
+    groups = [
+        ("photographs, GrabCut", list(scenes.photographs(folder)), peers.grab_cut),
+        ("collages, GrabCut", [scenes.collage(seed) for seed in range(100, 112)], peers.grab_cut),
+        ("mosaics, forest", [scenes.mosaic(seed) for seed in range(100, 106)], peers.forest),
+    ]
+    for name, group, rival in groups:
+        figures, confidences, rights = [], [], []
+        for _, image, strokes, truth in group:
+            theirs, their_time = timed(rival, image, strokes)
+            ours, our_time = timed(vision.segment, image, strokes, runs=2, **ONE_CORE)
+            scores = [100 * (labels != truth)[truth > 0].mean() for labels in (theirs, ours.labels)]
+            figures.append([*scores, their_time, our_time])
+            confidences.append(ours.confidence[truth > 0])
+            rights.append((ours.labels == truth)[truth > 0])
+        wins, means = sum(one[1] < one[0] for one in figures), np.mean(figures, 0)
+        error = calibration_error(np.hstack(confidences), np.hstack(rights))
+        cells = *means[:2], str(wins), *means[2:], means[2] / means[3], error
+        row(f"{len(group)} {name}", *cells)
+
+
+def size(folder, peers):
+    header("Task", "Megapixels", "Seconds", "Seconds a megapixel", "Peak memory (GB)")
+    jobs = [("segment", 2000, 1500), ("segment", 4000, 3000)]
+    for task, width, height in [*jobs, ("stereo", 864, 580), ("stereo", 1728, 1160)]:
+        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as fresh:
+            seconds, peak = fresh.submit(run_large, task, width, height).result()
+        megapixels = width * height / 1e6
+        row(task, megapixels, seconds, seconds / megapixels, peak)
+
+
+def run_large(task, width, height):
+    """The time, and the most memory that this process has held (on Linux)."""
+
+    def enlarged(pixels):
+        return np.asarray(Image.fromarray(pixels).resize((width, height)))
+
+    if task == "segment":
+        _, image, strokes, _ = scenes.collage(0)
+        vision.segment(np.tile(image, (2, 2, 1)), np.tile(strokes, (2, 2)))  # loads the kernels
+        marks = Image.fromarray(strokes).resize((width, height), Image.Resampling.NEAREST)
+        inputs = enlarged(image), np.asarray(marks)
+    else:
+        pair = scenes.motorcycle()
+        vision.stereo(pair.left[:50], pair.right[:50], 9)
+        inputs = enlarged(pair.left), enlarged(pair.right), 127
+    with threadpool_limits(1):
+        _, seconds = timed(getattr(vision, task), *inputs, **ONE_CORE)
+    status = Path("/proc/self/status").read_text()
+    return seconds, int(status.split("VmHWM:")[1].split()[0]) * 1024 / 1e9
+
+
+def main():
+    import vision_peers
+
+    tables = {table.__name__: table for table in (energy, stereo, denoise, segment, size)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("tables", nargs="*", default=list(tables))
+    options = parser.parse_args()
+    with threadpool_limits(1):
+        for name in options.tables:
+            tables[name](options.folder, vision_peers)
+
+
+if __name__ == "__main__":
+    main()

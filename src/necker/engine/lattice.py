@@ -1,0 +1,270 @@
+"""Sweeps of a grid of many-valued pixels, with 64 pixels in the lanes.
+
+Pixels lie in four planes, by the parity of row and column. No two of one plane are neighbours,
+and a neighbour is always the same distance away in memory. A pixel takes the label whose energy,
+less the temperature times a Gumbel noise, is least, which draws it by the Boltzmann rule.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from necker.compiling import lean_inlined, lean_kernel
+from necker.engine.noise import (
+    SEARCH_NOISE,
+    advance_stream,
+    close_stream,
+    fresh_noise,
+    log_ratio,
+    next_below,
+    open_stream,
+    seed_streams,
+)
+from necker.engine.pacing import Pace, Watch
+from necker.engine.vectors import (
+    LANES,
+    convert,
+    gather,
+    load,
+    maximum,
+    minimum,
+    splat,
+    store,
+    where,
+)
+from necker.engine.workers import share_out
+
+# Rows and columns from a pixel to its neighbour: across, down, down and right, down and left.
+STEPS = ((0, 1), (1, 0), (1, 1), (1, -1))
+GUMBEL = -np.log(SEARCH_NOISE[:4096])
+# No draw of the noise, tabled or fresh, exceeds another by this much.
+NOISE_SPAN = 20.0
+_BAND_BYTES = 2**19  # of costs, which then stay in the cache for several sweeps
+_WORK_FOR_A_THREAD = 2**23  # pixels times labels; a thread takes longer to start than less does
+
+
+def ends(step: tuple[int, int]) -> tuple[tuple[slice, slice], tuple[slice, slice]]:
+    """The parts of a grid that hold the first and the second pixels of the links along `step`."""
+    cuts = {0: slice(None), 1: slice(None, -1), -1: slice(1, None)}
+    return (cuts[step[0]], cuts[step[1]]), (cuts[-step[0]], cuts[-step[1]])
+
+
+@dataclass(frozen=True, eq=False)
+class Rule:
+    """The price of each pair of labels. A `cap` says that it is min(difference, cap)."""
+
+    matrix: NDArray[np.float64]
+    cap: int | None = None
+
+    @classmethod
+    def linear(cls, labels: int, cap: int = 1) -> "Rule":
+        """The truncated linear rule, which is Potts's where `cap` is 1."""
+        order = np.arange(labels, dtype=float)
+        return cls(np.minimum(abs(order[:, None] - order), cap), min(cap, max(labels - 1, 1)))
+
+    @cached_property
+    def most(self) -> float:
+        """The highest price."""
+        return float(self.matrix.max())
+
+
+class Lattice:
+    """`costs` [row, column, label], and the weights of the `links` along the first 2 or 4 STEPS.
+
+    `hottest` bounds the temperature. An `exact` lattice samples without bias, in float32 with
+    fresh noise. Any other is for search: it rereads tabled noise, in int16 where that is fine
+    enough.
+    """
+
+    def __init__(
+        self,
+        costs: NDArray,
+        links: Sequence[NDArray],
+        rule: Rule,
+        hottest: float,
+        rng: np.random.Generator,
+        exact: bool = False,
+    ) -> None:
+        height, width, count = self.shape = costs.shape
+        self._pitch = (width + 1) // 2 + 1
+        self._blocks = -(-((height + 1) // 2) * self._pitch // LANES)
+        self._margin = self._pitch // LANES + 1
+        self._span = (self._blocks + 2 * self._margin) * LANES
+        # Neighbours cannot make up for a cost above `ceiling`, so clipping there changes nothing.
+        pull = 2 * rule.most * sum(float(link.max(initial=0)) for link in links)
+        ceiling = (1.01 * pull + NOISE_SPAN * hottest) or 1.0
+        self._scale = 32000 / (ceiling + pull + 4 * hottest)
+        coarse = rule.cap and not exact and pull and hottest * self._scale > 30
+        kind = np.int16 if coarse else np.float32
+
+        self._labels = np.zeros(4 * self._span, kind)
+        self._weights = np.zeros((len(links), 4 * self._span), kind)
+        for step, link, weights in zip(STEPS, links, self._weights, strict=False):
+            full = np.zeros((height, width), kind)
+            full[ends(step)[0]] = link * self._scale + 0.5 * bool(coarse)
+            self._spread(full, weights)
+        self._costs = np.zeros((4 * self._span // LANES, count, LANES), kind)
+        origins = np.arange(4) * self._span + self._margin * LANES
+        _deal(costs, origins, self._pitch, ceiling, self._scale, 0.5 * bool(coarse), self._costs)
+        self._offsets = np.array([self._reach(plane, len(links)) for plane in range(4)])
+        self._matrix = None if rule.cap else rule.matrix.astype(np.float32)
+        self._cap, self._exact = rule.cap or 0, exact
+        self._band = max(4 * self._margin, _BAND_BYTES // (4 * self._costs[0].nbytes))
+        self._seeds = seed_streams(rng, -(-self._blocks // self._band))
+
+    @property
+    def labels(self) -> NDArray[np.int16]:
+        """Each pixel's label."""
+        return self._collect(self._labels, np.int16)
+
+    @labels.setter
+    def labels(self, labels: NDArray) -> None:
+        self._spread(labels, self._labels)
+
+    def run(
+        self, temperatures: NDArray, repeats: int, threads: int, watch: Watch, tally: bool = False
+    ) -> Any:
+        """Sweep `repeats` times at each temperature, or until the watch stops.
+
+        With `tally`, return how often each pixel took each label, as [label, row, column].
+        """
+        counts = np.zeros(self._costs.shape if tally else (0, 0, 0), self._costs.dtype)
+        work = repeats * self._costs.size
+        threads = max(1, min(threads, work // _WORK_FOR_A_THREAD))
+        for part in Pace(watch, work / 8).slices(len(temperatures)):
+            for temperature in temperatures[part]:
+                self._visit(temperature * self._scale, repeats, counts, threads, watch)
+        if tally:
+            by_label = (counts[:, label].ravel() for label in range(self.shape[2]))
+            return np.stack([self._collect(flat, counts.dtype) for flat in by_label])
+
+    def _visit(
+        self, temperature: float, repeats: int, counts: NDArray, threads: int, watch: Watch
+    ) -> None:
+        table = (GUMBEL * temperature).astype(self._costs.dtype)
+        fresh = temperature if self._exact else None
+        # The length of a tuple is known to the compiler, which then unrolls the neighbours.
+        around = (0,) * self._offsets.shape[1]
+        model = self._costs, self._weights, self._offsets, around, self._cap
+        layout = self._margin, self._blocks, self._band
+
+        def sweep(bands: NDArray) -> None:
+            state = self._labels, self._seeds, counts
+            _sweep(model, self._matrix, layout, bands, state, table, fresh, repeats)
+
+        # Alternate bands do not touch, so the result is the same on any number of threads.
+        for parity in range(2):
+            firsts = range(parity, parity + 2 * threads, 2)
+            shares = [np.arange(first, len(self._seeds), 2 * threads) for first in firsts]
+            share_out(sweep, shares, threads, watch)
+
+    def _reach(self, plane: int, directions: int) -> list[tuple[int, int]]:
+        """How far a pixel of `plane` lies from each neighbour's label and from its weight."""
+        found = []
+        for direction, (down, across) in enumerate(STEPS[:directions]):
+            for sign in (1, -1):
+                y, x = plane // 2 + sign * down, plane % 2 + sign * across
+                away = (y % 2 * 2 + x % 2 - plane) * self._span + y // 2 * self._pitch + x // 2
+                found.append((away, 4 * self._span * direction + (away if sign < 0 else 0)))
+        return found
+
+    def _planes(self, image: NDArray, flat: NDArray) -> list[tuple[NDArray, NDArray]]:
+        """Views of each plane's pixels, in `image` and in `flat`."""
+        pairs = []
+        for plane in range(4):
+            part = image[plane // 2 :: 2, plane % 2 :: 2]
+            rows = flat[plane * self._span + self._margin * LANES :][: len(part) * self._pitch]
+            pairs.append((part, rows.reshape(-1, self._pitch)[:, : part.shape[1]]))
+        return pairs
+
+    def _spread(self, image: NDArray, flat: NDArray) -> None:
+        for part, home in self._planes(image, flat):
+            home[:] = part
+
+    def _collect(self, flat: NDArray, kind: Any) -> NDArray:
+        image = np.empty(self.shape[:2], kind)
+        for part, home in self._planes(image, flat):
+            part[:] = home
+        return image
+
+
+@lean_kernel
+def _deal(
+    costs: NDArray,
+    origins: NDArray,
+    pitch: int,
+    ceiling: float,
+    scale: float,
+    rounding: float,
+    dealt: NDArray,
+) -> None:
+    """Copy each pixel's costs above its least, clipped and scaled, to [block, label, lane]."""
+    for y in range(costs.shape[0]):
+        for x in range(costs.shape[1]):
+            site = origins[y % 2 * 2 + x % 2] + y // 2 * pitch + x // 2
+            block, lane, least = np.uint64(site // LANES), np.uint64(site % LANES), costs[y, x, 0]
+            for label in range(costs.shape[2]):
+                least = min(least, costs[y, x, label])
+            for label in range(costs.shape[2]):
+                excess = min(np.float64(costs[y, x, label]) - least, ceiling)
+                dealt[block, label, lane] = excess * scale + rounding
+
+
+@lean_inlined
+def _energy(model: Any, matrix: Any, labels: NDArray, plane: int, site: int, label: int) -> Any:
+    """What `label` would cost each of the 64 pixels from `site` on."""
+    costs, weights, offsets, around, cap = model
+    energy, own = load(costs, site * costs.shape[1] + label * LANES), splat(label, labels)
+    for n in range(len(around)):
+        other = load(labels, site + offsets[plane, n, 0])
+        if matrix is None:
+            price = minimum(maximum(other - own, own - other), cap)
+        else:
+            price = gather(matrix, convert(other, np.int32) + label * len(matrix))
+        energy += price * load(weights, site + offsets[plane, n, 1])
+    return energy
+
+
+@lean_kernel
+def _sweep(
+    model: Any,
+    matrix: Any,
+    layout: tuple[int, int, int],
+    bands: NDArray,
+    state: Any,
+    table: NDArray,
+    fresh: float | None,
+    repeats: int,
+) -> None:
+    """Sweep `bands`, with the noise in `table` or with new noise at the temperature `fresh`."""
+    (margin, blocks, band_size), (labels, seeds, counts) = layout, state
+    count = model[0].shape[1]
+    for band in bands:
+        stream = advance_stream(open_stream(seeds[band]))
+        seed = np.uint64(seeds[band, 0]) << np.uint64(16) | np.uint64(seeds[band, 1])
+        for turn in range(4 * repeats):
+            plane = (0, 3, 1, 2)[turn % 4]
+            for block in range(band * band_size, min((band + 1) * band_size, blocks)):
+                site = (plane * (blocks + 2 * margin) + margin + block) * LANES
+                best, least = splat(0, labels), splat(32767, labels)
+                for label in range(count):
+                    energy = _energy(model, matrix, labels, plane, site, label)
+                    if fresh is not None:
+                        stream = advance_stream(stream)
+                        wait = maximum(fresh_noise(stream, True), 1e-7)
+                        energy += log_ratio(wait, splat(1, wait)) * fresh
+                    else:
+                        place, seed = next_below(seed, len(table) - LANES)
+                        energy = energy - load(table, place)
+                    best = where(energy < least, splat(label, labels), best)
+                    least = minimum(energy, least)
+                store(labels, site, best)
+                for label in range(counts.shape[1]):
+                    place_of_count = site * count + label * LANES
+                    took = where((best <= label) & ~(best < label), splat(1, labels), 0)
+                    store(counts, place_of_count, load(counts, place_of_count) + took)
+        close_stream(seeds[band], stream)

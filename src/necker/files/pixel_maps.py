@@ -1,0 +1,32 @@
+"""Write a value for each pixel, as an array or as an image that loses nothing."""
+
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from necker.atomic import replacing
+
+LOSSLESS = (".png", ".tif", ".tiff", ".npy")
+PICTURES = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".webp")
+
+
+def check_suffix(path: Path | None, allowed: tuple[str, ...] = LOSSLESS) -> None:
+    """Refuse a name that does not end in one of `allowed`."""
+    if path and path.suffix.lower() not in allowed:
+        raise ValueError(f"cannot write {path}: the name must end in {', '.join(allowed)}")
+
+
+def write_map(path: Path, values: NDArray, png_scale: float = 65535) -> None:
+    """Write `values`. PNG has only whole numbers, so fractions go in times `png_scale`."""
+    suffix = path.suffix.lower()
+    if values.dtype.kind == "f" and suffix == ".png":
+        values = np.rint(values * png_scale).clip(0, 65535).astype(np.uint16)
+    elif values.dtype.kind == "i" and suffix != ".npy":
+        values = values.astype(np.uint8 if values.max() < 256 else np.uint16)
+    with replacing(path) as draft, draft.open("wb") as stream:
+        if suffix == ".npy":
+            np.save(stream, values)
+        else:
+            Image.fromarray(values).save(stream, Image.registered_extensions()[suffix])

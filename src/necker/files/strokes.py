@@ -1,0 +1,126 @@
+"""Strokes as people make them: a transparent layer, a painted copy, or paint on a plain ground."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from necker.atomic import PathLike
+from necker.files.images import read_image
+from necker.vision import images
+from necker.vision.segmenting import MOST_CLASSES
+
+Bytes = NDArray[np.uint8]
+
+SAME_PAINT = 48  # the most that compression is taken to move a channel
+UNTOUCHED = 0.6  # the least share of a file that has no paint on it
+LEAST_PAINT = 8  # pixels
+
+
+@dataclass(frozen=True, eq=False)
+class Strokes:
+    """`classes` is 0 where unmarked; class k was painted in `paints[k - 1]`, darkest first."""
+
+    classes: Bytes
+    paints: Bytes
+    form: str
+
+
+def read_strokes(path: PathLike, image: NDArray) -> Strokes:
+    """The strokes for `image` in a file. Each colour of paint is one class."""
+    layer = read_image(path, alpha=True)
+    images.check_same_size(image, layer, f"{path}: the image and its strokes")
+    if layer.dtype != np.uint8 and layer.min() >= 0 and layer.max() <= MOST_CLASSES:
+        layer = layer.astype(np.uint8) if (layer % 1 == 0).all() else layer  # class numbers
+    canvas, painted, form = _find_paint(path, layer, images.as_seen(image))
+    colours = canvas[painted]
+    codes, first, numbers = np.unique(_codes(colours), return_index=True, return_inverse=True)
+    # Few colours mean a hard brush, or a map whose classes may differ by as little as 1.
+    paints = colours[first]
+    if len(codes) > MOST_CLASSES or _has_rims(painted, numbers, len(codes)):
+        paints = _solid_paints(path, canvas, painted)
+        gaps = np.array([np.full(len(colours), SAME_PAINT), *(_gap(colours, p) for p in paints)])
+        numbers = gaps.argmin(0) - 1
+    if len(paints) < 2:
+        raise ValueError(
+            f"{path}: read as {form}, it has strokes of {'one' if len(paints) else 'no'} colour; "
+            "paint each class, the background too, in an opaque colour of its own"
+        )
+    order = np.lexsort((_codes(paints), paints @ np.array([299, 587, 114])))
+    classes = np.zeros(painted.shape, np.uint8)
+    classes[painted] = np.append(np.argsort(order) + 1, 0)[numbers]
+    return Strokes(classes, paints[order], form)
+
+
+def _find_paint(path: PathLike, layer: NDArray, photo: Bytes) -> tuple[Bytes, NDArray, str]:
+    """The file's colours, where they are paint, and which form the file has."""
+    canvas = images.as_seen(layer)
+    some = canvas.reshape(-1, 3)[:: canvas[..., 0].size // 10_000 | 1]
+    from_photo, from_ground = _gap(canvas, photo), _gap(canvas, np.median(some, 0).astype(np.uint8))
+    # Paint adds to both; what is left is the picture, which is either there or not.
+    is_copy = from_photo.mean() < from_ground.mean()
+    if not is_copy and layer.shape[2:] == (4,) and (layer[..., 3] == 0).any():
+        return layer[..., :3], layer[..., 3] > layer[..., 3].max() // 2, "a transparent layer"
+    change = from_photo if is_copy else from_ground
+    if np.quantile(change[::3, ::3], UNTOUCHED) > SAME_PAINT / 2:
+        raise ValueError(
+            f"{path}: this is neither a painted copy of the image, nor strokes on a "
+            "transparent or plain ground"
+        )
+    # Saving as JPEG moves most pixels a little.
+    lossy = np.count_nonzero(change) > 2 * np.count_nonzero(change > SAME_PAINT)
+    lossy = lossy and len(np.unique(_codes(canvas[change > 0][:100_000]))) > MOST_CLASSES
+    form = "a painted copy" if is_copy else "strokes on a plain ground"
+    return canvas, change > SAME_PAINT * lossy, form
+
+
+def _has_rims(painted: NDArray, numbers: NDArray, count: int) -> bool:
+    """Whether some colour is only the soft edge of a broad stroke: never solid, beside another."""
+    marks = np.zeros(painted.shape, np.uint8)
+    marks[painted] = numbers + 1
+    y, x = np.nonzero(painted)
+    around = _around(marks, y, x)
+    mixed = ((around != marks[y, x]) & (around > 0)).any(0)
+    return bool(
+        (np.bincount(numbers, mixed, count) > 0.9 * np.bincount(numbers, None, count)).any()
+    )
+
+
+def _solid_paints(path: PathLike, canvas: Bytes, painted: NDArray) -> Bytes:
+    """The colours in the middle of strokes. A brush's rim blends with what lies beneath."""
+    y, x = np.nonzero(painted)
+    colours = canvas[y, x]
+    even = _gap(_around(canvas, y, x), colours).max(0) <= SAME_PAINT
+    pool = colours[even & _around(painted, y, x).all(0)]
+    least, paints, covered = max(LEAST_PAINT, len(pool) // 500), [], 0
+    while len(pool) >= least and len(paints) <= MOST_CLASSES:
+        cells = (pool // 16) @ np.array([256, 16, 1])
+        paint = np.median(pool[cells == np.bincount(cells).argmax()], 0).astype(np.uint8)
+        gaps = _gap(pool, paint)
+        if (gaps <= SAME_PAINT // 2).sum() >= least:
+            paints.append(paint)
+        pool = pool[gaps > SAME_PAINT]
+    if paints:
+        covered = (np.min([_gap(colours, paint) for paint in paints], 0) < SAME_PAINT).sum()
+    if len(paints) > MOST_CLASSES or covered < len(colours) / 4:
+        raise ValueError(
+            f"{path}: the strokes' colours cannot be told apart; use up to {MOST_CLASSES} opaque "
+            "colours and a brush at least 5 pixels wide, and save as PNG"
+        )
+    return np.array(paints, np.uint8).reshape(-1, 3)
+
+
+def _around(picture: NDArray, y: NDArray, x: NDArray) -> NDArray:
+    """The 3x3 neighbours of some pixels, as [neighbour, pixel]."""
+    down, across = np.mgrid[-1:2, -1:2].reshape(2, 9, 1)
+    return picture[(y + down).clip(0, len(picture) - 1), (x + across).clip(0, picture.shape[1] - 1)]
+
+
+def _gap(one: Bytes, other: Bytes) -> Bytes:
+    """The largest difference in any channel."""
+    gaps = np.maximum(one, other) - np.minimum(one, other)
+    return np.maximum(np.maximum(gaps[..., 0], gaps[..., 1]), gaps[..., 2])
+
+
+def _codes(colours: Bytes) -> NDArray[np.int64]:
+    return colours @ np.array([2**16, 2**8, 1])

@@ -1,0 +1,63 @@
+"""Pictures of what was seen: the input, the labels and the doubt, side by side."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from necker.vision import Depth, Restoration, Segmentation
+from necker.vision.images import as_seen
+
+Bytes = NDArray[np.uint8]
+
+PANEL_SIDE = 1200  # at most
+GAP = 4
+# From far to near, and from certain to doubtful. Both grow steadily lighter.
+DEPTHS = ((20, 20, 90), (30, 110, 170), (40, 180, 130), (200, 215, 60), (255, 250, 200))
+DOUBTS = ((15, 15, 25), (190, 50, 70), (255, 170, 40), (255, 255, 200))
+OCCLUDED = (230, 60, 160)
+
+
+def restoration_picture(image: NDArray, restored: Restoration) -> Bytes:
+    """The noisy image, the clean one and the doubt."""
+    return _side_by_side([as_seen(image), as_seen(restored.image), _doubt(restored.confidence)])
+
+
+def depth_picture(left: NDArray, depth: Depth) -> Bytes:
+    """The left view, its disparities with occlusions tinted pink, and the doubt."""
+    low, high = np.quantile(depth.disparity, [0.005, 0.995])
+    shades = _ramp((depth.disparity - low) / max(high - low, 1), DEPTHS)
+    shades[depth.occluded] = shades[depth.occluded] // 2 + np.array(OCCLUDED, np.uint8) // 2
+    return _side_by_side([as_seen(left), shades, _doubt(depth.confidence)])
+
+
+def segmentation_picture(image: NDArray, found: Segmentation, strokes: NDArray | None) -> Bytes:
+    """The image with any strokes, the classes over it, and the doubt."""
+    # Hues a golden angle apart stay distinct, however many there are.
+    hues = 2.4 * np.arange(found.labels.max() + 1)[:, None] + np.array([0, 2.1, 4.2]) + 0.6
+    palette, photo = (140 + 115 * np.cos(hues)).astype(np.uint8), as_seen(image)
+    marked = photo.copy()
+    if strokes is not None:
+        marked[strokes > 0] = palette[strokes[strokes > 0]]
+    tinted = photo // 2 + palette[found.labels] // 2
+    return _side_by_side([marked, tinted, _doubt(found.confidence)])
+
+
+def _doubt(confidence: NDArray) -> Bytes:
+    return _ramp(2 * (1 - confidence), DOUBTS)
+
+
+def _ramp(shares: NDArray, stops: Sequence[tuple[int, int, int]]) -> Bytes:
+    places = np.linspace(0, 255, len(stops))
+    table = np.stack([np.interp(range(256), places, own) for own in np.transpose(stops)], 1)
+    return table.astype(np.uint8)[(255 * shares.clip(0, 1)).astype(np.uint8)]
+
+
+def _side_by_side(panels: Sequence[Bytes]) -> Bytes:
+    shown = []
+    for panel in panels:
+        picture = Image.fromarray(np.ascontiguousarray(panel))
+        picture.thumbnail((PANEL_SIDE, PANEL_SIDE))
+        shown.append(np.pad(np.asarray(picture), ((0, 0), (GAP, 0), (0, 0)), constant_values=255))
+    return np.hstack(shown)[:, GAP:]

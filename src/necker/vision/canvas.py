@@ -1,0 +1,103 @@
+"""One image being segmented: its evidence, settled at a working size and then at its own."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from necker.engine.lattice import STEPS, Rule
+from necker.vision import images
+from necker.vision.appearance import CELL, Readout, Texture, colour_bins, floored
+from necker.vision.images import Floats, blur, enlarge
+from necker.vision.levels import Effort, Labels, Levels
+
+WORKING_PIXELS = 400_000  # a larger image is halved until it has no more
+LINK, LEAST_LINK = 12.0, 0.05
+SWEEPS = 24
+FULL_SIZE_SWEEPS = 64
+# The log odds that a label is right: a constant, then a weight for each of `Canvas.clues`.
+CALIBRATION = (3.83, 0.2, 0.01, -0.83, -10.37)
+
+
+def halvings_for(image: NDArray) -> int:
+    """How many times an image is halved to reach its working size."""
+    return max(0, int(np.ceil(np.log2(image.shape[0] * image.shape[1] / WORKING_PIXELS) / 2)))
+
+
+class Canvas:
+    """An `image` of bytes, with texture measured `halvings` octaves down. Labels count from 0."""
+
+    def __init__(self, image: NDArray[np.uint8], classes: int, halvings: int, effort: Effort):
+        self.image, self.classes, self.effort = image, classes, effort
+        self.factor, self._cell = 2 ** halvings_for(image), CELL << halvings
+        small = image
+        if self.factor > 1:
+            small = np.rint(
+                np.stack([images.shrink(p, self.factor) for p in image.transpose(2, 0, 1)], 2)
+            )
+        self.shape, self.bins = small.shape[:2], colour_bins(small.astype(np.uint8))
+        self.texture, self.contrasts = Texture(image, halvings), images.contrasts(small, len(STEPS))
+        self._levels = self._grid(self.shape, self.contrasts)
+
+    def cells_of(self, y: NDArray, x: NDArray) -> NDArray:
+        """The cells of texture that hold these pixels of the full image."""
+        return y // self._cell * self.texture.shape[1] + x // self._cell
+
+    def texture_costs(self, readout: Readout) -> Floats:
+        """Costs [class, row, column] at the working size."""
+        scores = readout.scores(self.texture.features).reshape(-1, *self.texture.shape)
+        return floored(enlarge(scores, self._cell / self.factor, self.shape))
+
+    def settle(self, costs: Floats, strokes: NDArray | None) -> Labels:
+        """The labels at the working size, for `costs` [class, row, column]."""
+        return self._levels.anneal(_clamped(np.stack(costs, 2), strokes), SWEEPS)
+
+    def finish(
+        self, labels: Labels, colours: Floats, others: Floats, strokes: NDArray | None
+    ) -> tuple[Labels, Floats]:
+        """Labels and confidence at full size, where borders move to the exact edges of colour."""
+        shape, factor = self.image.shape[:2], self.factor
+        clues = self.clues(labels, colours.take(self.bins, 1) + others)
+        confidence = images.logistic(CALIBRATION, clues)
+        if factor > 1:
+            confidence = enlarge(confidence[None], factor, shape)[0]
+            rows, columns = (np.arange(side) // factor for side in shape)
+            bins, costs = colour_bins(self.image), np.empty((*shape, self.classes), np.float32)
+            for label, (colour, other) in enumerate(zip(colours, others, strict=True)):
+                # Far from a border, the choice made at the working size stands.
+                other = np.where(blur(labels == label, 2) > 0, other, np.inf)
+                costs[..., label] = colour[bins] + other[rows][:, columns]
+            levels = self._grid(shape, images.contrasts(self.image, 2))
+            labels = levels.refine(
+                _clamped(costs, strokes), labels[rows][:, columns], FULL_SIZE_SWEEPS
+            )
+        if strokes is not None:
+            confidence[strokes > 0] = 1
+        return labels, confidence
+
+    def clues(self, labels: Labels, costs: Floats) -> list[NDArray]:
+        """How well the evidence around each pixel backs its label, and how near a border is."""
+        own = labels == np.arange(self.classes)[:, None, None]
+        lead = (costs + own * np.float32(100)).min(0) - (costs * own).sum(0)
+        borders = np.zeros(self.shape, bool)
+        borders[1:] = labels[1:] != labels[:-1]
+        borders[:, 1:] |= labels[:, 1:] != labels[:, :-1]
+        return [
+            blur(lead, 2),
+            blur(lead, 12),
+            np.sqrt(blur(borders, 2)),
+            np.sqrt(blur(borders, 12)),
+        ]
+
+    def _grid(self, shape: tuple[int, ...], contrasts: list[Floats]) -> Levels:
+        links = [
+            LINK / (2**0.5 if all(step) else 1) * (LEAST_LINK + np.exp(-contrast.clip(max=20)))
+            for step, contrast in zip(STEPS, contrasts, strict=False)
+        ]
+        return Levels(shape, links, Rule.linear(self.classes), self.effort)
+
+
+def _clamped(costs: Floats, strokes: NDArray | None) -> Floats:
+    if strokes is not None:
+        y, x = np.nonzero(strokes)
+        costs[y, x] = np.inf
+        costs[y, x, strokes[y, x] - 1] = 0
+    return costs

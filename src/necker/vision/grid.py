@@ -1,0 +1,277 @@
+"""A grid of pixels, each of which takes one label: its energy, best labels and marginals."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from necker.engine.lattice import STEPS, Lattice, Rule, ends
+from necker.engine.pacing import Watch
+from necker.engine.workers import check_count
+from necker.inference.beliefs import NotMixedError
+from necker.model.factors import Factors
+from necker.model.graph import check_size
+from necker.model.network import Network
+from necker.model.terms import Terms
+from necker.model.variables import Group
+from necker.vision.images import check_room
+from necker.vision.levels import MOST_LABELS, REPEATS, Effort, Labels, Levels
+
+LARGEST = 1e25  # sums of costs must stay finite in float32
+SWEEPS = 100
+RESTARTED_PIXELS = 2000  # a smaller grid is annealed several times, as one run may be unlucky
+CHAINS = 8
+FIRST_ROUND = 64  # sweeps
+_LONGEST_TALLY = 2**20  # visits, whose count float32 holds exactly
+
+
+@dataclass(frozen=True, eq=False)
+class Labelling:
+    """The best `labels` [row, column] found, and their `energy`."""
+
+    labels: Labels
+    energy: float
+
+
+@dataclass(frozen=True, eq=False)
+class GridBeliefs:
+    """`marginals` [row, column, label], their standard `errors`, and each chain's `sweeps`."""
+
+    marginals: NDArray[np.float32]
+    errors: NDArray[np.float32]
+    sweeps: int
+
+    @property
+    def labels(self) -> Labels:
+        """Each pixel's likeliest label."""
+        return self.marginals.argmax(2).astype(np.int16)
+
+    @property
+    def confidence(self) -> NDArray[np.float32]:
+        """The probability of that label."""
+        return self.marginals.max(2)
+
+
+class LabelGrid:
+    """E = sum over pixels of costs[y, x, label] + sum over links of weight * price(one, other).
+
+    `costs` has the shape (height, width, labels); an infinite cost forbids a label. The price of
+    two labels is `smoothness` * min(their difference, `truncate`), which by default is Potts's
+    rule, or else `smoothness` is a symmetric matrix of prices with zeros on its diagonal.
+
+    Weights are numbers or arrays. `across[y, x]` links (y, x) with (y, x + 1), and `down[y, x]`
+    links it with (y + 1, x). `diagonals` is a pair, for eight neighbours: entry [y, x] of the
+    first links (y, x) with (y + 1, x + 1), and of the second (y, x + 1) with (y + 1, x).
+
+    >>> strip = LabelGrid([[[0, 9], [0, 0], [0, 0], [9, 0]]], across=[[5, 1, 5]])
+    >>> best = strip.anneal()
+    >>> best.labels.tolist(), best.energy
+    ([[0, 0, 1, 1]], 1.0)
+    """
+
+    def __init__(
+        self,
+        costs: ArrayLike,
+        smoothness: ArrayLike = 1.0,
+        *,
+        truncate: float = 1,
+        across: ArrayLike = 1.0,
+        down: ArrayLike = 1.0,
+        diagonals: tuple[ArrayLike, ArrayLike] | None = None,
+    ) -> None:
+        self.costs = _checked_costs(costs)
+        self._rule, unit = _rule(smoothness, truncate, self.costs.shape[2])
+        weights = {"across": across, "down": down}
+        if diagonals is not None:
+            if not isinstance(diagonals, tuple | list) or len(diagonals) != 2:
+                raise ValueError("diagonals must be a pair: down and right, then down and left")
+            weights |= {"diagonals[0]": diagonals[0], "diagonals[1]": diagonals[1]}
+        self._links = []
+        for step, (name, given) in zip(STEPS, weights.items(), strict=False):
+            link, shape = _amounts(given, name), self.costs[ends(step)[0]].shape[:2]
+            if link.ndim and link.shape != shape:
+                raise ValueError(
+                    f"{name} must be a number or have the shape {shape}, one weight for each "
+                    f"link; got {link.shape}"
+                )
+            self._links.append(
+                np.broadcast_to(_amounts(link * unit, f"{name} * smoothness"), shape)
+            )
+
+    def __repr__(self) -> str:
+        height, width, count = self.costs.shape
+        return f"<LabelGrid of {width}x{height} pixels and {count} labels>"
+
+    def energy(self, labels: ArrayLike) -> float:
+        """The energy of `labels` [row, column]."""
+        chosen, (*shape, count) = np.asarray(labels), self.costs.shape
+        if list(chosen.shape) != shape or chosen.dtype.kind not in "bui":
+            raise ValueError(f"labels must be whole numbers in the shape {tuple(shape)}")
+        if not 0 <= chosen.min() <= chosen.max() < count:
+            raise ValueError(f"labels must lie from 0 to {count - 1}")
+        chosen = chosen.astype(np.intp)
+        total = np.take_along_axis(self.costs, chosen[..., None], 2).sum(dtype=float)
+        for link, (one, other) in zip(self._links, map(ends, STEPS), strict=False):
+            total += (link * self._rule.matrix.take(chosen[one] * count + chosen[other])).sum()
+        return float(total)
+
+    def anneal(
+        self,
+        sweeps: int = SWEEPS,
+        seconds: float | None = None,
+        *,
+        rng: Any = None,
+        threads: int | None = None,
+    ) -> Labelling:
+        """Labels of low energy. More `sweeps` find lower ones; `seconds` cuts the run short."""
+        sweeps, effort = check_count(sweeps, "sweeps"), Effort.of(rng, threads, seconds)
+        found: list[Labelling] = []
+        with effort.watch:
+            for _ in range(np.clip(RESTARTED_PIXELS // self.costs[..., 0].size, 1, 8)):
+                levels = Levels(self.costs.shape, self._links, self._rule, effort)
+                labels = levels.polish(self.costs, levels.anneal(self.costs, sweeps))
+                found.append(Labelling(labels, self.energy(labels)))
+        effort.watch.raise_if_interrupted()
+        return min(found, key=lambda labelling: labelling.energy)
+
+    def infer(
+        self,
+        temperature: float = 1.0,
+        seconds: float = 60.0,
+        *,
+        tolerance: float = 0.02,
+        rng: Any = None,
+        threads: int | None = None,
+    ) -> GridBeliefs:
+        """Each label's probability, where labellings have the weight exp(-E / `temperature`).
+
+        Eight chains start far apart, and sample until no standard error is above `tolerance`.
+        If `seconds` run out first, this raises `NotMixedError`.
+        """
+        if not (1 / LARGEST < temperature < LARGEST and tolerance > 0):
+            raise ValueError(
+                f"temperature and tolerance must be above zero; got {temperature} and {tolerance}"
+            )
+        effort, beliefs, sweeps = Effort.of(rng, threads, seconds), None, FIRST_ROUND
+        with effort.watch as watch:
+            states = self._starts(effort)
+            lattice = Lattice(self.costs, self._links, self._rule, temperature, effort.rng, True)
+            while newer := self._round(lattice, states, temperature, sweeps, effort):
+                # Chains that agree may still have seen too little, as of a rare label.
+                if newer.errors.max() <= tolerance and CHAINS * sweeps * tolerance**2 >= 0.25:
+                    return newer
+                beliefs, sweeps = newer, min(2 * sweeps, REPEATS * _LONGEST_TALLY)
+        watch.raise_if_interrupted()
+        doubt = f"standard errors reach {beliefs.errors.max():.3f}" if beliefs else "no round ended"
+        raise NotMixedError(
+            f"Sampling did not settle in {seconds:g} s: {doubt}. Allow more seconds or a larger "
+            "tolerance, or raise the temperature.",
+            beliefs,
+        )
+
+    def to_network(self) -> Network:
+        """The same energy as a `Network`, with a group of units (y, x, label) named (y, x)."""
+        height, width, count = self.costs.shape
+        one, other = np.nonzero(self._rule.matrix)
+        check_size(self.costs.size, len(one) * sum(link.size for link in self._links))
+        first_units = np.arange(0, self.costs.size, count).reshape(height, width, 1)
+        firsts, seconds, values = [], [], []
+        for link, (here, there) in zip(self._links, map(ends, STEPS), strict=False):
+            firsts.append(first_units[here] + one)
+            seconds.append(first_units[there] + other)
+            values.append(link[..., None] * self._rule.matrix[one, other])
+        pairs = (np.concatenate(parts, None) for parts in (firsts, seconds, values))
+        terms = Terms(np.zeros(self.costs.size), *pairs, tuple(np.ndindex(self.costs.shape)))
+        groups = tuple(
+            Group(pixel, tuple(range(k * count, (k + 1) * count)), tuple(range(count)))
+            for k, pixel in enumerate(np.ndindex(height, width))
+        )
+        each = np.ones(len(groups))
+        tables = Factors.of(each, np.arange(len(groups)), each * count, self.costs.ravel())
+        return Network.from_terms(terms, "binary", groups=groups, factors=tables)
+
+    def _starts(self, effort: Effort) -> list[NDArray]:
+        """Annealed, random and flat labellings: chains stuck in different wells then disagree."""
+        *shape, count = self.costs.shape
+        best = Levels(self.costs.shape, self._links, self._rule, effort).anneal(self.costs, SWEEPS)
+        flat = np.rint(np.linspace(0, count - 1, CHAINS - 2))
+        return [best, effort.rng.integers(count, size=shape), *(np.full(shape, k) for k in flat)]
+
+    def _round(
+        self, lattice: Lattice, states: list[NDArray], heat: float, sweeps: int, effort: Effort
+    ) -> GridBeliefs | None:
+        """Advance each chain and forget its earlier rounds. None if time runs out."""
+        watch: Watch = effort.watch
+        total = squares = np.zeros((), np.float32)
+        temperatures = np.full(sweeps // REPEATS, heat)
+        for chain, state in enumerate(states):
+            lattice.labels = state
+            lattice.run(temperatures[: FIRST_ROUND // REPEATS], REPEATS, effort.threads, watch)
+            shares = lattice.run(temperatures, REPEATS, effort.threads, watch, tally=True) / sweeps
+            if watch.stopped:
+                return None
+            states[chain], total, squares = lattice.labels, total + shares, squares + shares**2
+        mean = total / CHAINS
+        errors = np.sqrt((squares / CHAINS - mean**2).clip(min=0) / (CHAINS - 1))
+        return GridBeliefs(np.moveaxis(mean, 0, 2), np.moveaxis(errors, 0, 2), sweeps)
+
+
+def _checked_costs(given: ArrayLike) -> NDArray:
+    costs = np.asarray(given)
+    if costs.dtype.kind not in "buif" or costs.ndim != 3 or not costs.size:
+        raise ValueError(
+            "costs must be real numbers in the shape (height, width, labels); "
+            f"got {costs.dtype} in the shape {costs.shape}"
+        )
+    if costs.shape[2] > MOST_LABELS:
+        raise ValueError(f"costs has {costs.shape[2]:,} labels; the limit is {MOST_LABELS:,}")
+    check_room(costs, costs.shape[2], "labels")
+    # Few types keep compilation short; these hold every other exactly.
+    kind = next((t for t in (np.uint8, np.float32) if np.can_cast(costs.dtype, t)), np.float64)
+    costs = np.array(costs, kind, order="C")
+    if kind != np.uint8 and not -LARGEST <= costs.min() <= costs.max() <= LARGEST:
+        forbidden = costs == np.inf
+        for place in np.argwhere(~((abs(costs) <= LARGEST) | forbidden))[:1]:
+            raise ValueError(
+                f"costs{place.tolist()} is {costs[tuple(place)]}; a cost must be at most "
+                f"{LARGEST:g} in size, or inf to forbid the label"
+            )
+        for y, x in np.argwhere(forbidden.all(2))[:1]:
+            raise ValueError(f"every label is forbidden at row {y}, column {x}")
+    costs.flags.writeable = False
+    return costs
+
+
+def _amounts(given: ArrayLike, name: str) -> NDArray[np.float64]:
+    values = np.asarray(given)
+    if values.dtype.kind not in "buif":
+        raise ValueError(f"{name} must hold real numbers; its type is {values.dtype}")
+    values = values.astype(float)
+    for bad in values[~((values >= 0) & (values <= LARGEST))][:1]:
+        raise ValueError(f"{name} must lie from 0 to {LARGEST:g}; got {bad}")
+    return values
+
+
+def _rule(smoothness: ArrayLike, truncate: float, count: int) -> tuple[Rule, float]:
+    """The rule, and the price of its unit. A matrix that is truncated linear runs as such."""
+    prices = _amounts(smoothness, "smoothness")
+    if not truncate > 0:
+        raise ValueError(f"truncate must be above zero; got {truncate}")
+    if not prices.ndim:
+        prices = prices * np.minimum(Rule.linear(count, count).matrix, truncate)
+    elif truncate != 1:
+        raise ValueError("give a matrix of prices or truncate, not both")
+    if prices.shape != (count, count) or (prices != prices.T).any() or prices.diagonal().any():
+        raise ValueError(
+            f"smoothness must be a number, or a symmetric {count}x{count} matrix with zeros on "
+            "its diagonal"
+        )
+    most = float(prices.max())
+    if not most:
+        return Rule.linear(count), 0.0
+    unit = float(prices[0, 1]) or most
+    linear = Rule.linear(count, round(min(most / unit, count)))
+    if np.allclose(linear.matrix * unit, prices, rtol=1e-14, atol=0):
+        return linear, unit
+    return Rule(prices / most), most

@@ -1,0 +1,157 @@
+"""Evidence for denoising: which tones an image should have, and how noise has changed them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
+
+from necker.vision.images import Floats
+
+MOST_TONES = 16
+CERTAIN = 40.0  # a cost that no neighbours can outweigh
+OUTLIER = 7.0  # the most that one grey or coloured pixel can say
+PATCHES = 8000
+LEAST_PATCHES = 8  # that must show a tone for it to count
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    """The `tones` [label, channel], each one's `costs` [label, row, column], and the `noise`."""
+
+    tones: NDArray
+    costs: Floats
+    noise: float
+
+
+def evidence_for(image: NDArray, count: int | None, rng: np.random.Generator) -> Evidence:
+    """Pixels were swapped if the image has few values, and otherwise noise was added to them."""
+    found = _few_values(image)
+    if found and count in (None, len(found[0])):
+        return _swapped(*found)
+    return _added(image, count, rng)
+
+
+def _few_values(image: NDArray) -> tuple[NDArray, NDArray[np.uint8]] | None:
+    """The distinct values, darkest first, and each pixel's index among them; None if many."""
+    planes = np.moveaxis(image, 2, 0)
+    symbols, unseen = np.zeros(image.shape[:2], np.uint8), np.ones(image.shape[:2], bool)
+    values: list[NDArray] = []
+    while unseen.any():
+        if len(values) == MOST_TONES:
+            return None
+        values.append(image[np.unravel_index(unseen.argmax(), unseen.shape)])
+        same = np.logical_and.reduce([p == v for p, v in zip(planes, values[-1], strict=True)])
+        symbols += same * np.uint8(len(values) - 1)
+        unseen &= ~same
+    order = np.argsort(np.sum(values, 1, float), kind="stable")
+    return np.array(values)[order], np.argsort(order).astype(np.uint8).take(symbols)
+
+
+def _swapped(tones: NDArray, symbols: NDArray[np.uint8]) -> Evidence:
+    """Noise shows where a pixel differs from eight neighbours that agree, which no line does."""
+    count, (height, width) = len(tones), symbols.shape
+    seen = np.zeros((count, count))
+    if min(height, width) > 2:
+        views = [symbols[y : height - 2 + y, x : width - 2 + x] for y, x in np.ndindex(3, 3)]
+        centre = views.pop(4)
+        quiet = np.flatnonzero(np.logical_and.reduce([view == views[0] for view in views[1:]]))
+        pairs = (views[0] * np.uint8(count) + centre).take(quiet)
+        seen += np.bincount(pairs, minlength=count**2).reshape(count, count)
+    # How often each value stands in for another; a tone that is seldom quiet borrows this.
+    strays = (seen.sum(0) - seen.diagonal()) / (seen.sum() - seen.sum(1) + 1)
+    usual = np.tile(strays, (count, 1))
+    np.fill_diagonal(usual, (1 - strays.sum() + strays).clip(min=0.01))
+    chances = seen + 200 * usual
+    chances /= chances.sum(1, keepdims=True)
+    table = -np.log(chances.clip(min=np.exp(-CERTAIN))).astype(np.float32)
+    noise = (seen.sum() - seen.trace()) / max(seen.sum(), 1)
+    return Evidence(tones, table.take(symbols, 1), float(noise))
+
+
+def _added(image: NDArray, count: int | None, rng: np.random.Generator) -> Evidence:
+    planes = np.moveaxis(image, 2, 0).astype(float)
+    low, span = planes.min(), np.ptp(planes) or 1.0
+    planes = ((planes - low) / span).astype(np.float32, order="C")
+    y, x = rng.integers(0, image.shape[:2], (PATCHES, 2)).T
+    padded = np.pad(planes, ((0, 0), (2, 2), (2, 2)), "reflect")
+    patches = sliding_window_view(padded, (5, 5), (1, 2))[:, y, x].reshape(len(planes), -1, 25)
+    # Most neighbours share a tone. Of a normal noise, 70% lies within 1.036 deviations.
+    steps = abs(patches[..., 12] - patches[..., [7, 11]].transpose(2, 0, 1))
+    noise = float(np.quantile(steps, 0.7)) / (1.036 * np.sqrt(2))
+    medians = np.sort(patches, 2)[..., 12].T
+    if len(planes) == 1 and count in (None, 2):
+        planes, medians = _evenly_lit(planes, medians, (y, x), noise)
+    tones = _peaks(medians, max(0.4 * noise, 0.025), count)
+    if len(tones) < 2:  # strokes too thin for a median to keep
+        tones = _parted(planes[:, y, x].T, tones[0], noise, wanted=count is not None)
+    tones = tones[np.argsort(tones.sum(1))].astype(np.float32)
+    distances = np.array([np.square(planes - tone[:, None, None]).sum(0) for tone in tones])
+    gaps = np.linalg.norm(tones[:, None] - tones, axis=2)
+    # Soft edges stray from the tones even where there is no noise.
+    spread = max(noise, 0.15 * gaps[gaps > 0].min(initial=1))
+    costs = (distances - distances.min(0)) * np.float32(0.5 / spread**2)
+    tones = low + span * tones.clip(0, 1).astype(float)
+    tones = (tones if image.dtype.kind == "f" else np.rint(tones)).astype(image.dtype)
+    return Evidence(tones, np.minimum(costs, np.float32(OUTLIER)), noise * span)
+
+
+def _evenly_lit(
+    planes: Floats, medians: Floats, places: tuple[NDArray, NDArray], noise: float
+) -> tuple[Floats, Floats]:
+    """The image and its medians without shading, if the light on a page varies smoothly."""
+    y, x = (np.linspace(-1, 1, side) for side in planes.shape[1:])
+    terms = np.polynomial.polynomial.polyvander2d(y[places[0]], x[places[1]], (2, 2))
+    paper = np.ones(len(terms), bool)
+    for _ in range(6):
+        fit = np.linalg.lstsq(terms[paper], medians[paper, 0])[0]
+        misses = abs(medians[:, 0] - terms @ fit)
+        paper = misses <= np.quantile(misses, 0.6)
+    light, level = terms @ fit, float(np.median(medians))
+    # Shading is a surface that fits closely, and passes through tones between its extremes.
+    close = np.quantile(misses, 0.6) < max(0.4 * noise, 0.02)
+    dim, bright = np.quantile(light[paper], [0.05, 0.95])
+    between = abs(medians[paper, 0] - (dim + bright) / 2) < (bright - dim) / 4
+    if not close or bright - dim < max(noise, 0.08) or between.mean() < 0.2:
+        return planes, medians
+    everywhere = np.polynomial.polynomial.polygrid2d(y, x, fit.reshape(3, 3))
+    return planes - (everywhere - level).astype(np.float32), medians - (light - level)[:, None]
+
+
+def _peaks(points: NDArray, radius: float, count: int | None) -> NDArray:
+    """Where `points` [point, channel] crowd: at `count` places, or at all that stand out."""
+
+    def near(centre: NDArray, reach: float = radius) -> NDArray[np.bool_]:
+        return np.square(points - centre).sum(1) < reach**2
+
+    peaks: list[NDArray] = []
+    slopes: list[NDArray] = []
+    left = np.ones(len(points), bool)
+    cells = np.unique(np.rint(points / radius) @ 256.0 ** np.arange(points.shape[1]), False, True)[
+        1
+    ]
+    while left.sum() >= LEAST_PATCHES and len(peaks + slopes) < 3 * MOST_TONES:
+        cell = cells == np.bincount(cells[left]).argmax()
+        centre = points[near(points[cell & left].mean(0))].mean(0)
+        crowd = near(centre).sum()
+        nearest = min(peaks, key=lambda peak: np.square(peak - centre).sum(), default=centre)
+        valley = min(near(centre + share * (nearest - centre)).sum() for share in (0.15, 0.3, 0.5))
+        stands_out = crowd >= LEAST_PATCHES and crowd > 1.5 * valley + 3 * np.sqrt(crowd)
+        (peaks if stands_out or not peaks else slopes).append(centre)
+        left &= ~(near(centre, 2 * radius) | cell)
+    if count is None:
+        return np.array(peaks[:MOST_TONES])
+    if len(peaks + slopes) < count and count > 2:
+        raise ValueError(f"levels is {count}, but the image shows only {len(peaks + slopes)} tones")
+    return np.array((peaks + slopes if count > 2 else peaks)[:count])
+
+
+def _parted(pixels: NDArray, ground: NDArray, noise: float, wanted: bool) -> NDArray:
+    """The tone of the `ground` and that of the pixels which noise cannot have moved so far."""
+    distances = np.linalg.norm(pixels - ground, axis=1)
+    far = distances > 4 * noise * np.sqrt(len(ground)) + 0.1
+    if far.sum() < LEAST_PATCHES:
+        if not wanted:
+            return ground[None]
+        far = distances >= np.quantile(distances, 0.999)
+    return np.array([ground, np.median(pixels[far], 0)])

@@ -1,0 +1,89 @@
+import numpy as np
+import pytest
+from drawn_scenes import blobs, calibration_error
+
+from necker.vision import denoise
+from necker.vision.images import blur
+
+
+@pytest.mark.parametrize("rate", [0.03, 0.2])
+def test_flips_are_measured_and_undone(rate):
+    truth = blobs() > 0
+    found = denoise(truth ^ (np.random.default_rng(0).random(truth.shape) < rate), rng=0)
+    assert found.noise == pytest.approx(rate, rel=0.2)
+    assert (found.image != truth).mean() < rate / 10
+    assert calibration_error(found.confidence, found.image == truth) < 0.02
+    assert found.confidence[found.image != truth].mean() < 0.9 < found.confidence.mean()
+
+
+def test_a_mask_of_colours_keeps_them():
+    rng, palette = (
+        np.random.default_rng(0),
+        np.uint8([[200, 0, 0], [0, 200, 0], [0, 0, 210], [9, 9, 9]]),
+    )
+    truth = blobs(4)
+    noisy = np.where(rng.random(truth.shape) < 0.2, rng.integers(4, size=truth.shape), truth)
+    assert (denoise(palette[noisy], rng=0).image != palette[truth]).any(2).mean() < 0.025
+
+
+def test_salt_and_pepper_are_not_tones():
+    rng, truth = np.random.default_rng(0), np.uint8(80 + 90 * blobs())
+    noisy = np.where(rng.random(truth.shape) < 0.08, 255 * rng.integers(2, size=truth.shape), truth)
+    assert (denoise(noisy, rng=0).image != truth).mean() < 0.01
+
+
+@pytest.mark.parametrize("count, spread", [(2, 0.1), (2, 0.6), (3, 0.3), (5, 0.2)])
+def test_added_noise_and_the_tones_are_found(count, spread):
+    truth = blobs(count)
+    noisy = 1000 + 50 * np.random.default_rng(0).normal(truth, spread)
+    found = denoise(noisy, rng=0)
+    assert found.levels == pytest.approx(1000 + 50 * np.arange(count), abs=5)
+    assert found.noise == pytest.approx(50 * spread, rel=0.25)
+    assert (found.labels != truth).mean() < 0.015
+    assert len(denoise(noisy, levels=2, rng=0).levels) == 2
+
+
+def test_thin_lines_on_a_clean_image_are_not_noise():
+    lines = np.zeros((60, 60), np.uint8)
+    lines[::7] = lines[:, ::9] = 255
+    lines[np.arange(60), np.arange(60)] = 255
+    found = denoise(lines, rng=0)
+    assert found.noise == 0
+    assert (found.image == lines).all()
+
+
+def test_a_shaded_page_keeps_its_print():
+    y, x = np.indices((150, 200))
+    ink = (y % 20 < 10) & (x % 11 < 2)
+    page = np.random.default_rng(0).normal(230 - 0.6 * x - 80 * ink, 8)
+    assert ((denoise(page, rng=0).labels == 0) != ink).mean() < 0.005
+
+
+@pytest.mark.parametrize(
+    "image", [np.ones((1, 1)), np.zeros((5, 9), bool), np.arange(40)[None] // 20]
+)
+def test_tiny_and_flat_images_come_back_as_they_are(image):
+    assert (denoise(image, rng=0).image == image).all()
+
+
+def test_blur_matches_its_twin():
+    from scipy.ndimage import uniform_filter
+
+    planes = np.random.default_rng(0).random((2, 5, 23))
+    assert blur(planes, 3) == pytest.approx(uniform_filter(planes, (1, 7, 7), mode="nearest"), 1e-5)
+
+
+@pytest.mark.parametrize(
+    "image, levels, message",
+    [
+        (np.array([[0, 1], [np.nan, 1]]), None, "NaN or infinity at row 1, column 0"),
+        (np.zeros(9), None, r"shape \(height, width\)"),
+        (np.zeros((3, 20, 20)), None, "1 to 4 channels"),
+        ("scan.png", None, "read_image"),
+        (np.eye(9), 1, "levels must be a whole number of at least 2"),
+        (np.eye(9), 99, "levels must be at most 16"),
+    ],
+)
+def test_bad_input_is_refused(image, levels, message):
+    with pytest.raises(ValueError, match=message):
+        denoise(image, levels)

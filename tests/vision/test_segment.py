@@ -1,0 +1,117 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from drawn_scenes import calibration_error, coloured, stroked, woven
+from scipy import ndimage
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import dijkstra
+
+import necker
+from necker.engine.regions import Links
+from necker.pyramid import maps
+from necker.pyramid.detectors import edge_detectors
+from necker.vision import canvas, images, nearness, segment
+
+
+@pytest.mark.parametrize("scene, most", [(coloured, 0.015), (woven, 0.025)])
+def test_classes_are_learned_saved_and_found_again(scene, most, tmp_path):
+    image, truth = scene()
+    strokes = stroked(truth)
+    found = segment(image, strokes, rng=0)
+    assert (found.labels != truth).mean() < most
+    assert (found.labels == strokes)[strokes > 0].all()
+    assert calibration_error(found.confidence, found.labels == truth) < 0.05
+
+    found.segmenter.save(tmp_path / "model")
+    other, truth = scene(seed=1, side=181)
+    again = necker.load(tmp_path / "model").segment(other, rng=0)
+    assert (again.labels != truth).mean() < 2 * most
+    assert (again.labels == found.segmenter.segment(other, rng=0).labels).all()
+    assert (again.labels == found.segmenter.segment(other / 255, rng=0).labels).all()
+
+
+def test_a_large_image_is_settled_small_and_finished_at_full_size(monkeypatch):
+    monkeypatch.setattr(canvas, "WORKING_PIXELS", 3000)
+    image, truth = coloured(side=203)
+    strokes = stroked(truth)
+    strokes[100, 100] = truth[100, 100] % 3 + 1
+    found = segment(image, strokes, rng=0)
+    assert found.segmenter.halvings == 2
+    assert (found.labels != truth).mean() < 0.015
+    assert found.labels[100, 100] == strokes[100, 100]
+    assert found.segmenter.segment(image[:30, :21, 0], rng=0).labels.shape == (30, 21)
+
+
+def test_things_of_one_colour_are_told_apart_by_where_the_strokes_are():
+    image, strokes = np.full((60, 90), 200, np.uint8), np.zeros((60, 90), int)
+    image[15:45, 10:35] = image[15:45, 55:80] = 40
+    strokes[30, 15:30], strokes[30, 60:75], strokes[5, 10:80] = 7, 300, 2
+    labels = segment(image, strokes, rng=0).labels
+    assert (labels[17:43, 12:33] == 7).all() and (labels[17:43, 57:78] == 300).all()
+    assert (labels[:13] == 2).all()
+
+
+@pytest.mark.parametrize("shape", [(1, 2), (3, 50), (40, 40)])
+def test_tiny_and_flat_images_keep_their_strokes(shape):
+    strokes = np.zeros(shape, int)
+    strokes[0, 0], strokes[-1, -1] = 1, 2
+    found = segment(np.zeros(shape), strokes, rng=0)
+    assert (found.labels[0, 0], found.labels[-1, -1]) == (1, 2)
+    assert np.isfinite(found.confidence).all()
+
+
+def test_the_maps_match_their_twins():
+    grey, rng = woven()[0][:22, :31].astype(np.float32), np.random.default_rng(0)
+    detected = maps.detect(grey)
+    edge = ndimage.correlate(grey, edge_detectors()[0], mode="reflect")
+    expected = np.minimum(maps.GAIN * np.sqrt([edge.clip(min=0), (-edge).clip(min=0)]), 255)
+    assert abs(detected[:2, 2:-2, 2:-2] - expected).max() <= 1.01
+
+    links = maps.extract(detected, *rng.integers(20, size=(2, 30)), 8, rng)
+    assert len(links) == 8
+    for transform, means in zip(links, maps.cell_means(detected, links, 4), strict=True):
+        passed = [
+            (detected[parent, 2 + down :, 2 + across :][:22, :31] - float(bar)) * (1 - 2 * negated)
+            for parent, down, across, bar, negated in transform
+        ]
+        assert means == pytest.approx(images.shrink(np.minimum(*passed).clip(min=0), 4))
+
+
+def test_four_passes_come_close_to_shortest_paths():
+    strokes = np.zeros((9, 12), int)
+    strokes[1, 1], strokes[6, 9] = 1, 2
+    contrasts = images.contrasts(coloured()[0][:9, :12], 4)
+    lengths = [np.sqrt(part + 0.01 * (1 + (k > 1))) for k, part in enumerate(contrasts)]
+    links = Links.of_grid(strokes.shape, lengths)
+    paths = dijkstra(coo_array((links.weights, links[:2]), (108, 108)), False, [13, 81])
+    expected = (paths - paths.min(0)) / paths.mean(0)
+    assert nearness.remoteness(strokes, 2, contrasts).reshape(2, -1) == pytest.approx(
+        expected, abs=0.1
+    )
+
+
+def test_a_model_whose_links_lead_outside_is_refused(tmp_path):
+    image, truth = woven()
+    segmenter = segment(image, stroked(truth), rng=0).segmenter
+    for damage in ({"transforms": segmenter.transforms + 99}, {"halvings": 3}):
+        replace(segmenter, **damage).save(tmp_path / "model")
+        with pytest.raises(ValueError, match="damaged"):
+            necker.load(tmp_path / "model")
+
+
+@pytest.mark.parametrize(
+    "strokes, message",
+    [
+        (np.eye(8), "2 to 32 classes, .* these mark 1"),
+        (np.zeros((8, 8)), "these mark 0"),
+        (np.eye(9), "of one size; they are 8x8 and 9x9"),
+        (np.eye(8) - 1, "got -1"),
+        (np.eye(8) + 0.5, "got 0.5"),
+        (np.full((8, 8), np.nan), "got nan"),
+        (np.zeros((8, 8, 3)), r"shape \(height, width\)"),
+    ],
+)
+def test_bad_strokes_are_refused(strokes, message):
+    with pytest.raises(ValueError, match=message):
+        segment(np.zeros((8, 8)), strokes)
