@@ -93,7 +93,9 @@ class Layer:
         """Share each node's error among the links that fire into it; return the errors beneath."""
         passed, changes = np.zeros_like(beneath), np.zeros_like(self.weights)
         _share(self.sources, self.weights, errors, beneath, changes, passed)
-        self.weights[...] -= changes * self.plastic[:, None]
+        # A shared weight takes the mean of its blamed copies' changes: their sum would silence it.
+        blamed = np.count_nonzero(errors.reshape(self.sources.shape[:2]), axis=1)
+        self.weights[...] -= changes * (self.plastic / np.maximum(blamed, 1))[:, None]
         return passed
 
 
@@ -139,7 +141,7 @@ def _share(
 
 
 def fixed_layer(level: int, local: bool, kept: float, rng: np.random.Generator) -> Layer:
-    """A layer of Figure 2 with random weights. Above layer 1 it has the share `kept` of its links."""
+    """A layer of Figure 2 with random weights. Above layer 1, it has `kept` of its links."""
     count, places = 2 * 4**level, side(level) ** 2
     if level == 1:
         sources = np.tile(window_sources(), (count, 1, 1))

@@ -25,7 +25,8 @@ from necker.pyramid.published.layers import (
 
 VARIANTS = ("LGE", "LG-", "L-E", "L--", "R--")  # in the paper's order, the best first
 INK = 1 / 3  # of full brightness, above which a pixel is on
-FIRST_VOTES = 0.05  # the largest random class weight: a fixed net's first leads are then about 1
+# The largest random class weight. Votes that start above one step of learning drown what is learnt.
+FIRST_VOTES = 0.0002
 _BATCH = 64
 
 
@@ -207,7 +208,7 @@ class PublishedPyramid:
         """Drop the generated transform of least worth that no other reads; return its `born`."""
         spare = []
         for level, worth in enumerate(self.worth(rows), 1):
-            read = self.layers[level].parents[:, 0] if level < DEPTH else []
+            read = self.layers[level].parents[:, 0] if level < DEPTH else np.zeros(0)
             leaves = np.setdiff1d(np.flatnonzero(self.layers[level - 1].born), read)
             spare += [(worth[index], level, index) for index in leaves]
         if not spare:

@@ -1,0 +1,1 @@
+"""Experiments on Hinton & Sejnowski (1983), Optimal Perceptual Inference."""

@@ -1,0 +1,132 @@
+"""Two conjectures from the paper's discussion, which it leaves to be examined."""
+
+from copy import deepcopy
+
+import numpy as np
+
+from necker.papers import checks
+from necker.papers.bench import Bench
+from necker.papers.honavar_uhr.trials import (
+    PATIENCE,
+    accuracy,
+    bars,
+    column,
+    median,
+    runs,
+    split_for,
+    trials,
+)
+from necker.papers.patterns import CLASSES, LETTERS, TAUGHT, Examples
+from necker.pyramid.published import VARIANTS, PublishedPyramid, Training
+from necker.report.findings import Finding, Panel, Series
+
+
+def _size(examples: Examples, rng: np.random.Generator) -> int:
+    """How many transforms LG- generates to learn these images."""
+    network = PublishedPyramid("LG-", examples.labels.max() + 1, rng=rng)
+    Training(network, *examples).run(*examples, PATIENCE)
+    return network.generated
+
+
+def _shaken(examples: Examples, reach: int, rng: np.random.Generator) -> Examples:
+    """Copies of each class's first drawing, each moved by up to `reach` pixels."""
+    originals = np.repeat(examples.images[::TAUGHT], TAUGHT, axis=0)
+    moved = [np.roll(image, rng.integers(-reach, reach + 1, 2), (0, 1)) for image in originals]
+    return Examples(np.array(moved), examples.labels)
+
+
+def generalisation(bench: Bench) -> Finding:
+    found, own = [], {v: trials(bench, "all six", v) for v in VARIANTS}
+    for grown, fixed in (("LGE", "L-E"), ("LG-", "L--")):
+        high, low = column(own[grown], "accuracy"), column(own[fixed], "accuracy")
+        label, ours = f"Untouched accuracy: {grown}, {fixed}", [median(high), median(low)]
+        found.append(checks.beats(label, "higher when grown", ours, high, low))
+    by_classes: dict[str, list[int]] = {"2": [], "4": [], "6": []}
+    by_shift: dict[str, list[int]] = {"0": [], "1": [], "3": []}
+    for k in range(runs(bench)):
+        rng = bench.rng("generalisation", k)
+        for count, sizes in by_classes.items():
+            classes = rng.permutation(CLASSES)[: int(count)].tolist()
+            sizes.append(_size(bench.patterns.split(classes, 0, rng).train, rng))
+        for reach, sizes in by_shift.items():
+            sizes.append(_size(_shaken(split_for(bench, "letters", k).train, int(reach), rng), rng))
+    for label, groups in (("2 classes, 6", by_classes), ("no shifts, up to 3 pixels", by_shift)):
+        few, *_, many = groups.values()
+        ours = [median(few), median(many)]
+        found.append(checks.beats(f"Transforms: {label}", "more with variety", ours, many, few))
+    dots = [
+        Series(v, column(some, "links") / 1000, column(some, "accuracy"), "dots")
+        for v, some in own.items()
+    ]
+    return Finding(
+        "Growing only as needed",
+        ("P27",),
+        "Conjectured: a network that grows only as needed generalises better than a large fixed "
+        "one, and its size matches the variety in its data.",
+        f"The {runs(bench)} runs on all six classes give accuracy against size. Then LG- learns "
+        "more and more classes, and shifted copies of one drawing of each letter.",
+        found,
+        [
+            Panel("Each run on all six classes", "thousands of links", "untouched accuracy", dots),
+            Panel("Size and classes", "classes", "transforms", [bars("", by_classes)]),
+            Panel(
+                "Size and distortion", "largest shift, pixels", "transforms", [bars("", by_shift)]
+            ),
+        ],
+    )
+
+
+def escape(bench: Bench) -> Finding:
+    count, size, span = runs(bench), 2, 30
+    ways = {
+        "reweighting alone": (False, None),
+        "with generation": (True, None),
+        "generation and discarding, same size": (True, size),
+    }
+    curves: dict[str, list[list[float]]] = {name: [] for name in ways}
+    finals: dict[str, list[float]] = {name: [] for name in ways}
+    for k in range(4 * count):
+        train = split_for(bench, "letters", k).train
+        stuck = Training(PublishedPyramid("LG-", len(LETTERS), rng=bench.rng("escape", k)), *train)
+        for image in stuck.network.rng.choice(len(train.labels), size).tolist():
+            stuck.grow(image)
+        if stuck.run(*train, span, grow=False).ended != "stalled":
+            continue
+        for name, (grow, cap) in ways.items():
+            training = Training(deepcopy(stuck.network), *train, max_transforms=cap)
+            curves[name].append([1 - training.epoch(grow) for _ in range(span)])
+            finals[name].append(1 - accuracy(training.network, train))
+        if len(finals[name]) == count:
+            break
+    plain, *others = finals
+    stalled = len(finals[plain])
+    return Finding(
+        "Climbing out of local minima",
+        ("P28",),
+        "Conjectured: generating and discarding transforms lets a network climb out of the minima "
+        "in which reweighting is caught.",
+        f"Networks of {size} transforms learn the letters by reweighting, and {stalled} that stall "
+        f"are kept. Each goes on for {span} epochs in three ways.",
+        [
+            checks.beats(
+                f"Mean training error: {name}, {plain}",
+                "lower",
+                [float(np.mean(finals[way])) for way in (name, plain)] if stalled else None,
+                finals[plain],
+                finals[name],
+            )
+            for name in others
+        ],
+        [
+            Panel(
+                "From the same stalled networks",
+                "further epochs",
+                "mean training error",
+                [
+                    Series(name, 1 + np.arange(span), np.mean(errors, axis=0))
+                    for name, errors in curves.items()
+                    if errors
+                ],
+            )
+        ],
+    )

@@ -1,0 +1,143 @@
+"""Runs of the paper's protocol, and their summaries. Run k has the same split in every variant."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from necker.model.graph import Floats
+from necker.papers import checks
+from necker.papers.bench import Bench
+from necker.papers.patterns import SETS, Examples, Split
+from necker.pyramid.published import VARIANTS, PublishedPyramid, Run, Training
+from necker.report.findings import Check, Series
+
+PATIENCE = 50
+READINGS = {"all": "every node votes", "top": "only the apex of a fixed network votes"}
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One run, with the final network's size and its accuracy on the untouched drawings."""
+
+    run: Run
+    accuracy: float
+    links: int
+    inner_links: int
+    parameters: int
+    generated: int
+    upper: int  # of the transforms generated, those above layer 1
+
+    @property
+    def epochs(self) -> int:
+        """How long the run lasted."""
+        return len(self.run.history)
+
+    @property
+    def cost(self) -> float:
+        """Its epochs, where a stalled run counts as slower than any other."""
+        return np.inf if self.run.ended == "stalled" else self.epochs
+
+
+def runs(bench: Bench) -> int:
+    """How many runs each comparison takes."""
+    return bench.size(20, 50)
+
+
+def split_for(bench: Bench, patterns: str, run: int) -> Split:
+    """The drawings of one run on one of the three pattern sets."""
+    return bench.patterns.split(*SETS[patterns], bench.rng("split", patterns, run))
+
+
+def accuracy(network: PublishedPyramid, examples: Examples) -> float:
+    """The share of `examples` that the network names rightly."""
+    return float((network.predict(examples.images) == examples.labels).mean())
+
+
+def trials(
+    bench: Bench,
+    patterns: str,
+    variant: str,
+    voters: Any = "all",
+    kept: float = 1.0,
+    count: int | None = None,
+) -> list[Trial]:
+    """Independent runs of one variant."""
+    if "G" in variant:  # the same network under either reading, so the same runs
+        voters = "all"
+    key = patterns, variant, voters, kept
+
+    def trial(k: int) -> Trial:
+        split, classes = split_for(bench, patterns, k), len(SETS[patterns][0])
+        net = PublishedPyramid(variant, classes, kept=kept, voters=voters, rng=bench.rng(key, k))
+        training = Training(net, *split.train)
+        run = training.run(*split.test, PATIENCE)
+        sizes = net.links, net.inner_links, net.parameters, net.generated
+        upper = sum(level > 1 for _, level in training.log)
+        return Trial(run, accuracy(net, split.untouched), *sizes, upper)
+
+    return [bench.shared(repr((key, k)), partial(trial, k)) for k in range(count or runs(bench))]
+
+
+def column(some: Sequence[Trial], name: str) -> Floats:
+    """One figure from each trial."""
+    return np.array([getattr(trial, name) for trial in some], float)
+
+
+def median(values: Any) -> float:
+    """The median, as JSON can hold it."""
+    return float(np.median(values))
+
+
+def spread(values: Any) -> dict[str, float]:
+    """The median, with the lower and upper quartile."""
+    figures = np.percentile(values, [50, 25, 75]).round(3).tolist()
+    return dict(zip(("median", "low", "high"), figures, strict=True))
+
+
+def summary(name: str, some: Sequence[Trial]) -> dict[str, Any]:
+    """A row of medians and quartiles, with the ways in which the runs ended."""
+    ends = [trial.run.ended for trial in some]
+    return {
+        "variant": name,
+        "epochs": spread(column(some, "epochs")),
+        "links": spread(column(some, "links")),
+        "free weights": median(column(some, "parameters")),
+        "transforms generated": spread(column(some, "generated")),
+        "untouched accuracy": spread(column(some, "accuracy")),
+        "short of 100%": len(some) - ends.count("perfect"),
+        "stalled": ends.count("stalled"),
+    }
+
+
+def order(bench: Bench, patterns: str, voters: str, name: str = "cost") -> tuple[str, bool]:
+    """The variants from best median to worst, and whether that is strictly the paper's order."""
+    sign = -1 if name == "accuracy" else 1
+    medians = {v: sign * median(column(trials(bench, patterns, v, voters), name)) for v in VARIANTS}
+    ranks = [[v for v in VARIANTS if medians[v] == m] for m in sorted(set(medians.values()))]
+    words = ", ".join(" = ".join(tied) for tied in ranks)
+    return words, words == ", ".join(VARIANTS)
+
+
+def sooner(label: str, paper: Any, quick: Sequence[Trial], slow: Sequence[Trial]) -> Check:
+    """Whether one variant needs fewer epochs than another on the same splits."""
+    medians = [median(column(some, "epochs")) for some in (quick, slow)]
+    return checks.beats(label, paper, medians, column(slow, "cost"), column(quick, "cost"))
+
+
+def curve(label: str, some: Sequence[Trial], colour: int, name: str = "test_accuracy") -> Series:
+    """The mean accuracy, in percent, after each epoch. A finished run keeps its last value."""
+    epochs = range(1, PATIENCE + 1)
+    values = 100 * np.array(
+        [[getattr(t.run.history[min(k, t.epochs) - 1], name) for k in epochs] for t in some]
+    )
+    middle, error = values.mean(axis=0), values.std(axis=0, ddof=1) / np.sqrt(len(some))
+    return Series(label, epochs, middle, "line", colour, (middle - error, middle + error))
+
+
+def bars(label: str, groups: dict[str, Any], colour: int | None = None) -> Series:
+    """A bar at each group's median, with a whisker between its quartiles."""
+    low, middle, high = np.array([np.percentile(x, [25, 50, 75]) for x in groups.values()]).T
+    return Series(label, list(groups), middle, "bars", colour, (low, high))
