@@ -33,20 +33,15 @@ class Cells:
         self.blank = (self._lower.isin(_BLANKS) & ~self._kept) | pd.Index(texts).isin(blanks)
         self._marked = self._lower.isin(_MARKERS) & ~self._kept & ~self.blank
         self._rest = ~self.blank & ~self._marked
-        self._fits = {".": are_numbers(texts.tolist(), ".")}
-        joined = "".join(texts)
-        plain = "," not in joined and "." not in joined
-        # One number that needs a decimal point rules out the comma, and saves a second pass.
-        settled = (
-            self._fits["."][self._rest].all() and not are_numbers(texts[self._rest][:99], ",").all()
-        )
-        self._fits[","] = (
-            self._fits["."]
-            if plain
-            else np.zeros_like(self.blank)
-            if settled
-            else are_numbers(texts.tolist(), ",")
-        )
+        point, joined = are_numbers(texts.tolist(), "."), "".join(texts)
+        # Two common cases need no second pass: no marks at all, and numbers that need the point.
+        if "," not in joined and "." not in joined:
+            comma = point
+        elif point[self._rest].all() and not are_numbers(texts[self._rest][:99], ",").all():
+            comma = np.zeros_like(point)
+        else:
+            comma = are_numbers(texts.tolist(), ",")
+        self._fits = {".": point, ",": comma}
 
     @property
     def decimals(self) -> list[str]:
