@@ -70,6 +70,14 @@ def test_strokes_are_read_in_every_form(name):
     assert (classes == TRUTH)[classes > 0].mean() > 0.995
 
 
+def test_a_stroke_whose_colour_is_unclear_is_not_dropped():
+    canvas = soft(255)
+    canvas[2, :150] = np.random.default_rng(0).integers(100, 140, (150, 3))
+    save("s.png", canvas)
+    with pytest.raises(ValueError, match="colours cannot be told apart"):
+        read_strokes("s.png", IMAGE)
+
+
 def test_segment_saves_what_it_learned():
     save("a.png", IMAGE)
     save("s.png", FORMS["layer.png"])

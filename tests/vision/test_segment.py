@@ -32,9 +32,10 @@ def test_classes_are_learned_saved_and_found_again(scene, most, tmp_path):
 
 
 def test_a_large_image_is_settled_small_and_finished_at_full_size(monkeypatch):
-    monkeypatch.setattr(canvas, "WORKING_PIXELS", 3000)
-    image, truth = coloured(side=203)
-    strokes = stroked(truth)
+    monkeypatch.setattr(canvas, "WORKING_PIXELS", 30_000)
+    image, truth = coloured()
+    parts = image, truth, stroked(truth)
+    image, truth, strokes = (part.repeat(3, 0).repeat(3, 1)[:-1, :-2] for part in parts)
     strokes[100, 100] = truth[100, 100] % 3 + 1
     found = segment(image, strokes, rng=0)
     assert found.segmenter.halvings == 2

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import ndimage
 
 from necker.atomic import PathLike
 from necker.files.images import read_image
@@ -14,7 +15,7 @@ Bytes = NDArray[np.uint8]
 
 SAME_PAINT = 48  # the most that compression is taken to move a channel
 UNTOUCHED = 0.6  # the least share of a file that has no paint on it
-LEAST_PAINT = 8  # pixels
+LEAST_PAINT, LEAST_STROKE = 8, 100  # pixels
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,8 +69,8 @@ def _find_paint(path: PathLike, layer: NDArray, photo: Bytes) -> tuple[Bytes, ND
             "transparent or plain ground"
         )
     # Saving as JPEG moves most pixels a little.
-    lossy = np.count_nonzero(change) > 2 * np.count_nonzero(change > SAME_PAINT)
-    lossy = lossy and len(np.unique(_codes(canvas[change > 0][:100_000]))) > MOST_CLASSES
+    slight = np.count_nonzero(change) > 2 * np.count_nonzero(change > SAME_PAINT)
+    lossy = slight and len(np.unique(_codes(canvas[change > 0][:100_000]))) > MOST_CLASSES
     form = "a painted copy" if is_copy else "strokes on a plain ground"
     return canvas, change > SAME_PAINT * lossy, form
 
@@ -92,7 +93,8 @@ def _solid_paints(path: PathLike, canvas: Bytes, painted: NDArray) -> Bytes:
     colours = canvas[y, x]
     even = _gap(_around(canvas, y, x), colours).max(0) <= SAME_PAINT
     pool = colours[even & _around(painted, y, x).all(0)]
-    least, paints, covered = max(LEAST_PAINT, len(pool) // 500), [], 0
+    least = max(LEAST_PAINT, len(pool) // 500)
+    paints: list[Bytes] = []
     while len(pool) >= least and len(paints) <= MOST_CLASSES:
         cells = (pool // 16) @ np.array([256, 16, 1])
         paint = np.median(pool[cells == np.bincount(cells).argmax()], 0).astype(np.uint8)
@@ -100,9 +102,10 @@ def _solid_paints(path: PathLike, canvas: Bytes, painted: NDArray) -> Bytes:
         if (gaps <= SAME_PAINT // 2).sum() >= least:
             paints.append(paint)
         pool = pool[gaps > SAME_PAINT]
-    if paints:
-        covered = (np.min([_gap(colours, paint) for paint in paints], 0) < SAME_PAINT).sum()
-    if len(paints) > MOST_CLASSES or covered < len(colours) / 4:
+    # A stroke that shows none of these paints would be a class dropped in silence.
+    stroke = ndimage.label(painted, np.ones((3, 3)))[0][y, x]
+    shown = sum(np.bincount(stroke, _gap(colours, paint) < SAME_PAINT) for paint in paints)
+    if len(paints) > MOST_CLASSES or ((np.bincount(stroke) >= LEAST_STROKE) & (shown == 0)).any():
         raise ValueError(
             f"{path}: the strokes' colours cannot be told apart; use up to {MOST_CLASSES} opaque "
             "colours and a brush at least 5 pixels wide, and save as PNG"

@@ -30,8 +30,8 @@ def colour_bins(image: NDArray[np.uint8]) -> NDArray[np.uint16]:
 def colour_costs(bins: NDArray, labels: NDArray, classes: int, channels: int) -> Floats:
     """Costs [class, bin], from blurred histograms of pixels whose `labels` are known."""
     size = BINS**channels
-    counts = np.bincount((labels.astype(np.intp) * size + bins).ravel(), minlength=classes * size)
-    counts = counts.reshape(classes, size).astype(np.float32)
+    found = np.bincount((labels.astype(np.intp) * size + bins).ravel(), minlength=classes * size)
+    counts = found.reshape(classes, size).astype(np.float32)
     counts /= counts.sum(1, keepdims=True).clip(min=1)
     density, places = np.full_like(counts, 1e-12), np.arange(BINS, dtype=np.float32)
     for width, share in BLURS:

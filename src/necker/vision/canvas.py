@@ -14,7 +14,7 @@ LINK, LEAST_LINK = 12.0, 0.05
 SWEEPS = 24
 FULL_SIZE_SWEEPS = 64
 # The log odds that a label is right: a constant, then a weight for each of `Canvas.clues`.
-CALIBRATION = (3.83, 0.2, 0.01, -0.83, -10.37)
+CALIBRATION = (1.79, 0.37, 0.22, -0.06, -5.1, -0.28, 0.82)
 
 
 def halvings_for(image: NDArray) -> int:
@@ -48,7 +48,7 @@ class Canvas:
 
     def settle(self, costs: Floats, strokes: NDArray | None) -> Labels:
         """The labels at the working size, for `costs` [class, row, column]."""
-        return self._levels.anneal(_clamped(np.stack(costs, 2), strokes), SWEEPS)
+        return self._levels.anneal(_clamped(np.stack([*costs], 2), strokes), SWEEPS)
 
     def finish(
         self, labels: Labels, colours: Floats, others: Floats, strokes: NDArray | None
@@ -80,12 +80,9 @@ class Canvas:
         borders = np.zeros(self.shape, bool)
         borders[1:] = labels[1:] != labels[:-1]
         borders[:, 1:] |= labels[:, 1:] != labels[:, :-1]
-        return [
-            blur(lead, 2),
-            blur(lead, 12),
-            np.sqrt(blur(borders, 2)),
-            np.sqrt(blur(borders, 12)),
-        ]
+        close, near = np.sqrt(blur(borders, 2)), np.sqrt(blur(borders, 12))
+        backing = blur(lead, 1)
+        return [backing, blur(lead, 12), close, near, near * backing, near * lead]
 
     def _grid(self, shape: tuple[int, ...], contrasts: list[Floats]) -> Levels:
         links = [

@@ -7,7 +7,6 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from necker.engine.lattice import STEPS, Lattice, Rule, ends
-from necker.engine.pacing import Watch
 from necker.engine.workers import check_count
 from necker.inference.beliefs import NotMixedError
 from necker.model.factors import Factors
@@ -181,8 +180,9 @@ class LabelGrid:
             firsts.append(first_units[here] + one)
             seconds.append(first_units[there] + other)
             values.append(link[..., None] * self._rule.matrix[one, other])
-        pairs = (np.concatenate(parts, None) for parts in (firsts, seconds, values))
-        terms = Terms(np.zeros(self.costs.size), *pairs, tuple(np.ndindex(self.costs.shape)))
+        first, second, value = (np.concatenate(parts, None) for parts in (firsts, seconds, values))
+        names = tuple(np.ndindex(self.costs.shape))
+        terms = Terms(np.zeros(self.costs.size), first, second, value.astype(float), names)
         groups = tuple(
             Group(pixel, tuple(range(k * count, (k + 1) * count)), tuple(range(count)))
             for k, pixel in enumerate(np.ndindex(height, width))
@@ -202,7 +202,7 @@ class LabelGrid:
         self, lattice: Lattice, states: list[NDArray], heat: float, sweeps: int, effort: Effort
     ) -> GridBeliefs | None:
         """Advance each chain and forget its earlier rounds. None if time runs out."""
-        watch: Watch = effort.watch
+        watch = effort.watch
         total = squares = np.zeros((), np.float32)
         temperatures = np.full(sweeps // REPEATS, heat)
         for chain, state in enumerate(states):
@@ -212,7 +212,7 @@ class LabelGrid:
             if watch.stopped:
                 return None
             states[chain], total, squares = lattice.labels, total + shares, squares + shares**2
-        mean = total / CHAINS
+        mean = (total / CHAINS).astype(np.float32)
         errors = np.sqrt((squares / CHAINS - mean**2).clip(min=0) / (CHAINS - 1))
         return GridBeliefs(np.moveaxis(mean, 0, 2), np.moveaxis(errors, 0, 2), sweeps)
 

@@ -129,7 +129,7 @@ def logistic(weights: tuple[float, ...], clues: list[NDArray]) -> Floats:
     odds = np.full(clues[0].shape, weights[0], np.float32)
     for weight, clue in zip(weights[1:], clues, strict=True):
         odds += np.float32(weight) * clue
-    return 0.5 + 0.5 * np.tanh(odds / 2)
+    return ((1 + np.tanh(odds / 2)) / 2).astype(np.float32, copy=False)
 
 
 @lean_kernel

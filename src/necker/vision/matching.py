@@ -41,7 +41,7 @@ class View(NamedTuple):
 
     def part(self, rows: slice, columns: slice = slice(None)) -> "View":
         """Some of the rows and columns."""
-        return View(*(np.ascontiguousarray(clue[..., rows, columns]) for clue in self))
+        return View._make(np.ascontiguousarray(clue[..., rows, columns]) for clue in self)
 
     def mirrored(self) -> "View":
         """The same descriptions, with the columns in reverse."""

@@ -16,8 +16,8 @@ from necker.vision.tones import MOST_TONES, evidence_for
 # Sweeps to settle, then sweeps to count: a first look, and the answer.
 FIRST_LOOK, SECOND_LOOK = (24, 8), (12, 64)
 # Link weights: a constant, and a share of how clearly a pixel speaks for its tone.
-WEAK, STRONG, STRONGEST = (0.36, 0.07), (0.3, 0.45), 1.35
-DIAGONAL = 0.7
+WEAK, STRONG, STRONGEST = (0.41, 0.08), (0.3, 0.52), 1.55
+DIAGONAL = 0.5
 # The share of an area that strong links may erase: a constant, and a share of the noise.
 ERASED = (0.01, 0.28)
 CELL, NEARBY = 8, 3  # an area is a cell of pixels and the cells nearby
@@ -60,7 +60,7 @@ def denoise(
     if levels is not None and check_count(levels, "levels", 2) > MOST_TONES:
         raise ValueError(f"levels must be at most {MOST_TONES}; got {levels}")
     evidence = evidence_for(pixels, levels and int(levels), effort.rng)
-    costs = np.stack(evidence.costs, 2)
+    costs = np.stack([*evidence.costs], 2)
     some = np.sort(costs.reshape(-1, costs.shape[2])[:: costs[..., 0].size // 4000 | 1], 1)
     clearness = min(float(np.ptp(some[:, :2], axis=1).mean()), 4)
     slips = float(np.mean(1 - 1 / np.exp(some[:, :1] - some).sum(1)))

@@ -20,7 +20,7 @@ MOST_CLASSES = 32
 ROUNDS = 3  # of settling; each but the last teaches the next
 EXAMPLES, STROKED_EXAMPLES = 3000, 500
 NEARNESS = 3.0
-MOST_FOR_DISTANCE = 2.0  # less than colour can say, so that a clear but unstroked patch is found
+MOST_FOR_DISTANCE = 1.5  # less than colour can say, so that a clear but unstroked patch is found
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,6 +11,7 @@ from necker.vision.images import Floats
 MOST_TONES = 16
 CERTAIN = 40.0  # a cost that no neighbours can outweigh
 OUTLIER = 7.0  # the most that one grey or coloured pixel can say
+BORROWED = 500  # pixels' worth of the noise at large, in the noise of each tone
 PATCHES = 8000
 LEAST_PATCHES = 8  # that must show a tone for it to count
 
@@ -58,14 +59,15 @@ def _swapped(tones: NDArray, symbols: NDArray[np.uint8]) -> Evidence:
         quiet = np.flatnonzero(np.logical_and.reduce([view == views[0] for view in views[1:]]))
         pairs = (views[0] * np.uint8(count) + centre).take(quiet)
         seen += np.bincount(pairs, minlength=count**2).reshape(count, count)
+    noise = (seen.sum() - seen.trace()) / max(seen.sum(), 1)
     # How often each value stands in for another; a tone that is seldom quiet borrows this.
-    strays = (seen.sum(0) - seen.diagonal()) / (seen.sum() - seen.sum(1) + 1)
+    strays = seen.sum(0) - seen.diagonal() + BORROWED * noise / max(count - 1, 1)
+    strays /= seen.sum() - seen.sum(1) + BORROWED
     usual = np.tile(strays, (count, 1))
     np.fill_diagonal(usual, (1 - strays.sum() + strays).clip(min=0.01))
-    chances = seen + 200 * usual
+    chances = seen + BORROWED * usual
     chances /= chances.sum(1, keepdims=True)
     table = -np.log(chances.clip(min=np.exp(-CERTAIN))).astype(np.float32)
-    noise = (seen.sum() - seen.trace()) / max(seen.sum(), 1)
     return Evidence(tones, table.take(symbols, 1), float(noise))
 
 
