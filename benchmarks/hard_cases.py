@@ -9,13 +9,25 @@ import argparse
 import os
 import subprocess
 from functools import partial
+from pathlib import Path
 
 import numpy as np
+import penalty_models
 import problems
 from annealing import CORES, heading, row
 from annealing_peers import clock
 
 import necker
+from necker.engine.pacing import Watch
+from necker.inference.annealing.constraints.recognition import recognise
+
+PENALISED = {
+    "assignment of 30": partial(penalty_models.assignment, 30),
+    "tour of 24": partial(penalty_models.tour, 24),
+    "quadratic assignment of 12": partial(penalty_models.quadratic_assignment, 12),
+    "colouring of 200": partial(penalty_models.colouring, 200),
+    "20 of 200": partial(penalty_models.portfolio, 200),
+}
 
 BIFURCATION = """
 import time, numpy as np, torch, simulated_bifurcation as sb
@@ -36,6 +48,42 @@ for seed in range(3):
     torch.manual_seed(seed)
     print(*run(steps))
 """
+
+
+def penalties(options):
+    title = "Ten shuffled models of each kind, at most 5 s each on one core"
+    heading(title, "", "feasible", "optimal", "median, s", "slowest, s")
+    tour = necker.read(Path(options.data, "formats/tsp12_qubo.txt.gz"), "qubo")
+    cells = np.arange(144).reshape(12, 12)
+    known = penalty_models.Model(tour, [(units, 1) for units in (*cells, *cells.T)], -304.105966)
+    for name, make in ({"tsp12": lambda style, seed: known} | PENALISED).items():
+        results = []
+        for seed in range(100, 110):
+            model = make(penalty_models.STYLES[seed // 2 % 4], seed)
+            solve = partial(necker.anneal, model.network, rng=seed, threads=1)
+            solve(sweeps=1)
+            seconds, best = clock(partial(solve, 5, target=(target := model.optimum + 1e-7)))
+            results.append((model.is_feasible(best.state), best.energy <= target, seconds))
+        feasible, optimal, times = np.array(results).T
+        counts = (f"{flags.sum():g} of 10" for flags in (feasible, optimal))
+        row(name, *counts, f"{np.median(times):.3f}", f"{times.max():.3f}")
+
+
+def looking(options):
+    heading("Looking for constraints where there are none", "", "ms")
+    rng = np.random.default_rng(0)
+    files = {name: network for name, network, _ in problems.best_known(options.data)}
+    conflicts = np.triu(rng.random((2000, 2000)) < 0.05, 1)
+    networks = {name: files[name] for name in ("G1", "G81", "bqp1000-2")} | {
+        "100,000, Gaussian with fields": problems.random_graph(100_000, 6, "normal", fields=True),
+        "K2000r": problems.complete(2000, "signs"),
+        "independent set of 2,000, degree 100": necker.Network.from_qubo(
+            2 * conflicts - np.eye(2000)
+        ),
+    }
+    for name, network in networks.items():
+        assert not recognise(network, Watch())
+        row(name, f"{1e3 * clock(partial(recognise, network, Watch()))[0]:.3g}")
 
 
 def gset(options):
@@ -95,7 +143,7 @@ def dense(options):
         row(name, f"{np.median(seconds):.2f}", listed, f"{np.median(cuts):g}")
 
 
-TABLES = {f.__name__: f for f in (records, eight_seconds, confidence, dense)}
+TABLES = {f.__name__: f for f in (penalties, looking, records, eight_seconds, confidence, dense)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

@@ -149,6 +149,9 @@ def _record(file: Path, net: "Network", best: "Solution", target: float | None) 
         "objective": net.objective.name,
         **aim,
         "proven": best.proven,
+        "structure": best.structure,
+        "feasible": best.feasible,
+        "constraints": [vars(constraint) for constraint in best.constraints],
         "stopped": best.stopped,
         "seconds": best.seconds,
         "sweeps": best.sweeps,
@@ -161,11 +164,25 @@ def _record(file: Path, net: "Network", best: "Solution", target: float | None) 
     }
 
 
+def _how_they_fare(best: "Solution") -> str:
+    broken = [constraint for constraint in best.constraints if not constraint.holds]
+    if not broken:
+        return "all hold"
+    first = broken[0]
+    return (
+        f"{len(broken):,} of {len(best.constraints):,} are BROKEN, such as the one over "
+        f"{first.units[0]} and {len(first.units) - 1:,} more, with {first.found:,} on in place of "
+        f"{first.count:,}. Their penalties may be too weak"
+    )
+
+
 def _summary(net: "Network", best: "Solution", target: float | None) -> list[tuple[str, str]]:
     extreme = "highest" if best.sense == "max" else "lowest"
     verdict = f"proven the {extreme}" if best.proven else f"the {extreme} found"
     effort = f"{best.seconds:.3g} s, {best.sweeps:,} sweeps; {STOPS[best.stopped]}"
     rows = [("search", effort), (net.objective.name, f"{number(best.value)} ({verdict})")]
+    if not all(constraint.declared for constraint in best.constraints):
+        rows.append(("constraints", f"{best.structure}; {_how_they_fare(best)}"))
     if target is not None:
         missed = f"was NOT reached: short by {number(abs(best.value - target))}"
         rows.append(

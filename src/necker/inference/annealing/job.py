@@ -24,7 +24,7 @@ from necker.inference.annealing.annealers import (
 )
 from necker.inference.annealing.constraints.annealer import RuleAnnealer
 from necker.inference.annealing.constraints.declaration import declare, declared_within
-from necker.inference.annealing.constraints.recognition import recognise
+from necker.inference.annealing.constraints.recognition import recognise, seconds_to_recognise
 from necker.inference.annealing.constraints.structure import Structure
 from necker.inference.annealing.cooling import Cooling
 from necker.inference.annealing.descent import descend
@@ -48,7 +48,7 @@ _REPEATABLE_BLOCKS = 2
 _QUICK_PROOF_SECONDS, _LONG_PROOF_SECONDS = 0.002, 20.0
 _BLURRED_PROOF_SECONDS = 1.0
 _SECONDS_TO_FIND_AN_ALLOWED_STATE = 60.0
-_HASTY_SWEEPS = 4
+_HASTY_SWEEPS, _WANDERING_PASSES = 4, 256
 _MOST_RULED_CHAINS = 256
 
 
@@ -197,7 +197,7 @@ class Job:
 
     def _search(self, reduction: Reduction, starts: Bits | None, others: RunnersUp | None) -> None:
         core, device, searches = reduction.core, self.limits.device, []
-        if self.structure is None:
+        if self.structure is None and self.watch.remaining > seconds_to_recognise(self.network):
             self.structure = recognise(self.network, self.watch)
         if self.structure and (structure := self.structure.within(self.rest)):
             searches.append(self._ruled_search(structure, reduction))
@@ -210,8 +210,9 @@ class Job:
         shared = isinstance(annealer.strategy, Shared) or on_gpu(device)
         blocks = self._blocks(annealer.lanes, shared)
         searches.append(self._new_search(annealer, blocks, self._improve))
-        for search in searches if starts is not None else []:
-            search.begin_at(starts if search is self.ruled else reduction.project(starts))
+        if starts is not None:
+            for search in searches:
+                search.begin_at(starts if search is self.ruled else reduction.project(starts))
         self._run(searches, reduction, others)
 
     def _run(self, searches: list[Search], reduction: Reduction, others: RunnersUp | None) -> None:
@@ -252,11 +253,13 @@ class Job:
                 break
 
     def _offer(self, others: RunnersUp, search: Search, harvests: list[Harvest]) -> None:
-        # A hasty anneal ends in the shallower wells, which a good one passes by.
-        hasty = Cooling(_HASTY_SWEEPS, selection=0.0)
-        for _ in range(min(others.keep, LANES) if search is self.ruled else 1):
-            if self.watch.running():
-                harvests.append(search.annealer.run(hasty, None, LANES, self.rng))
+        annealer = search.annealer
+        if isinstance(annealer, RuleAnnealer) and search.pool:
+            others.offer(annealer.wander(search.pool[0].bits, _WANDERING_PASSES, self.rng))
+        elif self.watch.running():
+            # A hasty anneal ends in the shallower wells, which a good one passes by.
+            hasty = Cooling(_HASTY_SWEEPS, selection=0.0)
+            harvests.append(annealer.run(hasty, None, LANES, self.rng))
         for harvest in harvests:
             ranked = harvest.ranking[: others.keep]
             last_states = unpack(harvest.words, len(harvest.ranking))[ranked]
@@ -324,6 +327,5 @@ class Job:
         found_at = self.history.pop()[0] if self.history else elapsed
         history = np.array([*self.history, (found_at, network.objective.value(energies[order[0]]))])
         states = network.from_bits(rows[order])
-        verdict = stopped or "settled", self.proven
-        effort = elapsed, self.sweeps, history
-        return Solution(network, states, energies[order], *verdict, *effort, self.structure)
+        verdict = stopped or "settled", self.proven, elapsed, self.sweeps
+        return Solution(network, states, energies[order], *verdict, history, self.structure)

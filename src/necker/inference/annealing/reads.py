@@ -13,6 +13,8 @@ from necker.engine.words import pack, random_words, unpack
 from necker.engine.workers import share_out
 from necker.inference.annealing import anneal
 from necker.inference.annealing.annealers import SpinAnnealer
+from necker.inference.annealing.constraints.annealer import PASSES, RuleAnnealer
+from necker.inference.annealing.constraints.recognition import recognise, seconds_to_recognise
 from necker.inference.annealing.cooling import Cooling, cool
 from necker.inference.annealing.descent import descend
 from necker.inference.annealing.planning import SECONDS_PER_VISIT
@@ -38,6 +40,14 @@ class Reads:
         """The schedule and the strategy, for a network that has links."""
         return SpinAnnealer(self.network, self.watch, self.rng)
 
+    @cached_property
+    def ruled(self) -> RuleAnnealer | None:
+        """The moves within the constraints that the network's terms express, if there are any."""
+        in_time = self.watch.remaining > 4 * seconds_to_recognise(self.network)
+        if in_time and (structure := recognise(self.network, self.watch)):
+            return RuleAnnealer(self.network, structure, True, self.watch, self.rng)
+        return None
+
     @property
     def temperature_range(self) -> list[float]:
         """The first and the last temperature of the schedule, for a network that has links."""
@@ -53,7 +63,7 @@ class Reads:
         cutoff = max(_MOST_OF_THE_TIME * self.watch.seconds, _LEAST_CUTOFF_SECONDS)
         if cutoff < inf:
             blocks = _BATCH_TERMS // (LANES * (self.network.size + self.network.graph.links + 1))
-            batch = min(batch, LANES * max(blocks, self.threads))
+            batch = min(batch, LANES * max(0 if self.ruled else blocks, self.threads))
         for done in range(0, count, batch):
             if self.watch.elapsed > cutoff:
                 return
@@ -61,12 +71,35 @@ class Reads:
             start = None if starts is None else starts[done : done + batch]
             share = len(bits) / (count - done)
             seconds = share * (self.watch.seconds / 2 - self.watch.elapsed)
-            if self.network.graph.links:
+            if self.ruled:
+                self._fill_within_rules(self.ruled, bits, start, sweeps, seconds)
+            elif self.network.graph.links:
                 self._fill(bits, start, sweeps, seconds)
             else:
                 fields = self.network.linear
                 bits[:] = np.where(fields, fields < 0, self.rng.integers(0, 2, bits.shape, bool))
             yield bits
+
+    def _fill_within_rules(
+        self, annealer: RuleAnnealer, bits: Bits, starts: Bits | None, sweeps: int, seconds: float
+    ) -> None:
+        """A read is one chain, whose every sweep is a pass over the units."""
+        each = annealer.work(1) * SECONDS_PER_VISIT
+        threads = min(self.threads, 1 + sweeps * len(bits) * annealer.work(1) // _WORK_FOR_A_THREAD)
+
+        def run(task: tuple[int, np.int64]) -> None:
+            if watch.stopped:
+                return
+            row, rng = task[0], np.random.default_rng(task[1])
+            room = (seconds - watch.elapsed) * threads / (len(bits) - row) / each
+            plan = Cooling(int(max(min(room, sweeps / PASSES), 1)))
+            start = None if starts is None else starts[row : row + 1]
+            bits[row] = annealer.timed_by(watch).run(plan, start, 1, rng).find.bits
+
+        tasks = list(enumerate(self.rng.integers(2**63, size=len(bits))))
+        with Watch() as watch:
+            share_out(run, tasks, threads, watch)
+        watch.raise_if_interrupted()
 
     def _fill(self, bits: Bits, starts: Bits | None, sweeps: int, seconds: float) -> None:
         strategy, firsts = self.annealer.strategy, range(0, len(bits), LANES)

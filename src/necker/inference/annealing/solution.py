@@ -36,7 +36,7 @@ class Solution:
     seconds: float
     sweeps: int
     history: Floats
-    # None if the answer came without a search, which then looked for nothing.
+    # None if the search had no need, or no time, to look.
     _found: Structure | None = None
 
     def __post_init__(self) -> None:

@@ -1,5 +1,7 @@
 """Anneal one chain at a time by moves that keep the rules, on temperatures found by trial."""
 
+from typing import Any
+
 import numpy as np
 
 from necker.engine.pacing import Pace, Watch
@@ -14,11 +16,13 @@ from necker.inference.annealing.schedule import Schedule
 from necker.model.network import Bits, Network
 
 # One chain makes this many passes in about the time of one sweep of a whole block.
-_PASSES = 4
-_STAGES = 8
-# Annealing runs from where this share of all tries go uphill, to where about this many do in a
-# pass, for each unit that is on.
-_HOT_SHARE, _COLD_CLIMBS = 0.05, 0.004
+PASSES = 4
+_STAGES, _WALK = 8, 16
+# Annealing starts where this many moves of a pass go uphill, within these shares of its tries,
+# and ends at the last share.
+_HOT_CLIMBS, _HOT_SHARES, _COLD_SHARE = 8, (0.015, 0.06), 0.0005
+# Most choices are made within this factor of the start, so any lower range gets little time.
+_MAIN_RANGE = 5
 _TRIAL_STEP, _MOST_TRIAL_STEPS, _TRIAL_TRIES = 0.7, 100, 4000
 
 
@@ -44,25 +48,28 @@ class RuleAnnealer(Annealer):
         return 1
 
     def work(self, lanes: int) -> int:
-        return int(_PASSES * self.moves.work)
+        return int(PASSES * self.moves.work)
 
     def _try_temperatures(self, rng: np.random.Generator) -> Schedule:
         """Cool one chain quickly, and note where it starts to order and where it freezes."""
         moves, chain = self.moves, self.moves.chain(None, rng)
-        passes, on = 2 + _TRIAL_TRIES // moves.tries, max(int(moves.best(chain).sum()), 1)
+        passes = 2 + _TRIAL_TRIES // moves.tries
+        hot_share, frozen = np.clip(_HOT_CLIMBS / moves.tries, *_HOT_SHARES), 0
         hot = cold = temperature = 2 * moves.span or 1.0
-        frozen = 0
         for _ in range(_MOST_TRIAL_STEPS):
-            climbs = moves.advance(chain, np.full(passes, temperature)) / passes
-            if climbs > _HOT_SHARE * moves.tries:
-                hot = temperature
-            frozen = 0 if climbs > _COLD_CLIMBS * on else frozen + 1
+            share = moves.advance(chain, np.full(passes, temperature)) / (passes * moves.tries)
+            if share > hot_share:
+                hot = temperature * _TRIAL_STEP**0.5
+            frozen = 0 if share > _COLD_SHARE else frozen + 1
             if not frozen:
                 cold = temperature * _TRIAL_STEP
             if frozen == 3 or not self.watch.running():
                 break
-            temperature *= _TRIAL_STEP**2 if climbs > 3 * _HOT_SHARE * moves.tries else _TRIAL_STEP
-        return Schedule(np.geomspace(hot, min(cold, hot / 2), 32), 0.0)
+            temperature *= _TRIAL_STEP**2 if share > 6 * hot_share else _TRIAL_STEP
+        cold = min(cold, hot / 2)
+        knee = max(cold, hot / _MAIN_RANGE)
+        tail = np.geomspace(knee, cold, min(int(4 * np.log(knee / cold)), 24))
+        return Schedule(np.append(np.geomspace(hot, knee, 32), tail), 0.0)
 
     def run(
         self, plan: Cooling, start: Bits | None, lanes: int, rng: np.random.Generator
@@ -71,7 +78,7 @@ class RuleAnnealer(Annealer):
         chain = moves.chain(None if start is None else start[rng.integers(len(start))], rng)
         stages = 1 if plan.ends_at == np.inf else _STAGES
         marks, pace = np.linspace(plan.begin, 1, stages + 1), Pace(watch, moves.work / 10)
-        left, done, began = _PASSES * plan.sweeps, 0, watch.elapsed
+        left, done, began = PASSES * plan.sweeps, 0, watch.elapsed
         for stage in range(stages):
             if done:
                 now = watch.elapsed
@@ -84,7 +91,7 @@ class RuleAnnealer(Annealer):
                 done += len(shares)
         moves.advance(chain, np.zeros(3))
         find = self.settle(moves.best(chain), rng)
-        return Harvest(find, pack(find.bits[None]), np.zeros(1, np.int64), -(-done // _PASSES))
+        return Harvest(find, pack(find.bits[None]), np.zeros(1, np.int64), -(-done // PASSES))
 
     def settle(self, bits: Bits, rng: np.random.Generator) -> Find:
         if self.soft:
@@ -95,6 +102,20 @@ class RuleAnnealer(Annealer):
             before = chain.energies[1]
             self.exchanges.advance(chain, np.zeros(2))
         return Find(self.network.energy(chain.best), chain.best)
+
+    def wander(self, start: Bits, count: int, rng: np.random.Generator) -> Bits:
+        """The states of a walk of `count` passes, ever warmer, that keeps going back to `start`."""
+        moves, met = self.moves, [start]
+        chain: Any = None
+        for turn in range(count):
+            if not self.watch.running():
+                break
+            if turn % _WALK == 0:
+                chain = moves.chain(start, rng)
+            chain.energies[1] = np.inf
+            moves.advance(chain, self.schedule.at(np.array([1 - turn / count])))
+            met.append(moves.best(chain))
+        return np.array(met)
 
     def proves(self, bits: Bits) -> bool:
         """Whether a state pays for no link and takes each group's best reward, so none is better.

@@ -74,7 +74,7 @@ def _cover(
                     candidates[waiting], ties[waiting] = neighbours[k], np.inf
                     waiting += 1
                     if seed < 0 or appeal[k] > appeal[seed]:
-                        seed = k
+                        seed = int(k)
             if seed < 0:
                 continue
             first, top = weights[seed], 0.0

@@ -22,11 +22,20 @@ _MINIMA = 8
 # Rules must cover nearly all units, or else a fair share and nearly always hold: any graph of
 # conflicts has some cliques.
 _NEARLY_ALL, _FAIR_SHARE = 0.95, 0.2
+_LARGE = 8
+# So many groups are not the rows of a grid whose columns were missed.
+_MANY = 1000
+_SECONDS_PER_UNIT, _SECONDS_PER_LINK = 4e-6, 1e-7
 
 
 def own_groups(network: Network) -> list[Rule]:
     """The network's groups, as rules."""
     return [Rule(np.array(group.units), 1, declared=True) for group in network.groups]
+
+
+def seconds_to_recognise(network: Network) -> float:
+    """About how long `recognise` takes where there is something to find."""
+    return _SECONDS_PER_UNIT * network.size + _SECONDS_PER_LINK * network.graph.links
 
 
 def recognise(network: Network, watch: Watch) -> Structure:
@@ -46,13 +55,14 @@ def recognise(network: Network, watch: Watch) -> Structure:
         if len(members) and not groups:
             wholly = np.logical_and.reduceat(hopeless[members], bounds[:-1])
             barred[members[np.repeat(wholly, np.diff(bounds))]] = True
-        found = arrange([*groups, *_as_rules(members, bounds, minima, barred)], network.size)
-        live = network.size - np.count_nonzero(barred)
+        rules = _as_rules(members, bounds, minima, network.biases > 0, barred)
+        live = network.size - int(np.count_nonzero(barred))
+        found = _convincing(arrange([*groups, *rules], network.size), minima, live)
         cover = sum(len(rule.units) for rule in found.rules if not rule.declared)
-        if cover > best_cover and _convinces(found, minima, live):
+        if cover > best_cover:
             best = replace(found, barred=tuple(np.flatnonzero(barred).tolist()))
             best_cover = cover
-            if found.grids or (len(found.lone) == 1 and cover == live):
+            if found.grids or (cover == live and not 1 < len(found.lone) < _MANY):
                 break
         if not watch.running():
             break
@@ -75,7 +85,9 @@ def _recipes(network: Network, weights: Floats) -> Iterator[Recipe]:
     yield Recipe(counts[kinds].astype(float), rounds=2, drop=0.999, level=True)
 
 
-def _as_rules(members: Integers, bounds: Integers, minima: Bits, barred: Bits) -> list[Rule]:
+def _as_rules(
+    members: Integers, bounds: Integers, minima: Bits, rewarded: Bits, barred: Bits
+) -> list[Rule]:
     """A rule for each clique, the most trustworthy first; `exact` if its count hardly varies."""
     if not len(members):
         return []
@@ -86,9 +98,10 @@ def _as_rules(members: Integers, bounds: Integers, minima: Bits, barred: Bits) -
         (counts > 1).mean(axis=0) <= 0.25,
         ((counts == usual).mean(axis=0) >= 0.5) & (abs(counts - usual).max(axis=0) <= 1),
     )
-    steady &= mean >= 0.5
+    sizes, paid = np.diff(bounds), np.add.reduceat(rewarded[members], bounds[:-1], dtype=np.int64)
+    steady &= (mean >= 0.5) & (3 * paid > 2 * sizes)
     rules = []
-    for k in np.lexsort((-mean, -np.diff(bounds), ~steady)).tolist():
+    for k in np.lexsort((-mean, -sizes, ~steady)).tolist():
         units = members[bounds[k] : bounds[k + 1]]
         units = np.sort(units[~barred[units]])
         if len(units) > usual[k]:
@@ -96,11 +109,18 @@ def _as_rules(members: Integers, bounds: Integers, minima: Bits, barred: Bits) -
     return rules
 
 
-def _convinces(structure: Structure, minima: Bits, live: int) -> bool:
-    if structure.grids:
-        return True
-    share = sum(len(rule.units) for rule in structure.lone) / live
-    if share >= _NEARLY_ALL or share < _FAIR_SHARE:
-        return share >= _NEARLY_ALL
-    held = [minima[:, rule.units].sum(axis=1) == rule.count for rule in structure.lone]
-    return bool(np.mean(held) >= _NEARLY_ALL)
+def _convincing(structure: Structure, minima: Bits, live: int) -> Structure:
+    """The part of a structure that is unlikely to be chance."""
+    rules = structure.lone
+    covered = sum(len(rule.units) for rule in rules)
+    if structure.grids or not rules or covered >= _NEARLY_ALL * live:
+        return structure
+    held = [np.mean(minima[:, rule.units].sum(axis=1) == rule.count) for rule in rules]
+    if covered >= _FAIR_SHARE * live and np.mean(held) >= _NEARLY_ALL:
+        return structure
+    sure = [
+        rule
+        for rule, share in zip(rules, held, strict=True)
+        if rule.declared or (share == 1 and len(rule.units) >= max(_LARGE, _FAIR_SHARE * live))
+    ]
+    return Structure(tuple(sure))

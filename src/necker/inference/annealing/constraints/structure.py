@@ -111,20 +111,7 @@ class Structure:
 
 def arrange(rules: Sequence[Rule], size: int) -> Structure:
     """The structure made of as many of `rules` as fit, the earlier ones first."""
-    depth, chosen = np.zeros(size, np.int64), []
-    for rule in rules:
-        if depth[rule.units].max() < 2:
-            depth[rule.units] += 1
-            chosen.append(rule)
-    grids = []
-    for sides in _crossing_sets(chosen):
-        closed = all(depth[rule.units].min() == 2 for side in sides for rule in side)
-        if closed and (grid := _grid(*sides) or _grid(*sides[::-1])):
-            grids.append(grid)
-    gridded = sum(len(row.units) for grid in grids for row in grid.rows)
-    # Cliques in the graph of a colouring make a few small grids by chance.
-    if 2 * gridded < np.count_nonzero(depth):
-        grids = [grid for grid in grids if grid.columns[0].declared and grid.rows[0].declared]
+    grids = _grids(rules, size)
     taken, lone = np.zeros(size, bool), []
     for grid in grids:
         taken[grid.cells[grid.cells >= 0]] = True
@@ -145,6 +132,29 @@ def arrange(rules: Sequence[Rule], size: int) -> Structure:
 def all_hold(rules: Sequence[Rule], bits: Bits) -> bool:
     """Whether a state meets every rule."""
     return all(rule.allows(int(np.count_nonzero(bits[rule.units]))) for rule in rules)
+
+
+def _grids(rules: Sequence[Rule], size: int) -> list[Grid]:
+    if len(rules) < 2:
+        return []
+    depth = np.bincount(np.concatenate([rule.units for rule in rules]))
+    if 2 * np.count_nonzero(depth > 1) < np.count_nonzero(depth) and not rules[-1].declared:
+        return []
+    depth, chosen = np.zeros(size, np.int64), []
+    for rule in rules:
+        if depth[rule.units].max() < 2:
+            depth[rule.units] += 1
+            chosen.append(rule)
+    grids = []
+    for sides in _crossing_sets(chosen):
+        closed = all(depth[rule.units].min() == 2 for side in sides for rule in side)
+        if closed and (grid := _grid(*sides) or _grid(*sides[::-1])):
+            grids.append(grid)
+    gridded = sum(len(row.units) for grid in grids for row in grid.rows)
+    # Cliques in the graph of a colouring make a few small grids by chance.
+    if 2 * gridded < np.count_nonzero(depth):
+        grids = [grid for grid in grids if grid.columns[0].declared and grid.rows[0].declared]
+    return grids
 
 
 def _crossing_sets(rules: Sequence[Rule]) -> Iterator[tuple[list[Rule], list[Rule]]]:

@@ -43,6 +43,8 @@ class Tours:
     distances: Floats
     home: int
     symmetric: bool
+    # Whether a round trip costs the same from every start.
+    turns: bool = False
 
     @classmethod
     def of(cls, exchanges: Exchanges) -> Self | None:
@@ -83,7 +85,8 @@ class Tours:
             # Any round trip can be turned until the stop that suits this row stands in it.
             row = int(special.sum())
             turned = np.roll(cells, -row, axis=0)
-            return cls(exchanges, turned, table.copy(), int(own[row].argmin()), symmetric)
+            home = int(own[row].argmin())
+            return cls(exchanges, turned, table.copy(), home, symmetric, not len(special))
         if closed or not set(special.tolist()) <= {0, count - 1}:
             return None
         distances = np.pad(table, (0, 1))
@@ -121,7 +124,8 @@ class Tours:
     def best(self, chain: Any) -> Bits:
         """The best state in which a pass has ended."""
         bits, count = np.zeros(self.exchanges.size, bool), len(self.cells)
-        bits[self.cells[np.arange(count), chain.best[-1 - count : -1]]] = True
+        stops = np.roll(chain.best[-1 - count : -1], self.turns * (int(chain.seed[0]) >> 40))
+        bits[self.cells[np.arange(count), stops]] = True
         return bits
 
 
