@@ -11,13 +11,22 @@ from typing import Annotated
 import typer
 
 from necker import __version__
-from necker.cli import infer, sample, solve
+from necker.cli import classify, explain, infer, paper, sample, solve, tables, train, vision
 from necker.cli.exits import guarded
 
 COMMANDS: list[Callable[..., None]] = [
     solve.solve,
     infer.infer,
     sample.sample,
+    tables.fill,
+    tables.learn,
+    train.train,
+    classify.classify,
+    explain.explain,
+    vision.denoise,
+    vision.stereo,
+    vision.segment,
+    paper.paper,
 ]
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)

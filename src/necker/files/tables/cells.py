@@ -69,7 +69,7 @@ class Cells:
             )
         texts = self.texts[self._rest].tolist()
         if odd.any() or as_words or are_codes(texts):
-            return np.where(self._rest, self._usual_spellings(), None)[self.codes], None
+            return np.where(self._rest, self._usual_spellings(), np.array(None))[self.codes], None
         if len(units := units_of(texts)) > 1:
             raise complain(f"mixes amounts in {' and '.join(units)}", 0)
         numbers = np.full(len(self.texts), np.nan)
