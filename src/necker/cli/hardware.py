@@ -31,7 +31,7 @@ Device = Annotated[
 def arguments(
     chains: int | None, scheduler: str | None, device: str | None
 ) -> Iterator[dict[str, Any]]:
-    """The library's keywords for these options, with a connection that lasts while they are used."""
+    """The library's keywords for these options. A connection lasts while they are in use."""
     keywords = {"chains": chains, "device": device}
     if scheduler is None:
         yield keywords

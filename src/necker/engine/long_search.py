@@ -47,7 +47,7 @@ def search_sweeps(
     noise: NDArray[np.float32],
     room: tuple[NDArray, Words],
 ) -> None:
-    """One sweep for each temperature, in steps. `room` is for the noise and a word for each span."""
+    """One sweep for each temperature, in steps. `room` holds the noise and a word to a span."""
     bases, members = spans
     table, on = room
     seed, one = seeds[0], np.uint64(1)

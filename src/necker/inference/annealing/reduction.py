@@ -23,7 +23,7 @@ _LEAST_SHARE = 0.02
 
 @dataclass(frozen=True, eq=False)
 class _Round:
-    """Where the next network's units stand in this one, and the terms of those that were removed."""
+    """Where the next network's units stand in this one, and the terms of the removed units."""
 
     size: int
     survivors: NDArray
