@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from necker.engine import dense, long_search
+from necker.engine.alignment import aligned
 from necker.engine.noise import SEARCH_NOISE
 from necker.engine.strategy import ONE_TEMPERATURE, Block, Strategy
 from necker.engine.vectors import LANES
@@ -100,14 +101,6 @@ class Dense(Cached):
     def work(self, lanes: int) -> int:
         # About one update in ten is a flip.
         return int(lanes * self.size * (4 + self.room * self.biases.itemsize / 400))
-
-
-def aligned(shape: tuple[int, int], kind: np.typing.DTypeLike) -> NDArray:
-    """Zeros that start on a cache line: a vector that straddles two is stored at half speed."""
-    length = shape[0] * shape[1] * np.dtype(kind).itemsize
-    room = np.zeros(length + 64, np.uint8)
-    start = -room.ctypes.data % 64
-    return room[start : start + length].view(kind).reshape(shape)
 
 
 def is_dense(graph: Graph, degree: float) -> bool:

@@ -16,7 +16,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from necker.engine.cached import aligned
+from necker.engine.alignment import aligned
 from necker.engine.noise import Seeds, seed_streams
 from necker.engine.vectors import LANES
 from necker.engine.words import Words

@@ -4,15 +4,15 @@ The products read bytes as they lie and work on five columns at once, which fill
 of a wide CPU. A general matrix product would first need a copy in floats, four times the size.
 """
 
-import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-from numpy.typing import DTypeLike, NDArray
+from numpy.typing import NDArray
 
 from necker.compiling import lean_kernel
+from necker.engine.alignment import aligned
 from necker.engine.pacing import Watch
 from necker.engine.vectors import LANES, convert, lane_sum, load, splat, store
 from necker.engine.workers import share_out
@@ -37,14 +37,6 @@ class Crew:
         """Call `work` on slices of `step` that cover `range(count)`."""
         parts = [slice(start, min(start + step, count)) for start in range(0, count, step)]
         share_out(work, parts, self.threads, self.watch)
-
-
-def aligned(shape: tuple[int, ...], dtype: DTypeLike) -> NDArray:
-    """Zeros that begin at a cache line: a vector that straddles two takes twice as long."""
-    size = math.prod(shape) * np.dtype(dtype).itemsize
-    raw = np.zeros(size + 64, np.uint8)
-    start = -raw.ctypes.data % 64
-    return raw[start : start + size].view(dtype).reshape(shape)
 
 
 def padded(matrix: NDArray, width: int | None = None) -> Floats:

@@ -7,9 +7,10 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
+from necker.engine.alignment import aligned
 from necker.engine.vectors import LANES
 from necker.pyramid import forward
-from necker.pyramid.blocks import Crew, Votes, aligned
+from necker.pyramid.blocks import Crew, Votes
 from necker.pyramid.forward import BORDER, Scratch, Tables, run_blocks
 from necker.pyramid.layers import ACROSS, DOWN, NEGATED, PARENT, REACH, THRESHOLD, Pyramid
 

@@ -13,13 +13,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from necker.compiling import lean_inlined, lean_kernel
+from necker.engine.alignment import aligned
 from necker.engine.vectors import LANES, lane_sum, load, splat
 from necker.pyramid.blocks import (
     GROUP,
     Crew,
     Floats,
     Votes,
-    aligned,
     credit,
     credit_group,
     moments,
