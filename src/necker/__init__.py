@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from necker.model.conditioning import ImpossibleError as ImpossibleError
     from necker.model.mosaic import Mosaic as Mosaic
     from necker.model.network import Network as Network
+    from necker.pyramid.published import PublishedPyramid as PublishedPyramid
 
 __version__ = "0.1.0"
 
@@ -36,6 +37,7 @@ _HOMES = {
     "Mosaic": "necker.model.mosaic",
     "Network": "necker.model.network",
     "NotMixedError": "necker.inference.beliefs",
+    "PublishedPyramid": "necker.pyramid.published",
     "PyramidClassifier": "necker.estimators.pyramid",
     "Solution": "necker.inference.annealing.solution",
     "anneal": "necker.inference.annealing",
@@ -44,7 +46,7 @@ _HOMES = {
     "read": "necker.files.problems",
     "sample": "necker.inference.probabilities",
 }
-_SUBMODULES = ("dimod",)
+_SUBMODULES = ("dimod", "vision")
 
 __all__ = sorted(_HOMES)
 

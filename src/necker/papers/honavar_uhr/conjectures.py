@@ -8,7 +8,6 @@ from necker.papers import checks
 from necker.papers.bench import Bench
 from necker.papers.honavar_uhr.trials import (
     PATIENCE,
-    accuracy,
     bars,
     column,
     median,
@@ -77,7 +76,7 @@ def generalisation(bench: Bench) -> Finding:
 
 
 def escape(bench: Bench) -> Finding:
-    count, size, span = runs(bench), 2, 30
+    count, size, span, silent = runs(bench), 2, 30, 0
     ways = {
         "reweighting alone": (False, None),
         "with generation": (True, None),
@@ -92,10 +91,11 @@ def escape(bench: Bench) -> Finding:
             stuck.grow(image)
         if stuck.run(*train, span, grow=False).ended != "stalled":
             continue
+        silent += int((~stuck.network.scores(train.images).any(axis=1)).any())
         for name, (grow, cap) in ways.items():
             training = Training(deepcopy(stuck.network), *train, max_transforms=cap)
             curves[name].append([1 - training.epoch(grow) for _ in range(span)])
-            finals[name].append(1 - accuracy(training.network, train))
+            finals[name].append(curves[name][-1][-1])
         if len(finals[name]) == count:
             break
     plain, *others = finals
@@ -129,4 +129,6 @@ def escape(bench: Bench) -> Finding:
                 ],
             )
         ],
+        remark=f"In {silent} of the {stalled} stalled networks, some training image fires no node. "
+        "Reweighting changes only links that fire, so it cannot mend that. Ties count as errors.",
     )

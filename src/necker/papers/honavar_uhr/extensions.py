@@ -32,7 +32,9 @@ def _grown(bench: Bench, patterns: str, k: int, **options: Any) -> tuple[Trainin
 
 
 def _inked(weights: NDArray) -> NDArray[np.uint8]:
-    """Ink that a transform wants in blue, and ink that it does not want in red."""
+    """The patch that a transform reads: blue where it wants ink, and red where it wants none."""
+    y, x = np.nonzero(weights if weights.any() else weights + 1)
+    weights = weights[y.min() : y.max() + 1, x.min() : x.max() + 1]
     shade = (weights / max(abs(weights).max(), 1e-9))[..., None]
     ink = np.where(shade > 0, [224, 160, 87], [40, 180, 200])
     return (255 - np.sqrt(abs(shade)) * ink).astype(np.uint8)
@@ -55,7 +57,7 @@ def growth_order(bench: Bench) -> Finding:
         for level, layer in enumerate(deepest.layers, 1)
         for index, born in enumerate(layer.born[:2])
     ]
-    counts = np.arange(min(max(map(len, logs)), 30))
+    counts = np.arange(int(np.median([len(log) for log in logs])))
     depths = [np.mean([log[k] for log in logs if len(log) > k]) for k in counts]
     sizes = np.array([training.network.transforms for training in trainings]).T
     return Finding(
@@ -64,7 +66,8 @@ def growth_order(bench: Bench) -> Finding:
         "Simple, local features are learnt before complex, global ones.",
         f"{runs(bench)} runs of LG- on all {len(CLASSES)} classes. The layer to grow is drawn "
         "evenly among those where something fired, so this order is built into generation, as the "
-        "paper says. Pictures show the deepest run on the retina: blue wants ink, red wants none.",
+        "paper says. Pictures show patches of retina from the deepest run: blue wants ink, and red "
+        "wants none.",
         [
             checks.close("Transforms older than a parent", 0, early, 0),
             checks.beats(
