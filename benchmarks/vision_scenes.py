@@ -120,7 +120,7 @@ def lettering(size, side=512):
 
 
 def binary_images():
-    """512x512 each. The first three were used to choose the settings."""
+    """512x512 each. The last two played no part in choosing the settings."""
     return {
         "horse": np.asarray(Image.fromarray(data.horse()).resize((512, 512))),
         "blobs": data.binary_blobs(512, 0.05, rng=0),
@@ -128,4 +128,6 @@ def binary_images():
         "large print": lettering(60),
         "camera": data.camera() > 100,
         "gravel": ndimage.gaussian_filter(data.gravel(), 1.5) > 120,
+        "astronaut": data.astronaut()[..., 1] > 110,
+        "medium print": lettering(36),
     }

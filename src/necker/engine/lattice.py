@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from necker.compiling import lean_inlined, lean_kernel
+from necker.engine.cached import aligned
 from necker.engine.noise import (
     SEARCH_NOISE,
     advance_stream,
@@ -43,7 +44,7 @@ STEPS = ((0, 1), (1, 0), (1, 1), (1, -1))
 GUMBEL = -np.log(SEARCH_NOISE[:4096])
 # No draw of the noise, tabled or fresh, exceeds another by this much.
 NOISE_SPAN = 20.0
-_BAND_BYTES = 2**19  # of costs, which then stay in the cache for several sweeps
+_BAND_BYTES = 2**18  # of costs, weights and labels, which then stay in the cache for several sweeps
 _WORK_FOR_A_THREAD = 2**23  # pixels times labels; a thread takes longer to start than less does
 
 
@@ -101,19 +102,23 @@ class Lattice:
         coarse = rule.cap and not exact and pull and hottest * self._scale > 30
         kind = np.int16 if coarse else np.float32
 
-        self._labels = np.zeros(4 * self._span, kind)
-        self._weights = np.zeros((len(links), 4 * self._span), kind)
+        self._labels = aligned((4, self._span), kind).ravel()
+        self._weights = aligned((len(links), 4 * self._span), kind)
         for step, link, weights in zip(STEPS, links, self._weights, strict=False):
             full = np.zeros((height, width), kind)
-            full[ends(step)[0]] = link * self._scale + 0.5 * bool(coarse)
+            # Where one number stands for a whole axis, it is scaled once.
+            distinct = link[tuple(slice(None if stride else 1) for stride in link.strides)]
+            full[ends(step)[0]] = distinct * self._scale + 0.5 * bool(coarse)
             self._spread(full, weights)
-        self._costs = np.zeros((4 * self._span // LANES, count, LANES), kind)
+        self._costs = aligned((4 * self._span, count), kind).reshape(-1, count, LANES)
         origins = np.arange(4) * self._span + self._margin * LANES
         _deal(costs, origins, self._pitch, ceiling, self._scale, 0.5 * bool(coarse), self._costs)
         self._offsets = np.array([self._reach(plane, len(links)) for plane in range(4)])
-        self._matrix = None if rule.cap else rule.matrix.astype(np.float32)
-        self._cap, self._exact = rule.cap or 0, exact
-        self._band = max(4 * self._margin, _BAND_BYTES // (4 * self._costs[0].nbytes))
+        # What is None leaves no code in the kernel. With neither, the rule is Potts's.
+        matrix = None if rule.cap else rule.matrix.astype(np.float32)
+        self._prices, self._exact = (None if rule.cap == 1 else rule.cap, matrix), exact
+        block_bytes = 4 * (count + len(links) + 1) * LANES * self._labels.itemsize
+        self._band = max(4 * self._margin, _BAND_BYTES // block_bytes)
         self._seeds = seed_streams(rng, -(-self._blocks // self._band))
 
     @property
@@ -132,7 +137,8 @@ class Lattice:
 
         With `tally`, return how often each pixel took each label, as [label, row, column].
         """
-        counts = np.zeros(self._costs.shape if tally else (0, 0, 0), self._costs.dtype)
+        counts = aligned((self._costs.size * tally, 1), self._costs.dtype)
+        counts = counts.reshape(self._costs.shape if tally else (0, 0, 0))
         work = repeats * self._costs.size
         threads = max(1, min(threads, work // _WORK_FOR_A_THREAD))
         for part in Pace(watch, work / 8).slices(len(temperatures)):
@@ -149,12 +155,12 @@ class Lattice:
         fresh = temperature if self._exact else None
         # The length of a tuple is known to the compiler, which then unrolls the neighbours.
         around = (0,) * self._offsets.shape[1]
-        model = self._costs, self._weights, self._offsets, around, self._cap
+        model = self._costs, self._weights, self._offsets, around
         layout = self._margin, self._blocks, self._band
 
         def sweep(bands: NDArray) -> None:
             state = self._labels, self._seeds, counts
-            _sweep(model, self._matrix, layout, bands, state, table, fresh, repeats)
+            _sweep(model, *self._prices, layout, bands, state, table, fresh, repeats)
 
         # Alternate bands do not touch, so the result is the same on any number of threads.
         for parity in range(2):
@@ -215,23 +221,28 @@ def _deal(
 
 
 @lean_inlined
-def _energy(model: Any, matrix: Any, labels: NDArray, plane: int, site: int, label: int) -> Any:
+def _energy(
+    model: Any, cap: Any, matrix: Any, labels: NDArray, plane: int, site: int, label: int
+) -> Any:
     """What `label` would cost each of the 64 pixels from `site` on."""
-    costs, weights, offsets, around, cap = model
+    costs, weights, offsets, around = model
     energy, own = load(costs, site * costs.shape[1] + label * LANES), splat(label, labels)
     for n in range(len(around)):
         other = load(labels, site + offsets[plane, n, 0])
-        if matrix is None:
-            price = minimum(maximum(other - own, own - other), cap)
+        weight = load(weights, site + offsets[plane, n, 1])
+        if cap is not None:
+            energy += weight * minimum(maximum(other - own, own - other), cap)
+        elif matrix is not None:
+            energy += weight * gather(matrix, convert(other, np.int32) + label * len(matrix))
         else:
-            price = gather(matrix, convert(other, np.int32) + label * len(matrix))
-        energy += price * load(weights, site + offsets[plane, n, 1])
+            energy = where((other < own) | (own < other), energy + weight, energy)
     return energy
 
 
 @lean_kernel
 def _sweep(
     model: Any,
+    cap: Any,
     matrix: Any,
     layout: tuple[int, int, int],
     bands: NDArray,
@@ -252,7 +263,7 @@ def _sweep(
                 site = (plane * (blocks + 2 * margin) + margin + block) * LANES
                 best, least = splat(0, labels), splat(32767, labels)
                 for label in range(count):
-                    energy = _energy(model, matrix, labels, plane, site, label)
+                    energy = _energy(model, cap, matrix, labels, plane, site, label)
                     if fresh is not None:
                         stream = advance_stream(stream)
                         wait = maximum(fresh_noise(stream, True), 1e-7)

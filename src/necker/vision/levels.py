@@ -23,6 +23,7 @@ Labels = NDArray[np.int16]
 MOST_LABELS = 1024
 HEAT = 0.85  # a level's first temperature, as a share of that at which its order would melt
 CHILL = 0.15  # its last, as a share of the first
+MOST_RIVALS = 25  # labels that count towards melting; the costs rule out the rest
 REPEATS = 4  # sweeps of a band of pixels while it is in the cache
 FEWEST_NODES = 16
 REGION_SHARE = 1 / 8  # of the sweeps, as a region costs more than a pixel does
@@ -100,7 +101,7 @@ class Levels:
         prices, link_ends = self.rule.matrix, sum(map(_usual_total, weights))
         nearest = np.where(prices > 0, prices, self.rule.most).min(1).mean()
         pull = np.sqrt(nearest * self.rule.most) * link_ends / (4 * nodes)
-        return float(HEAT * pull / np.log1p(np.sqrt(len(prices))))
+        return float(HEAT * pull / np.log1p(np.sqrt(min(len(prices), MOST_RIVALS))))
 
     @cached_property
     def _pixel_links(self) -> Links:

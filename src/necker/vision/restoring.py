@@ -14,12 +14,13 @@ from necker.vision.levels import REPEATS, Effort, Labels
 from necker.vision.tones import MOST_TONES, evidence_for
 
 # Sweeps to settle, then sweeps to count: a first look, and the answer.
-FIRST_LOOK, SECOND_LOOK = (24, 8), (12, 64)
+FIRST_LOOK, SECOND_LOOK = (8, 4), (8, 48)
+TEMPERATURE = 0.55  # below 1, as real borders are straighter than the prior's
 # Link weights: a constant, and a share of how clearly a pixel speaks for its tone.
-WEAK, STRONG, STRONGEST = (0.41, 0.08), (0.3, 0.52), 1.55
-DIAGONAL = 0.5
-# The share of an area that strong links may erase: a constant, and a share of the noise.
-ERASED = (0.01, 0.28)
+WEAK, STRONG = (0.25, 0.2), (0.3, 0.6)
+# An area's detail is the share of it that seems erased, plus BORDERS times the share on a border.
+# Links start to weaken at SPARSE, and are weakest DENSE beyond.
+BORDERS, SPARSE, DENSE = 0.5, 0.008, 0.14
 CELL, NEARBY = 8, 3  # an area is a cell of pixels and the cells nearby
 
 
@@ -64,17 +65,12 @@ def denoise(
     some = np.sort(costs.reshape(-1, costs.shape[2])[:: costs[..., 0].size // 4000 | 1], 1)
     clearness = min(float(np.ptp(some[:, :2], axis=1).mean()), 4)
     slips = float(np.mean(1 - 1 / np.exp(some[:, :1] - some).sum(1)))
-    weak, strong = WEAK[0] + WEAK[1] * clearness, min(STRONG[0] + STRONG[1] * clearness, STRONGEST)
+    weak, strong = (least + share * clearness for least, share in (WEAK, STRONG))
     with effort.watch:
-        seen, strength = _best(-evidence.costs), np.full(pixels.shape[:2], strong, np.float32)
-        smooth = _best(_sample(costs, strength, seen, FIRST_LOOK, effort))
-        # Strong links suit broad shapes but erase print. Where they have changed more pixels
-        # than the noise can have, they give way to weak ones.
-        changed = blur(images.shrink(smooth != seen, CELL), NEARBY)
-        erased = (changed - slips) / max(1 - 2 * slips, 0.1) / (ERASED[0] + ERASED[1] * slips)
-        detail = images.enlarge((2 * erased - 1).clip(0, 1)[None], CELL, seen.shape)[0]
-        strength += (weak - strong) * detail
-        start = np.where(detail > 0.5, seen, smooth)
+        seen = _best(-evidence.costs)
+        smooth = _best(_sample(costs, np.float32(strong), seen, FIRST_LOOK, effort))
+        detail = _detail(seen, smooth, slips)
+        strength, start = strong + (weak - strong) * detail, np.where(detail > 0.1, seen, smooth)
         counts = _sample(costs, strength, start, SECOND_LOOK, effort)
     effort.watch.raise_if_interrupted()
     confidence = counts.max(0) / np.float32(SECOND_LOOK[1])
@@ -82,14 +78,26 @@ def denoise(
     return Restoration(_best(counts), confidence, tones, evidence.noise)
 
 
+def _detail(seen: Labels, smooth: Labels, slips: float) -> Floats:
+    """From 0 among broad shapes, which strong links suit, to 1 in print, which they erase.
+
+    They have erased something where they changed more pixels than the noise can have.
+    """
+    marks = smooth != seen, smooth != np.roll(smooth, (1, 1), (0, 1))
+    changed, borders = (blur(images.shrink(mark, CELL), NEARBY) for mark in marks)
+    erased = (changed - slips) / max(1 - 2 * slips, 0.1)
+    excess = (erased + BORDERS * borders - SPARSE) / DENSE
+    return images.enlarge(np.sqrt(excess.clip(0, 1))[None], CELL, seen.shape)[0]
+
+
 def _sample(
-    costs: Floats, strength: Floats, start: Labels, sweeps: tuple[int, int], effort: Effort
+    costs: Floats, strength: Any, start: Labels, sweeps: tuple[int, int], effort: Effort
 ) -> NDArray:
     """How often each pixel takes each label. The likeliest labels err less than the best state."""
-    links = [strength[ends(step)[0]] * np.float32(DIAGONAL if all(step) else 1) for step in STEPS]
+    links = [np.broadcast_to(strength, start.shape)[ends(step)[0]] for step in STEPS[:2]]
     lattice = Lattice(costs, links, Rule.linear(costs.shape[2]), 1.0, effort.rng)
     lattice.labels = start
-    settling, counting = (np.ones(count // REPEATS) for count in sweeps)
+    settling, counting = (np.full(count // REPEATS, TEMPERATURE) for count in sweeps)
     lattice.run(settling, REPEATS, effort.threads, effort.watch)
     return lattice.run(counting, REPEATS, effort.threads, effort.watch, tally=True)
 
