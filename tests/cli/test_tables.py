@@ -3,6 +3,7 @@ from pathlib import Path
 
 import numpy as np
 import openpyxl
+import pandas as pd
 import pytest
 from typer.testing import CliRunner
 
@@ -167,3 +168,38 @@ def test_a_saved_machine_draws_rows_too():
     necker.BoltzmannMachine(2, steps=50).fit(np.eye(3)).save("m.necker")
     run("sample m.necker -n 5 -o new.tsv")
     assert np.isin(np.loadtxt("new.tsv", skiprows=1), [0, 1]).all()
+
+
+def learn(text, options=""):
+    Path("old.csv").write_text(text)
+    run(f"learn old.csv -o m.necker --seed 0 --threads 1 {options}")
+
+
+def test_a_model_reads_words_as_it_learned_them():
+    learn("land,zip,size\n" + "NA,007,small\nDE,120,large\nDE,120,large\n" * 20, "--keep NA")
+    top, model = "land,zip,size\n", "--model m.necker"
+    assert fill(top + ",,SMALL\n,120,\n,007,\n", model) == (
+        top + "NA,007,SMALL\nDE,120,large\nNA,007,SMALL\n"
+    )
+    assert fill(top + ",,small\nDE,120,\n", f"{model} --ignore zip").startswith(top + "NA,,small")
+    Path("t.csv").write_text(top + "NA,120,\n")
+    assert "--blank NA" in run(f"fill t.csv -o out.csv {model}", 2)
+
+
+def test_a_model_settles_the_decimal_mark_and_counts_this_tables_blanks():
+    rows = [f"n{k};{['1.200,5;red', '2.400;blue', '3,5;green'][k % 3]}\n" for k in range(60)]
+    learn("name;price;colour\n" + "".join(rows))
+    assert fill("name;price;colour\n;2.400;\n", "--model m.necker").endswith(";2.400;blue\n")
+    assert "passed through, 1 left blank" in run("fill t.csv -o out.csv --model m.necker")
+
+
+def test_a_model_saved_from_python_keeps_its_booleans():
+    rows = pd.DataFrame({"on": [True, False, False] * 20, "size": ["S", "L", "L"] * 20})
+    necker.BoltzmannImputer(random_state=0, threads=1).fit(rows).save("m.necker")
+    assert fill("on,size\nTRUE,\n,S\n,L\n", "--model m.necker") == (
+        "on,size\nTRUE,S\nTRUE,S\nFalse,L\n"
+    )
+
+
+def test_a_superscript_makes_another_category():
+    assert fill("x,y\n" + "m2,a\nm2,a\nm²,b\n" * 20 + ",b\n").endswith("\nm²,b\n")

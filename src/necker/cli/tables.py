@@ -1,6 +1,7 @@
 """`necker fill` and `necker learn`: tables with blanks, and new rows from their models."""
 
 import warnings
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -80,18 +81,15 @@ def fill(
     if model and (copies or categorical):
         raise ValueError("--copies and --categorical shape the learning, so not with --model")
     imputer = _table_model(model) if model else None
-    styles = imputer.notes_.get("styles") if imputer else None
-    words = (
-        [name for name in imputer.report_.index if name not in styles] if styles and imputer else []
-    )
     lists = [each or () for each in (blank, keep, categorical, ignore)]
-    table = _read(file, Reading(header, *lists, separator, decimal, sheet, words))  # type: ignore[call-arg, arg-type]
+    reading = Reading(header, *lists, separator, decimal, sheet)  # type: ignore[call-arg, arg-type]
+    table = _read_for(imputer, file, reading) if imputer else _read(file, reading)
     table.grid.check_output(output)
 
     with progress_bar("starting (the first run also compiles)") as show, warnings.catch_warnings():
         warnings.filterwarnings("ignore", "passed through")  # the report says so
         if imputer:
-            table.adopt(list(imputer.report_.index), styles or {})
+            warnings.filterwarnings("ignore", "X has feature names")  # they are lined up
             tables = [imputer.set_params(verbose=show).transform(table.frame)]
         else:
             imputer = _imputer(table, random_state=seed, threads=threads, verbose=show)
@@ -101,7 +99,7 @@ def fill(
         for path, filled in zip(outputs, tables, strict=True):
             show("writing", None)
             counts = table.write(path, filled)
-    _finish(imputer, "filled", counts, outputs, plot)
+    _finish(imputer, "filled", counts, table.blanks, outputs, plot)
 
 
 def learn(
@@ -130,7 +128,7 @@ def learn(
         imputer = _imputer(table, random_state=seed, threads=threads, verbose=show, generative=True)
         _check_learned(file, imputer.fit(table.frame))
     imputer.save(output, style_notes(table))
-    _finish(imputer, "blanks", imputer.report_["blanks"].to_dict(), [output], plot)
+    _finish(imputer, "blanks", table.blanks, table.blanks, [output], plot)
 
 
 def sample_rows(file: Path, output: Path, n: int, seed: int | None) -> None:
@@ -175,6 +173,21 @@ def _read(file: Path, reading: "Reading") -> "Table":
     return table
 
 
+def _read_for(imputer: Any, file: Path, reading: "Reading") -> "Table":
+    """A table, with each column read as the model's was."""
+    kinds, styles = imputer.report_["kind"], imputer.notes_.get("styles", {})
+    words = {
+        str(name): labels
+        for name, labels in imputer.categories_.items()
+        if any(isinstance(label, str | bool) for label in labels)
+    }
+    passed = [str(name) for name, kind in kinds.items() if kind not in ("number", "category")]
+    marks = {name: style["decimal"] for name, style in styles.items()}
+    table = _read(file, replace(reading, words=words, passed=passed, marks=marks))
+    table.adopt(list(kinds.index), words, styles)
+    return table
+
+
 def _imputer(table: "Table", **settings: Any) -> Any:
     return necker.BoltzmannImputer(table.categorical, ignore=table.ignore, **settings)
 
@@ -193,18 +206,23 @@ def _check_learned(file: Path, imputer: Any) -> None:
 
 
 def _finish(
-    imputer: Any, counted: str, counts: dict[str, int], outputs: list[Path], plot: Path | None
+    imputer: Any,
+    counted: str,
+    counts: dict[str, int],
+    blanks: dict[str, int],
+    outputs: list[Path],
+    plot: Path | None,
 ) -> None:
     lines = [("column", "kind", counted, "tested", "error", "mean or mode")]
     for row in imputer.report_.itertuples():
-        count = counts[str(row.Index)]
+        count, left = counts[str(row.Index)], blanks[str(row.Index)]
         errors = [
             f"{error:.1%}" if row.kind == "category" else f"{float(f'{error:.3g}'):g}"
             for error in (row.error, row.baseline)
         ]
         marks = [f"{row.tested:,}", *errors] if row.tested else ["", "", ""]
         if row.kind not in ("number", "category"):
-            marks[-1] = "passed through" + f", {row.blanks:,} left blank" * bool(row.blanks)
+            marks[-1] = "passed through" + f", {left:,} left blank" * bool(left)
         lines.append((repr(str(row.Index))[1:-1][:40], row.kind, f"{count:,}", *marks))  # type: ignore[arg-type]
     widths = [max(map(len, cells)) for cells in zip(*lines, strict=True)]
     print()

@@ -151,6 +151,12 @@ class BoltzmannImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         report.insert(0, "kind", [each.kind for each in self._columns])
         return report.astype({"blanks": int, "tested": int})
 
+    @property
+    def categories_(self) -> dict[Hashable, tuple[Any, ...]]:
+        """The labels of each column of categories."""
+        check_is_fitted(self)
+        return {each.name: each.labels for each in self._columns if each.kind == "category"}
+
     def plot(self, path: PathLike) -> None:
         """Draw the learning curve and the strength of the links, to a .png, .svg or .pdf file."""
         from necker.report.learning import plot_learning

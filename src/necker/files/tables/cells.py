@@ -56,11 +56,12 @@ class Cells:
         marks = self.decimals or ["."]
         mark = marks[0] if len(marks) == 1 else decimal or "."
         numeric, odd = self._fits[mark] & self._rest, ~self._fits[mark] & self._rest
-        if not self._rest.any():
+        if not self._rest.any() and not (as_words and self._marked.any()):
             return np.full(len(self.codes), np.nan), None
         if odd.any() and not (as_words or categorical):
             self._check_strays(numeric, odd, complain)
-        if odd.any() and self._marked.any() and not self._lower[odd].isin(["true", "false"]).all():
+        wordy = not self._lower[odd].isin(["true", "false"]).all() or not self._rest.any()
+        if wordy and self._marked.any():
             word = self.texts[self._marked][0]
             raise complain(
                 f"holds {quoted(word)} among words, where it may be a real value: say "
@@ -80,14 +81,8 @@ class Cells:
         return numbers[self.codes], Style.of(texts, mark)
 
     def _usual_spellings(self) -> NDArray:
-        """Each text as its column most often writes it, whatever the letter case.
-
-        Case is kept apart in one or two letters, where it often has a meaning, as in AA and Aa.
-        """
-        texts = [unicodedata.normalize("NFKC", text) for text in self.texts]
-        kinds = pd.factorize(np.array([t.casefold() if len(t) > 2 else t for t in texts], object))[
-            0
-        ]
+        """Each text as its column most often writes it, whatever the letter case."""
+        kinds = pd.factorize(np.array([folded(text) for text in self.texts], object))[0]
         order = np.argsort(-np.bincount(self.codes) * self._rest, kind="stable")
         return self.texts[order[np.unique(kinds[order], return_index=True)[1]][kinds]]
 
@@ -117,6 +112,15 @@ class Cells:
 
     def _first(self, chosen: NDArray) -> int:
         return int(np.argmax(self.codes == chosen.argmax()))
+
+
+def folded(text: str) -> str:
+    """What the spellings of one word have in common.
+
+    Case is kept apart in one or two letters, where it often has a meaning, as in AA and Aa.
+    """
+    text = unicodedata.normalize("NFC", text)
+    return text.casefold() if len(text) > 2 else text
 
 
 def looks_like_data(first: str, beneath: NDArray) -> bool:

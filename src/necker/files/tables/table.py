@@ -1,8 +1,8 @@
 """A table file as a DataFrame, and the way back."""
 
 import re
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Hashable, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from necker.files.source import FileError, quoted
-from necker.files.tables.cells import Cells, looks_like_data
+from necker.files.tables.cells import Cells, folded, looks_like_data
 from necker.files.tables.delimited import Delimited
 from necker.files.tables.spelling import Style
 from necker.model.variables import nearest
@@ -27,7 +27,8 @@ class Reading:
     """How to read a table. Columns are given by name or by position, counted from 0.
 
     `blanks` are more texts that mean a blank, and `kept` texts that do not; COLUMN=TEXT holds for
-    one column. `words` are columns that are read as text whatever they hold.
+    one column. The rest comes from a model: `words` are read as text whatever they hold, `passed`
+    are left alone, and `marks` are the decimal marks of columns that leave theirs in doubt.
     """
 
     header: bool | None = None
@@ -39,6 +40,8 @@ class Reading:
     decimal: str | None = None
     sheet: str | None = None
     words: Collection[str] = ()
+    passed: Collection[str] = ()
+    marks: Mapping[str, str] = field(default_factory=dict)
 
 
 class Table:
@@ -56,6 +59,8 @@ class Table:
             self._named(reading.ignore),
         )
         self.ignore += [self.names[k] for k in sorted(self.grid.dates)]
+        self.ignore += [name for name in self.names if name in reading.passed]
+        self._spellings: dict[str, dict[Hashable, str]] = {}
 
         def cells_of(k: int) -> Cells:
             blanks, kept = (self._for_column(k, texts) for texts in (reading.blanks, reading.kept))
@@ -68,18 +73,36 @@ class Table:
                 texts = np.strings.strip(self.grid.cells[self._records, k]).astype(object)
                 columns[name] = pd.Series(texts, dtype=object).mask(texts == "")
                 continue
-            how = decimal, name in reading.words, name in self.categorical
+            how = (
+                decimal or reading.marks.get(name),
+                name in reading.words,
+                name in self.categorical,
+            )
             values, style = cells_of(k).read(*how, partial(self._complaint, name))
             columns[name] = pd.Series(values, dtype=values.dtype)
             self.styles |= {name: style} if style else {}
         self.frame = pd.DataFrame(columns, copy=False)
+        self.blanks: dict[str, int] = self.frame.isna().sum().to_dict()
 
-    def adopt(self, names: Sequence[Any], styles: Mapping[str, Any]) -> None:
-        """Line up with a model's columns, whose `styles` serve where this table shows no number."""
+    def adopt(
+        self, names: Sequence[Any], labels: Mapping[str, Sequence[Any]], styles: Mapping[str, Any]
+    ) -> None:
+        """Line up with a model's columns, and with the `labels` of its columns of words.
+
+        Its `styles` serve where this table shows no number.
+        """
         for name in sorted(set(map(str, names)) ^ set(self.names))[:1]:
             lacking = "the model" if name in self.names else "this table"
             raise FileError(f"{self.path}: {lacking} has no column {quoted(name)}")
-        self.frame = self.frame[list(map(str, names))]
+        self.frame = self.frame[list(map(str, names))].copy()
+        self.frame[sorted(set(self.ignore))] = np.nan
+        for name in labels.keys() - set(self.ignore):
+            known = {key(x): x for key in (lambda x: folded(str(x)), str) for x in labels[name]}
+            texts = self.frame[name].dropna().unique()
+            meant = {text: known.get(text, known.get(folded(text), text)) for text in texts}
+            self._spellings[name] = {x: str(x) for x in labels[name]}
+            self._spellings[name] |= {label: text for text, label in meant.items()}
+            self.frame[name] = pd.Series([meant.get(x) for x in self.frame[name]], dtype=object)
         self.styles = {name: Style(**style) for name, style in styles.items()} | self.styles
 
     def write(self, path: Path, filled: pd.DataFrame) -> dict[str, int]:
@@ -89,14 +112,17 @@ class Table:
         for k, name in enumerate(self.names):
             blank = self.frame[name].isna().to_numpy()
             rows = np.flatnonzero(blank & filled[name].notna().to_numpy())
+            if name in self.ignore:
+                rows = rows[:0]
             if not isinstance(self.grid, Delimited):
                 rows = rows[
                     [self.grid.can_fill(record, k) for record in self._records[rows].tolist()]
                 ]
             counts[name] = len(rows)
             if len(rows):
-                texts = spelled(filled[name].iloc[rows], self.styles.get(name))
-                fills[k] = self._records[rows], texts
+                cells = filled[name].iloc[rows]
+                cells = cells.map(self._spellings[name]) if name in self._spellings else cells
+                fills[k] = self._records[rows], spelled(cells, self.styles.get(name))
                 examples |= {} if blank.all() else {k: int(self._records[blank.argmin()])}
         self.grid.write(path, fills, examples)
         return counts
