@@ -9,10 +9,12 @@ from typing import Any
 from necker.engine import executors
 
 try:
-    from distributed import Client, WorkerPlugin
+    from distributed import Client, KilledWorker, WorkerPlugin
+    from distributed.client import ClosedClientError
 except ImportError:
     raise ValueError("a cluster needs Dask: install necker with its extra `cluster`") from None
 
+LOSSES = KilledWorker, ClosedClientError
 _PATIENCE_SECONDS = 3
 
 

@@ -21,6 +21,8 @@ Work = Callable[[Any, Any, Watch], Any]
 
 # In a Dask worker's process: the models of the jobs now running, by name.
 RESIDENT_MODELS: dict[str, Any] = {}
+# Silent workers are given up this long after the time limit, which leaves them time to compile.
+_GRACE_SECONDS = 120.0
 
 
 class Workers:
@@ -47,11 +49,16 @@ class Workers:
 
 
 class _Remote(Workers):
-    """An executor's workers. `model` is the name of a resident model, or else a pickle."""
+    """An executor's workers. `model` is the name of a resident model, or else a pickle.
 
-    def __init__(self, executor: Any, model: str | bytes, watch: Watch, width: int) -> None:
+    `losses` are the executor's own errors for workers that are gone.
+    """
+
+    def __init__(
+        self, executor: Any, model: str | bytes, watch: Watch, width: int, losses: tuple = ()
+    ) -> None:
         super().__init__(model, watch, width)
-        self.executor = executor
+        self.executor, self.losses, self.answered = executor, losses, False
 
     def threads_for_each(self, tasks: int) -> int:
         return 1
@@ -60,17 +67,39 @@ class _Remote(Workers):
         watch, turns = self.watch, -(-len(tasks) // self.width)
         seconds = None if watch.seconds == inf else max(watch.remaining / turns, 1e-6)
         common = _run_remotely, function, self.model, seconds
-        pending = [self.executor.submit(*common, _pickle(task)) for task in tasks]
+        pending: list[futures.Future] = []
         try:
-            while not all(future.done() for future in pending):
-                # Tasks keep to the time themselves, but a remote one does not hear of Ctrl-C.
-                if not watch.running() and watch.stopped == "interrupted":
-                    break
-                futures.wait(pending, timeout=0.05)
-            return [future.result() if future.done() else None for future in pending]
+            pending.extend(self.executor.submit(*common, _pickle(task)) for task in tasks)
+            self._wait_for(pending)
+            return [future.result() if _succeeded(future) else None for future in pending]
+        except (futures.BrokenExecutor, futures.CancelledError, *self.losses) as error:
+            advice = "check that they and any scheduler still run, and have enough memory"
+            raise ValueError(f"the workers were lost ({type(error).__name__}): {advice}") from error
         finally:
             for future in pending:
                 future.cancel()
+
+    def _wait_for(self, waiting: list[futures.Future]) -> None:
+        """Until all are done or one fails. Once time is up, one more task for each worker."""
+        watch, owed = self.watch, self.width
+        while waiting and owed > 0 and watch.remaining > -_GRACE_SECONDS:
+            futures.wait(waiting, 0.05, futures.FIRST_EXCEPTION)
+            # A remote task does not hear of Ctrl-C, and a terminal's may have broken a local pool.
+            if not watch.running() and watch.stopped == "interrupted":
+                return
+            done = {future for future in waiting if future.done()}
+            for future in done:
+                future.result()
+                self.answered = True
+            waiting = [future for future in waiting if future not in done]
+            owed -= len(done) * (watch.remaining <= 0)
+        if waiting and not self.answered and watch.stopped != "interrupted":
+            raise ValueError("no worker answered in time: check that the executor has a free one")
+        watch.running()
+
+
+def _succeeded(future: futures.Future) -> bool:
+    return future.done() and not future.cancelled() and future.exception() is None
 
 
 def _pickle(value: Any) -> bytes:
@@ -78,7 +107,7 @@ def _pickle(value: Any) -> bytes:
     return pickle.dumps(value, protocol=5)
 
 
-@lru_cache(maxsize=1)
+@lru_cache(maxsize=2)  # the two searches of one job take turns
 def _unpickle(parcel: bytes) -> Any:
     return pickle.loads(parcel)
 
@@ -115,9 +144,12 @@ def workers_for(model: Any, executor: Any, width: int, watch: Watch) -> Iterator
     if executor is None:
         yield Workers(model, watch, width)
     elif _is_dask(executor):
-        from necker.engine.cluster import resident
+        from necker.engine.cluster import LOSSES, resident
 
         with resident(executor, _pickle(model)) as name:
-            yield _Remote(executor.get_executor(pure=False), name, watch, width)
+            yield _Remote(executor.get_executor(pure=False), name, watch, width, LOSSES)
     else:
-        yield _Remote(executor, _pickle(model), watch, width)
+        try:
+            yield _Remote(executor, _pickle(model), watch, width)
+        finally:
+            _unpickle.cache_clear()  # a pool of threads leaves its copy in this process
