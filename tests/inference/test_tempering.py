@@ -188,6 +188,16 @@ def test_draws_refuse_a_well_that_they_cannot_weigh(short_of_time):
     np.testing.assert_allclose(draws.energies, network.energy(draws.states))
 
 
+def test_chains_as_they_stand_do_not_pass_for_draws(monkeypatch):
+    """Time runs out just after the checks pass, while many chains break a constraint."""
+    collect = questions.collect
+    monkeypatch.setattr(
+        questions, "collect", lambda run, n: run.setting.watch.stop("seconds") or collect(run, n)
+    )
+    with pytest.raises(NotMixedError, match="only 0 of 10 independent draws"):
+        sample(constrained(), 10)
+
+
 def test_a_model_with_no_allowed_state_is_never_answered(short_of_time):
     odd_ring = Network.from_factors({(i, (i + 1) % 5): 1 - np.eye(2) for i in range(5)})
     with pytest.raises(NotMixedError, match="hard constraints"):

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from annealing_models import planted, random_spins, torus_links
 
-from necker import Chains, Network, anneal
+from necker import Chains, Network, anneal, infer
 from necker.engine import choice, shared
 from necker.engine.noise import SEARCH_NOISE
 from necker.engine.pacing import Watch
@@ -76,3 +76,10 @@ def test_a_job_too_large_for_memory_is_refused_before_it_starts(monkeypatch):
     for job in (anneal, Chains, lambda net: Network(net.weights)):
         with pytest.raises(ValueError, match=r"would need about .* GB of memory"):
             job(network)
+
+
+def test_sampling_too_wide_for_memory_is_refused_before_it_starts(monkeypatch):
+    network = random_spins(2000, 4, 0)
+    monkeypatch.setattr(memory, "machine_memory", lambda: 50_000_000)
+    with pytest.raises(ValueError, match="with 1024 chains would need about"):
+        infer(network, method="sampling", chains=1024)

@@ -61,7 +61,7 @@ def _tried_thinning(run: Run, n: int) -> int:
 
 
 def collect(run: Run, n: int) -> tuple[NDArray[np.int8], Floats]:
-    """`n` states and their energies. If time runs out: fewer, or else the chains as they stand."""
+    """`n` states and their energies. If time runs out: fewer."""
     setting, apart = run.setting, _tried_thinning(run, n)
     target, network = setting.target, setting.target.network
     # A copy must lose sight of its original first, which has to be a small part of its work.
@@ -86,9 +86,6 @@ def collect(run: Run, n: int) -> tuple[NDArray[np.int8], Floats]:
         setting.workers.width, thread_count(None), 1 + states.size // _VALUES_FOR_A_THREAD
     )
     share_out(write, np.flatnonzero(counts).tolist(), threads, setting.watch)
-    if not sum(counts):
-        states = network.from_bits(run.seen.bits())
-        return states, network.energy(states)
     if counts == shares:
         return states, energies
     made = np.concatenate([firsts[k] + np.arange(count) for k, count in enumerate(counts)])

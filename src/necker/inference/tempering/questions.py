@@ -23,6 +23,7 @@ from necker.inference.tempering.estimates import beliefs_of, mixing_of, ratio
 from necker.inference.tempering.runs import CREWS, Plain, Run, Setting, Tempered
 from necker.inference.tempering.starts import scout
 from necker.inference.tempering.target import Target
+from necker.model.memory import check_memory
 from necker.model.network import Network
 from necker.model.variables import Integers
 
@@ -35,6 +36,8 @@ _FINER, _SHARE_OF_SECONDS = 30, 0.85
 _DEFAULT_EFFORT, _SCOUTING, _LEAST_TEMPERING = 10.0, 0.004, 0.02
 # Plain sweeps that have not mixed yet get this share of the work that tempering gets.
 _PLAIN_SHARE = 1 / 8
+# At the least: a team's batches and windows for each unit or pair, and the wirings for each link.
+_BYTES_FOR_A_PROBE, _BYTES_FOR_A_LINK = 64, 50
 
 
 class _Job:
@@ -58,6 +61,9 @@ class _Job:
         request = self.request
         threads = 1 if on_gpu(request.device) else thread_count(request.threads)
         width = worker_count(request.executor, threads)
+        probes = network.size + (0 if pairs is None else len(pairs))
+        needed = _BYTES_FOR_A_PROBE * self.teams * probes + _BYTES_FOR_A_LINK * network.graph.links
+        check_memory(needed, f"sampling this network with {self.teams} chains")
         with self.watch as watch:
             target = Target(network, request.temperature, pairs, request.device)
             wells = scout(target, request.rng, watch, _SCOUTING)
@@ -153,7 +159,11 @@ def draw(network: Network, request: Request, n: int) -> Draws:
     with job.setting(network, None, finely=True) as setting:
         run, mixed = _quickest_run(setting, job.teams, n)
         job.stage = "drawing"
-        states, energies = collect(run, n if mixed else 0)
+        if mixed:
+            states, energies = collect(run, n)
+        else:  # the chains as they stand, which may even break constraints
+            states = network.from_bits(run.seen.bits())
+            energies = network.energy(states)
     watch.raise_if_interrupted()
     mixing = mixing_of(run) if run.window_steps else None
     draws = Draws(network, "sampling", request.temperature, states[:n], energies[:n], mixing)
