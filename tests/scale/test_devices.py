@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+import warnings
 
 import numpy as np
 import pytest
@@ -126,6 +127,19 @@ def test_philox_gives_its_published_answers():
     )
     run[1, 1](counter, np.uint64(0x299F31D0A4093822), out)
     assert out.tolist() == [0xD16CFE09, 0x94FDCCEB, 0x5001E420, 0x24126EA1]
+
+
+@pytest.mark.parametrize("style", ["", "\x1b[1m"])
+def test_small_launches_do_not_warn(style, recwarn):
+    from necker.engine.gpu.strategies import _launch
+
+    class Kernel:
+        def __getitem__(self, _):
+            warnings.warn(f"{style}Grid size 1 will likely result in ...", stacklevel=1)
+            return lambda: None
+
+    _launch(Kernel(), 1)
+    assert not recwarn
 
 
 def test_what_the_gpu_cannot_do_is_refused(monkeypatch):

@@ -29,7 +29,8 @@ def _launch(kernel: Any, threads: int, *arguments: Any) -> None:
     if threads:
         with warnings.catch_warnings():
             # A colour with few units cannot fill the card, and the user can do nothing about it.
-            warnings.filterwarnings("ignore", "Grid size")
+            # Where colorama is installed, the message starts with an escape code.
+            warnings.filterwarnings("ignore", ".*Grid size")
             kernel[-(-threads // _GROUP), min(threads, _GROUP)](*arguments)
 
 
