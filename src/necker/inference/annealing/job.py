@@ -22,6 +22,7 @@ from necker.inference.annealing.annealers import (
     Harvest,
     SpinAnnealer,
 )
+from necker.inference.annealing.components import PartsAnnealer, large_parts
 from necker.inference.annealing.constraints.annealer import RuleAnnealer
 from necker.inference.annealing.constraints.declaration import declare, declared_within
 from necker.inference.annealing.constraints.recognition import recognise, seconds_to_recognise
@@ -202,7 +203,11 @@ class Job:
         if self.structure and (structure := self.structure.within(self.rest)):
             searches.append(self._ruled_search(structure, reduction))
         annealer: Annealer
-        if self.plain:
+        # Looking for parts would show in the milliseconds in which a target may be reached.
+        splits = self.plain and not (others or on_gpu(device) or self.enough > -inf)
+        if splits and (parts := large_parts(core.graph)):
+            annealer = PartsAnnealer(core, parts, self.watch, self.rng)
+        elif self.plain:
             annealer = SpinAnnealer(core, self.watch, self.rng, device)
         else:
             annealer = GroupAnnealer(core, self.watch, device)

@@ -100,6 +100,8 @@ def _as_rules(
     )
     sizes, paid = np.diff(bounds), np.add.reduceat(rewarded[members], bounds[:-1], dtype=np.int64)
     steady &= (mean >= 0.5) & (3 * paid > 2 * sizes)
+    if sizes[steady].sum() < _FAIR_SHARE / 2 * len(barred):
+        return []
     rules = []
     for k in np.lexsort((-mean, -sizes, ~steady)).tolist():
         units = members[bounds[k] : bounds[k + 1]]
@@ -116,7 +118,7 @@ def _convincing(structure: Structure, minima: Bits, live: int) -> Structure:
     if structure.grids or not rules or covered >= _NEARLY_ALL * live:
         return structure
     held = [np.mean(minima[:, rule.units].sum(axis=1) == rule.count) for rule in rules]
-    if covered >= _FAIR_SHARE * live and np.mean(held) >= _NEARLY_ALL:
+    if covered >= max(_FAIR_SHARE * live, 3 * _LARGE) and np.mean(held) >= _NEARLY_ALL:
         return structure
     sure = [
         rule
