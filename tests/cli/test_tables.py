@@ -59,6 +59,9 @@ def test_only_blanks_change_and_they_follow_their_column():
         lambda text: text.replace(",", ", ").rstrip("\n"),
         lambda text: text.replace("\n", ",\n"),
         lambda text: text + "Total,,660.00,495\n",
+        lambda text: text + "Total,,660.00,495\nSource: the shop,,,\nprices in euros\n",
+        lambda text: text + ",,,\nAll prices in euros,,,\n",
+        lambda text: "sep=;\n" + text.replace(",", ";"),
         lambda text: text.replace("blue", "BLUE", 1),
         lambda text: text.replace("red", '"red, ""dark""\nred"').replace("blue", '"blue"'),
     ],
@@ -76,6 +79,7 @@ def test_a_file_saved_another_way_is_filled_alike_and_stays_that_way(resave):
         (["1.200,5 €", "3,0 €"], ",", 12345.67, "12.345,7 €"),
         (["12%", "-3%"], ".", -0.2, "0%"),
         (["1.25E-07", "3.00E+02"], ".", 0.0004567, "4.57E-04"),
+        (["1.2e-300", "3.0e-02"], ".", 0.00046, "4.6e-04"),
     ],
 )
 def test_new_numbers_are_spelled_like_the_old(texts, decimal, number, spelled):
@@ -95,6 +99,7 @@ def test_new_numbers_are_spelled_like_the_old(texts, decimal, number, spelled):
         (TABLE + "NA,007,1.50,3\n", "line 64: column 'colour' holds 'NA' among words"),
         (TABLE + "red,007,-,3\n", "line 64: column 'price' holds '-' among numbers"),
         ("a;b\n1.234;x\n999;y\n", "line 2: column 'a' holds '1.234', which may be"),
+        ("a,b,c\n1,x|y,2\n2,x|z\n3,y|z,4\n4,x|y,\n", "line 3: 2 cells"),
         (HEADER, "no rows of data"),
         ("", "no rows of data"),
     ],
@@ -203,3 +208,13 @@ def test_a_model_saved_from_python_keeps_its_booleans():
 
 def test_a_superscript_makes_another_category():
     assert fill("x,y\n" + "m2,a\nm2,a\nm²,b\n" * 20 + ",b\n").endswith("\nm²,b\n")
+
+
+def test_a_hint_for_excel_is_no_header_and_a_lone_cell_is_no_note():
+    assert fill("sep=;\na;b\n" + "1,5;x\n2,5;y\n" * 20 + ";y\n").endswith("\n2,5;y\n")
+    assert fill(TABLE + "\nred,,,\n").splitlines()[-1].startswith("red,007,1.")
+
+
+def test_text_that_a_sheet_cannot_hold_is_refused():
+    learn(TABLE.replace("red", "r\x01d"))
+    assert "column 'colour' holds a control" in run("sample m.necker -n 30 -o new.xlsx", 2)

@@ -56,7 +56,7 @@ class Delimited:
         self.dates: set[int] = set()
 
     def _fit(self, separator: str) -> tuple[str, int, float]:
-        """The usual number of fields under a separator, and how many records have it."""
+        """The usual number of fields under a separator, and how well the records agree on it."""
         reader = csv.reader(self._lines, delimiter=separator, skipinitialspace=True)
         try:
             counts = [len(row) for row in islice(filter(None, reader), _SAMPLED_RECORDS)]
@@ -64,7 +64,8 @@ class Delimited:
             counts = []
         usual = Counter(count for count in counts if count > 1).most_common(1)
         width, agreeing = usual[0] if usual else (1, 0)
-        return separator, width, agreeing
+        # A fit from the very top outweighs a few ragged rows, which must be named.
+        return separator, width, agreeing * (1.25 if counts[:2] == [width, width] else 1)
 
     def _records(self) -> Iterator[list[str]]:
         reader = csv.reader(

@@ -44,6 +44,13 @@ def write_rows(path: Path, rows: pd.DataFrame, notes: Mapping[str, Any]) -> None
 
 
 def _write_sheet(path: Path, rows: pd.DataFrame) -> None:
+    from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
+
+    for name, cells in rows.items():
+        texts = [name, *(cells.unique() if cells.dtype.kind == "O" else ())]
+        if any(ILLEGAL_CHARACTERS_RE.search(str(text)) for text in texts):
+            cause = f"column {name!r} holds a control character, which a sheet cannot"
+            raise ValueError(f"cannot write {path}: {cause}; name a .csv file")
     if len(rows) > _MOST_SHEET_ROWS:
         raise ValueError(f"cannot write {path}: a sheet holds {_MOST_SHEET_ROWS:,} rows")
     with replacing(path) as draft, pd.ExcelWriter(draft, "openpyxl") as writer:

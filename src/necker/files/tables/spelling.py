@@ -18,7 +18,7 @@ def _pattern(decimal: str) -> re.Pattern[str]:
     whole = rf"(?:[0-9]+|[1-9][0-9]{{0,2}}(?:(?P<group>[{groups}])[0-9]{{3}})+)"
     return re.compile(
         rf"[-+\u2212]?(?P<prefix>[{_MONEY}][{_SPACES}]?)?-?(?=\{decimal}?[0-9])(?P<whole>{whole})?"
-        rf"(?:\{decimal}(?P<fraction>[0-9]*))?(?P<power>[eE][-+]?[0-9]{{1,2}})?"
+        rf"(?:\{decimal}(?P<fraction>[0-9]*))?(?P<power>[eE](?:[-+]?[0-9]{{1,2}}|-[0-9]{{3}}))?"
         rf"(?P<suffix>[{_SPACES}]?[%{_MONEY}])?"
     )
 

@@ -20,6 +20,9 @@ if TYPE_CHECKING:
     from necker.files.tables.workbook import Workbook
 
 _TOTAL = re.compile(r"(?i)\s*(grand )?totals?:?\s*")
+_FOOTNOTE = re.compile(r"(?i)\s*(sources?|notes?)\s*:")
+# The line with which Excel is told a file's separator.
+_SEPARATOR_HINT = re.compile(r"(?i)sep=.?")
 
 
 @dataclass(frozen=True)
@@ -133,12 +136,16 @@ class Table:
         titles = 0
         for record in records[:-1]:
             texts = [text for text in cells[record].tolist() if text.strip()]
-            short = counts[record] != width
+            short = counts[record] != width or _SEPARATOR_HINT.fullmatch(texts[0])
             padded = header is not False and width > 2 and self._outnumbered(records[titles + 1 :])
             if not ((len(texts) <= 1 and (short or padded)) or (short and texts[0][0] == "#")):
                 break
             titles += 1
         records = records[titles:]
+        if footnotes := _footnotes(cells, records):
+            place = self.grid.place(records[-footnotes])
+            self.notes.append(f"the notes from {place} on are left as they are")
+            records = records[:-footnotes]
         if len(records) < 1 + (header is not False):
             raise FileError(f"{self.path}: there are no rows of data")
         usual = counts[records[0]] if len(records) == 2 else width
@@ -208,6 +215,22 @@ def spelled(cells: pd.Series, style: Style | None) -> list[str]:
     """Cells as text. Numbers follow `style`; a blank is empty."""
     spell = style.spell if style else lambda cell: cell if isinstance(cell, str) else f"{cell:.6g}"
     return ["" if cell is None or cell != cell else spell(cell) for cell in cells.tolist()]
+
+
+def _footnotes(cells: np.ndarray, records: np.ndarray) -> int:
+    """How many last rows are notes: lone texts, from a "Source:" or the first empty row on."""
+    first = len(records)
+    while first > 2 and np.count_nonzero(np.strings.strip(cells[records[first - 1]]) != "") == 1:
+        first -= 1
+    for k in range(first, len(records) if cells.shape[1] > 1 else 0):
+        text = "".join(cells[records[k]].tolist()).strip()
+        set_apart = records[k] - records[k - 1] > 1 and records[k - 1] - records[0] == k - 1
+        # A row of data may have one known cell too, but seldom a phrase that is new to its column.
+        if _FOOTNOTE.match(text) or (set_apart and text.count(" ") > 1):
+            above = cells[records[:k]]
+            if not (above == text).any() and not _FOOTNOTE.match(above[-1, 0]):
+                return len(records) - k
+    return 0
 
 
 def _is_total(cells: np.ndarray, records: np.ndarray) -> bool:
