@@ -187,3 +187,20 @@ def test_it_fits_in_with_scikit_learn():
     search = GridSearchCV(steps, {"boltzmannimputer__penalty": [1, 1000]}, cv=2)
     search.fit(holes(table[["y", "count"]].astype(float), 0.3), table["x"])
     assert search.best_params_ == {"boltzmannimputer__penalty": 1}
+
+
+def test_sparse_and_unsigned_columns_are_filled():
+    large = pd.array([2**63 + 4096 * (k % 4) for k in range(39)] + [None], "UInt64")
+    table = pd.DataFrame({"u": large, "s": pd.arrays.SparseArray([np.nan] + [0.5, 1, 4] * 13)})
+    filled = BoltzmannImputer(steps=10, threads=1).fit_transform(table)
+    assert (filled.dtypes == table.dtypes).all() and not filled.isna().to_numpy().any()
+    assert filled[1:-1].equals(table[1:-1]) and filled["u"][39] >= 2**63
+
+
+def test_columns_whose_names_are_not_strings_keep_their_order(tmp_path):
+    table = pd.DataFrame({("a", 1): [0.5, 1, 4] * 9, ("a", 2): [7.5, 9, np.nan] * 9})
+    BoltzmannImputer(steps=10, threads=1).fit(table).save(tmp_path / "model")
+    imputer = necker.load(tmp_path / "model")
+    assert list(imputer.report_.index) == list(table)
+    with pytest.raises(ValueError, match="same order"):
+        imputer.transform(table.iloc[:, ::-1])

@@ -209,3 +209,10 @@ def test_it_fits_in_with_scikit_learn():
         BoltzmannMachine(8, "layers", steps=2000, random_state=0), LogisticRegression()
     )
     assert steps.fit(DATA, DATA[:, 0]).score(DATA, DATA[:, 0]) > 0.9
+
+
+def test_masked_cells_are_blanks_and_dates_are_refused():
+    machine = BoltzmannMachine(0, steps=300, random_state=0).fit([[0, 0], [1, 1]] * 50)
+    assert machine.complete(np.ma.array([[1, 0]], mask=[[0, 1]])).tolist() == [[1, 1]]
+    with pytest.raises(ValueError, match="column 'day' holds"):
+        machine.fit(pd.DataFrame({"on": [0, 1], "day": pd.date_range("2020", periods=2)}))

@@ -23,10 +23,15 @@ def as_frame(table: Any, estimator: Any) -> pd.DataFrame:
     # NumPy would turn the NaN in a list of words into a word.
     if isinstance(table, list | tuple) and np.asarray(table).dtype.kind == "U":
         table = np.array(table, object)
-    if isinstance(table, np.ma.MaskedArray):
-        table = np.ma.filled(table.astype(float if table.dtype.kind in "iuf" else object), np.nan)
-    array = check_array(table, dtype=None, ensure_all_finite=False, estimator=estimator)
+    array = check_array(unmasked(table), dtype=None, ensure_all_finite=False, estimator=estimator)
     return pd.DataFrame(array, dtype=object if array.dtype.kind in "OUS" else None, copy=False)
+
+
+def unmasked(table: Any) -> Any:
+    """A masked array with NaN for its masked cells, and any other table as it is."""
+    if not isinstance(table, np.ma.MaskedArray):
+        return table
+    return np.ma.filled(table.astype(float if table.dtype.kind in "iuf" else object), np.nan)
 
 
 def like(table: Any, frame: pd.DataFrame, cells: Mapping[int, tuple[NDArray, NDArray]]) -> Any:
@@ -40,6 +45,11 @@ def like(table: Any, frame: pd.DataFrame, cells: Mapping[int, tuple[NDArray, NDA
     for place, (rows, new) in cells.items():
         column = frame.iloc[:, place]
         values, new = column.array.copy(), _fitting(column, new)
+        if isinstance(values, pd.arrays.SparseArray):  # which cannot be assigned to
+            dense = np.array(values)
+            dense[rows] = new
+            filled.isetitem(place, pd.Series(dense, frame.index).astype(column.dtype))
+            continue
         if isinstance(values, pd.Categorical):
             values = values.add_categories(
                 [x for x in pd.unique(new) if x not in values.categories]
@@ -72,4 +82,4 @@ def positions(wanted: Any, names: Sequence[Hashable], label: str) -> list[int]:
 def _fitting(column: pd.Series, new: NDArray) -> NDArray:
     """Numbers rounded, if the column holds integers."""
     whole = new.dtype.kind == "f" and pd.api.types.infer_dtype(column) == "integer"
-    return new.round().astype(np.int64) if whole else new
+    return np.array([round(x) for x in new.tolist()], object) if whole else new

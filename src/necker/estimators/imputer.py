@@ -244,6 +244,10 @@ class BoltzmannImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         if not reset:
             check_is_fitted(self)
         frame = as_frame(X, self)
+        if frame is X and not reset:  # scikit-learn compares only names that are strings
+            names = [each.name for each in self._columns]
+            if list(frame) != names and set(frame) == set(names):
+                raise ValueError("the columns must be in the same order as they were in fit")
         validate_data(
             self,
             X if frame is X else np.empty((1, frame.shape[1])),

@@ -2,7 +2,7 @@
 
 import warnings
 from dataclasses import asdict, replace
-from numbers import Real
+from numbers import Number, Real
 from pathlib import Path
 from typing import Any, Self
 
@@ -19,6 +19,7 @@ from necker.atomic import PathLike
 from necker.engine.vectors import LANES
 from necker.engine.workers import check_count
 from necker.estimators.fitting import check_amount, generator, plain_settings, working
+from necker.estimators.frames import unmasked
 from necker.inference.probabilities import sample
 from necker.learning import binary, lessons, likelihood, settling
 from necker.learning.machine import Machine, Values, from_arrays, to_arrays
@@ -29,6 +30,7 @@ from necker.model.network import Network
 
 # A wider bracket on log Z than this, in nats, earns a warning.
 _DOUBTFUL = 1.0
+_PLAIN = (Number, np.bool_)
 
 
 class BoltzmannMachine(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
@@ -243,10 +245,12 @@ class BoltzmannMachine(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEs
             raise ValueError(f"binarize must be None or a number; got {self.binarize!r}")
         if isinstance(X, pd.DataFrame):
             for name, column in X.select_dtypes(exclude=["number", "bool"]).items():
-                for text in [cell for cell in column.unique() if isinstance(cell, str)][:1]:
+                for text in [x for x in column.dropna().unique() if not isinstance(x, _PLAIN)][:1]:
                     raise ValueError(f"column {name!r} holds {text!r}, but a unit is 0, 1 or NaN")
         finite = False if self.binarize is None else "allow-nan"
-        X = validate_data(self, X, reset=reset, accept_sparse="csr", ensure_all_finite=finite)
+        X = validate_data(
+            self, unmasked(X), reset=reset, accept_sparse="csr", ensure_all_finite=finite
+        )
         return binary.binary_values(X, self.binarize, getattr(self, "feature_names_in_", None))
 
     def _begin(self) -> None:

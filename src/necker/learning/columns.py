@@ -126,7 +126,8 @@ class Column:
         """Undo `record`."""
         bins = record["scale"] and [record["scale"][part] for part in ("lows", "means", "highs")]
         scale = Scale(*np.array(bins, float)) if bins else None
-        return cls(record["name"], record["kind"], tuple(record["labels"]), scale, record["whole"])
+        name = tuple(record["name"]) if isinstance(record["name"], list) else record["name"]
+        return cls(name, record["kind"], tuple(record["labels"]), scale, record["whole"])
 
 
 def as_numbers(name: Hashable, cells: pd.Series) -> Floats:
