@@ -135,3 +135,14 @@ def test_an_unreadable_image_stops_the_run_unless_skipped(command):
 )
 def test_bad_input(command, message):
     assert message in run(*command.split(), code=2).stderr
+
+
+def test_names_stay_text_in_errors_and_short_formulas_in_csv():
+    shutil.copy("test/T/000.png", "=1")
+    assert run("classify", "model", "=1", "--csv").stdout.splitlines()[1].startswith("'=1,")
+    Path("\x1b[2J.png").write_text("")
+    assert "\\x1b[2J.png: not an image" in run("classify", "model", "\x1b[2J.png", code=2).stderr
+
+
+def test_answers_are_not_written_under_the_name_of_another_format():
+    assert "end in .csv" in run("classify", "model", "test", "-o", "a.xlsx", code=2).stderr

@@ -295,3 +295,13 @@ def test_bad_input_to_fit(images, labels, settings, message):
 def test_bad_input_to_predict(model, images, message):
     with pytest.raises(ValueError, match=message):
         deepcopy(model).predict(images)
+
+
+def test_an_image_a_little_brighter_than_any_before_is_not_taken_for_bytes():
+    model, images = fitted(IMAGES / 255 * 1.9), UNSEEN[:60] / 255
+    assert (model.predict(images * 2.2) == model.predict(images * 1.9)).mean() > 0.8
+
+
+def test_a_missing_label_is_named():
+    with pytest.raises(ValueError, match="image 1 has no label"):
+        fitted(IMAGES[:3], ["a", None, "b"])

@@ -41,9 +41,12 @@ def classify(
 ) -> None:
     """Give the likeliest class of each image, with its probability."""
     from necker.files.folders import find_images
+    from necker.files.probabilities import check_suffix
     from necker.files.results import as_text, write_table
     from necker.pyramid.calibration import probabilities
 
+    if output and output.suffix:
+        check_suffix(output, (".csv", ".tsv"))
     model = images.load_classifier(model_file, threads)
     classes = [str(name) for name in model.classes_]
     listing = find_images(places, classes)

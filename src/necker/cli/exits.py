@@ -7,6 +7,8 @@ from typing import Any, NoReturn
 
 import typer
 
+from necker.cli.printing import printable
+
 BAD_INPUT = 2
 NOT_MIXED = 3
 INTERRUPTED = 130
@@ -14,7 +16,7 @@ INTERRUPTED = 130
 
 def stop(message: str, code: int) -> NoReturn:
     """End the command with a message on standard error."""
-    print(f"necker: {message}", file=sys.stderr)
+    print("necker:", "\n".join(map(printable, message.split("\n"))), file=sys.stderr)
     raise typer.Exit(code)
 
 

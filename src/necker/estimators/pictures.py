@@ -111,6 +111,8 @@ def as_labels(y: Any, count: int) -> NDArray:
     labels = check_array(labels, ensure_2d=False, dtype=None, input_name="y", ensure_min_samples=0)
     if len(labels) != count:
         raise ValueError(f"there are {count} images but {len(labels)} labels")
+    if labels.dtype == object and None in (listed := labels.tolist()):
+        raise ValueError(f"image {listed.index(None)} has no label")
     # The check looks at the distinct labels alone, since two images a class are not a mistake.
     check_classification_targets(np.tile(np.array(list(dict.fromkeys(labels)), labels.dtype), 3))
     return labels

@@ -44,5 +44,6 @@ def write_json(path: Path, record: dict[str, Any]) -> None:
 def as_text(name: Hashable) -> str:
     """A name as a cell that a spreadsheet will not run as a formula."""
     text = str(name)
-    formula = text.startswith(("=", "+", "-", "@", "\t", "\r")) and not text[1:].isdecimal()
+    signed = text.startswith(("+", "-")) and text[1:].isdecimal()
+    formula = text.startswith(("=", "+", "-", "@", "\t", "\r")) and not signed
     return f"'{text}" if formula else text

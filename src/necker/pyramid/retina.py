@@ -122,7 +122,7 @@ class Retina:
         least, most = stack.min((1, 2, 3), keepdims=True), stack.max((1, 2, 3), keepdims=True)
         whites = np.full(most.shape, self.white)
         if self.white == 1 and self.low >= 0:
-            whites[most > 2] = 255
+            whites[most > 2 * max(self.high, 1)] = 255
         elif self.white == 255 and self._nominal and stack.dtype.kind == "f":
             whites[most <= 1] = 1
         if self._nominal and (odd := (least < -whites / 2) | (most > 2 * whites)).any():
