@@ -147,6 +147,8 @@ def test_what_the_gpu_cannot_do_is_refused(monkeypatch):
         anneal(PAIR, device="gpu")
     with pytest.raises(ValueError, match="no groups or tables"):
         Chains(Network.from_factors({("a",): [1, 2, 3]}), device="cuda")
+    with pytest.raises(ValueError, match="no declared constraints"):
+        anneal(PAIR, constraints=[([0, 1], 1)], device="cuda")
     with pytest.raises(ValueError, match="order must be 'fastest'"):
         Chains(PAIR, order="listed", device="cuda").advance(1)
     monkeypatch.setattr(gpu, "find_spec", lambda _: None)

@@ -71,6 +71,8 @@ def anneal(
     if chains is not None and check_count(chains, "chains") > MAX_CHAINS:
         raise ValueError(f"{chains:,} chains are more than the limit of {MAX_CHAINS:,}")
     most = inf if sweeps is None else check_count(sweeps, "sweeps")
+    if on_gpu(device) and constraints is not None and list(constraints):
+        raise ValueError("device 'cuda' takes no declared constraints; use device 'cpu' for them")
     threads = thread_count(threads)
     workers = worker_count(executor, 1 if on_gpu(device) else threads)
     needed = _BYTES_TO_SEARCH[0] * network.size + _BYTES_TO_SEARCH[1] * network.graph.links
