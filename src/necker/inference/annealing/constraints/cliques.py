@@ -86,14 +86,14 @@ def _cover(
             while True:
                 members[begin + length], joined_at[length] = newest, strength
                 length += 1
-                k, end = np.int64(starts[newest]), np.int64(starts[newest + 1])
+                at, end = np.int64(starts[newest]), np.int64(starts[newest + 1])
                 kept, best = 0, 0
                 for place in range(waiting):
                     j = candidates[place]
-                    while k < end and neighbours[k] < j:
-                        k += 1
-                    if k < end and neighbours[k] == j and weights[k] > 0:
-                        tie = weights[k]
+                    while at < end and neighbours[at] < j:
+                        at += 1
+                    if at < end and neighbours[at] == j and weights[at] > 0:
+                        tie = weights[at]
                         if level and tie > first:
                             tie = first * (first / tie)
                         candidates[kept], ties[kept] = j, min(ties[place], tie)
