@@ -1,4 +1,5 @@
 import csv
+from datetime import datetime
 from pathlib import Path
 
 import numpy as np
@@ -61,6 +62,7 @@ def test_only_blanks_change_and_they_follow_their_column():
         lambda text: text + "Total,,660.00,495\n",
         lambda text: text + "Total,,660.00,495\nSource: the shop,,,\nprices in euros\n",
         lambda text: text + ",,,\nAll prices in euros,,,\n",
+        lambda text: "Stock list,March,,\n" + text,
         lambda text: "sep=;\n" + text.replace(",", ";"),
         lambda text: text.replace("blue", "BLUE", 1),
         lambda text: text.replace("red", '"red, ""dark""\nred"').replace("blue", '"blue"'),
@@ -100,6 +102,8 @@ def test_new_numbers_are_spelled_like_the_old(texts, decimal, number, spelled):
         (TABLE + "red,007,-,3\n", "line 64: column 'price' holds '-' among numbers"),
         ("a;b\n1.234;x\n999;y\n", "line 2: column 'a' holds '1.234', which may be"),
         ("a,b,c\n1,x|y,2\n2,x|z\n3,y|z,4\n4,x|y,\n", "line 3: 2 cells"),
+        (TABLE + "red,007,#DIV/0!,3\n", "line 64: column 'price' holds '#DIV/0!' among"),
+        ("a,b\n12%,x\n0.5,y\n", "line 3: column 'a' holds '0.5' among percentages"),
         (HEADER, "no rows of data"),
         ("", "no rows of data"),
     ],
@@ -218,3 +222,18 @@ def test_a_hint_for_excel_is_no_header_and_a_lone_cell_is_no_note():
 def test_text_that_a_sheet_cannot_hold_is_refused():
     learn(TABLE.replace("red", "r\x01d"))
     assert "column 'colour' holds a control" in run("sample m.necker -n 30 -o new.xlsx", 2)
+
+
+def test_a_tiny_neighbour_adds_no_noise_to_a_number():
+    assert Style.of(["0.5", "0.03", "0.2", "1e-120"], ".").spell(0.321) == "0.321"
+
+
+def test_dates_that_stop_early_in_a_sheet_are_not_filled_as_text():
+    book = openpyxl.Workbook()
+    book.active.append(["day", "price"])
+    for k in range(30):
+        book.active.append([datetime(2020, 1, 1 + k % 2) if k < 9 else None, k % 3 or None])
+    book.save("t.xlsx")
+    run("fill t.xlsx -o out.xlsx --seed 0")
+    days = [cell.value for cell in openpyxl.load_workbook("out.xlsx").active["A"]]
+    assert days == [cell.value for cell in book.active["A"]]

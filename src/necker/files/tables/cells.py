@@ -16,6 +16,7 @@ _BLANKS = ("", "?", "#n/a", "<na>")
 _MARKERS = ("na", "n/a", "nan", "null")
 # These may mean a blank, or zero, or something else.
 _DOUBTFUL = ("-", "--", "\u2013", "\u2014", ".", "..", "none", "missing", "unknown", "inf", "-inf")
+_FAILED_FORMULAS = ("#div/0!", "#name?", "#null!", "#num!", "#ref!", "#value!")
 
 # Makes the error for a cause and the row where it first shows.
 Complain = Callable[[str, int], Exception]
@@ -78,6 +79,11 @@ class Cells:
         if len(marks) == 2 and decimal is None:
             mark = self._harmless_mark(texts, complain)
             numbers[self._rest] = to_numbers(texts, mark)
+        if "%" in units:
+            bare = np.array(["%" not in text for text in self.texts]) & (abs(numbers) > 0)
+            if (fractions := bare & (abs(numbers) <= 1)).any():
+                cause = f"holds {quoted(self.texts[fractions][0])} among percentages"
+                raise complain(f"{cause}, which may be a share: add its %", self._first(fractions))
         return numbers[self.codes], Style.of(texts, mark)
 
     def _usual_spellings(self) -> NDArray:
@@ -88,7 +94,7 @@ class Cells:
 
     def _check_strays(self, numeric: NDArray, odd: NDArray, complain: Complain) -> None:
         """Stop at a few words among numbers, which would turn the numbers into labels."""
-        doubtful = self._lower[odd].isin(_DOUBTFUL).all() and not self._kept[odd].any()
+        doubtful = (self._lower[odd].isin(_DOUBTFUL + _FAILED_FORMULAS) & ~self._kept[odd]).all()
         share = numeric[self.codes].sum() / self._rest[self.codes].sum()
         many = numeric.sum() > 8 and (share > 0.95 or (share > 0.5 and odd.sum() <= 5))
         if numeric.any() and (doubtful or many):
@@ -129,3 +135,14 @@ def looks_like_data(first: str, beneath: NDArray) -> bool:
     known = [text for text in rest if text.lower() not in (*_BLANKS, *_MARKERS)]
     fits = are_numbers([first, *known], ".") | are_numbers([first, *known], ",")
     return bool(first) and (first in rest or (len(known) > 0 and bool(fits.all())))
+
+
+def is_title(first: NDArray, second: NDArray, beneath: NDArray) -> bool:
+    """Whether a row with gaps stands above a fuller one that gives names to columns of numbers."""
+    named = [k for k, text in enumerate(second.tolist()) if text.strip()]
+    if 2 * sum(bool(text.strip()) for text in first.tolist()) > len(named) + 1 or len(beneath) < 3:
+        return False
+    if any(looks_like_data(second[k], beneath[:, k]) for k in named):
+        return False
+    words = [k for k in named if second[k].strip().lower() not in (*_BLANKS, *_MARKERS, *_DOUBTFUL)]
+    return any(not first[k].strip() and looks_like_data("0", beneath[:, k]) for k in words)

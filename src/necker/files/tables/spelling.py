@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from decimal import Decimal
 from typing import Self
 
 import numpy as np
@@ -85,9 +86,11 @@ class Style:
 
     def spell(self, number: float) -> str:
         """A number as the column would write it."""
-        digits, _, power = f"{abs(number):,.{self.places}{self.power or 'f'}}".lower().partition(
-            "e"
+        # Past 15 figures, a float's digits are noise.
+        size = (
+            Decimal(f"{abs(number):.15g}") if self.places > 15 and not self.power else abs(number)
         )
+        digits, _, power = f"{size:,.{self.places}{self.power or 'f'}}".lower().partition("e")
         whole, _, fraction = digits.partition(".")
         sign = "-" if number < 0 and digits.strip("0.") else ""
         fraction = fraction.rstrip("0").ljust(self.shown, "0")

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from necker.files.source import FileError, quoted
-from necker.files.tables.cells import Cells, folded, looks_like_data
+from necker.files.tables.cells import Cells, folded, is_title, looks_like_data
 from necker.files.tables.delimited import Delimited
 from necker.files.tables.spelling import Style
 from necker.model.variables import nearest
@@ -138,7 +138,9 @@ class Table:
             texts = [text for text in cells[record].tolist() if text.strip()]
             short = counts[record] != width or _SEPARATOR_HINT.fullmatch(texts[0])
             padded = header is not False and width > 2 and self._outnumbered(records[titles + 1 :])
-            if not ((len(texts) <= 1 and (short or padded)) or (short and texts[0][0] == "#")):
+            plain = (len(texts) <= 1 and (short or padded)) or (short and texts[0][0] == "#")
+            second, beneath = cells[records[titles + 1]], cells[records[titles + 2 : titles + 202]]
+            if not (plain or (padded and is_title(cells[record], second, beneath))):
                 break
             titles += 1
         records = records[titles:]

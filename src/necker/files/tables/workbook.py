@@ -46,12 +46,15 @@ class Workbook:
         if height * width > MAX_CELLS:
             raise FileError(f"{path}: the limit for a sheet is {MAX_CELLS:,} cells; save it as CSV")
         self.cells = np.zeros((height, width), TEXT)
-        self.dates: set[int] = set()
+        timed = np.zeros((height, width), bool)
         for record, row in enumerate(rows[:height]):
             self.cells[record, : used[record]] = [_text(cell) for cell in row[: used[record]]]
-            if record >= height // 2:  # well beneath any title
-                self.dates.update(k for k, cell in enumerate(row) if isinstance(cell, _TIMES))
-        self.counts = width * (np.strings.strip(self.cells) != "").any(axis=1)
+            timed[record, : used[record]] = [isinstance(x, _TIMES) for x in row[: used[record]]]
+        known = np.strings.strip(self.cells) != ""
+        # A lone date near the top belongs to a title.
+        dated = timed[height // 2 :].any(axis=0) | (2 * timed.sum(axis=0) >= known.sum(axis=0))
+        self.dates = set(np.flatnonzero(dated & timed.any(axis=0)).tolist())
+        self.counts = width * known.any(axis=1)
 
     def _choose(self, name: str | None) -> Any:
         sheets = self._book.worksheets
