@@ -70,6 +70,22 @@ def test_strokes_are_read_in_every_form(name):
     assert (classes == TRUTH)[classes > 0].mean() > 0.995
 
 
+def test_a_map_keeps_its_numbers_even_where_a_class_covers_most_of_it():
+    numbers = np.zeros_like(STROKES)
+    numbers[:, :100], numbers[:, 130:] = 2, 5
+    save("a.png", IMAGE)
+    save("s.png", numbers)
+    run("segment a.png s.png -o out.png --seed 0")
+    assert (read_image("out.png") == numbers)[numbers > 0].all()
+
+
+def test_a_class_painted_fainter_than_the_others_is_kept():
+    opacity = np.uint8([0, 255, 100, 255])[STROKES]
+    opacity[0, 0] = 5
+    save("s.png", np.dstack([PAINTS[STROKES], opacity]))
+    assert (read_strokes("s.png", IMAGE).classes == STROKES).all()
+
+
 def test_a_stroke_whose_colour_is_unclear_is_not_dropped():
     canvas = soft(255)
     canvas[2, :150] = np.random.default_rng(0).integers(100, 140, (150, 3))

@@ -15,12 +15,16 @@ Bytes = NDArray[np.uint8]
 
 SAME_PAINT = 48  # the most that compression is taken to move a channel
 UNTOUCHED = 0.6  # the least share of a file that has no paint on it
+TRACE = 0.1  # of the strongest paint's opacity; anything fainter is what an eraser left
 LEAST_PAINT, LEAST_STROKE = 8, 100  # pixels
 
 
 @dataclass(frozen=True, eq=False)
 class Strokes:
-    """`classes` is 0 where unmarked; class k was painted in `paints[k - 1]`, darkest first."""
+    """`classes` is 0 where unmarked; class k was painted in `paints[k - 1]`, darkest first.
+
+    A map of class numbers keeps its numbers, and has no paints.
+    """
 
     classes: Bytes
     paints: Bytes
@@ -31,8 +35,11 @@ def read_strokes(path: PathLike, image: NDArray) -> Strokes:
     """The strokes for `image` in a file. Each colour of paint is one class."""
     layer = read_image(path, alpha=True)
     images.check_same_size(image, layer, f"{path}: the image and its strokes")
-    if layer.dtype != np.uint8 and layer.min() >= 0 and layer.max() <= MOST_CLASSES:
-        layer = layer.astype(np.uint8) if (layer % 1 == 0).all() else layer  # class numbers
+    if layer.min() >= 0 and 1 < layer.max() <= MOST_CLASSES and (layer % 1 == 0).all():
+        grey = images.checked(layer, str(path))
+        if grey.shape[2] == 1 and layer.shape[2:] != (4,):
+            no_paint = np.zeros((0, 3), np.uint8)
+            return Strokes(grey[..., 0].astype(np.uint8), no_paint, "a map of class numbers")
     canvas, painted, form = _find_paint(path, layer, images.as_seen(image))
     colours = canvas[painted]
     codes, first, numbers = np.unique(_codes(colours), return_index=True, return_inverse=True)
@@ -61,7 +68,7 @@ def _find_paint(path: PathLike, layer: NDArray, photo: Bytes) -> tuple[Bytes, ND
     # Paint adds to both; what is left is the picture, which is either there or not.
     is_copy = from_photo.mean() < from_ground.mean()
     if not is_copy and layer.shape[2:] == (4,) and (layer[..., 3] == 0).any():
-        return layer[..., :3], layer[..., 3] > layer[..., 3].max() // 2, "a transparent layer"
+        return layer[..., :3], _covered(layer[..., 3]), "a transparent layer"
     change = from_photo if is_copy else from_ground
     if np.quantile(change[::3, ::3], UNTOUCHED) > SAME_PAINT / 2:
         raise ValueError(
@@ -73,6 +80,15 @@ def _find_paint(path: PathLike, layer: NDArray, photo: Bytes) -> tuple[Bytes, ND
     lossy = slight and len(np.unique(_codes(canvas[change > 0][:100_000]))) > MOST_CLASSES
     form = "a painted copy" if is_copy else "strokes on a plain ground"
     return canvas, change > SAME_PAINT * lossy, form
+
+
+def _covered(alpha: Bytes) -> NDArray[np.bool_]:
+    """Where each stroke has over half of its own opacity, as one class may be painted fainter."""
+    strokes, count = ndimage.label(alpha, np.ones((3, 3)))
+    peaks, inked = np.zeros(count + 1, np.uint8), alpha > 0
+    np.maximum.at(peaks, strokes[inked], alpha[inked])
+    peaks[peaks < alpha.max() * TRACE] = 255
+    return alpha > peaks[strokes] // 2
 
 
 def _has_rims(painted: NDArray, numbers: NDArray, count: int) -> bool:
