@@ -228,3 +228,11 @@ def with_cost(value):
 def test_bad_grids_are_refused(costs, options, message):
     with pytest.raises(ValueError, match=message):
         LabelGrid(costs, **options)
+
+
+def test_merging_ends_where_the_last_link_is_vanishingly_weak():
+    down = np.zeros((19, 60))
+    down[0, 0] = np.exp(-103)
+    costs = np.zeros((20, 60, 2), np.float32)
+    costs[..., 0] = 1
+    assert LabelGrid(costs, down=down).anneal(rng=0).labels.all()

@@ -113,6 +113,8 @@ class Levels:
         levels: list[Regions] = []
         while not levels or (len(sizes) > FEWEST_NODES and links.weights.any()):
             levels.append(Regions.by_strength(links, sizes, self.effort.rng))
+            if len(levels[-1]) == len(sizes):  # the links left are too weak for float32 to rank
+                break
             links = levels[-1].links
             sizes = np.bincount(levels[-1].parents, sizes).astype(np.float32)
         return levels
