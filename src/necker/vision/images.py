@@ -13,6 +13,7 @@ Floats = NDArray[np.float32]
 
 MOST_PIXELS = 120_000_000
 MOST_COSTS = 2**31  # pixels times labels
+STRAY = 4  # a hot or dead pixel lies this many times the others' range beyond them
 
 
 def checked(image: Any, name: str) -> NDArray:
@@ -36,7 +37,7 @@ def checked(image: Any, name: str) -> NDArray:
         y, x, _ = np.unravel_index(finite.argmin(), pixels.shape)
         raise ValueError(f"{name} has NaN or infinity at row {y}, column {x}")
     if pixels.shape[2] in (2, 4):
-        white = white_of(pixels)
+        white = white_of(pixels.max(keepdims=True))  # even one opaque pixel shows the scale
         blend = white - (white - pixels[..., :-1]) * (pixels[..., -1:] / np.float32(white))
         pixels = (blend if pixels.dtype.kind == "f" else np.rint(blend)).astype(pixels.dtype)
     grey = pixels.shape[2] == 3 and all(
@@ -45,12 +46,31 @@ def checked(image: Any, name: str) -> NDArray:
     return pixels[..., :1] if grey else pixels
 
 
-def white_of(pixels: NDArray) -> float:
-    """The value of white: that of the type or, where it has none, the nearest usual one."""
+def white_of(pixels: NDArray, brightest: float = 1.0) -> float:
+    """The value of white: that of the type or, where it has none, the nearest usual one.
+
+    `brightest` is the share of white that the image is expected to reach.
+    """
     if pixels.dtype.kind == "u" and pixels.itemsize <= 2:
         return float(np.iinfo(pixels.dtype).max)
-    peak = pixels.max()
-    return 1.0 if peak <= 2 else 255.0 if peak <= 510 else 65535.0
+    most = min(16 * brightest, 2 * max(brightest, 1)) if brightest > 0 else 2
+    peak = usual_range(pixels)[1]
+    return next((white for white in (1.0, 255.0) if peak <= most * white), 65535.0)
+
+
+def usual_range(pixels: NDArray) -> tuple[float, float]:
+    """The darkest and lightest values, less any few so far out that they would flatten the rest."""
+    least, most = float(pixels.min()), float(pixels.max())
+    if pixels.itemsize == 1 or pixels.size < 100:
+        return least, most
+    some = np.sort(pixels.flat[:: pixels.size // 20_000 | 1])
+    strays = len(some) // 1000 + 1
+    low, high = float(some[strays]), float(some[-1 - strays])
+    span = high - low
+    return (
+        low - span if 0 < STRAY * span < low - least else least,
+        high + span if 0 < STRAY * span < most - high else most,
+    )
 
 
 def size_of(pixels: NDArray) -> str:

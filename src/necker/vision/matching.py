@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from necker.compiling import lean_kernel
 from necker.engine.vectors import count_bits
-from necker.vision.images import Floats, blur, to_bytes
+from necker.vision.images import Floats, blur, to_bytes, usual_range
 
 Bytes = NDArray[np.uint8]
 
@@ -55,7 +55,7 @@ def level_exposure(left: NDArray, right: NDArray, count: int) -> tuple[Bytes, By
     """
     if left.shape[2] != right.shape[2]:
         left, right = (view.mean(2, np.float32, keepdims=True) for view in (left, right))
-    left, right = (to_bytes(view, float(view.min()), float(view.max())) for view in (left, right))
+    left, right = (to_bytes(view, *usual_range(view)) for view in (left, right))
     rows = slice(None, None, max(1, len(left) // TONE_ROWS))
     costs = match_costs(View.of(left).part(rows), View.of(right).part(rows), count, False)
     along_rows = costs.transpose(0, 2, 1)[:, :, None]

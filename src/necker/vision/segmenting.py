@@ -114,7 +114,7 @@ def segment(
     classes, marks = _checked_strokes(strokes, pixels)
     count, white = len(classes), images.white_of(pixels)
     images.check_room(pixels, count, "classes")
-    low, high = float(pixels.min()) / white, float(pixels.max()) / white
+    low, high = (value / white for value in images.usual_range(pixels))
     tones = (0.0, 1.0) if 0 <= low <= high - 0.5 <= 0.5 else (low, high)
     shown, halvings = _as_bytes(pixels, tones), halvings_for(pixels)
     with effort.watch:
@@ -148,7 +148,7 @@ def segment(
 
 
 def _as_bytes(pixels: NDArray, tones: tuple[float, float]) -> NDArray[np.uint8]:
-    white = images.white_of(pixels)
+    white = images.white_of(pixels, tones[1])
     return images.to_bytes(pixels, tones[0] * white, tones[1] * white)
 
 

@@ -6,11 +6,12 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from necker.vision.images import Floats
+from necker.vision.images import Floats, usual_range
 
 MOST_TONES = 16
 CERTAIN = 40.0  # a cost that no neighbours can outweigh
 OUTLIER = 7.0  # the most that one grey or coloured pixel can say
+FARTHEST = 1000  # times the usual range, which keeps a stray pixel's squares within float32
 BORROWED = 500  # pixels' worth of the noise at large, in the noise of each tone
 PATCHES = 8000
 LEAST_PATCHES = 8  # that must show a tone for it to count
@@ -73,8 +74,9 @@ def _swapped(tones: NDArray, symbols: NDArray[np.uint8]) -> Evidence:
 
 def _added(image: NDArray, count: int | None, rng: np.random.Generator) -> Evidence:
     planes = np.moveaxis(image, 2, 0).astype(float)
-    low, span = planes.min(), np.ptp(planes) or 1.0
-    planes = ((planes - low) / span).astype(np.float32, order="C")
+    low, high = usual_range(image)
+    span = high - low or 1.0
+    planes = ((planes - low) / span).clip(-FARTHEST, FARTHEST).astype(np.float32, order="C")
     y, x = rng.integers(0, image.shape[:2], (PATCHES, 2)).T
     padded = np.pad(planes, ((0, 0), (2, 2), (2, 2)), "reflect")
     patches = sliding_window_view(padded, (5, 5), (1, 2))[:, y, x].reshape(len(planes), -1, 25)
@@ -93,7 +95,7 @@ def _added(image: NDArray, count: int | None, rng: np.random.Generator) -> Evide
     # Soft edges stray from the tones even where there is no noise.
     spread = max(noise, 0.15 * gaps[gaps > 0].min(initial=1))
     costs = (distances - distances.min(0)) * np.float32(0.5 / spread**2)
-    tones = low + span * tones.clip(0, 1).astype(float)
+    tones = (low + span * tones.astype(float)).clip(float(image.min()), float(image.max()))
     tones = (tones if image.dtype.kind == "f" else np.rint(tones)).astype(image.dtype)
     return Evidence(tones, np.minimum(costs, np.float32(OUTLIER)), noise * span)
 
