@@ -96,6 +96,7 @@ def test_given_drawings_are_used_and_named_as_text():
         ({"labels": lambda x: x // 2 * 2}, "0 drawings of"),
         ({"images": lambda x: x[:, :28, :28]}, "(n, 32, 32)"),
         ({"images": lambda x: 255 - x}, "light lines on a dark ground"),
+        ({"images": lambda x: x // 16}, "from 0 to 255 or from 0 to 1"),
         ({"class_names": lambda x: x.astype(object)}, "Object arrays cannot be loaded"),
     ],
 )

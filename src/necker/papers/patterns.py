@@ -71,8 +71,9 @@ class Patterns:
                 needed = f"each of {', '.join(CLASSES)} needs at least {FEWEST}"
                 raise ValueError(f"it has {len(own)} drawings of {name!r}; {needed}")
             by_class[name] = retina(own).reshape(own.shape) > 0
-            if by_class[name].mean() > 0.5:
-                raise ValueError(f"the drawings of {name!r} must be light lines on a dark ground")
+            if not 0 < by_class[name].mean() <= 0.5:
+                wanted = "light lines on a dark ground, from 0 to 255 or from 0 to 1"
+                raise ValueError(f"the drawings of {name!r} must be {wanted}")
         return cls(by_class, source)
 
     def split(self, classes: Sequence[str], tested: int, rng: np.random.Generator) -> Split:
