@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from sampling_models import torus
 
-from necker.engine.factored import strategy_for
+from necker.engine.choice import strategy_for
 from necker.engine.sparse_metropolis import metropolis_sweeps
 from necker.engine.words import random_words
 
