@@ -87,3 +87,15 @@ def test_blur_matches_its_twin():
 def test_bad_input_is_refused(image, levels, message):
     with pytest.raises(ValueError, match=message):
         denoise(image, levels)
+
+
+@pytest.mark.parametrize("kind, white", [(np.uint8, 255), (np.uint16, 65535)])
+def test_the_ink_of_a_nearly_blank_page_is_kept_and_its_specks_are_not(kind, white):
+    rng = np.random.default_rng(0)
+    page = rng.normal(0.8, 0.02, (400, 400))
+    page[rng.random(page.shape) < 2e-4] = 0.1
+    assert len(denoise(kind(white * page), rng=0).levels) == 1
+    page[100:104, 50:60] = 0.1
+    found = denoise(kind(white * page), rng=0)
+    assert (found.image[100:104, 50:60] < white / 2).mean() > 0.8
+    assert (found.image < white / 2).sum() < 45

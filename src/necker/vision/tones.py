@@ -6,7 +6,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from necker.vision.images import Floats, usual_range
+from necker.vision.images import Floats, blur, usual_range
 
 MOST_TONES = 16
 CERTAIN = 40.0  # a cost that no neighbours can outweigh
@@ -88,7 +88,7 @@ def _added(image: NDArray, count: int | None, rng: np.random.Generator) -> Evide
         planes, medians = _evenly_lit(planes, medians, (y, x), noise)
     tones = _peaks(medians, max(0.4 * noise, 0.025), count)
     if len(tones) < 2:  # strokes too thin for a median to keep
-        tones = _parted(planes[:, y, x].T, tones[0], noise, wanted=count is not None)
+        tones = _parted(planes, (y, x), tones[0], noise, wanted=count is not None)
     tones = tones[np.argsort(tones.sum(1))].astype(np.float32)
     distances = np.array([np.square(planes - tone[:, None, None]).sum(0) for tone in tones])
     gaps = np.linalg.norm(tones[:, None] - tones, axis=2)
@@ -150,11 +150,19 @@ def _peaks(points: NDArray, radius: float, count: int | None) -> NDArray:
     return np.array((peaks + slopes if count > 2 else peaks)[:count])
 
 
-def _parted(pixels: NDArray, ground: NDArray, noise: float, wanted: bool) -> NDArray:
+def _parted(
+    planes: Floats, places: tuple[NDArray, NDArray], ground: NDArray, noise: float, wanted: bool
+) -> NDArray:
     """The tone of the `ground` and that of the pixels which noise cannot have moved so far."""
+    pixels, reach = planes[:, *places].T, 4 * noise * np.sqrt(len(ground)) + 0.1
     distances = np.linalg.norm(pixels - ground, axis=1)
-    far = distances > 4 * noise * np.sqrt(len(ground)) + 0.1
+    far = distances > reach
     if far.sum() < LEAST_PATCHES:
+        # The sample can miss the ink of a nearly blank page. Ink, unlike outliers, lies together.
+        stray = np.linalg.norm(planes - ground.astype(np.float32)[:, None, None], axis=0) > reach
+        ink = stray & (blur(stray, 1) > 2.5 / 9)
+        if ink.sum() >= max(LEAST_PATCHES, stray.sum() / 10):
+            return np.array([ground, np.median(planes[:, ink], 1)])
         if not wanted:
             return ground[None]
         far = distances >= np.quantile(distances, 0.999)
