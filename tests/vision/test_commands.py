@@ -70,9 +70,10 @@ def test_strokes_are_read_in_every_form(name):
     assert (classes == TRUTH)[classes > 0].mean() > 0.995
 
 
-def test_a_map_keeps_its_numbers_even_where_a_class_covers_most_of_it():
-    numbers = np.zeros_like(STROKES)
-    numbers[:, :100], numbers[:, 130:] = 2, 5
+@pytest.mark.parametrize("kind, classes", [(np.uint8, (2, 5, 6)), (np.uint16, (100, 200, 600))])
+def test_a_map_keeps_its_numbers_even_where_a_class_covers_most_of_it(kind, classes):
+    numbers = np.zeros(STROKES.shape, kind)
+    numbers[:, :100], numbers[:, 130:140], numbers[:, 150:] = classes
     save("a.png", IMAGE)
     save("s.png", numbers)
     run("segment a.png s.png -o out.png --seed 0")

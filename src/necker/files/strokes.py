@@ -26,7 +26,7 @@ class Strokes:
     A map of class numbers keeps its numbers, and has no paints.
     """
 
-    classes: Bytes
+    classes: NDArray[np.integer]
     paints: Bytes
     form: str
 
@@ -35,11 +35,9 @@ def read_strokes(path: PathLike, image: NDArray) -> Strokes:
     """The strokes for `image` in a file. Each colour of paint is one class."""
     layer = read_image(path, alpha=True)
     images.check_same_size(image, layer, f"{path}: the image and its strokes")
-    if layer.min() >= 0 and 1 < layer.max() <= MOST_CLASSES and (layer % 1 == 0).all():
-        grey = images.checked(layer, str(path))
-        if grey.shape[2] == 1 and layer.shape[2:] != (4,):
-            no_paint = np.zeros((0, 3), np.uint8)
-            return Strokes(grey[..., 0].astype(np.uint8), no_paint, "a map of class numbers")
+    if _is_map(layer):
+        numbered = np.atleast_3d(layer)[..., 0].astype(np.int16)
+        return Strokes(numbered, np.zeros((0, 3), np.uint8), "a map of class numbers")
     canvas, painted, form = _find_paint(path, layer, images.as_seen(image))
     colours = canvas[painted]
     codes, first, numbers = np.unique(_codes(colours), return_index=True, return_inverse=True)
@@ -58,6 +56,16 @@ def read_strokes(path: PathLike, image: NDArray) -> Strokes:
     classes = np.zeros(painted.shape, np.uint8)
     classes[painted] = np.append(np.argsort(order) + 1, 0)[numbers]
     return Strokes(classes, paints[order], form)
+
+
+def _is_map(layer: NDArray) -> bool:
+    """Whether a file holds a few whole numbers, too small to be paint."""
+    most = MOST_CLASSES if layer.dtype == np.uint8 else 2**15 - 1
+    if layer.shape[2:] == (4,) or not (layer.min() >= 0 and 1 < layer.max() <= most):
+        return False
+    values, planes = np.unique(layer), np.atleast_3d(layer)
+    grey = (planes == planes[..., :1]).all()
+    return bool(grey and len(values) <= MOST_CLASSES + 1 and (values % 1 == 0).all())
 
 
 def _find_paint(path: PathLike, layer: NDArray, photo: Bytes) -> tuple[Bytes, NDArray, str]:
