@@ -34,6 +34,10 @@ def _launch(kernel: Any, threads: int, *arguments: Any) -> None:
             kernel[-(-threads // _GROUP), min(threads, _GROUP)](*arguments)
 
 
+def _fetch_words(columns: Any) -> Words:
+    return columns.copy_to_host().view(np.uint64)
+
+
 def _check_room(needed: int, job: str) -> None:
     check_memory(needed, job, cuda.current_context().get_memory_info().free, "GPU")
 
@@ -76,13 +80,13 @@ class Gpu(Strategy):
         """Bring what is kept beside the words up to date."""
 
     def words(self, block: Block) -> Words:
-        placed = block.words.copy_to_host().view(np.uint64)
+        placed = _fetch_words(block.words)
         words = np.empty_like(placed)
         words[self.layout.order] = placed
         return words if block.lanes > LANES else words[:, 0]
 
     def on_host(self, block: Block) -> tuple[Words, Words]:
-        words, free = (x.copy_to_host().view(np.uint64)[:, 0] for x in (block.words, block.free))
+        words, free = (_fetch_words(x)[:, 0] for x in (block.words, block.free))
         return words, free
 
     def work(self, lanes: int) -> int:
