@@ -4,7 +4,7 @@ import _thread
 import json
 import os
 import socket
-from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from concurrent.futures import BrokenExecutor, ProcessPoolExecutor, ThreadPoolExecutor
 from multiprocessing import get_context
 
 import numpy as np
@@ -130,3 +130,18 @@ def test_a_cluster_that_cannot_work_is_named(monkeypatch):
         anneal(NETWORK, executor=idle)
     with pytest.raises(ValueError, match=r"Executor or a Dask Client; got str"):
         anneal(NETWORK, executor="tcp://127.0.0.1:8786")
+
+
+def test_a_pool_that_breaks_midway_keeps_the_best_so_far():
+    class Fragile(ThreadPoolExecutor):
+        left = 3
+
+        def submit(self, *arguments):
+            self.left -= 1
+            if self.left < 0:
+                raise BrokenExecutor
+            return super().submit(*arguments)
+
+    with Fragile(1) as pool:
+        best = anneal(NETWORK, executor=pool, chains=64, sweeps=100_000)
+    assert best.stopped == "lost" and best.energy == NETWORK.energy(best.state) < 0

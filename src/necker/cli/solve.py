@@ -26,6 +26,7 @@ STOPS = {
     "settled": "more effort had stopped paying",
     "proven": "nothing can be better",
     "interrupted": "interrupted",
+    "lost": "CUT SHORT, as the workers were lost",
 }
 
 

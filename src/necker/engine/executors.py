@@ -25,6 +25,10 @@ RESIDENT_MODELS: dict[str, Any] = {}
 _GRACE_SECONDS = 120.0
 
 
+class WorkersLostError(ValueError):
+    """An executor broke, or its scheduler is gone."""
+
+
 class Workers:
     """This process's threads. `width` is the number of tasks that can run at once."""
 
@@ -74,7 +78,8 @@ class _Remote(Workers):
             return [future.result() if _succeeded(future) else None for future in pending]
         except (futures.BrokenExecutor, futures.CancelledError, *self.losses) as error:
             advice = "check that they and any scheduler still run, and have enough memory"
-            raise ValueError(f"the workers were lost ({type(error).__name__}): {advice}") from error
+            cause = type(error).__name__
+            raise WorkersLostError(f"the workers were lost ({cause}): {advice}") from error
         finally:
             for future in pending:
                 future.cancel()

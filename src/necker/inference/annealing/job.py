@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from necker.engine.executors import workers_for
+from necker.engine.executors import WorkersLostError, workers_for
 from necker.engine.gpu import on_gpu
 from necker.engine.pacing import Watch
 from necker.engine.shared import Shared
@@ -224,7 +224,12 @@ class Job:
         where = self.limits.executor, self.limits.workers, self.watch
         with ExitStack() as stack:
             crews = [stack.enter_context(workers_for(each.annealer, *where)) for each in searches]
-            self._run_rounds(Rivalry(list(map(Entrant, searches, crews))), reduction, others)
+            try:
+                self._run_rounds(Rivalry(list(map(Entrant, searches, crews))), reduction, others)
+            except WorkersLostError:
+                if self.best is None:
+                    raise
+                self.watch.stop("lost")
 
     def _run_rounds(self, rivalry: Rivalry, reduction: Reduction, others: RunnersUp | None) -> None:
         watch, self._next_proof = self.watch, 10 * _QUICK_PROOF_SECONDS

@@ -22,7 +22,8 @@ class Solution:
     Attributes
     ----------
     states, energies : up to `keep` distinct states, one to a row, the best first
-    stopped : why it ended: "seconds", "sweeps", "target", "settled", "proven" or "interrupted"
+    stopped : why it ended: "seconds", "sweeps", "target", "settled", "proven", "interrupted",
+        or "lost" if an executor broke
     proven : whether no state is better than the first
     seconds, sweeps : the time taken, compilation apart, and the sweeps that each chain made
     history : a row (seconds, value) for each improvement

@@ -1,0 +1,25 @@
+"""Models that a release saved must open in every later one. Never write these files again."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import necker
+
+FOLDER = Path(__file__).with_name("format1")
+QUESTIONS = {
+    "machine": lambda model, rows: model.score_samples(rows),
+    "imputer": lambda model, rows: model.transform(rows),
+    "pyramid": lambda model, images: model.predict_proba(images),
+    "segmenter": lambda model, image: model.segment(image).labels,
+}
+
+
+@pytest.mark.parametrize("kind", QUESTIONS)
+def test_a_released_model_gives_the_answers_that_it_gave(kind):
+    with np.load(FOLDER / "answers.npz") as saved:
+        question, answer = saved[f"{kind}_question"], saved[f"{kind}_answer"]
+    found = QUESTIONS[kind](necker.load(FOLDER / f"{kind}.necker"), question)
+    # Filling and segmenting draw random numbers, so a few answers may differ a little.
+    assert np.isclose(found, answer, atol=0.2 if kind == "imputer" else 1e-3).mean() > 0.97
