@@ -305,3 +305,10 @@ def test_an_image_a_little_brighter_than_any_before_is_not_taken_for_bytes():
 def test_a_missing_label_is_named():
     with pytest.raises(ValueError, match="image 1 has no label"):
         fitted(IMAGES[:3], ["a", None, "b"])
+
+
+def test_bytes_in_a_16_bit_array_are_not_judged_as_black_images():
+    images, labels = drawings(4, rng=0)
+    model = PyramidClassifier(effort=0.25, random_state=0).fit(images, labels)
+    with pytest.raises(ValueError, match=r"image 0 has 16 bits .* convert it to uint8"):
+        model.predict(images.astype(np.uint16))

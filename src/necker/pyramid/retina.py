@@ -112,6 +112,13 @@ class Retina:
         stack = _checked(stack, first)
         if stack.dtype == np.uint8 and self._nominal:
             return ~stack if self.inverted else stack
+        if stack.dtype == np.uint16 and self._nominal:
+            peaks = stack.max((1, 2, 3))
+            for k in np.flatnonzero((peaks > 1) & (peaks < 256))[:1]:
+                raise ValueError(
+                    f"image {first + k} has 16 bits but no value above {peaks[k]}, so it would "
+                    "look black; if its values run from 0 to 255, convert it to uint8"
+                )
         brightness = stack / (_WHITES.get(stack.dtype.name) or self._whites(stack, first))
         above = self.high - brightness if self.inverted else brightness - self.low
         # A little over a half, so that float32 and uint8 round a tie the same way.
