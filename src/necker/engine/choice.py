@@ -10,10 +10,16 @@ from necker.engine.sparse import Solo, Sparse
 from necker.engine.strategy import SAMPLING_PRECISION, Strategy
 from necker.engine.vectors import LANES
 from necker.engine.wiring import Survey
+from necker.model.graph import Graph
 from necker.model.network import Network
 
 # Up to this many chains advance sooner one by one than in the lanes of a word.
 _FEW_CHAINS = 4
+
+
+def _tolerance(graph: Graph, coldest: float) -> float:
+    """How far rounding may move one term of a gap, for samples at `coldest` and above."""
+    return SAMPLING_PRECISION * coldest / np.sqrt(graph.degrees.max(initial=1))
 
 
 def sampler_for(
@@ -27,7 +33,7 @@ def sampler_for(
 
     `in_order` updates units in the network's own order, and `shuffled` picks each at random.
     """
-    tolerance = SAMPLING_PRECISION * coldest / np.sqrt(survey.graph.degrees.max(initial=1))
+    tolerance = _tolerance(survey.graph, coldest)
     if is_dense(survey.graph, 100) and not shuffled:
         step = survey.step(tolerance * 4, narrowest=1, share=1)
         # Beside a huge term, even the finest step may be too coarse for the others.
@@ -37,22 +43,18 @@ def sampler_for(
             or step < survey.smallest / 1e6
         ):
             return Dense(survey, step)
-    step, reach = survey.step(np.inf, narrowest=1, share=0.98), survey.reach.max(initial=0)
-    exact = survey.is_exact(step, tolerance)
+    step = survey.step(np.inf, narrowest=1, share=0.98)
     past_float32 = coldest < step * 1e-30 and survey.smallest < step * 1e-30
+    solo = shuffled or chains <= _FEW_CHAINS or past_float32
     strategy: Sparse
-    kind: type = np.float64
-    if shuffled or chains <= _FEW_CHAINS or past_float32:
+    if solo:
         strategy = Solo(survey, survey.lay_out(step, in_order=True))
-        strategy.shuffled, strategy.keeps_gaps = shuffled, exact or reach * 2.0**-46 <= tolerance
+        drift = survey.reach.max(initial=0) * 2.0**-46
+        strategy.shuffled = shuffled
+        strategy.keeps_gaps = survey.is_exact(step, tolerance) or drift <= tolerance
     else:
         strategy = Sparse(survey, survey.lay_out(step, in_order))
-        if reach * 2.0**-24 <= tolerance or (exact and reach < step * 2**23):
-            kind = np.float32
-    precise = survey.wire(strategy.layout.order, step, kind, np.zeros(2, np.int64))[0]
-    if exact:
-        # A measure such as 0.1 divides with rounding, which would break ties at zero temperature.
-        np.rint(precise.weights, out=precise.weights), np.rint(precise.biases, out=precise.biases)
+    precise = survey.wire_precisely(strategy.layout.order, step, tolerance, double=solo)[0]
     strategy.precise = precise._replace(neighbours=strategy.layout.wiring.neighbours)
     return strategy
 
@@ -83,8 +85,7 @@ def strategy_for(
     if on_gpu(device):
         if in_order or shuffled:
             raise ValueError("device 'cuda' updates many units at once, so order must be 'fastest'")
-        widest = np.sqrt(network.graph.degrees.max(initial=1))
-        return gpu_strategy(network, resolution or SAMPLING_PRECISION * coldest / widest)
+        return gpu_strategy(network, resolution or _tolerance(network.graph, coldest))
     if network.groups or network.factors:
         return Factored(network, coldest, shuffled)
     survey = Survey(network.graph, network.link_weights, network.biases)

@@ -16,7 +16,13 @@ from necker.engine.noise import (
     leading_bits,
     open_stream,
 )
-from necker.engine.sparse_sampling import ROUGH_ERROR, Singles, rough_odds, rough_scales
+from necker.engine.sparse_sampling import (
+    ROUGH_ERROR,
+    Singles,
+    rough_costs,
+    rough_odds,
+    rough_scales,
+)
 from necker.engine.vectors import convert, high_product, load, reinterpret, where
 from necker.engine.wiring import Wiring
 from necker.engine.words import Words
@@ -38,10 +44,7 @@ def metropolis_sweeps(
         for i in range(np.uint64(len(words))):
             on, flips, unsure = words[i], np.uint64(0), np.uint64(1)
             if i < middle:
-                if i < narrow:
-                    costs = convert(flip_costs(gaps_of(rough, words, i, np.int8), on), np.int16)
-                else:
-                    costs = flip_costs(gaps_of(rough, words, i, np.int16), on)
+                costs = rough_costs(rough, words, i, on, narrow)
                 sure, sizes = costs <= downhill, reinterpret(costs, np.uint16)
                 sizes = where(~(costs < 0), sizes, 0)
                 scaled = where(sizes <= most, sizes * whole + high_product(sizes, part), 0xFFFF)

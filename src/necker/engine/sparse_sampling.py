@@ -66,6 +66,14 @@ def rough_scales(heat: Any, error: float) -> Any:
 
 
 @lean_inlined
+def rough_costs(rough: Wiring, words: Words, i: Any, on: Any, narrow: Any) -> Any:
+    """The cost of flipping place `i`, in int16 lanes. Places before `narrow` are summed in int8."""
+    if i < narrow:
+        return convert(flip_costs(gaps_of(rough, words, i, np.int8), on), np.int16)
+    return flip_costs(gaps_of(rough, words, i, np.int16), on)
+
+
+@lean_inlined
 def _rough_test(costs: Any, draws: Any, scales: Any, doubt: Any) -> Any:
     """The lanes that flip by the logistic rule, and the lanes too close to call."""
     whole, part, most = scales
@@ -104,10 +112,7 @@ def sample_sweeps(
         for i in range(np.uint64(len(words))):
             on, flips, unsure = words[i], np.uint64(0), np.uint64(1)
             if i < middle:
-                if i < narrow:
-                    costs = convert(flip_costs(gaps_of(rough, words, i, np.int8), on), np.int16)
-                else:
-                    costs = flip_costs(gaps_of(rough, words, i, np.int16), on)
+                costs = rough_costs(rough, words, i, on, narrow)
                 flips, unsure = _rough_test(costs, leading_bits(stream), scales, doubt)
             if unsure:
                 exact = flip_costs(gaps_of(precise, words, i, precise.weights), on)

@@ -131,6 +131,19 @@ class Survey:
         _wire(*source, step, np.dtype(kind).kind == "i", order, places, wiring, errors)
         return wiring, errors
 
+    def wire_precisely(
+        self, order: Indices, step: float, tolerance: float, double: bool = False
+    ) -> tuple[Wiring, Floats]:
+        """Like `wire`, in float32 if that is within `tolerance` and not `double`, else float64."""
+        reach, exact = self.reach.max(initial=0), self.is_exact(step, tolerance)
+        single = reach * 2.0**-24 <= tolerance or (exact and reach < step * 2**23)
+        kind = np.float32 if single and not double else np.float64
+        wiring, errors = self.wire(order, step, kind, np.zeros(2, np.int64))
+        if exact:
+            # A measure such as 0.1 divides with rounding, which would break ties when cold.
+            np.rint(wiring.weights, out=wiring.weights), np.rint(wiring.biases, out=wiring.biases)
+        return wiring, errors
+
 
 def _quick_order(graph: Graph, widths: NDArray[np.uint8]) -> Indices:
     """Order units by lane width, then colour, then neighbourhood, then degree.

@@ -140,15 +140,9 @@ class SparseGpu(Gpu):
     """One launch for each colour, with a thread for each unit and 32 chains."""
 
     def __init__(self, survey: Survey, tolerance: float) -> None:
-        step, reach = survey.step(np.inf, narrowest=1), survey.reach.max(initial=0)
-        exact = survey.is_exact(step, tolerance)
-        single = reach * 2.0**-24 <= tolerance or (exact and reach < step * 2**23)
+        step = survey.step(np.inf, narrowest=1)
         order = np.argsort(survey.graph.colours, kind="stable").astype(np.uint32)
-        wiring, errors = survey.wire(
-            order, step, np.float32 if single else np.float64, np.zeros(2, int)
-        )
-        if exact:
-            np.rint(wiring.weights, out=wiring.weights), np.rint(wiring.biases, out=wiring.biases)
+        wiring, errors = survey.wire_precisely(order, step, tolerance)
         super().__init__(survey, Layout(wiring, step, order, errors))
         self.bounds = self.layout.colour_bounds(survey.graph).tolist()
 
