@@ -19,7 +19,7 @@ from scipy import sparse
 
 import necker
 from necker import Chains, Network, anneal
-from necker.inference.annealing import enumeration, job
+from necker.inference.annealing import enumeration, proofs
 from necker.inference.elimination import best_state
 
 
@@ -27,7 +27,7 @@ from necker.inference.elimination import best_state
 def search_only(monkeypatch):
     """Small networks go to the search too, so that exact answers can judge it."""
     monkeypatch.setattr(enumeration, "MOST_UNITS", 0)
-    monkeypatch.setattr(job, "best_state", lambda *_: None)
+    monkeypatch.setattr(proofs, "best_state", lambda *_: None)
 
 
 def hard(size=600, seed=0):
@@ -231,7 +231,7 @@ def test_constraints_that_cannot_be_met_are_never_passed_off(monkeypatch):
     clique = Network.from_factors(dict.fromkeys(itertools.combinations(range(4), 2), 1 - np.eye(3)))
     with pytest.raises(ValueError, match="impossible"):
         anneal(clique)
-    monkeypatch.setattr(job, "best_state", lambda *_: None)
+    monkeypatch.setattr(proofs, "best_state", lambda *_: None)
     with pytest.raises(necker.NotMixedError, match="hard constraint"):
         anneal(clique, sweeps=100)
 

@@ -13,7 +13,7 @@ from scipy.optimize import linear_sum_assignment
 
 from necker import ImpossibleError, Network, anneal
 from necker.engine.pacing import Watch
-from necker.inference.annealing import job
+from necker.inference.annealing import proofs
 from necker.inference.annealing.constraints.exchanges import Exchanges
 from necker.inference.annealing.constraints.recognition import recognise
 from necker.inference.annealing.constraints.screen import may_hold_constraints
@@ -91,7 +91,7 @@ LENGTHS = tour_lengths(roads(8))
 
 @pytest.fixture
 def no_proofs(monkeypatch):
-    monkeypatch.setattr(job, "best_state", lambda *_: None)
+    monkeypatch.setattr(proofs, "best_state", lambda *_: None)
 
 
 @pytest.mark.parametrize("style", ["even", "uneven", "tiny spins"])

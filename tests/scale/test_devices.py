@@ -15,10 +15,10 @@ from necker import Chains, Network, anneal
 from necker.engine import choice, gpu
 from necker.engine.pacing import Watch
 from necker.engine.words import random_words, unpack
-from necker.inference.annealing import enumeration, job
+from necker.inference.annealing import enumeration, proofs
 from necker.inference.tempering.states import States
 from necker.inference.tempering.target import Target
-from necker.inference.tempering.teams import Team
+from necker.inference.tempering.ladders import Ladders
 
 pytest.importorskip("numba_cuda")
 PAIR = Network([[0, 2], [2, 0]], [-1.5, -0.5])
@@ -90,7 +90,7 @@ def test_a_seed_repeats_however_the_sweeps_are_cut(device):
 
 def test_anneal_finds_the_optimum(device, monkeypatch):
     monkeypatch.setattr(enumeration, "MOST_UNITS", 0)
-    monkeypatch.setattr(job, "best_state", lambda *_: None)
+    monkeypatch.setattr(proofs, "best_state", lambda *_: None)
     network = random_spins(8, 40, 0)
     best = anneal(network, sweeps=6, chains=70, rng=0, device=device)
     assert best.sweeps == 6
@@ -98,18 +98,18 @@ def test_anneal_finds_the_optimum(device, monkeypatch):
 
 
 def test_tempering_rounds_swap_and_count_what_the_device_sweeps(device):
-    """A whole `infer` would take the simulator hours, so one team's rounds stand for it."""
+    """A whole `infer` would take the simulator hours, so a few rounds stand for it."""
     target, rng = Target(PAIR, 1.0, None, device), np.random.default_rng(0)
     betas, rounds = np.array([1.0, 0.0]), 10
-    team = Team(target, betas, 0.0, States.of(random_words(rng, 2)), 1, rng, Watch())
-    team.measure(2, 1)
-    words, count = team.draw(32 * rounds // 2, 2)
+    ladders = Ladders(target, betas, 0.0, States.of(random_words(rng, 2)), 1, rng, Watch())
+    ladders.measure(2, 1)
+    words, count = ladders.draw(32 * rounds // 2, 2)
     placed = np.concatenate([unpack(row) for row in words])[:count]
     counts = np.bincount(placed[:, np.argsort(target.strategy.layout.order)] @ [2, 1], minlength=4)
     energies = plain_energies(PAIR, every_state(2))
     assert chisquare(counts, softmax(-energies) * count).pvalue > 1e-4
     assert chisquare(counts, softmax(0 * energies) * count).pvalue < 1e-4  # control: the hot rung
-    assert (team.replicas.lane_at != np.arange(64)).any()
+    assert (ladders.replicas.lane_at != np.arange(64)).any()
 
 
 def test_philox_gives_its_published_answers():

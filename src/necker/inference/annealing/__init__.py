@@ -9,7 +9,8 @@ import numpy as np
 from necker.engine.executors import worker_count
 from necker.engine.gpu import on_gpu
 from necker.engine.workers import check_count, thread_count
-from necker.inference.annealing.job import Job, Limits
+from necker.inference.annealing.job import Job
+from necker.inference.annealing.ledger import Ledger, Limits
 from necker.inference.annealing.solution import Solution
 from necker.model.memory import check_memory
 from necker.model.network import Network, check_network
@@ -78,5 +79,5 @@ def anneal(
     needed = _BYTES_TO_SEARCH[0] * network.size + _BYTES_TO_SEARCH[1] * network.graph.links
     check_memory(needed, "annealing this network")
     limits = Limits(seconds, most, target, chains and int(chains), workers, executor, device)
-    job = Job(network, limits, np.random.default_rng(rng), progress)
+    job = Job(Ledger(network, limits, progress), np.random.default_rng(rng))
     return job.solve(given, constraints, start, int(keep))

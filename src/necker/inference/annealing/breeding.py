@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from necker.engine.words import pack
-from necker.inference.annealing.annealers import Annealer, Find, Harvest, SpinAnnealer
+from necker.inference.annealing.annealer import Annealer, Find, Harvest
+from necker.inference.annealing.spins import SpinAnnealer
 
 # Merging over this many unrelated states leaves a network that is small, but has choices.
 PARTNERS = 5

@@ -6,8 +6,9 @@ import numpy as np
 
 from necker.engine.pacing import Watch
 from necker.engine.words import pack
-from necker.inference.annealing.annealers import Harvest, SpinAnnealer
+from necker.inference.annealing.annealer import Harvest
 from necker.inference.annealing.cooling import Cooling
+from necker.inference.annealing.spins import SpinAnnealer
 from necker.model.graph import Graph
 from necker.model.network import Bits, Network
 from necker.model.variables import Integers, ranks, starts_of

@@ -12,12 +12,12 @@ from necker.engine.vectors import LANES
 from necker.engine.words import pack, random_words, unpack
 from necker.engine.workers import share_out
 from necker.inference.annealing import anneal
-from necker.inference.annealing.annealers import SpinAnnealer
 from necker.inference.annealing.constraints.annealer import PASSES, RuleAnnealer
 from necker.inference.annealing.constraints.recognition import recognise, seconds_to_recognise
 from necker.inference.annealing.cooling import Cooling, cool
 from necker.inference.annealing.descent import descend
 from necker.inference.annealing.planning import SECONDS_PER_VISIT
+from necker.inference.annealing.spins import SpinAnnealer
 from necker.model.network import Bits, Network
 
 # Less work than this, in visits to a unit or a link, does not repay starting a thread.

@@ -8,10 +8,11 @@ import numpy as np
 
 from necker.engine.executors import Workers
 from necker.engine.pacing import Watch
-from necker.inference.annealing.annealers import Annealer, Find, Harvest, SpinAnnealer
+from necker.inference.annealing.annealer import Annealer, Find, Harvest
 from necker.inference.annealing.breeding import PARTNERS, Breeder, merge_finds
 from necker.inference.annealing.cooling import Cooling
 from necker.inference.annealing.planning import Planner
+from necker.inference.annealing.spins import SpinAnnealer
 from necker.model.network import Bits
 
 _POOL = 24

@@ -6,7 +6,7 @@ import numpy as np
 
 from necker.engine.pacing import Pace, Watch
 from necker.engine.words import pack
-from necker.inference.annealing.annealers import Annealer, Find, Harvest
+from necker.inference.annealing.annealer import Annealer, Find, Harvest
 from necker.inference.annealing.constraints.exchanges import Exchanges
 from necker.inference.annealing.constraints.structure import Structure, all_hold
 from necker.inference.annealing.constraints.tours import Tours

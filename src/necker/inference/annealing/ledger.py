@@ -1,0 +1,76 @@
+"""The account of one call of `anneal`: its limits, its clock and the best state so far."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from math import inf
+from typing import Any
+
+import numpy as np
+
+from necker.engine.pacing import Watch
+from necker.inference.annealing.annealer import Find
+from necker.inference.annealing.constraints.structure import Structure
+from necker.inference.annealing.solution import Solution
+from necker.model.network import Bits, Network
+
+Progress = Callable[[float, float, float | None], None]
+
+
+@dataclass(frozen=True)
+class Limits:
+    """The arguments of `anneal` that bound its work. `sweeps` is infinite if not given."""
+
+    seconds: float | None
+    sweeps: float
+    target: float | None
+    chains: int | None
+    workers: int
+    executor: Any
+    device: str | None
+
+
+class Ledger:
+    """How a job stands. An energy of `enough` meets its target."""
+
+    def __init__(self, network: Network, limits: Limits, progress: Progress | None) -> None:
+        self.network, self.limits, self.progress = network, limits, progress
+        self.watch = Watch(limits.seconds, self._report)
+        self.open_ended = self.watch.seconds == inf and limits.sweeps == inf
+        self.enough = -inf if limits.target is None else network.objective.energy(limits.target)
+        if abs(self.enough) < inf:
+            # Sums of the same terms in another order differ by rounding.
+            self.enough += 1e-12 * (abs(self.enough) + abs(network.objective.shift))
+        self.best: Find | None = None
+        self.history: list[tuple[float, float]] = []
+        self.sweeps, self.proven = 0, False
+        self.structure: Structure | None = None
+
+    @property
+    def reached(self) -> bool:
+        """Whether the target is met."""
+        return self.best is not None and self.best.energy <= self.enough
+
+    def improve(self, find: Find) -> None:
+        """Note a state, if it is the best so far."""
+        if find.energy < (self.best.energy if self.best else inf):
+            self.best = find
+            self.history.append((self.watch.elapsed, self.network.objective.value(find.energy)))
+
+    def _report(self) -> None:
+        if self.progress and self.history:
+            elapsed = self.watch.elapsed
+            share = min(max(elapsed / self.watch.seconds, self.sweeps / self.limits.sweeps), 1.0)
+            self.progress(elapsed, self.history[-1][1], None if self.open_ended else share)
+
+    def solution(self, rows: Bits) -> Solution:
+        """Close the account with these states of the whole network."""
+        network, stopped, elapsed = self.network, self.watch.stopped, self.watch.elapsed
+        energies = network.energy(rows)
+        order = np.argsort(energies, kind="stable")
+        if stopped != "interrupted" and (self.proven or self.reached):
+            stopped = "proven" if self.proven else "target"
+        found_at = self.history.pop()[0] if self.history else elapsed
+        history = np.array([*self.history, (found_at, network.objective.value(energies[order[0]]))])
+        states = network.from_bits(rows[order])
+        verdict = stopped or "settled", self.proven, elapsed, self.sweeps
+        return Solution(network, states, energies[order], *verdict, history, self.structure)
