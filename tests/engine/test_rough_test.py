@@ -65,7 +65,8 @@ def test_an_understated_error_is_caught():
 @pytest.mark.parametrize("shape", ["sparse", "hub"])
 @pytest.mark.parametrize("weights", WEIGHTS)
 @pytest.mark.parametrize("factor", [0.02, 0.3, 1, 30])
-def test_a_run_is_the_same_without_the_rough_test(shape, weights, factor):
+@pytest.mark.parametrize("metropolis", [False, True])
+def test_a_run_is_the_same_without_the_rough_test(shape, weights, factor, metropolis):
     network, temperature = random_network(shape, weights)
     ends, schedule = [], np.full(300, temperature * factor)
     for rough in (True, False):
@@ -74,6 +75,6 @@ def test_a_run_is_the_same_without_the_rough_test(shape, weights, factor):
         if not rough:
             strategy.error = np.inf
         block = strategy.block(random_words(rng, network.size), rng)
-        strategy.sample(block, schedule, np.geomspace(1, 4, 64, dtype=np.float32))
+        strategy.sample(block, schedule, np.geomspace(1, 4, 64, dtype=np.float32), metropolis)
         ends.append(strategy.words(block).tolist())
     assert ends[0] == ends[1]

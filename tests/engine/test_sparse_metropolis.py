@@ -5,7 +5,6 @@ import pytest
 from sampling_models import torus
 
 from necker.engine.choice import strategy_for
-from necker.engine.sparse_metropolis import metropolis_sweeps
 from necker.engine.words import random_words
 
 
@@ -18,7 +17,8 @@ def test_sweeps_equal_those_in_floating_point(whole, coldest):
     strategy, start = strategy_for(network, coldest), random_words(rng, 900)
     quick, slow = (strategy.block(start, np.random.default_rng(1)) for _ in range(2))
     heats = strategy.in_steps(np.append(np.geomspace(coldest, 100 * coldest, 63), np.inf))
-    metropolis_sweeps(strategy.wirings, float(strategy.error), quick.words, quick.seeds, heats, 300)
+    strategy.sample(quick, np.full(300, strategy.layout.step), heats, metropolis=True)
+    strategy.error = np.inf
     strategy.sample(slow, np.full(300, strategy.layout.step), heats, metropolis=True)
     assert (quick.words == slow.words).all()
     assert (strategy.words(quick) != start).any()

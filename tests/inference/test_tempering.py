@@ -236,7 +236,7 @@ def test_droplets_keep_the_distribution():
     run._flipping = True
     while run.steps < 8000:
         run.advance()
-    assert all(team._model[-1].tries for team in run.teams)
+    assert all(part._model[-1].tries for part in run.parts)
     found, truth = questions.beliefs_of(run, run, False), necker.infer(network, method="exact")
     assert close(found.marginals, found.errors, truth.marginals)
     assert close(found.log_z, found.log_z_error, truth.log_z)
@@ -321,7 +321,7 @@ def test_more_seconds_buy_smaller_errors(monkeypatch):
 
 def test_evidence_progress_and_more_chains():
     chain, stages = Network.from_ising({}, {("a", "b"): -1, ("b", "c"): -1}), []
-    found = infer(chain, given={"a": 1}, chains=20, progress=lambda *report: stages.append(report))
+    found = infer(chain, given={"a": 1}, chains=600, progress=lambda *report: stages.append(report))
     assert close(found.marginals, found.errors + 1e-5, [1, 0.8808, 0.79])
     assert all(0 <= share <= 1 for _, share in stages)
     assert found.mixing.energies.shape[1] == len(found.mixing.sweeps)

@@ -81,5 +81,5 @@ def test_a_job_too_large_for_memory_is_refused_before_it_starts(monkeypatch):
 def test_sampling_too_wide_for_memory_is_refused_before_it_starts(monkeypatch):
     network = random_spins(2000, 4, 0)
     monkeypatch.setattr(memory, "machine_memory", lambda: 50_000_000)
-    with pytest.raises(ValueError, match="with 1024 chains would need about"):
-        infer(network, method="sampling", chains=1024)
+    with pytest.raises(ValueError, match="with 65,536 chains would need about"):
+        infer(network, method="sampling", chains=65_536)

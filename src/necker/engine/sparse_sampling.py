@@ -31,13 +31,17 @@ _ONE = 65536.0
 ROUGH_RANGE = 11.0
 # Rounding moves the test by at most this much, out of 65536, plus this share of the odds.
 ROUGH_ERROR, ROUGH_SHARE = 12, 5e-4
+# The logistic rule halves the effect of an error in large odds, and Metropolis's does not.
+_MORE_DOUBT = 40
 # With gaps off by more than this share of the temperature, most words would be worked twice.
 _WORST_ERROR = 0.03
 
 
 @lean_inlined
-def rough_odds(costs: Any) -> Any:
-    """exp(-ROUGH_RANGE * costs) for uint16 fractions: a quadratic, squared four times."""
+def _rough_odds(sizes: Any, scales: Any) -> Any:
+    """exp(-sizes / heat) as uint16 fractions: a quadratic, squared four times."""
+    whole, part, most = scales
+    costs = where(sizes <= most, sizes * whole + high_product(sizes, part), 0xFFFF)
     odds = high_product(splat(44920, costs) - high_product(costs, 14040), costs) ^ 0xFFFF
     odds = high_product(odds, odds)
     odds = high_product(odds, odds)
@@ -66,7 +70,7 @@ def rough_scales(heat: Any, error: float) -> Any:
 
 
 @lean_inlined
-def rough_costs(rough: Wiring, words: Words, i: Any, on: Any, narrow: Any) -> Any:
+def _rough_costs(rough: Wiring, words: Words, i: Any, on: Any, narrow: Any) -> Any:
     """The cost of flipping place `i`, in int16 lanes. Places before `narrow` are summed in int8."""
     if i < narrow:
         return convert(flip_costs(gaps_of(rough, words, i, np.int8), on), np.int16)
@@ -76,15 +80,23 @@ def rough_costs(rough: Wiring, words: Words, i: Any, on: Any, narrow: Any) -> An
 @lean_inlined
 def _rough_test(costs: Any, draws: Any, scales: Any, doubt: Any) -> Any:
     """The lanes that flip by the logistic rule, and the lanes too close to call."""
-    whole, part, most = scales
     downhill = costs < 0
     sizes = reinterpret(where(downhill, splat(0, costs) - costs, costs), np.uint16)
-    odds = rough_odds(where(sizes <= most, sizes * whole + high_product(sizes, part), 0xFFFF))
+    odds = _rough_odds(sizes, scales)
     draws = where(downhill, draws ^ 0xFFFF, draws)
     # u < odds / (1 + odds), without the division.
     bound = high_product(odds, draws ^ 0xFFFF)
     margin = high_product(odds, doubt) + ROUGH_ERROR
     return (draws < bound) ^ downhill, draws - bound + margin <= margin + margin
+
+
+@lean_inlined
+def _rough_metropolis(costs: Any, draws: Any, scales: Any, doubt: Any, downhill: Any) -> Any:
+    """The same for Metropolis's rule. A cost up to `downhill` is surely none."""
+    sure, sizes = costs <= downhill, where(~(costs < 0), reinterpret(costs, np.uint16), 0)
+    odds = _rough_odds(sizes, scales)
+    margin = high_product(odds, doubt + _MORE_DOUBT) + ROUGH_ERROR
+    return (draws < odds) | sure, (draws - odds + margin <= margin + margin) & ~sure
 
 
 @lean_kernel
@@ -103,17 +115,20 @@ def sample_sweeps(
     `wirings` holds the rounded network, whose gaps are off by at most `error`, and the precise
     one. Only the bits set in `free` move.
     """
-    rough, precise = wirings
+    (rough, precise), downhill = wirings, np.int16(-np.ceil(error))
     stream, narrow = open_stream(seeds), np.uint64(rough.tiers[0])
     for sweep in range(len(temperatures)):
         heat = load(lane_factors, 0) * temperatures[sweep]
         scales, doubt, usable = rough_scales(heat, error)
-        middle = np.uint64(rough.tiers[1] if usable and not metropolis else 0)
+        middle = np.uint64(rough.tiers[1] if usable else 0)
         for i in range(np.uint64(len(words))):
             on, flips, unsure = words[i], np.uint64(0), np.uint64(1)
             if i < middle:
-                costs = rough_costs(rough, words, i, on, narrow)
-                flips, unsure = _rough_test(costs, leading_bits(stream), scales, doubt)
+                costs, draws = _rough_costs(rough, words, i, on, narrow), leading_bits(stream)
+                if metropolis:
+                    flips, unsure = _rough_metropolis(costs, draws, scales, doubt, downhill)
+                else:
+                    flips, unsure = _rough_test(costs, draws, scales, doubt)
             if unsure:
                 exact = flip_costs(gaps_of(precise, words, i, precise.weights), on)
                 flips = convert(exact, heat) < fresh_noise(stream, metropolis) * heat

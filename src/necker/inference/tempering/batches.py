@@ -10,13 +10,13 @@ from numpy.typing import NDArray
 from necker.inference.tempering.rounds import Log
 from necker.model.graph import Floats
 
-# Points of each batch's traces, over all the chains of a crew.
+# Points of each batch's traces, over all the chains of a team.
 _TRACE_POINTS = 64
 
 
 @dataclass(frozen=True, eq=False)
 class Batch:
-    """Each array has a row for each crew. `stack` adds an axis for batches behind that one.
+    """Each array has a row for each team. `stack` adds an axis for batches behind that one.
 
     Attributes
     ----------
@@ -45,9 +45,9 @@ class Batch:
 
     @classmethod
     def of(cls, log: Log, betas: Floats, step: float, size: int, symmetric: bool) -> Self:
-        """From one team's log. Symmetry leaves only the size of the magnetisation to watch."""
-        crews, rows = len(log.counts), log.records.shape[1]
-        energies, broken, on = log.records.reshape(3, rows, crews, -1, len(betas))
+        """From one log. Symmetry leaves only the size of the magnetisation to watch."""
+        teams, rows = len(log.counts), log.records.shape[1]
+        energies, broken, on = log.records.reshape(3, rows, teams, -1, len(betas))
         energies, spins, chains = energies * step, on * (2 / size) - 1, energies.shape[2]
         sizes = abs(spins)
 
@@ -78,7 +78,7 @@ class Batch:
             np.stack(curve, axis=1),
             np.stack(bridges, axis=1),
             mean(np.exp(np.minimum(2 * (cold + hot), 0))),
-            np.full(crews, log.tallies[1] / crews),
+            np.full(teams, log.tallies[1] / teams),
             watched.mean(axis=0),
             watched.var(axis=0),
             np.moveaxis(watched[every - 1 :: every], 0, -1).copy(),
@@ -86,7 +86,7 @@ class Batch:
 
     @classmethod
     def join(cls, parts: Sequence[Self]) -> Self:
-        """The crews of several teams, over the same rounds."""
+        """The teams of several parts, over the same rounds."""
         return cls(*(np.concatenate([vars(x)[f.name] for x in parts]) for f in fields(cls)))
 
     @classmethod

@@ -1,4 +1,4 @@
-"""Decide whether the crews of a run have forgotten where they started."""
+"""Decide whether the teams of a run have forgotten where they started."""
 
 from dataclasses import dataclass
 from statistics import NormalDist
@@ -27,7 +27,7 @@ _SCORES = np.array([NormalDist().inv_cdf(share) for share in _SHARES])
 
 @dataclass(frozen=True)
 class Verdict:
-    """`complaint` is empty if the crews agree. `travelled` says that replicas crossed the ladder.
+    """`complaint` is empty if the teams agree. `travelled` says that replicas crossed the ladder.
 
     `memory` is the integrated autocorrelation time, in steps, of the slowest thing watched.
     It allows for the luck that picks out one of many units as the slowest; `worst_memory` does not.
@@ -43,10 +43,10 @@ class Verdict:
 
 def judge(window: Batch, steps: int) -> Verdict:
     """The verdict on a stack of at least four batches, which cover this many steps."""
-    crews, batches, rungs = window.levels.shape
+    teams, batches, rungs = window.levels.shape
     ladders = window.traces.shape[3]
-    half, chains = steps * (batches // 2) / batches, crews * ladders
-    # Ranks leave a count of ones as it is. The mean of a crew varies less than a chain's does.
+    half, chains = steps * (batches // 2) / batches, teams * ladders
+    # Ranks leave a count of ones as it is. The mean of a team varies less than a chain's does.
     shares = window.probes.mean(axis=(0, 1))
     units = ladders * _between(window.probes) / (shares * (1 - shares) + _RESOLUTION)
     levels = ladders * _between(window.levels) / (window.spreads.mean(axis=(0, 1)) + _RESOLUTION)
@@ -60,7 +60,7 @@ def judge(window: Batch, steps: int) -> Verdict:
     spreads = window.chain_spreads.mean(axis=(0, 1, 3)) + means.var(axis=(0, 1))
     slowest = (_between(means) / (spreads + _RESOLUTION**2)).max()
     effective = min(2 * chains / max(float(units.max()), slowest, 1e-300), steps * chains)
-    memory = max(half * max(slowest, _without_luck(units, 2 * crews - 1)), 1.0)
+    memory = max(half * max(slowest, _without_luck(units, 2 * teams - 1)), 1.0)
 
     watched: list[NDArray] = [window.probes, window.levels, window.curve[:, :, 3]]
     watched += [log_z_terms(window)[..., None], window.chain_means.mean(axis=3)]
@@ -91,7 +91,7 @@ def judge(window: Batch, steps: int) -> Verdict:
         figures |= {"rungs": rungs, "round trips": trips.sum()}
     return Verdict(
         next((complaint for complaint, holds in complaints.items() if holds), ""),
-        bool(trips.sum() >= wanted and trips.min() >= wanted / crews / 4),
+        bool(trips.sum() >= wanted and trips.min() >= wanted / teams / 4),
         float(memory),
         float(max(half * units.max(), memory)),
         float(effective),
@@ -100,7 +100,7 @@ def judge(window: Batch, steps: int) -> Verdict:
 
 
 def log_z_terms(window: Batch) -> Floats:
-    """How far each batch of each crew pulls the estimate of log Z, to first order."""
+    """How far each batch of each team pulls the estimate of log Z, to first order."""
     weights = np.exp(window.bridges - window.bridges.max(axis=(0, 1)))
     weights /= weights.mean(axis=(0, 1))
     return (weights[:, :, 1] - weights[:, :, 0]).sum(axis=2)
@@ -138,15 +138,15 @@ def _without_luck(variances: NDArray, freedom: int) -> float:
 
 
 def _start_bias(cells: NDArray) -> float:
-    """The largest normal deviate between cold and hot crews, or between early and late batches."""
-    crews, batches = cells.shape[:2]
+    """The largest normal deviate between cold and hot teams, or between early and late batches."""
+    teams, batches = cells.shape[:2]
     cells = cells - cells[0, 0]
-    by_crew, by_batch = cells.mean(axis=1), cells.mean(axis=0)
-    residuals = cells - by_crew[:, None] - (by_batch - by_batch.mean(axis=0))
-    freedom, half = (crews - 1) * (batches - 1), batches // 2
+    by_team, by_batch = cells.mean(axis=1), cells.mean(axis=0)
+    residuals = cells - by_team[:, None] - (by_batch - by_batch.mean(axis=0))
+    freedom, half = (teams - 1) * (batches - 1), batches // 2
     noise = np.einsum("ijk,ijk->k", residuals, residuals) / freedom + _RESOLUTION**2
-    start = (by_crew[::2].mean(axis=0) - by_crew[1::2].mean(axis=0)) ** 2 * batches / 4
+    start = (by_team[::2].mean(axis=0) - by_team[1::2].mean(axis=0)) ** 2 * batches / 4
     drift = (by_batch[:half].mean(axis=0) - by_batch[-half:].mean(axis=0)) ** 2 * half / 2
-    squared = crews * (np.maximum(start, drift) / noise).max()
+    squared = teams * (np.maximum(start, drift) / noise).max()
     # Student's t as a normal deviate.
     return float(np.sqrt((freedom - 0.5) * np.log1p(squared / freedom)))

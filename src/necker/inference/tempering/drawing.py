@@ -12,16 +12,16 @@ from necker.engine.vectors import LANES, load, splat, store, where
 from necker.engine.wiring import Wiring
 from necker.engine.words import Words
 from necker.engine.workers import share_out, thread_count
+from necker.inference.tempering.ladders import Ladders
 from necker.inference.tempering.runs import Run
 from necker.inference.tempering.target import Target
-from necker.inference.tempering.teams import Team
 from necker.model.graph import Floats
 
 # The correlation to leave between a chain's draws, in the slowest thing watched.
 _CORRELATION = 0.08
 _TRIAL_ROWS = 16
-# Many draws are shared among more teams, each with at least this many nominal seconds of work.
-_WORK_FOR_A_TEAM, _MOST_TEAMS = 0.02, 64
+# Many draws are shared among more parts, each with at least this many nominal seconds of work.
+_WORK_FOR_A_PART, _MOST_PARTS = 0.02, 64
 _VALUES_FOR_A_THREAD = 2**22
 
 
@@ -45,7 +45,7 @@ def _tried_thinning(run: Run, n: int) -> int:
     target, apart, safe = run.setting.target, thinning(run, hopeful=True), thinning(run)
     if apart == safe or len(run.betas) > 1 or target.hard or n < 2 * _TRIAL_ROWS * run.chains:
         return safe
-    words = np.stack([team.draw(_TRIAL_ROWS * LANES, apart)[0] for team in run.teams])
+    words = np.stack([part.draw(_TRIAL_ROWS * LANES, apart)[0] for part in run.parts])
     first, second = target.probes.differ.T
     words[..., first] ^= words[..., second]
     on, changes = (
@@ -65,16 +65,16 @@ def collect(run: Run, n: int) -> tuple[NDArray[np.int8], Floats]:
     setting, apart = run.setting, _tried_thinning(run, n)
     target, network = setting.target, setting.target.network
     # A copy must lose sight of its original first, which has to be a small part of its work.
-    rows, work = n / run.chains * len(run.teams), n / run.chains * apart * run.cost
-    wanted = min(work / _WORK_FOR_A_TEAM, rows / 64, _MOST_TEAMS)
-    teams = list(run.teams) * max(int(wanted) // len(run.teams), 1)
-    for k in range(len(run.teams), len(teams)):
-        teams[k] = teams[k].copy(setting.rng)
-    shares = np.diff(np.linspace(0, n, len(teams) + 1).round().astype(int)).tolist()
-    firsts, seeds = np.cumsum([0, *shares]), setting.rng.integers(2**63, size=len(teams))
+    rows, work = n / run.chains * len(run.parts), n / run.chains * apart * run.cost
+    wanted = min(work / _WORK_FOR_A_PART, rows / 64, _MOST_PARTS)
+    parts = list(run.parts) * max(int(wanted) // len(run.parts), 1)
+    for k in range(len(run.parts), len(parts)):
+        parts[k] = parts[k].copy(setting.rng)
+    shares = np.diff(np.linspace(0, n, len(parts) + 1).round().astype(int)).tolist()
+    firsts, seeds = np.cumsum([0, *shares]), setting.rng.integers(2**63, size=len(parts))
     states, energies = np.empty((n, network.size), np.int8), np.empty(n)
 
-    tasks = [(team, shares[k], apart, k >= len(run.teams)) for k, team in enumerate(teams)]
+    tasks = [(part, shares[k], apart, k >= len(run.parts)) for k, part in enumerate(parts)]
     drawn = run.share_out(_draw_from, tasks, work)
     counts = [result[1] if result else 0 for result in drawn]
 
@@ -93,13 +93,13 @@ def collect(run: Run, n: int) -> tuple[NDArray[np.int8], Floats]:
 
 
 def _draw_from(
-    target: Target, task: tuple[Team, int, int, bool], watch: Watch
+    target: Target, task: tuple[Ladders, int, int, bool], watch: Watch
 ) -> tuple[Words, int]:
-    team, count, apart, is_copy = task
-    team.joining(target, watch)
+    part, count, apart, is_copy = task
+    part.joining(target, watch)
     if is_copy:
-        team.draw(1, 2 * apart)
-    return team.draw(count, apart)
+        part.draw(1, 2 * apart)
+    return part.draw(count, apart)
 
 
 def _write(

@@ -5,8 +5,8 @@ from numpy.typing import NDArray
 
 from necker.inference.beliefs import Beliefs, Curve, Mixing, Pairs
 from necker.inference.tempering.batches import Batch
-from necker.inference.tempering.ladder import distances
 from necker.inference.tempering.runs import Run
+from necker.inference.tempering.spacing import distances
 from necker.inference.tempering.target import Target
 from necker.model.graph import Floats
 
@@ -19,14 +19,14 @@ _UNSEEN = 1.5
 
 
 def standard_error(cells: NDArray) -> Floats:
-    """The error of the mean over crews and batches, the first two axes.
+    """The error of the mean over teams and batches, the first two axes.
 
-    Crews are independent, but few. Batches are many, but would hide a slow drift. The larger of
+    Teams are independent, but few. Batches are many, but would hide a slow drift. The larger of
     the two errors guards against both faults.
     """
-    crews, batches = cells.shape[:2]
-    by_batch = cells.var(axis=(0, 1), ddof=1) / (crews * batches)
-    return np.sqrt(np.maximum(by_batch, cells.mean(axis=1).var(axis=0, ddof=1) / crews))
+    teams, batches = cells.shape[:2]
+    by_batch = cells.var(axis=(0, 1), ddof=1) / (teams * batches)
+    return np.sqrt(np.maximum(by_batch, cells.mean(axis=1).var(axis=0, ddof=1) / teams))
 
 
 def ratio(cells: NDArray, weights: NDArray) -> tuple[Floats, Floats]:

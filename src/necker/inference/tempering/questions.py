@@ -20,14 +20,14 @@ from necker.inference.beliefs import Beliefs, Draws, NotMixedError
 from necker.inference.request import Request
 from necker.inference.tempering.drawing import collect, thinning
 from necker.inference.tempering.estimates import beliefs_of, mixing_of, ratio
-from necker.inference.tempering.runs import CREWS, Plain, Run, Setting, Tempered
+from necker.inference.tempering.runs import TEAMS, Plain, Run, Setting, Tempered
 from necker.inference.tempering.starts import scout
 from necker.inference.tempering.target import Target
 from necker.model.memory import check_memory
 from necker.model.network import Network
 from necker.model.variables import Integers
 
-MOST_CHAINS = 1024
+MOST_CHAINS = 65_536
 # The standard errors to aim for: of a probability, of log Z, and of log Z for each variable.
 GOALS = 0.003, 0.02, 1e-5
 # Given `seconds`, the aim is this much finer, and up to this share of them goes towards it.
@@ -45,9 +45,9 @@ class _Job:
 
     def __init__(self, request: Request) -> None:
         if (request.chains or 0) > MOST_CHAINS:
-            raise ValueError(f"sampling takes at most {MOST_CHAINS} chains; got {request.chains}")
+            raise ValueError(f"sampling takes at most {MOST_CHAINS:,} chains; got {request.chains}")
         self.request, self.stage = request, "looking for wells"
-        self.teams = CREWS * ceil((request.chains or 1) / CREWS)
+        self.teams = TEAMS * ceil((request.chains or 1) / (TEAMS * LANES))
         self.seconds = request.deadline - request.started
         self.watch = Watch(max(request.deadline - working_time(), 1e-9), self._report)
 
@@ -63,7 +63,7 @@ class _Job:
         width = worker_count(request.executor, threads)
         probes = network.size + (0 if pairs is None else len(pairs))
         needed = _BYTES_FOR_A_PROBE * self.teams * probes + _BYTES_FOR_A_LINK * network.graph.links
-        check_memory(needed, f"sampling this network with {self.teams} chains")
+        check_memory(needed, f"sampling this network with {self.teams * LANES:,} chains")
         with self.watch as watch:
             target = Target(network, request.temperature, pairs, request.device)
             wells = scout(target, request.rng, watch, _SCOUTING)

@@ -1,6 +1,6 @@
 """Rounds of tempering in compiled code: sweep, measure, count, and swap temperatures.
 
-A team lays its ladders end to end over the lanes of its blocks. Position `ladder * rungs + rung`
+Ladders lie end to end over the lanes of their blocks. Position `ladder * rungs + rung`
 is held by one lane at a time; rung 0 is the temperature asked for. Even and odd pairs of rungs are
 offered a swap in turn, so a replica keeps going the way it went (Syed et al. 2022).
 """
@@ -21,7 +21,6 @@ from necker.engine.noise import (
     next_below,
     open_stream,
 )
-from necker.engine.sparse_metropolis import metropolis_sweeps
 from necker.engine.sparse_sampling import sample_sweeps
 from necker.engine.vectors import LANES, count_bits, splat, store, where
 from necker.engine.words import Words
@@ -35,7 +34,7 @@ _ONE = np.uint64(1)
 
 
 class Replicas(NamedTuple):
-    """All that a team's rounds change. Arrays have a row for each block, or an entry for each lane.
+    """All that rounds change. Arrays have a row for each block, or an entry for each lane.
 
     `energies` are in steps and include `penalty` for each of the `broken` constraints. `coolings`
     holds the fall in inverse temperature from each rung to the next, in inverse steps.
@@ -69,9 +68,9 @@ class Probes(NamedTuple):
 
 
 class Log(NamedTuple):
-    """What a team's rounds write. Nothing is kept in an array that is empty.
+    """What rounds write. Nothing is kept in an array that is empty.
 
-    Only allowed states at the target are counted or drawn. `counts` has a row for each crew: the
+    Only allowed states at the target are counted or drawn. `counts` has a row for each team: the
     probes, and then the number of states. `records` takes the energy, the broken constraints and
     the number of units on, at every position, each `stride` rounds. `draws` takes the states
     themselves, 64 to a row, and `tallies` holds the number of draws and of round trips.
@@ -90,10 +89,10 @@ class Log(NamedTuple):
 def _count(replicas: Replicas, probes: Probes, counts: Integers) -> None:
     rungs = len(replicas.rung_heats)
     span = len(replicas.lane_at) // len(counts)
-    for crew in range(len(counts)):
-        # A crew has one ladder, or lies within one block.
-        lanes, block, own = np.uint64(0), replicas.lane_at[crew * span] // LANES, counts[crew]
-        for position in range(crew * span, (crew + 1) * span, rungs):
+    for team in range(len(counts)):
+        # A team has one ladder, or lies within one block.
+        lanes, block, own = np.uint64(0), replicas.lane_at[team * span] // LANES, counts[team]
+        for position in range(team * span, (team + 1) * span, rungs):
             lane = replicas.lane_at[position]
             lanes |= np.uint64(replicas.broken[lane] == 0) << np.uint64(lane % LANES)
         words, first = replicas.words[block], np.uint64(len(probes.differ))
@@ -190,6 +189,7 @@ def sparse_rounds(
     """Rounds `begin` to `end`. `steps` holds a 1 for each step of a round.
 
     A step is any droplets and cluster, `bold` Metropolis sweeps, and one by the logistic rule.
+    Metropolis sweeps move up to three times as far, but alone they need not reach every state.
     """
     wirings, error, half, bold, clusters, droplets = model
     for turn in range(begin, end):
@@ -201,8 +201,9 @@ def sparse_rounds(
                 if len(clusters.links):
                     choice = replicas.choice_seed
                     flip_cluster(wirings[1], half, clusters, words, seeds, heats, choice)
-                metropolis_sweeps(wirings, error, words, seeds, heats, bold)
-                sample_sweeps(wirings, error, words, free, seeds, steps[:1], heats, False)
+                for sweep in range(bold + 1):
+                    rule = sweep < bold
+                    sample_sweeps(wirings, error, words, free, seeds, steps[:1], heats, rule)
             if _needs_energies(replicas, log, turn):
                 store(replicas.energies, block * LANES, link_energies(half, words))
         finish_round(replicas, probes, log, turn)

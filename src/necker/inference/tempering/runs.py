@@ -1,4 +1,4 @@
-"""Runs: independent crews of chains, advanced in batches that double in length."""
+"""Runs: independent teams of chains, advanced in batches that double in length."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -9,16 +9,16 @@ from necker.engine.executors import Work, Workers
 from necker.engine.pacing import Watch
 from necker.engine.sparse import Sparse
 from necker.engine.vectors import LANES
-from necker.inference.tempering import ladder
+from necker.inference.tempering import spacing
 from necker.inference.tempering.batches import Batch
 from necker.inference.tempering.checks import Verdict, judge
+from necker.inference.tempering.ladders import Ladders
 from necker.inference.tempering.starts import Wells
 from necker.inference.tempering.states import States
 from necker.inference.tempering.target import Target
-from necker.inference.tempering.teams import Team
 from necker.model.graph import Floats
 
-CREWS = 8
+TEAMS = 8
 _FIRST_VERDICT, _MOST_BATCHES = 5, 8
 _FEWEST_ROWS, _MOST_ROWS = 128, 8192
 # Nominal seconds: recording a round takes a tenth of the first, starting threads of the second.
@@ -26,7 +26,7 @@ _BETWEEN_RECORDS, _WORTH_A_THREAD = 4e-5, 2e-3
 # Droplets are worth their cost once chains remember this many steps, and batches are this long.
 _SLOW_MEMORY, _LEARNING_LENGTH = 15, 64
 _SLOW_PLAIN_MEMORY = 5
-# The lanes of all crews' ladders may take this many bytes.
+# The lanes of all teams' ladders may take this many bytes.
 _MOST_BYTES = 2**30
 # The penalty for a broken constraint starts here, and rises until this share of states break none.
 _FIRST_PENALTY, _ALLOWED_SHARE = 3.0, 0.4
@@ -45,14 +45,15 @@ class Setting:
 
 
 class Run:
-    """Teams on one ladder. After enough batches there is a `verdict` on the `window` of later ones.
+    """Teams with the same rungs, in `parts` that one thread each advances.
 
+    After enough batches there is a `verdict` on the `window` of later ones.
     `work` counts the nominal seconds spent, `steps` those of each chain, and `length` those of a
     batch.
     """
 
     betas: Floats
-    teams: list[Team]
+    parts: list[Ladders]
     window: Batch
     verdict: Verdict | None = None
     penalty = 0.0
@@ -66,57 +67,57 @@ class Run:
     @property
     def cost(self) -> float:
         """Nominal seconds for one step of every chain."""
-        return sum(team.cost for team in self.teams) * (1.5 if self._flipping else 1)
+        return sum(part.cost for part in self.parts) * (1.5 if self._flipping else 1)
 
     @property
     def chains(self) -> int:
         """The number of chains at the target."""
-        return sum(len(team.replicas.lane_at) for team in self.teams) // len(self.betas)
+        return sum(len(part.replicas.lane_at) for part in self.parts) // len(self.betas)
 
     @property
     def agrees(self) -> bool:
-        """Whether the crews have forgotten where they started."""
+        """Whether the teams have forgotten where they started."""
         return self.verdict is not None and not self.verdict.complaint
 
     @property
     def seen(self) -> States:
         """The present states at the target."""
-        return States.join([team.states[:: len(self.betas)] for team in self.teams])
+        return States.join([part.states[:: len(self.betas)] for part in self.parts])
 
     @property
     def next_work(self) -> float:
         """Nominal seconds for the next batch."""
         return self.cost * self.length * (2 if len(self.batches) == _MOST_BATCHES else 1)
 
-    def _form(self, starts: list[States], crews: int) -> None:
+    def _form(self, starts: list[States], teams: int) -> None:
         setting = self.setting
-        self.teams = [
-            Team(setting.target, self.betas, self.penalty, x, crews, setting.rng, setting.watch)
+        self.parts = [
+            Ladders(setting.target, self.betas, self.penalty, x, teams, setting.rng, setting.watch)
             for x in starts
         ]
         self.batches = []
         if self._clustering:
-            for team in self.teams:
-                team.take_up_clusters()
+            for part in self.parts:
+                part.take_up_clusters()
 
     def share_out(self, function: Work, tasks: list[tuple], work: float) -> list[Any]:
-        """The results of tasks that each hold a team, for this many nominal seconds in all."""
+        """The results of tasks that each hold a part, for this many nominal seconds in all."""
         return self.setting.workers.map(function, tasks, brief=work < _WORTH_A_THREAD)
 
     def _measure(self) -> Batch | None:
         setting, work = self.setting, self.cost * self.length
-        apart = 1 if setting.finely else int(_BETWEEN_RECORDS / self.cost * len(self.teams)) or 1
+        apart = 1 if setting.finely else int(_BETWEEN_RECORDS / self.cost * len(self.parts)) or 1
         rows = self.length >> (apart.bit_length() - 1)
         rows = min(max(rows, _FEWEST_ROWS), _MOST_ROWS, self.length)
-        tasks = [(team, rows, self.length // rows, self._flipping) for team in self.teams]
-        parts = []
-        for k, result in enumerate(self.share_out(_measure_team, tasks, work)):
-            team, part = result or (self.teams[k], None)
-            self.teams[k] = team.joining(setting.target, setting.watch)
-            parts.append(part)
+        tasks = [(part, rows, self.length // rows, self._flipping) for part in self.parts]
+        batches = []
+        for k, result in enumerate(self.share_out(_measure_part, tasks, work)):
+            part, batch = result or (self.parts[k], None)
+            self.parts[k] = part.joining(setting.target, setting.watch)
+            batches.append(batch)
         self.work, self.steps = self.work + work, self.steps + self.length
-        whole = [part for part in parts if part]
-        return Batch.join(whole) if len(whole) == len(parts) else None
+        whole = [batch for batch in batches if batch]
+        return Batch.join(whole) if len(whole) == len(batches) else None
 
     def _keep(self, batches: list[Batch]) -> None:
         """Make these batches the window, with the ladder and the moment that they belong to."""
@@ -135,7 +136,7 @@ class Run:
         """Run one more batch, unless the watch stops."""
         if self._wants_clusters:
             self._clustering = True
-            self._form([team.states for team in self.teams], self.teams[0].crews)
+            self._form([part.states for part in self.parts], self.parts[0].teams)
         if len(self.batches) == _MOST_BATCHES:
             pairs = zip(self.batches[::2], self.batches[1::2], strict=True)
             self.batches, self.length = [a.followed_by(b) for a, b in pairs], 2 * self.length
@@ -150,29 +151,29 @@ class Run:
 
 
 class Plain(Run):
-    """Plain sweeps at the target in every lane. One crew starts from the states `seen` there."""
+    """Plain sweeps at the target in every lane. One team starts from the states `seen` there."""
 
-    def __init__(self, setting: Setting, teams: int, penalty: float, seen: States | None) -> None:
+    def __init__(self, setting: Setting, blocks: int, penalty: float, seen: States | None) -> None:
         super().__init__(setting, _first_length(setting.target))
-        self.betas, self.penalty, crews = np.ones(1), penalty, max(CREWS // teams, 1)
+        self.betas, self.penalty, teams = np.ones(1), penalty, max(TEAMS // blocks, 1)
         starts = [
-            setting.wells.starts(k, LANES // crews, setting.rng) for k in range(teams * crews)
+            setting.wells.starts(k, LANES // teams, setting.rng) for k in range(blocks * teams)
         ]
         if seen is not None:
             half = len(starts[2]) // 2
             picks = setting.rng.integers(len(seen), size=half)
             starts[2] = States.join([starts[2][:half], seen[picks]])
-        self._form([States.join(starts[k * crews :][:crews]) for k in range(teams)], crews)
+        self._form([States.join(starts[k * teams :][:teams]) for k in range(blocks)], teams)
 
 
 class Tempered(Run):
-    """Ladders from the target to infinite temperature, tuned until the crews agree."""
+    """Ladders from the target to infinite temperature, tuned until the teams agree."""
 
     def __init__(self, setting: Setting, teams: int) -> None:
         target = setting.target
         super().__init__(setting, _first_length(target))
         self.penalty = _FIRST_PENALTY * target.hard
-        self.betas = ladder.first_ladder(self._stiffness, LANES)
+        self.betas = spacing.first_ladder(self._stiffness, LANES)
         self._form([setting.wells.starts(k, LANES, setting.rng) for k in range(teams)], 1)
         self._tunings = 2
         # Without the need for round trips, a block of rungs is enough to integrate along.
@@ -193,8 +194,8 @@ class Tempered(Run):
             self._flipping = isinstance(self.setting.target.strategy, Sparse)
         if self._flipping and not self.needs_trips:
             self._flipping = False
-            for team in self.teams:
-                team.forget_droplets()
+            for part in self.parts:
+                part.forget_droplets()
         super().advance()
 
     @property
@@ -206,37 +207,37 @@ class Tempered(Run):
         """Change the ladder or the penalty if that is worth losing the batches so far."""
         target, rungs = self.setting.target, len(self.betas)
         window = Batch.stack(self.batches[len(self.batches) // 4 :])
-        lengths = ladder.distances(window, self.betas)
+        lengths = spacing.distances(window, self.betas)
         # A ladder is of no use until replicas have had the time to cross it.
-        affordable = _MOST_BYTES // (len(self.teams) * target.network.size)
+        affordable = _MOST_BYTES // (len(self.parts) * target.network.size)
         most = max(min(self.steps // 8, affordable) * self.needs_trips, LANES)
-        wanted = ladder.rungs_for(lengths.sum(), most)
-        # The best crew speaks for equilibrium: others may simply not have found a way in yet.
+        wanted = spacing.rungs_for(lengths.sum(), most)
+        # The best team speaks for equilibrium: others may simply not have found a way in yet.
         share = window.allowed.mean(axis=1).max()
         lax = share < _ALLOWED_SHARE and self.penalty < 100 * (target.gaps.sum() + 1)
-        even = lengths.max() < max(1.5 * ladder.SPACING, 1.5 * lengths.sum() / (wanted - 1))
+        even = lengths.max() < max(1.5 * spacing.SPACING, 1.5 * lengths.sum() / (wanted - 1))
         if not (eagerly or lax) and even and wanted >= rungs / 2:
             return
         if lax:
             self.penalty *= 1.3 if share else 1.8
             self._tunings = max(self._tunings, 2)
-        old, self.betas = self.betas, ladder.respace(self.betas, lengths, self._stiffness, wanted)
+        old, self.betas = self.betas, spacing.respace(self.betas, lengths, self._stiffness, wanted)
         # Each new ladder takes the states of an old one, from about the same temperatures.
         ladders = np.arange(max(LANES // wanted, 1))[:, None]
         count = max(LANES // rungs, 1)
         nearest = np.rint(np.interp(-self.betas, -old, np.arange(rungs))).astype(int)
         sources = ladders % count * rungs + np.minimum(nearest + ladders // count, rungs - 1)
-        self._form([team.states[sources.ravel()] for team in self.teams], 1)
+        self._form([part.states[sources.ravel()] for part in self.parts], 1)
 
 
-def _measure_team(
-    target: Target, task: tuple[Team, int, int, bool], watch: Watch
-) -> tuple[Team, Batch | None]:
-    team, rows, stride, flipping = task
-    team.joining(target, watch)
+def _measure_part(
+    target: Target, task: tuple[Ladders, int, int, bool], watch: Watch
+) -> tuple[Ladders, Batch | None]:
+    part, rows, stride, flipping = task
+    part.joining(target, watch)
     if flipping and watch.running():
-        team.learn_droplets()
-    return team, team.measure(rows, stride)
+        part.learn_droplets()
+    return part, part.measure(rows, stride)
 
 
 def _first_length(target: Target) -> int:

@@ -32,12 +32,12 @@ class Wells:
     annealed: States
     quenched: States
 
-    def starts(self, crew: int, count: int, rng: np.random.Generator) -> States:
-        """Up to 64 states for a crew. Odd crews start at random, and even ones in the wells."""
-        if crew % 2:
+    def starts(self, team: int, count: int, rng: np.random.Generator) -> States:
+        """Up to 64 states for a team. Odd teams start at random, and even ones in the wells."""
+        if team % 2:
             return States.of(random_words(rng, self.best.words.shape[1]))[:count]
         pool = self.best, self.annealed, self.quenched[::2], self.quenched[1::2]
-        states = pool[crew // 2 % len(pool)]
+        states = pool[team // 2 % len(pool)]
         return states[np.arange(count) % len(states)]
 
 

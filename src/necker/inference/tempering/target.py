@@ -120,7 +120,7 @@ class Target:
         return _PLAIN_STEP if rungs == 1 else _TEMPERED_STEP
 
     def kernel_for(self, rungs: int) -> tuple[Any, tuple]:
-        """The kernel that runs rounds, and the part of its model that all teams share."""
+        """The kernel that runs rounds, and the part of its model that all ladders share."""
         strategy = self.strategy
         if isinstance(strategy, Sparse):
             bold = self.sweeps_in_a_step(rungs) - 1
@@ -132,7 +132,7 @@ class Target:
         return gpu_rounds, (strategy,)
 
     def own_model(self, blocks: list[Block], rungs: int) -> tuple:
-        """The rest of the kernel's model, which belongs to the team with these blocks."""
+        """The rest of the kernel's model, which belongs to the ladders in these blocks."""
         if isinstance(self.strategy, Sparse):
             return NO_CLUSTERS, self._knots if rungs == 1 else NO_DROPLETS
         if isinstance(self.strategy, Dense):

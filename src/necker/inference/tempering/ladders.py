@@ -1,4 +1,4 @@
-"""A team: the ladders that one thread advances together."""
+"""The ladders that one thread advances together: those of one team, or of a few small ones."""
 
 from typing import Any, Self
 
@@ -23,10 +23,10 @@ _PAIRS, _COLDER_SHARE, _QUENCH_SWEEPS = 256, 0.7, 3
 _CLUSTER_SWEEPS = 3
 
 
-class Team:
+class Ladders:
     """Ladders of `betas`, falling from 1, that start from `states`: one for each position.
 
-    The ladders are split evenly into `crews`, whose results are kept apart. A broken constraint
+    The ladders are split evenly into `teams`, whose results are kept apart. A broken constraint
     costs `penalty`. `cost` is the nominal seconds for one step.
     """
 
@@ -36,11 +36,11 @@ class Team:
         betas: Floats,
         penalty: float,
         states: States,
-        crews: int,
+        teams: int,
         rng: np.random.Generator,
         watch: Watch,
     ) -> None:
-        self.target, self.betas, self.crews = target, betas, crews
+        self.target, self.betas, self.teams = target, betas, teams
         self._rng, self._learnt = np.random.default_rng(rng.integers(2**63)), NO_DROPLETS
         strategy, positions = target.strategy, len(states)
         rows = enumerate(states.packed())
@@ -69,11 +69,11 @@ class Team:
         )
 
     def __getstate__(self) -> dict[str, Any]:
-        """A team travels without its target and its clock; `joining` gives it those again."""
+        """Ladders travel without their target and clock; `joining` gives them those again."""
         return vars(self) | {"target": None, "_pace": None}
 
     def joining(self, target: Target, watch: Watch) -> Self:
-        """This team, with the target and the clock of the process that it is in."""
+        """These ladders, with the target and the clock of the process that they are in."""
         if self._pace is None:
             self.target, self._pace = target, Pace(watch, 2e9 * self.cost)
         return self
@@ -86,15 +86,15 @@ class Team:
         words[:, order] = self.replicas.words[:, : len(order)]
         return States(words, self.replicas.lane_at.astype(np.int64))
 
-    def copy(self, rng: np.random.Generator) -> "Team":
-        """A team that goes on from the same states, with the same moves but its own noise."""
+    def copy(self, rng: np.random.Generator) -> "Ladders":
+        """Ladders that go on from the same states, with the same moves but their own noise."""
         penalty, watch = self.replicas.penalty * self.target.step, self._pace.watch
-        team = Team(self.target, self.betas, penalty, self.states, self.crews, rng, watch)
+        twin = Ladders(self.target, self.betas, penalty, self.states, self.teams, rng, watch)
         if isinstance(self.target.strategy, Sparse):
-            team._model = *team._model[:-1], self._model[-1]
+            twin._model = *twin._model[:-1], self._model[-1]
             if len(self._model[-2].links):
-                team.take_up_clusters()
-        return team
+                twin.take_up_clusters()
+        return twin
 
     def take_up_clusters(self) -> None:
         """Flip a cluster in every step from now on."""
@@ -127,7 +127,7 @@ class Team:
     def measure(self, rows: int, stride: int) -> Batch | None:
         """Run `rows * stride` rounds of one step. None if the watch stopped first."""
         target = self.target
-        counts = np.zeros((self.crews, len(target.probed) + 1), np.int64)
+        counts = np.zeros((self.teams, len(target.probed) + 1), np.int64)
         records = np.empty((3, rows, len(self.replicas.lane_at)))
         log = self._log(stride)._replace(counts=counts, records=records)
         if not self._run(log, rows * stride, 1):
