@@ -1,35 +1,134 @@
-"""Write a file whole or not at all, and never over an input."""
+"""Write files whole or not at all, and never over an input."""
 
 import os
 import shutil
+import signal
+import stat
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from pathlib import Path
 
+from necker.interrupts import handling, holding
+
 PathLike = str | os.PathLike[str]
+_KILLS = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
+# A nameless draft holds a descriptor, of which a process may have as few as 256.
+_MOST_NAMELESS = 128
+_DRAFTS: ContextVar[list["Draft"]] = ContextVar("drafts")
+
+
+class Draft:
+    """A new file, at `path`, that takes the place of `final` on `publish`.
+
+    On Linux it is `nameless` until then, so that not even SIGKILL leaves it behind.
+    """
+
+    def __init__(self, final: PathLike, nameless: bool = True) -> None:
+        self.given = Path(final)
+        self.final = Path(os.path.realpath(final))  # a symbolic link keeps pointing at it
+        self.path = self._hidden = _hidden_beside(self.final)
+        self._descriptor: int | None = None
+        # What replaces a private file is private from the start.
+        self._mode = 0o600 if self.final.exists() else 0o666
+        if nameless and hasattr(os, "O_TMPFILE") and Path("/proc/self/fd").is_dir():
+            with suppress(OSError):  # not every file system has them
+                self._descriptor = os.open(self.final.parent, os.O_TMPFILE | os.O_RDWR, self._mode)
+                self.path = Path(f"/proc/self/fd/{self._descriptor}")
+                return
+        self.path.touch(self._mode, exist_ok=False)
+
+    def sync(self) -> None:
+        """Wait until the disk holds the content, so that a power cut cannot empty the file."""
+        with self.path.open("rb+") as written:
+            os.fsync(written.fileno())
+
+    def prepare(self) -> None:
+        """Take the steps towards `publish` that need room on the disk."""
+        with suppress(FileNotFoundError):
+            shutil.copymode(self.final, self.path)
+        if self._descriptor is not None:
+            # Without a descriptor, Python would link to the link and not to the file.
+            os.link(self.path, self._hidden, src_dir_fd=self._descriptor)
+
+    def publish(self) -> None:
+        """Replace the final file, after `prepare`."""
+        self._hidden.replace(self.final)
+
+    def close(self) -> None:
+        """Remove whatever was not published."""
+        self._hidden.unlink(missing_ok=True)
+        if (descriptor := self._descriptor) is not None:
+            self._descriptor = None
+            os.close(descriptor)
+
+
+@contextmanager
+def together() -> Iterator[None]:
+    """Have the files written through `replacing` in this block all appear at its end, or none."""
+    if _DRAFTS.get(None) is not None:
+        yield
+        return
+    drafts: list[Draft] = []
+
+    def discard() -> None:
+        for draft in drafts:
+            draft.close()
+
+    def die(number: int, _: object) -> None:
+        discard()
+        signal.signal(number, signal.SIG_DFL)
+        signal.raise_signal(number)
+
+    with handling([n for n in _KILLS if signal.getsignal(n) == signal.SIG_DFL], die):
+        token = _DRAFTS.set(drafts)
+        try:
+            yield
+            with holding(signal.SIGINT, *_KILLS):
+                for step in (Draft.prepare, Draft.publish):
+                    for draft in drafts:
+                        with _naming(draft.given):
+                            step(draft)
+        finally:
+            _DRAFTS.reset(token)
+            discard()
 
 
 @contextmanager
 def replacing(path: PathLike) -> Iterator[Path]:
     """Yield a temporary path to write, which takes the place of `path` if the block succeeds.
 
-    The temporary name ends in the same suffix, for libraries that choose a format by it.
+    The temporary path has no suffix, so a library must be told which format to write.
     """
     path = Path(path)
     if _is_stream(path):
-        yield path  # renaming would replace the pipe or device itself
+        with _naming(path):
+            yield path  # renaming would replace the pipe or device itself
         return
-    final = path.resolve()  # keeps a symbolic link pointing at the new content
-    draft = final.with_name(f".{os.urandom(6).hex()}.part{path.suffix}")
-    try:
-        yield draft
-        with draft.open("rb+") as written:
-            os.fsync(written.fileno())
-        with suppress(FileNotFoundError):
-            shutil.copymode(final, draft)
-        draft.replace(final)
-    finally:
-        draft.unlink(missing_ok=True)
+    with together(), _naming(path):
+        drafts = _DRAFTS.get()
+        drafts.append(draft := Draft(path, len(drafts) < _MOST_NAMELESS))
+        try:
+            yield draft.path
+            draft.sync()
+        except BaseException:
+            draft.close()
+            drafts.remove(draft)
+            raise
+
+
+@contextmanager
+def new_folder(path: PathLike) -> Iterator[Path]:
+    """Yield a temporary folder to fill, which becomes `path` if the block succeeds."""
+    path = Path(path)
+    draft = _hidden_beside(path)
+    with holding(*_KILLS), _naming(path):
+        try:
+            draft.mkdir(parents=True)
+            yield draft
+            draft.rename(path)
+        finally:
+            shutil.rmtree(draft, ignore_errors=True)
 
 
 def check_outputs(
@@ -39,34 +138,64 @@ def check_outputs(
 
     Entries that are None, as for an option that was not given, are passed over.
     """
-    sources = [Path(path) for path in inputs if path is not None]
-    taken: list[Path] = []
+    sources = [path for path in inputs if path is not None]
+    taken = set()
     for path in (Path(path) for path in outputs if path is not None):
-        if _is_stream(path):
-            continue
-        folder = path.resolve().parent
-        if any(_same_file(path, source) for source in sources):
-            cause = "it is an input, and would be overwritten"
-        elif any(_same_file(path, other) for other in taken):
-            cause = "it is named for two outputs"
-        elif path.is_dir():
-            cause = "it is a folder; name a file"
-        elif not folder.is_dir():
-            cause = f"there is no folder {path.parent}"
-        elif not os.access(folder, os.W_OK | os.X_OK):
-            cause = f"the folder {path.parent} is read-only"
-        elif path.exists() and not os.access(path, os.W_OK):
-            cause = "it is read-only"
-        else:
-            taken.append(path)
-            continue
-        raise ValueError(f"cannot write {path}: {cause}")
+        # On some disks, names that differ only in case are one file.
+        place = os.path.realpath(path).casefold()
+        try:
+            if _is_stream(path):
+                continue
+            cause = "it is named for two outputs" if place in taken else _obstacle(path, sources)
+        except OSError as error:
+            cause = error.strerror
+        if cause:
+            raise ValueError(f"cannot write {path}: {cause}")
+        taken.add(place)
 
 
-def _same_file(one: Path, other: Path) -> bool:
-    if one.exists() and other.exists():
-        return one.samefile(other)
-    return one.resolve() == other.resolve()
+def _obstacle(path: Path, sources: list[PathLike]) -> str | None:
+    with suppress(FileNotFoundError, NotADirectoryError):
+        found = path.stat()
+        if any(_is_file_with(found, source) for source in sources):
+            return "it is an input, and would be overwritten"
+        if stat.S_ISDIR(found.st_mode):
+            return "it is a folder; name a file"
+        if not os.access(path, os.W_OK):
+            return "it is read-only"
+    folder = Path(os.path.realpath(path)).parent
+    if not folder.is_dir():
+        return f"there is no folder {folder if path.is_symlink() else path.parent}"
+    if not os.access(folder, os.W_OK | os.X_OK):
+        return f"the folder {path.parent} is read-only"
+    # Only a trial shows a full disk, a spent quota or a server's refusal.
+    with holding(signal.SIGINT, *_KILLS):
+        trial = Draft(path)
+        try:
+            trial.path.write_bytes(b"\0")
+        finally:
+            trial.close()
+    return None
+
+
+def _is_file_with(status: os.stat_result, path: PathLike) -> bool:
+    try:
+        return os.path.samestat(status, Path(path).stat())
+    except OSError:
+        return False
+
+
+@contextmanager
+def _naming(path: Path) -> Iterator[None]:
+    """Have an error name the file that was asked for, and not its draft."""
+    try:
+        yield
+    except OSError as error:
+        raise OSError(error.errno, error.strerror or str(error), str(path)) from None
+
+
+def _hidden_beside(path: Path) -> Path:
+    return path.with_name(f".necker-{os.urandom(6).hex()}-part")
 
 
 def _is_stream(path: Path) -> bool:

@@ -7,6 +7,7 @@ from types import TracebackType
 from typing import Any, Self
 
 from necker.compiling import working_time
+from necker.interrupts import raises_on_ctrl_c
 
 _SLICE_SECONDS = 0.05
 # About 0.1 ms of sweeping, in visits to a unit or a link.
@@ -28,7 +29,7 @@ class Watch:
         self.stopped: str | None = None
         self._report, self._owner = report, threading.get_ident()
         self._began = self._reported = working_time()
-        self._catching = False
+        self._raising: Any = None
 
     @property
     def elapsed(self) -> float:
@@ -60,21 +61,19 @@ class Watch:
         return self.stopped is None
 
     def __enter__(self) -> Self:
-        self._catching = (
-            threading.current_thread() is threading.main_thread()
-            and signal.getsignal(signal.SIGINT) is signal.default_int_handler
-        )
-        if self._catching:
+        self._raising = None
+        if raises_on_ctrl_c():
+            self._raising = signal.getsignal(signal.SIGINT)
             signal.signal(signal.SIGINT, self._interrupt)
         return self
 
     def _interrupt(self, *_: Any) -> None:
-        signal.signal(signal.SIGINT, signal.default_int_handler)
+        signal.signal(signal.SIGINT, self._raising)
         self.stop("interrupted")
 
     def __exit__(self, kind: Any, error: Any, trace: TracebackType | None) -> None:
-        if self._catching:
-            signal.signal(signal.SIGINT, signal.default_int_handler)
+        if self._raising:
+            signal.signal(signal.SIGINT, self._raising)
 
     def raise_if_interrupted(self) -> None:
         """Pass Ctrl-C on, for a job that has no partial result to return."""

@@ -6,9 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from necker.atomic import replacing
 from necker.model.graph import Floats
-from necker.report.plots import check_suffix
+from necker.report.plots import check_suffix, save_figure
 
 _MOST_DRAWN, _MOST_NAMED = 1000, 40
 
@@ -45,5 +44,4 @@ def plot_learning(
         labels = [name if len(name) <= 20 else f"{name[:19]}…" for name in names]
         right.set_yticks(range(count), labels, fontsize=7, parse_math=False)
         right.set_xticks(range(count), labels, fontsize=7, parse_math=False, rotation=90)
-    with replacing(path) as draft:
-        figure.savefig(draft)
+    save_figure(path, figure)

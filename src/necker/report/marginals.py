@@ -5,11 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from necker.atomic import replacing
 from necker.inference.beliefs import Beliefs, Draws, Mixing
 from necker.model.graph import Floats
 from necker.model.network import Network
-from necker.report.plots import check_suffix
+from necker.report.plots import check_suffix, save_figure
 
 MOST_BARS = 40
 MOST_POINTS = 5000
@@ -63,8 +62,7 @@ def _plot(
         panels[1].set_title(checks, loc="left", fontsize="small", wrap=True)
     for axes in panels:
         axes.spines[["top", "right"]].set_visible(False)
-    with replacing(path) as draft:
-        figure.savefig(draft)
+    save_figure(path, figure)
 
 
 def _bars(axes: Any, network: Network, marginals: Floats, spans: Floats | None, label: str) -> None:

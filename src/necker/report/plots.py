@@ -1,6 +1,7 @@
 """Plots written to files. Matplotlib is slow to import, so it loads only to draw."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -15,6 +16,12 @@ def check_suffix(path: Path) -> None:
     """Refuse, before the work starts, a kind of file that cannot be drawn."""
     if path.suffix.lower() not in SUFFIXES:
         raise ValueError(f"cannot write {path}: a plot's name ends in {', '.join(SUFFIXES)}")
+
+
+def save_figure(path: Path, figure: Any) -> None:
+    """Write a Matplotlib figure, in the form that the suffix names."""
+    with replacing(path) as draft:
+        figure.savefig(draft, format=path.suffix[1:].lower())
 
 
 def plot_history(
@@ -52,5 +59,4 @@ def plot_history(
     axes.grid(alpha=0.3)
     axes.spines[["top", "right"]].set_visible(False)
     axes.legend(loc="lower right" if objective.sense == "max" else "upper right")
-    with replacing(path) as draft:
-        figure.savefig(draft)
+    save_figure(path, figure)

@@ -1,0 +1,76 @@
+"""Keep Ctrl-C and other signals away from code that cannot survive them."""
+
+import signal
+import sys
+import threading
+import time
+from _thread import interrupt_main, start_new_thread
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from types import FrameType
+from typing import Any
+
+Handler = Callable[[int, FrameType | None], None]
+
+
+@contextmanager
+def handling(numbers: Iterable[int], handler: Handler) -> Iterator[None]:
+    """Give these signals to `handler` during the block. Only the main thread ever sees one."""
+    if threading.current_thread() is not threading.main_thread():
+        numbers = ()
+    # None stands for a handler that C code set, which could not be put back.
+    before = {n: old for n in numbers if (old := signal.getsignal(n)) is not None}
+    try:
+        for number in before:
+            signal.signal(number, handler)
+        yield
+    finally:
+        for number, old in before.items():
+            signal.signal(number, old)
+
+
+@contextmanager
+def holding(*numbers: int) -> Iterator[None]:
+    """Let these signals take effect only once the block has ended."""
+    caught: list[int] = []
+    try:
+        with handling(numbers, lambda number, _: caught.append(number)):
+            yield
+    finally:
+        for number in caught:
+            signal.raise_signal(number)
+
+
+def raises_on_ctrl_c() -> bool:
+    """Whether Ctrl-C would now raise KeyboardInterrupt in this thread."""
+    plain = signal.getsignal(signal.SIGINT) in (signal.default_int_handler, _raise_after_imports)
+    return plain and threading.current_thread() is threading.main_thread()
+
+
+def tame_ctrl_c() -> None:
+    """For a program: have Ctrl-C raise KeyboardInterrupt only where that is passed on.
+
+    An import may turn it into another error or print it, and a destructor swallows it.
+    """
+    if raises_on_ctrl_c():
+        signal.signal(signal.SIGINT, _raise_after_imports)
+    sys.unraisablehook = _unraisable
+
+
+def _raise_after_imports(_: int, frame: FrameType | None) -> None:
+    while frame and not frame.f_code.co_filename.startswith("<frozen importlib."):
+        frame = frame.f_back
+    if not frame:
+        raise KeyboardInterrupt
+    start_new_thread(_interrupt_soon, ())  # takes no lock that the interrupted code might hold
+
+
+def _unraisable(event: Any) -> None:
+    # Any other is a destructor repeating an error that has been reported, such as a full disk.
+    if event.exc_type is KeyboardInterrupt:
+        start_new_thread(_interrupt_soon, ())
+
+
+def _interrupt_soon() -> None:
+    time.sleep(0.002)
+    interrupt_main()
