@@ -118,6 +118,21 @@ def replacing(path: PathLike) -> Iterator[Path]:
 
 
 @contextmanager
+def in_folder(path: PathLike) -> Iterator[None]:
+    """As `together`, for files in the folder `path`. If it has to be made, a failure removes it."""
+    missing = [each for each in (Path(path), *Path(path).parents) if not each.exists()]
+    try:
+        Path(path).mkdir(parents=True, exist_ok=True)
+        with together():
+            yield
+    except BaseException:
+        for folder in missing:
+            with suppress(OSError):
+                folder.rmdir()
+        raise
+
+
+@contextmanager
 def new_folder(path: PathLike) -> Iterator[Path]:
     """Yield a temporary folder to fill, which becomes `path` if the block succeeds."""
     path = Path(path)

@@ -294,7 +294,7 @@ def test_each_read_of_the_dimod_sampler_is_a_good_tour():
 
 def test_solve_reports_constraints(tmp_path):
     np.savetxt(path := tmp_path / "tour.txt", -TOUR.weights.toarray() / 2 + np.diag(TOUR.linear))
-    command = [sys.executable, "-c", "from necker.cli import app; app()", "solve", str(path)]
+    command = [sys.executable, "-m", "necker", "solve", str(path)]
     command += ["--format", "qubo", "--sweeps", "50"]
     record = json.loads(subprocess.check_output([*command, "--json"]))
     assert (record["structure"], record["feasible"]) == ("1 permutation of 8", True)

@@ -6,9 +6,9 @@ from html.parser import HTMLParser
 from pathlib import Path
 
 import pytest
-from typer.testing import CliRunner
+from click.testing import CliRunner
 
-from necker.cli import app
+from necker.cli.commands import app
 from necker.examples.drawings import write_drawings
 
 MARKUP, FORMULA = '<img src=x onerror="alert(1)">[red]$^$', "=1+1"

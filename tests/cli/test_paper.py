@@ -4,9 +4,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from typer.testing import CliRunner
+from click.testing import CliRunner
 
-from necker.cli import app
+from necker.cli.commands import app
 from necker.examples.drawings import drawings
 from necker.papers import EXPERIMENTS
 

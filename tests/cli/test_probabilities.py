@@ -5,10 +5,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from typer.testing import CliRunner
+from click.testing import CliRunner
 
 import necker
-from necker.cli import app
+from necker.cli.commands import app
 from necker.inference.beliefs import Mixing
 
 # Weights 1 0, 4 4, 0.5 3 for the three values of variable 0 and the two of variable 1.
@@ -111,7 +111,7 @@ def test_an_untrusted_estimate_exits_3_and_is_not_written(command, monkeypatch):
         ("infer m.uai -o a.txt", "must end in .MAR"),
         ("infer h.toml --evidence m.uai", "goes with a UAI model"),
         ("sample m.uai -o a.xlsx", "must end in .csv"),
-        ("sample m.uai -o seen.csv --evidence seen.csv", "it is an input"),
+        ("sample m.uai -o a.csv -o ./a.csv", "two outputs"),
     ],
 )
 def test_bad_input_exits_2(line, message):

@@ -7,10 +7,10 @@ import sys
 
 import numpy as np
 import pytest
-from typer.testing import CliRunner
+from click.testing import CliRunner
 
 import necker
-from necker.cli import app
+from necker.cli.commands import app
 from necker.examples import MAXCUT
 
 # A square with one diagonal: the best cut, 4, parts 1 and 3 from 2 and 4.
@@ -125,7 +125,7 @@ def test_help_imports_nothing_heavy():
     command = [sys.executable, "-X", "importtime", "-m", "necker", "solve", "--help"]
     result = subprocess.run(command, capture_output=True, text=True, check=True)
     imported = {line.split("|")[-1].strip() for line in result.stderr.splitlines()}
-    assert "typer" in imported
+    assert "click" in imported
     assert not imported & {"numpy", "numba", "scipy", "matplotlib", "pandas", "sklearn"}
 
 

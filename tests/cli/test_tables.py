@@ -6,10 +6,10 @@ import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
-from typer.testing import CliRunner
+from click.testing import CliRunner
 
 import necker
-from necker.cli import app
+from necker.cli.commands import app
 from necker.files.tables.spelling import Style, to_numbers
 
 HEADER = "colour,zip,price,count\n"

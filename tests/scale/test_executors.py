@@ -10,10 +10,10 @@ from multiprocessing import get_context
 import numpy as np
 import pytest
 from annealing_models import random_spins
-from typer.testing import CliRunner
+from click.testing import CliRunner
 
 from necker import Network, anneal, infer, sample
-from necker.cli import app
+from necker.cli.commands import app
 from necker.engine import cluster as necker_cluster
 from necker.engine import executors
 

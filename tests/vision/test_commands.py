@@ -2,12 +2,12 @@
 
 import numpy as np
 import pytest
+from click.testing import CliRunner
 from drawn_scenes import blobs, coloured, pair, stroked
 from PIL import Image
 from scipy import ndimage
-from typer.testing import CliRunner
 
-from necker.cli import app
+from necker.cli.commands import app
 from necker.files.images import read_image
 from necker.files.strokes import read_strokes
 

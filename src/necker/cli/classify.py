@@ -2,44 +2,44 @@
 
 import csv
 import sys
+from collections.abc import Sequence
 from contextlib import redirect_stdout
 from pathlib import Path
-from typing import Annotated
 
-from typer import Argument, Option
-
-from necker import atomic
-from necker.cli import images, options
-from necker.cli.printing import print_rows, printable
+from necker.cli import images, options, outputs
+from necker.cli.parsing import Option, command, path
+from necker.cli.printing import print_rows, print_table
 
 UNKNOWN = "unknown"
 
 
+@command(
+    path("model"),
+    path("image", nargs=-1),
+    Option(
+        "--error-rate R",
+        "Answer 'unknown' when in doubt, so that at most this share of answers is wrong.",
+        type=float,
+    ),
+    Option("--csv", "Print CSV in place of the table.", name="as_csv"),
+    options.output("OUT", "Write the rows to a .csv or .tsv file."),
+    images.SKIP_UNREADABLE,
+    options.THREADS,
+)
 def classify(
-    model_file: images.Model,
-    places: Annotated[
-        list[Path],
-        Argument(
-            metavar="IMAGE...",
-            help="Images or folders. A folder with a subfolder for each class is also scored.",
-        ),
-    ],
-    error_rate: Annotated[
-        float | None,
-        Option(
-            metavar="R",
-            help="Answer 'unknown' when in doubt, so that at most this share of answers is wrong.",
-        ),
-    ] = None,
-    as_csv: Annotated[bool, Option("--csv", help="Print CSV in place of the table.")] = False,
-    output: Annotated[
-        Path | None,
-        Option("-o", "--output", metavar="OUT", help="Write the rows to a .csv or .tsv file."),
-    ] = None,
-    skip_unreadable: images.SkipUnreadable = False,
-    threads: options.Threads = None,
+    model: Path,
+    image: Sequence[Path],
+    error_rate: float | None,
+    as_csv: bool,
+    output: Path | None,
+    skip_unreadable: bool,
+    threads: int | None,
 ) -> None:
-    """Give the likeliest class of each image, with its probability."""
+    """Give the likeliest class of each image, with its probability.
+
+    MODEL is one that train wrote. An IMAGE may be a folder, and one with a subfolder for each class
+    is also scored.
+    """
     from necker.files.folders import find_images
     from necker.files.probabilities import check_suffix
     from necker.files.results import as_text, write_table
@@ -47,15 +47,15 @@ def classify(
 
     if output and output.suffix:
         check_suffix(output, (".csv", ".tsv"))
-    model = images.load_classifier(model_file, threads)
-    classes = [str(name) for name in model.classes_]
-    listing = find_images(places, classes)
-    atomic.check_outputs([output], inputs=[model_file, *listing.paths])
+    classifier = images.load_classifier(model, threads)
+    classes = [str(name) for name in classifier.classes_]
+    listing = find_images(list(image), classes)
+    outputs.check([output], None, [model, *listing.paths])
     listing = listing.readable(threads) if skip_unreadable else listing
     notes = images.passed_over(listing)
-    scores = images.score_files(model, listing)
+    scores = images.score_files(classifier, listing)
     unknown = UNKNOWN if UNKNOWN not in classes else f"({UNKNOWN})"
-    answers = [str(answer) for answer in model.decide(scores, error_rate, unknown)]
+    answers = [str(answer) for answer in classifier.decide(scores, error_rate, unknown)]
 
     header = ["file", "class", "probability", *(["label"] if any(listing.labels) else [])]
     columns = zip(listing.paths, answers, probabilities(scores).max(1), listing.labels, strict=True)
@@ -64,29 +64,23 @@ def classify(
     ]
     # A file's name need not be valid Unicode.
     cells = ([as_text(x.encode(errors="backslashreplace").decode()) for x in row] for row in rows)
-    if output:
-        write_table(output, header, cells)
-    elif as_csv:
+    if as_csv and not output:
         csv.writer(sys.stdout, lineterminator="\n").writerows([header, *cells])
-    else:
-        _print_table([header, *rows])
+    elif not output:
+        print_table([header, *rows])
 
     if error_rate is not None:
         notes.append((UNKNOWN, f"{answers.count(unknown):,} of {len(answers):,} images"))
         if answers.count(unknown) == len(answers):
             notes.append(
-                ("", f"{model.n_held_out_:,} held-out images may be too few for that rate")
+                ("", f"{classifier.n_held_out_:,} held-out images may be too few for that rate")
             )
     notes += _marks(listing.labels, answers, classes, unknown)
     with redirect_stdout(sys.stderr if as_csv and not output else sys.stdout):
-        print_rows([*notes, *([("wrote", str(output))] if output else [])])
-
-
-def _print_table(rows: list[list[str]]) -> None:
-    rows = [[printable(cell) for cell in row] for row in rows]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for row in rows:
-        print("  ".join(map(str.ljust, row, widths)).rstrip())
+        print_rows(notes)
+    if output:
+        with outputs.writing(output):
+            write_table(output, header, cells)
 
 
 def _marks(

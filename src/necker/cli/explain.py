@@ -1,12 +1,10 @@
 """`necker explain`: one HTML page on what a classifier has learned."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Any
 
-from typer import Argument, Option
-
-from necker import atomic
-from necker.cli import images, options
+from necker.cli import images, options, outputs
+from necker.cli.parsing import PATH, Option, command, path
 from necker.cli.printing import print_rows
 
 if TYPE_CHECKING:
@@ -14,28 +12,34 @@ if TYPE_CHECKING:
     from necker.report.pyramid import Judged, Trial
 
 
+@command(
+    path("model_file", metavar="MODEL"),
+    path("image", required=False),
+    options.output("PAGE", "The page to write.", required=True),
+    Option(
+        "--data FOLDER",
+        "Labelled images, for a confusion matrix and the worst mistakes. The page will hold small "
+        "copies of those.",
+        type=PATH,
+    ),
+    Option("--class NAME", "Explain this class, and not the likeliest.", name="label"),
+    images.SKIP_UNREADABLE,
+    options.THREADS,
+)
 def explain(
-    model_file: images.Model,
-    output: Annotated[Path, Option("-o", "--output", metavar="PAGE", help="The page to write.")],
-    image: Annotated[
-        Path | None, Argument(metavar="[IMAGE]", help="Show where this image's votes came from.")
-    ] = None,
-    data: Annotated[
-        Path | None,
-        Option(
-            metavar="FOLDER",
-            help="Labelled images, for a confusion matrix and the worst mistakes. The page will "
-            "hold small copies of those.",
-        ),
-    ] = None,
-    label: Annotated[
-        str | None,
-        Option("--class", metavar="NAME", help="Explain this class, and not the likeliest."),
-    ] = None,
-    skip_unreadable: images.SkipUnreadable = False,
-    threads: options.Threads = None,
+    model_file: Path,
+    image: Path | None,
+    output: Path,
+    data: Path | None,
+    label: str | None,
+    skip_unreadable: bool,
+    threads: int | None,
 ) -> None:
-    """Write one self-contained HTML page: the growth curve, the transforms, and their reasons."""
+    """Write an HTML page on what an image classifier has learned.
+
+    MODEL is one that train wrote. The page stands alone, and shows the growth curve, every
+    transform, and where the votes for IMAGE came from.
+    """
     from necker.files.folders import find_images
     from necker.report.pyramid import write_explanation
 
@@ -44,7 +48,7 @@ def explain(
     if label is not None and not image:
         raise ValueError("--class needs an IMAGE to explain")
     listing = find_images([data], list(classes)) if data else None
-    atomic.check_outputs([output], inputs=[model_file, image, *(listing.paths if listing else ())])
+    outputs.check([output], None, [model_file, image, *(listing.paths if listing else ())])
     example = trial = None
     if image:
         reasons = model.explain(image, None if label is None else classes.get(label, label))
@@ -55,8 +59,9 @@ def explain(
         trial = _trial(data, listing, images.score_files(model, listing), list(classes))
     transforms = model.transforms(listing.paths if listing else None)
     summary = f"{len(classes):,} classes; {images.size_of(model)}; {images.accuracy_of(model)}."
-    write_explanation(output, model_file.name, summary, model.history_, transforms, example, trial)
-    print_rows([("wrote", str(output))])
+    with outputs.writing(output):
+        title = model_file.name
+        write_explanation(output, title, summary, model.history_, transforms, example, trial)
 
 
 def _judged(

@@ -1,13 +1,11 @@
 """What the commands on images share: options, the model, and a word on files passed over."""
 
-import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
-
-from typer import Argument, Option
+from typing import TYPE_CHECKING, Any
 
 import necker
-from necker.cli.printing import printable
+from necker.cli.parsing import Option
+from necker.cli.printing import complain
 from necker.cli.progress import progress_bar
 
 if TYPE_CHECKING:
@@ -15,11 +13,7 @@ if TYPE_CHECKING:
     from necker.files.folders import Listing
 
 IMAGES_AT_ONCE = 1024
-
-Model = Annotated[Path, Argument(metavar="MODEL", help="A model that necker train wrote.")]
-SkipUnreadable = Annotated[
-    bool, Option("--skip-unreadable", help="Name unreadable images and go on without them.")
-]
+SKIP_UNREADABLE = Option("--skip-unreadable", "Name unreadable images and go on without them.")
 
 
 def load_classifier(path: Path, threads: int | None) -> "PyramidClassifier":
@@ -33,7 +27,7 @@ def load_classifier(path: Path, threads: int | None) -> "PyramidClassifier":
 def passed_over(listing: "Listing") -> list[tuple[str, str]]:
     """Name each skipped file on standard error, and give the rows that count what was left out."""
     for message in listing.skipped:
-        print(f"necker: skipped {printable(message)}", file=sys.stderr)
+        complain(f"skipped {message}")
     ignored = ", ".join(f"{count:,} {reason}" for reason, count in listing.ignored.items())
     rows = [("ignored", ignored), ("skipped", f"{len(listing.skipped):,} unreadable")]
     return [row for row, wanted in zip(rows, [ignored, listing.skipped], strict=True) if wanted]
@@ -46,7 +40,7 @@ def score_files(model: "PyramidClassifier", listing: "Listing") -> Any:
     if not listing.paths:
         raise ValueError("none of the images can be read")
     parts = []
-    with progress_bar("starting (the first run also compiles)") as show:
+    with progress_bar() as show:
         for first in range(0, len(listing.paths), IMAGES_AT_ONCE):
             parts.append(model.class_scores(listing.paths[first : first + IMAGES_AT_ONCE]))
             show("classifying", (first + IMAGES_AT_ONCE) / len(listing.paths))

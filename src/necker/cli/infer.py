@@ -2,113 +2,92 @@
 
 import json
 import sys
+from collections.abc import Sequence
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
-
-from typer import Option
+from typing import TYPE_CHECKING, Any
 
 import necker
-from necker.cli import hardware, models, options
+from necker import examples
+from necker.cli import networks, options, outputs
 from necker.cli.exits import NOT_MIXED, stop
-from necker.cli.printing import print_rows, printable, reading
-from necker.cli.progress import progress_bar
+from necker.cli.parsing import Option, command, path
+from necker.cli.printing import print_rows, print_table
 
 if TYPE_CHECKING:
     from necker.inference.beliefs import Beliefs
 
 MOST_ROWS = 1000
 BAR = 24
+EXAMPLE = Option("--example", "Use the Necker cube that ships with necker.")
 
 
+@command(
+    path("file", required=False),
+    EXAMPLE,
+    networks.GIVEN,
+    networks.TEMPERATURE,
+    networks.METHOD,
+    networks.SECONDS,
+    options.JSON,
+    options.output("OUT", "Write .MAR, .PR, .csv, .tsv or .json. May be repeated.", multiple=True),
+    networks.MIXING_PLOT,
+    options.SEED,
+    options.THREADS,
+    *networks.READING,
+    *networks.HARDWARE,
+)
 def infer(
-    file: models.File = None,
-    example: models.Example = False,
-    given: options.Given = None,
-    evidence: models.Evidence = None,
-    no_evidence: models.NoEvidence = False,
-    temperature: models.Temperature = 1.0,
-    method: models.Method = "auto",
-    seconds: models.Seconds = None,
-    seed: options.Seed = None,
-    threads: options.Threads = None,
-    chains: hardware.Chains = None,
-    scheduler: hardware.Scheduler = None,
-    device: hardware.Device = None,
-    format: options.Format = None,
-    maximize: options.Maximize = None,
-    vartype: options.Vartype = None,
-    problem: options.Problem = None,
-    as_json: options.Json = False,
-    outputs: Annotated[
-        list[Path] | None,
-        Option(
-            "-o", "--output", metavar="OUT", help="Write .MAR, .PR, .csv or .json. May be repeated."
-        ),
-    ] = None,
-    plot: Annotated[
-        Path | None,
-        Option(
-            metavar="PNG", help="Draw the marginals, and how sampling mixed (.png, .svg, .pdf)."
-        ),
-    ] = None,
+    file: Path | None,
+    example: bool,
+    given: Sequence[str],
+    as_json: bool,
+    output: Sequence[Path],
+    plot: Path | None,
+    seed: int | None,
+    reading: dict[str, Any],
+    hardware: dict[str, Any],
+    **question: Any,
 ) -> None:
     """Give the probability of each variable's values, and log Z.
 
-    The answer is exact where the model allows, and otherwise sampled, with standard errors.
-    If sampling cannot vouch for its answer in time, the exit code is 3.
+    FILE is a UAI model, hypotheses in TOML, or any file that solve reads. The answer is exact where
+    the model allows, and otherwise sampled, with standard errors. If sampling cannot vouch for its
+    answer within --seconds (by default, 60), the exit code is 3.
     """
     from necker.files import probabilities
-    from necker.report import marginals, plots
 
-    file, outputs = models.choose_file(file, example), outputs or []
-    for output in outputs:
-        probabilities.check_suffix(output, probabilities.BELIEF_SUFFIXES)
-    if plot:
-        plots.check_suffix(plot)
-    how = {"maximize": maximize, "vartype": vartype, "problem": problem}
-    net = models.read_model(file, [*outputs, plot], evidence, no_evidence, format, **how)
-    clamps = options.parse_given(net, given)
+    file = networks.choose_file(file, example, examples.CUBE)
+    for each in output:
+        probabilities.check_suffix(each, probabilities.BELIEF_SUFFIXES)
+    net = networks.read(file, reading, output, plot)
     if not as_json:
-        print_rows(reading(Path(file.name) if example else file, net))
-
+        networks.print_reading(file, example, net, given)
     doubt = None
     try:
-        with (
-            hardware.arguments(chains, scheduler, device) as where,
-            progress_bar("starting (the first run also compiles)") as show,
-        ):
-            beliefs = necker.infer(
-                net,
-                temperature,
-                seconds,
-                method,
-                given=clamps,
-                rng=seed,
-                threads=threads,
-                progress=show,
-                **where,
-            )
+        with networks.running(net, given, hardware) as run:
+            beliefs = necker.infer(net, rng=seed, **question, **run)
     except necker.NotMixedError as error:
         if error.result is None:
             stop(str(error), NOT_MIXED)
         beliefs, doubt = error.result, str(error)
 
     if as_json:
-        print(json.dumps(probabilities.as_record(beliefs, mixed=not doubt)), flush=True)
+        record = probabilities.as_record(beliefs, mixed=not doubt)
+        print(json.dumps(record, allow_nan=False), flush=True)
     else:
         _print_beliefs(beliefs, mixed=not doubt)
     # A .MAR file has no place for a warning, so an untrusted estimate is not written.
-    written = [] if doubt else list(outputs)
-    for output in written:
-        probabilities.write_beliefs(output, beliefs)
-    if plot:
-        marginals.plot_beliefs(plot, beliefs, file.name + (": NOT MIXED" if doubt else ""))
-        written.append(plot)
-    if not as_json:
-        print_rows(("wrote", str(path)) for path in written)
+    written = () if doubt else output
+    with outputs.writing(*written, plot, quiet=as_json):
+        for each in written:
+            probabilities.write_beliefs(each, beliefs)
+        if plot:
+            from necker.report.marginals import plot_beliefs
+
+            plot_beliefs(plot, beliefs, file.name + (": NOT MIXED" if doubt else ""))
     if doubt:
-        stop(doubt + (" Nothing was written to -o." if outputs else ""), NOT_MIXED)
+        stop(doubt + (" Nothing was written to -o." if output else ""), NOT_MIXED)
 
 
 def _print_beliefs(beliefs: "Beliefs", mixed: bool) -> None:
@@ -125,15 +104,12 @@ def _print_beliefs(beliefs: "Beliefs", mixed: bool) -> None:
             ("energy", f"{figure(beliefs.energy, beliefs.energy_error)} on average"),
         ]
     )
-    rows = list(islice(beliefs.rows(), MOST_ROWS))
-    names = ["variable", *(printable(str(row[0])) for row in rows)]
-    values = ["value", *(printable(str(row[1])) for row in rows)]
-    figures = [f"probability  {'error':7}"]
-    figures += [f"{_probability(p):11}  {error:<7.2g}  {_bar(p)}" for _, _, p, error in rows]
-    wide, wider = max(map(len, names)), max(map(len, values))
+    rows = [
+        (str(name), str(value), _probability(p), f"{error:<7.2g}", _bar(p))
+        for name, value, p, error in islice(beliefs.rows(), MOST_ROWS)
+    ]
     print()
-    for name, value, rest in zip(names, values, figures, strict=True):
-        print(f"{name:{wide}}  {value:{wider}}  {rest}".rstrip())
+    print_table([("variable", "value", "probability", "error", ""), *rows])
     if more := beliefs.network.size - len(rows):
         print(f"and {more:,} more: add --json, or -o FILE.csv")
 

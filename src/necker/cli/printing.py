@@ -1,11 +1,7 @@
 """Results as people read them."""
 
-from collections.abc import Iterable
-from pathlib import Path
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    from necker.model.network import Network
+import sys
+from collections.abc import Container, Iterable, Sequence
 
 
 def number(value: float) -> str:
@@ -13,20 +9,30 @@ def number(value: float) -> str:
     return f"{value + 0.0:.0f}" if value.is_integer() and abs(value) < 1e18 else f"{value:.12g}"
 
 
-def reading(path: Path, net: "Network") -> list[tuple[str, str]]:
-    """The rows that say how a file was read."""
-    size = f"{path}: {net.size:,} units, {net.graph.links:,} links"
-    size += f", {len(net.groups):,} groups" * bool(net.groups)
-    size += f", {len(net.factors):,} tables" * bool(net.factors)
-    return [("file", size), *(("" if k else "read", note) for k, note in enumerate(net.notes))]
-
-
 def printable(text: str) -> str:
     """Text in which control characters stay visible."""
+    if text.isprintable():
+        return text
     return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+
+
+def complain(message: str) -> None:
+    """Print a message on standard error."""
+    sys.stdout.flush()
+    print("necker:", "\n".join(map(printable, message.split("\n"))), file=sys.stderr)
 
 
 def print_rows(rows: Iterable[tuple[str, str]]) -> None:
     """Print labels and their text in two columns."""
     for label, text in rows:
         print(f"{label:7} {printable(text)}", flush=True)
+
+
+def print_table(rows: Iterable[Sequence[str]], flush_right: Container[int] = ()) -> None:
+    """Print cells in columns, of which those numbered in `flush_right` are aligned so."""
+    cells = [[printable(cell) for cell in row] for row in rows]
+    forms = [
+        f"{'>' if k in flush_right else '<'}{max(map(len, column))}"
+        for k, column in enumerate(zip(*cells, strict=True))
+    ]
+    print("\n".join("  ".join(map(format, row, forms)).rstrip() for row in cells), flush=True)

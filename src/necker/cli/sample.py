@@ -1,102 +1,121 @@
 """`necker sample`: states of a model, each as often as it is likely."""
 
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated
-
-from typer import Option
+from typing import TYPE_CHECKING, Any
 
 import necker
-from necker.cli import hardware, models, options, tables
-from necker.cli.exits import NOT_MIXED, stop
-from necker.cli.printing import print_rows, reading
+from necker import examples
+from necker.cli import infer, networks, options, outputs
+from necker.cli.parsing import COUNT, Option, command, options_given, path
+from necker.cli.printing import print_rows
 from necker.cli.progress import progress_bar
 
+if TYPE_CHECKING:
+    from necker.inference.beliefs import Draws
 
+_FOR_LEARNED_MODELS = {"-n", "-o", "--seed", "--threads"}
+
+
+@command(
+    path("file", required=False),
+    infer.EXAMPLE,
+    Option("-n N", "The number of draws. By default, 1,000.", type=COUNT, default=1000),
+    options.output(
+        "OUT",
+        "Write .csv or .tsv, with a column for each variable, or .npy, with one for each unit. "
+        "May be repeated.",
+        multiple=True,
+        required=True,
+    ),
+    networks.GIVEN,
+    networks.TEMPERATURE,
+    networks.METHOD,
+    networks.SECONDS,
+    networks.MIXING_PLOT,
+    options.SEED,
+    options.THREADS,
+    *networks.READING,
+    *networks.HARDWARE,
+)
 def sample(
-    output: Annotated[
-        Path,
-        Option(
-            "-o",
-            "--output",
-            metavar="OUT",
-            help="Write .csv or .tsv, with a column for each variable, or .npy, with one a unit.",
-        ),
-    ],
-    file: models.File = None,
-    n: Annotated[int, Option("-n", metavar="N", min=1, help="The number of draws.")] = 1000,
-    example: models.Example = False,
-    given: options.Given = None,
-    evidence: models.Evidence = None,
-    no_evidence: models.NoEvidence = False,
-    temperature: models.Temperature = 1.0,
-    method: models.Method = "auto",
-    seconds: models.Seconds = None,
-    seed: options.Seed = None,
-    threads: options.Threads = None,
-    chains: hardware.Chains = None,
-    scheduler: hardware.Scheduler = None,
-    device: hardware.Device = None,
-    format: options.Format = None,
-    maximize: options.Maximize = None,
-    vartype: options.Vartype = None,
-    problem: options.Problem = None,
-    plot: Annotated[
-        Path | None,
-        Option(
-            metavar="PNG", help="Draw the marginals, and how sampling mixed (.png, .svg, .pdf)."
-        ),
-    ] = None,
+    file: Path | None,
+    example: bool,
+    output: Sequence[Path],
+    given: Sequence[str],
+    plot: Path | None,
+    seed: int | None,
+    reading: dict[str, Any],
+    hardware: dict[str, Any],
+    **question: Any,
 ) -> None:
-    """Draw states, each as often as it is likely; or new rows from a model that learn wrote.
+    """Draw states by their probability, or new rows of a table.
 
-    If sampling cannot vouch for its draws in time, none are written and the exit code is 3.
+    FILE is anything that infer reads, or a model that learn wrote, whose rows go to .csv, .tsv or
+    .xlsx. If sampling cannot vouch for its draws within --seconds (by default, 60), none are
+    written and the exit code is 3.
     """
     from necker.files import probabilities
-    from necker.report import marginals, plots
     from necker.store import is_model_file
 
-    file = models.choose_file(file, example)
+    file = networks.choose_file(file, example, examples.CUBE)
     if is_model_file(file):
-        hardware_chosen = chains or scheduler or device
-        if given or evidence or plot or hardware_chosen or temperature != 1 or method != "auto":
-            raise ValueError("a learned model takes only -n, -o and --seed")
-        return tables.sample_rows(file, output, n, seed)
-    probabilities.check_suffix(output, probabilities.DRAW_SUFFIXES)
-    if plot:
-        plots.check_suffix(plot)
-    how = {"maximize": maximize, "vartype": vartype, "problem": problem}
-    net = models.read_model(file, [output, plot], evidence, no_evidence, format, **how)
-    clamps = options.parse_given(net, given)
-    print_rows(reading(Path(file.name) if example else file, net))
+        return _sample_rows(file, output, question["n"], seed, question["threads"])
+    for each in output:
+        probabilities.check_suffix(each, probabilities.DRAW_SUFFIXES)
+    net = networks.read(file, reading, output, plot)
+    networks.print_reading(file, example, net, given)
     try:
-        with (
-            hardware.arguments(chains, scheduler, device) as where,
-            progress_bar("starting (the first run also compiles)") as show,
-        ):
-            draws = necker.sample(
-                net,
-                n,
-                temperature,
-                seconds,
-                method,
-                given=clamps,
-                rng=seed,
-                threads=threads,
-                progress=show,
-                **where,
-            )
+        with networks.running(net, given, hardware) as run:
+            draws = necker.sample(net, rng=seed, **question, **run)
     except necker.NotMixedError as error:
-        if plot and error.result:
-            marginals.plot_draws(plot, error.result, f"{file.name}: NOT MIXED")
-        stop(f"{error} No draws were written.", NOT_MIXED)
+        if error.result:
+            with outputs.writing(plot):
+                _draw(plot, error.result, f"{file.name}: NOT MIXED")
+        raise
 
-    probabilities.write_draws(output, draws)
-    if plot:
-        marginals.plot_draws(plot, draws, file.name)
     print_rows(
         [
             ("method", f"{draws.method}, at temperature {draws.temperature:g}"),
             ("draws", f"{len(draws):,}, with mean energy {draws.energies.mean():.7g}"),
-            *(("wrote", str(path)) for path in (output, plot) if path),
         ]
     )
+    with outputs.writing(*output, plot):
+        for each in output:
+            probabilities.write_draws(each, draws)
+        _draw(plot, draws, file.name)
+
+
+def _draw(plot: Path | None, draws: "Draws", title: str) -> None:
+    if plot:
+        from necker.report.marginals import plot_draws
+
+        plot_draws(plot, draws, title)
+
+
+def _sample_rows(
+    file: Path, output: Sequence[Path], n: int, seed: int | None, threads: int | None
+) -> None:
+    import pandas as pd
+
+    from necker.files.probabilities import check_suffix
+    from necker.files.tables import drawn
+
+    if others := sorted(options_given() - _FOR_LEARNED_MODELS):
+        raise ValueError(
+            f"a learned model takes only -n, -o, --seed and --threads, not {others[0]}"
+        )
+    for each in output:
+        check_suffix(each, drawn.SUFFIXES)
+    outputs.check(output, None, [file])
+    model = necker.load(file)
+    if not hasattr(model, "sample"):
+        raise ValueError(f"{file}: a {type(model).__name__} draws no rows")
+    with progress_bar("drawing rows"):
+        rows = model.set_params(random_state=seed, threads=threads).sample(n)
+    rows = pd.DataFrame(rows, columns=getattr(model, "feature_names_in_", None))
+    empty = ", ".join(map(str, rows.columns[rows.isna().all()]))
+    print_rows([("draws", f"{n:,} new rows"), *[("empty", f"{empty}: not modelled")] * bool(empty)])
+    with outputs.writing(*output):
+        for each in output:
+            drawn.write_rows(each, rows, getattr(model, "notes_", {}))

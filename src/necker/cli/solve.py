@@ -1,18 +1,15 @@
 """`necker solve`: the best state of a QUBO, Ising or max-cut file."""
 
-import json
-import math
+from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
-
-from typer import Argument, Exit, Option
+from typing import TYPE_CHECKING, Any
 
 import necker
 from necker import examples
-from necker.cli import hardware, models, options
+from necker.cli import networks, options, outputs
 from necker.cli.exits import INTERRUPTED, NOT_MIXED, stop
-from necker.cli.printing import number, print_rows, reading
-from necker.cli.progress import progress_bar
+from necker.cli.parsing import COUNT, Option, command, path
+from necker.cli.printing import number, print_rows
 
 if TYPE_CHECKING:
     from necker.inference.annealing.solution import Solution
@@ -30,139 +27,81 @@ STOPS = {
 }
 
 
+@command(
+    path("file", required=False),
+    Option("--example", "Use a small max-cut problem that ships with necker."),
+    networks.SECONDS,
+    Option("--sweeps N", "Stop after this much work in each chain.", type=COUNT),
+    Option("--target V", "Stop at this value, in the problem's own sense.", type=float),
+    networks.GIVEN,
+    options.JSON,
+    options.output(
+        "OUT",
+        "Write the state: .csv with names, .json in full, .npy, or else a value a line. "
+        "May be repeated.",
+        multiple=True,
+    ),
+    options.plot("the best value against time"),
+    options.SEED,
+    options.THREADS,
+    *networks.READING,
+    *networks.HARDWARE,
+)
 def solve(
-    file: Annotated[
-        Path | None, Argument(metavar="FILE", help="The problem, compressed or not.")
-    ] = None,
-    example: Annotated[
-        bool, Option("--example", help="Solve a small max-cut problem that ships with necker.")
-    ] = False,
-    format: options.Format = None,
-    maximize: options.Maximize = None,
-    vartype: options.Vartype = None,
-    problem: options.Problem = None,
-    seconds: options.Seconds = None,
-    sweeps: Annotated[
-        int | None, Option(metavar="N", min=1, help="Stop after this much work in each chain.")
-    ] = None,
-    target: Annotated[
-        float | None, Option(metavar="V", help="Stop at this value, in the problem's own sense.")
-    ] = None,
-    seed: options.Seed = None,
-    threads: options.Threads = None,
-    chains: hardware.Chains = None,
-    scheduler: hardware.Scheduler = None,
-    device: hardware.Device = None,
-    given: options.Given = None,
-    evidence: models.Evidence = None,
-    no_evidence: models.NoEvidence = False,
-    as_json: options.Json = False,
-    output: Annotated[
-        Path | None,
-        Option(
-            "-o",
-            "--output",
-            metavar="OUT",
-            help="Write the state: .csv with names, .json in full, .npy, or else a value a line.",
-        ),
-    ] = None,
-    plot: Annotated[
-        Path | None,
-        Option(metavar="PNG", help="Draw the best value against time (.png, .svg or .pdf)."),
-    ] = None,
+    file: Path | None,
+    example: bool,
+    target: float | None,
+    given: Sequence[str],
+    as_json: bool,
+    output: Sequence[Path],
+    plot: Path | None,
+    seed: int | None,
+    reading: dict[str, Any],
+    hardware: dict[str, Any],
+    **limits: Any,
 ) -> None:
-    """Find the best state of a QUBO, Ising or max-cut problem, or of a UAI model.
+    """Find the best state of a QUBO, Ising or max-cut problem.
 
-    Without a limit, the search ends when more effort has stopped paying. Ctrl-C keeps the best.
+    FILE may be compressed, and may be a UAI model. Without a limit, the search ends when more
+    effort has stopped paying. Ctrl-C keeps the best so far.
     """
-    from necker.files.results import write_json, write_state
-    from necker.report import plots
+    from necker.files import solutions
 
-    if example == (file is not None):
-        raise ValueError("name one FILE to solve, or say --example")
-    if file is None:
-        file, format = examples.MAXCUT, format or "maxcut"
-    if plot:
-        plots.check_suffix(plot)
-
-    how = {"maximize": maximize, "vartype": vartype, "problem": problem}
-    net = models.read_model(file, [output, plot], evidence, no_evidence, format, **how)
-    clamps = options.parse_given(net, given)
+    file = networks.choose_file(file, example, examples.MAXCUT)
+    if example:
+        reading["format"] = reading["format"] or "maxcut"
+    net = networks.read(file, reading, output, plot)
     if not as_json:
-        print_rows(reading(Path(file.name) if example else file, net))
-        print_rows([("given", " ".join(given))] if given else [])
-    with (
-        hardware.arguments(chains, scheduler, device) as where,
-        progress_bar("starting (the first run also compiles)") as show,
-    ):
-
-        def progress(elapsed: float, value: float, fraction: float | None) -> None:
-            show(f"best {net.objective.name} {number(value)}", fraction)
-
-        run: dict[str, Any] = {"given": clamps, "rng": seed, "threads": threads} | where
+        networks.print_reading(file, example, net, given)
+    with networks.running(net, given, hardware) as run:
+        show = run["progress"]
+        run["progress"] = lambda _, value, share: show(
+            f"best {net.objective.name} {number(value)}", share
+        )
         try:
-            best = necker.anneal(net, seconds, sweeps, target, progress=progress, **run)
+            best = necker.anneal(net, target=target, rng=seed, **limits, **run)
         except necker.NotMixedError as error:
             stop(str(error), NOT_MIXED)
 
-    record = _record(file, net, best, target) if as_json or output else {}
-    try:
-        if output and output.suffix.lower() == ".json":
-            write_json(output, record)
-        elif output:
-            write_state(output, *_by_variable(net, best.state))
-        if plot:
-            plots.plot_history(plot, best.history, best.seconds, net.objective, file.name, target)
-    finally:  # a full disk must not cost the result
-        if as_json:
-            print(json.dumps(record, default=str), flush=True)
-        else:
-            print_rows(_summary(net, best, target))
-    if not as_json:
-        print_rows(("wrote", str(path)) for path in (output, plot) if path)
+    # Printing comes first, so that a full disk does not cost the result.
+    if as_json:
+        print(solutions.as_json(best, file, target), flush=True)
+    else:
+        print_rows(_summary(net, best, target))
         if net.size > MOST_UNITS_PRINTED and not output:
             print_rows([("state", "too long to show: add -o FILE or --json")])
-    if best.stopped == "interrupted":
-        raise Exit(INTERRUPTED)
+    if interrupted := best.stopped == "interrupted":
+        output, plot = [*map(outputs.sparing, output)], plot and outputs.sparing(plot)
+    with outputs.writing(*output, plot, quiet=as_json):
+        for each in output:
+            solutions.write_solution(each, best, file, target)
+        if plot:
+            from necker.report.plots import plot_history
 
-
-def _by_variable(net: "Network", state: Any) -> tuple[Any, Any]:
-    """The names and values of the file's own variables, where a group of units is one."""
-    import numpy as np
-
-    if not net.groups and not net.labels:
-        return net.names, state
-    named = net.named(state)
-    return list(named), np.array(list(named.values()))
-
-
-def _reached(best: "Solution", target: float) -> bool:
-    beyond = best.value >= target if best.sense == "max" else best.value <= target
-    return beyond or best.stopped == "target" or math.isclose(best.value, target, rel_tol=1e-12)
-
-
-def _record(file: Path, net: "Network", best: "Solution", target: float | None) -> dict[str, Any]:
-    aim = {} if target is None else {"target": target, "target_reached": _reached(best, target)}
-    names, state = _by_variable(net, best.state)
-    return {
-        "value": best.value,
-        "sense": best.sense,
-        "objective": net.objective.name,
-        **aim,
-        "proven": best.proven,
-        "structure": best.structure,
-        "feasible": best.feasible,
-        "constraints": [vars(constraint) for constraint in best.constraints],
-        "stopped": best.stopped,
-        "seconds": best.seconds,
-        "sweeps": best.sweeps,
-        "energy": best.energy,
-        "file": str(file),
-        "notes": net.notes,
-        "vartype": net.vartype,
-        "names": list(names),
-        "state": state.tolist(),
-    }
+            plot_history(plot, best.history, best.seconds, net.objective, file.name, target)
+    if interrupted:
+        kept = f"; the best so far is in {output[0]}" if output else ""
+        stop(f"interrupted{kept}", INTERRUPTED)
 
 
 def _how_they_fare(best: "Solution") -> str:
@@ -178,6 +117,8 @@ def _how_they_fare(best: "Solution") -> str:
 
 
 def _summary(net: "Network", best: "Solution", target: float | None) -> list[tuple[str, str]]:
+    from necker.files.solutions import by_variable, reached
+
     extreme = "highest" if best.sense == "max" else "lowest"
     verdict = f"proven the {extreme}" if best.proven else f"the {extreme} found"
     effort = f"{best.seconds:.3g} s, {best.sweeps:,} sweeps; {STOPS[best.stopped]}"
@@ -187,11 +128,10 @@ def _summary(net: "Network", best: "Solution", target: float | None) -> list[tup
     if target is not None:
         missed = f"was NOT reached: short by {number(abs(best.value - target))}"
         rows.append(
-            ("target", f"{number(target)} {'reached' if _reached(best, target) else missed}")
+            ("target", f"{number(target)} {'reached' if reached(best, target) else missed}")
         )
     if net.size <= MOST_UNITS_PRINTED:
-        names, state = _by_variable(net, best.state)
-        values = state.tolist()
+        names, values = by_variable(best)
         if list(names) != list(range(len(names))):
             values = [f"{name}={value}" for name, value in zip(names, values, strict=True)]
         rows.append(("state", " ".join(map(str, values))))

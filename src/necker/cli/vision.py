@@ -1,184 +1,184 @@
 """`necker denoise`, `stereo` and `segment`: a label and a confidence for each pixel."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
-from typer import Argument, Option
+from click import IntRange
 
 import necker
-from necker import atomic
-from necker.cli import options
+from necker.cli import options, outputs
+from necker.cli.parsing import COUNT, PATH, Option, command, path
 from necker.cli.printing import print_rows
 from necker.cli.progress import progress_bar
 
 _FORMATS = "(.png, .tif, .npy)"
-_WORKING = "working (the first run also compiles)"
-
-Picture = Annotated[
-    Path | None,
+_SHARED = [
     Option(
-        "--picture",
-        metavar="FILE",
-        help="Where to draw the input, the result and the doubt. By default, beside OUT as "
+        "--picture FILE",
+        "Where to draw the input, the result and the doubt. By default, beside OUT as "
         "NAME-picture.png.",
+        type=PATH,
     ),
-]
-Confidence = Annotated[
-    Path | None,
     Option(
-        "--confidence",
-        metavar="FILE",
-        help=f"Write how likely each pixel is to be right {_FORMATS}. In a PNG, 65535 is certain.",
+        "--confidence FILE",
+        f"Write how likely each pixel is to be right {_FORMATS}. In a PNG, 65535 is certain.",
+        type=PATH,
     ),
+    options.SEED,
+    options.THREADS,
 ]
 
 
-def _output(what: str) -> Any:
-    return Option("-o", "--output", metavar="OUT", help=f"Write {what} {_FORMATS}.")
+def _output(what: str) -> Option:
+    return options.output("OUT", f"Write {what} {_FORMATS}.", required=True)
 
 
-@dataclass
-class _Outputs:
-    """The files that every one of these commands writes."""
+def _check(
+    maps: list[Any], picture: Path | None, inputs: list[Path | None], *others: Path | None
+) -> Path:
+    """Refuse outputs that cannot be written, and give the picture's place, beside the first map."""
+    from necker.files.pixel_maps import PICTURES, check_suffix
 
-    labels: Path
-    picture: Path | None
-    confidence: Path | None
+    for each in maps:
+        check_suffix(each)
+    check_suffix(picture, PICTURES)
+    picture = picture or maps[0].with_name(f"{maps[0].stem}-picture.png")
+    outputs.check([*maps, picture, *others], None, inputs)
+    return picture
 
-    def check(self, inputs: list[Path | None], *others: Path | None) -> None:
-        from necker.files.pixel_maps import PICTURES, check_suffix
 
-        check_suffix(self.labels)
-        check_suffix(self.confidence)
-        check_suffix(self.picture, PICTURES)
-        self.picture = self.picture or self.labels.with_name(f"{self.labels.stem}-picture.png")
-        atomic.check_outputs([self.labels, self.picture, self.confidence, *others], inputs)
+def _write(maps: dict[Path | None, Any]) -> None:
+    from necker.files.pixel_maps import write_map
 
-    def write(self, labels: Any, picture: Any, confidence: Any, *others: Path | None) -> None:
-        from necker.files.pixel_maps import write_map
+    for each, values in maps.items():
+        if each:
+            write_map(each, values)
 
-        files = {self.labels: labels, self.picture: picture, self.confidence: confidence}
-        for path, values in files.items():
-            if path:
-                write_map(path, values)
-        wrote = [("wrote", str(path)) for path in (*files, *others) if path]
-        print_rows([("sure", f"{confidence.mean():.1%} of pixels should be right"), *wrote])
+
+def _sure(found: Any) -> tuple[str, str]:
+    return "sure", f"{found.confidence.mean():.1%} of pixels should be right"
 
 
 def _run(files: list[Path], task: Callable[[], Any]) -> Any:
     """The result of `task`, whose complaints then name the `files`."""
-    with progress_bar(_WORKING):
+    with progress_bar("working (the first run also compiles)"):
         try:
             return task()
         except ValueError as error:
             raise ValueError(f"{' and '.join(map(str, files))}: {error}") from None
 
 
+@command(
+    path("image"),
+    _output("the clean image"),
+    Option("--levels N", "How many tones it should have. By default, as found.", type=IntRange(2)),
+    *_SHARED,
+)
 def denoise(
-    image: Annotated[Path, Argument(metavar="IMAGE", help="A scan, a mask or the like.")],
-    output: Annotated[Path, _output("the clean image")],
-    levels: Annotated[
-        int | None,
-        Option(metavar="N", min=2, help="How many tones it should have. By default, as found."),
-    ] = None,
-    picture: Picture = None,
-    confidence: Confidence = None,
-    seed: options.Seed = None,
-    threads: options.Threads = None,
+    image: Path,
+    output: Path,
+    levels: int | None,
+    picture: Path | None,
+    confidence: Path | None,
+    seed: int | None,
+    threads: int | None,
 ) -> None:
-    """Remove the noise from an image that should have only a few tones."""
+    """Remove the noise from an image of few tones, such as a scan."""
     from necker.files.images import read_image
     from necker.report.vision import restoration_picture
 
-    outputs = _Outputs(output, picture, confidence)
-    outputs.check([image])
+    picture = _check([output, confidence], picture, [image])
     pixels = read_image(image)
     if pixels.dtype.kind == "f" and output.suffix.lower() == ".png":
         raise ValueError(f"{image} holds fractions, which a PNG cannot; write .tif or .npy")
     found = _run([image], lambda: necker.vision.denoise(pixels, levels, rng=seed, threads=threads))
     tones = ", ".join(map(str, found.levels.tolist()))
-    print_rows([("tones", tones), ("noise", f"{found.noise:.3g}")])
-    outputs.write(found.image, restoration_picture(pixels, found), found.confidence)
+    print_rows([("tones", tones), ("noise", f"{found.noise:.3g}"), _sure(found)])
+    drawn = restoration_picture(pixels, found)
+    with outputs.writing(output, picture, confidence):
+        _write({output: found.image, picture: drawn, confidence: found.confidence})
 
 
+@command(
+    path("left"),
+    path("right"),
+    _output("the left view's whole disparities"),
+    Option("-d --max-disparity D", "The largest, in pixels.", type=COUNT, required=True),
+    Option(
+        "--subpixel FILE",
+        f"Write fractional disparities {_FORMATS}; in a PNG, times 64.",
+        type=PATH,
+    ),
+    Option("--occlusions FILE", f"Write where the views do not agree {_FORMATS}.", type=PATH),
+    *_SHARED,
+)
 def stereo(
-    left: Annotated[Path, Argument(metavar="LEFT", help="The left view of a rectified pair.")],
-    right: Annotated[Path, Argument(metavar="RIGHT", help="The right view.")],
-    output: Annotated[Path, _output("the left view's whole disparities")],
-    max_disparity: Annotated[
-        int, Option("--max-disparity", "-d", metavar="D", min=1, help="The largest, in pixels.")
-    ],
-    subpixel: Annotated[
-        Path | None,
-        Option(
-            metavar="FILE", help=f"Write fractional disparities {_FORMATS}; in a PNG, times 64."
-        ),
-    ] = None,
-    occlusions: Annotated[
-        Path | None,
-        Option(metavar="FILE", help=f"Write where the right view does not agree {_FORMATS}."),
-    ] = None,
-    picture: Picture = None,
-    confidence: Confidence = None,
-    seed: options.Seed = None,
-    threads: options.Threads = None,
+    left: Path,
+    right: Path,
+    output: Path,
+    max_disparity: int,
+    subpixel: Path | None,
+    occlusions: Path | None,
+    picture: Path | None,
+    confidence: Path | None,
+    seed: int | None,
+    threads: int | None,
 ) -> None:
-    """Find how far each pixel of the left view has moved in the right."""
+    """Find the disparity of each pixel of a stereo pair.
+
+    LEFT and RIGHT are rectified views. A disparity is how far a pixel of LEFT has moved in RIGHT.
+    """
     from necker.files.images import read_image
-    from necker.files.pixel_maps import check_suffix, write_map
+    from necker.files.pixel_maps import write_map
     from necker.report.vision import depth_picture
 
-    outputs = _Outputs(output, picture, confidence)
-    check_suffix(subpixel)
-    check_suffix(occlusions)
-    outputs.check([left, right], subpixel, occlusions)
+    picture = _check([output, confidence, subpixel, occlusions], picture, [left, right])
     views = read_image(left), read_image(right)
     found = _run(
         [left, right],
         lambda: necker.vision.stereo(*views, max_disparity, rng=seed, threads=threads),
     )
     span = f"{found.labels.min()} to {found.labels.max()} pixels"
-    print_rows([("shifts", span), ("hidden", f"{found.occluded.mean():.1%} of the left view")])
-    if subpixel:
-        write_map(subpixel, found.disparity, png_scale=64)
-    if occlusions:
-        write_map(occlusions, found.occluded)
-    drawn = depth_picture(views[0], found)
-    outputs.write(found.labels, drawn, found.confidence, subpixel, occlusions)
+    hidden = f"{found.occluded.mean():.1%} of the left view"
+    print_rows([("shifts", span), ("hidden", hidden), _sure(found)])
+    with outputs.writing(output, picture, confidence, subpixel, occlusions):
+        _write({output: found.labels, picture: depth_picture(views[0], found)})
+        _write({confidence: found.confidence, occlusions: found.occluded})
+        if subpixel:
+            write_map(subpixel, found.disparity, png_scale=64)
 
 
+@command(
+    path("image"),
+    path("strokes", required=False),
+    _output("each pixel's class, from 1 up"),
+    options.model("Use a model that --save wrote, in place of STROKES."),
+    Option("--save MODEL", "Keep what was learned, for further images.", type=PATH),
+    *_SHARED,
+)
 def segment(
-    image: Annotated[Path, Argument(metavar="IMAGE", help="The image to segment.")],
-    output: Annotated[Path, _output("each pixel's class, from 1 up")],
-    strokes: Annotated[
-        Path | None,
-        Argument(
-            metavar="STROKES",
-            help="A painted copy or a transparent layer, with one colour for each class.",
-        ),
-    ] = None,
-    model: Annotated[
-        Path | None, Option("--model", metavar="MODEL", help="Use what --save wrote, not strokes.")
-    ] = None,
-    save: Annotated[
-        Path | None, Option(metavar="MODEL", help="Keep what was learned, for further images.")
-    ] = None,
-    picture: Picture = None,
-    confidence: Confidence = None,
-    seed: options.Seed = None,
-    threads: options.Threads = None,
+    image: Path,
+    strokes: Path | None,
+    output: Path,
+    model: Path | None,
+    save: Path | None,
+    picture: Path | None,
+    confidence: Path | None,
+    seed: int | None,
+    threads: int | None,
 ) -> None:
-    """Give every pixel a class, from a few strokes of each."""
+    """Give every pixel a class, from a few strokes of each.
+
+    STROKES is a painted copy of IMAGE or a transparent layer, with one colour for each class.
+    """
     from necker.files.images import read_image
     from necker.files.strokes import read_strokes
     from necker.report.vision import segmentation_picture
 
     if (strokes is None) == (model is None):
         raise ValueError("name a file of STROKES, or a --model, but not both")
-    outputs = _Outputs(output, picture, confidence)
-    outputs.check([image, strokes, model], save)
+    picture = _check([output, confidence], picture, [image, strokes, model], save)
     pixels, marks, paints = read_image(image), None, {}
     if strokes:
         read = read_strokes(strokes, pixels)
@@ -197,6 +197,9 @@ def segment(
         (f"class {k}", f"{(found.labels == k).mean():.1%} of the image{paints.get(k, '')}")
         for k in found.segmenter.classes
     )
-    if save:
-        found.segmenter.save(save)
-    outputs.write(found.labels, segmentation_picture(pixels, found, marks), found.confidence, save)
+    print_rows([_sure(found)])
+    drawn = segmentation_picture(pixels, found, marks)
+    with outputs.writing(output, picture, confidence, save):
+        _write({output: found.labels, picture: drawn, confidence: found.confidence})
+        if save:
+            found.segmenter.save(save)

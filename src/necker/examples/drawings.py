@@ -62,8 +62,8 @@ def drawings(per_class: int = 40, rng: Any = None) -> tuple[NDArray[np.uint8], N
 
 
 def write_drawings(folder: PathLike, per_class: int = 40, rng: Any = None) -> None:
-    """Make `folder`, which must not exist, with a subfolder of PNG files for each class."""
-    Path(folder).mkdir(parents=True)
+    """Give `folder` a subfolder of PNG files for each class."""
+    Path(folder).mkdir(parents=True, exist_ok=True)
     for number, (image, name) in enumerate(zip(*drawings(per_class, rng), strict=True)):
         Path(folder, name).mkdir(exist_ok=True)
         Image.fromarray(image).save(Path(folder, name, f"{number % per_class:03}.png"))

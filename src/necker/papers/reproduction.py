@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from necker import __version__
-from necker.atomic import PathLike, check_outputs, replacing
+from necker.atomic import PathLike, check_outputs, in_folder, replacing
 from necker.engine.workers import check_count
 from necker.papers.bench import Bench
 from necker.papers.checks import FALSE_ALARM, SIGNIFICANCE
@@ -81,9 +81,10 @@ class Reproduction:
         """Write index.html and results.json, replacing only earlier ones of necker's own."""
         page, results = claim_folder(folder)
         text = json.dumps(self.results, indent=1, allow_nan=False)
-        write_findings(page, self.findings, self._notes())
-        with replacing(results) as draft:
-            draft.write_text(text + "\n", encoding="utf-8")
+        with in_folder(folder):
+            write_findings(page, self.findings, self._notes())
+            with replacing(results) as draft:
+                draft.write_text(text + "\n", encoding="utf-8")
 
     def _notes(self) -> dict[str, str]:
         kind = "quick run, on small samples" if self.bench.quick else "full run"
@@ -137,13 +138,13 @@ def known(names: str | Iterable[str] | None) -> list[str]:
 
 
 def claim_folder(folder: PathLike) -> tuple[Path, Path]:
-    """Make `folder`, and return the two paths to write unless another's file stands at one."""
+    """The two paths to write in `folder`, unless another's file stands at one."""
     folder = Path(folder)
     if folder.exists() and not folder.is_dir():
         raise ValueError(f"cannot write to {folder}: it is a file; name a folder")
-    folder.mkdir(parents=True, exist_ok=True)
     page, results = folder / PAGE, folder / RESULTS
-    check_outputs([page, results])
+    missing = [each for each in (folder, *folder.parents) if not each.exists()]
+    check_outputs(missing[-1:] or [page, results])
     for path, is_ours in ((page, _is_our_page), (results, _are_our_results)):
         if path.exists() and not (path.is_file() and is_ours(path.read_bytes())):
             advice = "move it, or name another folder"

@@ -1,0 +1,42 @@
+"""Standard output and error that cannot stop a command before it has written its files."""
+
+import io
+import os
+import sys
+from typing import Any
+
+
+class _Forgiving(io.FileIO):
+    """A file that notes its first failure, and from then on drops what it is given."""
+
+    def __init__(self, descriptor: int, failures: list[OSError]) -> None:
+        super().__init__(descriptor, "w", closefd=False)
+        self._failures = failures
+
+    def write(self, content: Any) -> int:
+        if not self._failures:
+            try:
+                return super().write(content)
+            except OSError as error:
+                self._failures.append(error)
+        return len(content)
+
+
+def forgive_failures() -> list[OSError]:
+    """Replace both streams. Any failure of standard output will be in the list returned."""
+    failures: list[OSError] = []
+    sys.stdout, sys.stderr = _forgiving(sys.stdout, failures), _forgiving(sys.stderr, [])
+    return failures
+
+
+def _forgiving(stream: Any, failures: list[OSError]) -> Any:
+    if stream is None:  # the process was started without it
+        return open(os.devnull, "w", errors="ignore")  # noqa: PTH123
+    # A character that the console lacks is shown by its code.
+    if stream.isatty():
+        stream.reconfigure(errors="backslashreplace")
+        return stream
+    buffer = io.BufferedWriter(_Forgiving(stream.fileno(), failures))
+    return io.TextIOWrapper(
+        buffer, stream.encoding, "backslashreplace", line_buffering=stream is sys.stderr
+    )

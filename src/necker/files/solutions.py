@@ -1,0 +1,72 @@
+"""Write what a search found, in the form that a file's suffix names."""
+
+import json
+from collections.abc import Hashable, Sequence
+from math import isclose, isfinite
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from necker.atomic import replacing
+from necker.files.results import write_state
+
+if TYPE_CHECKING:
+    from necker.inference.annealing.solution import Solution
+
+
+def by_variable(best: "Solution") -> tuple[Sequence[Hashable], list[Any]]:
+    """The names and values of the file's own variables, where a group of units is one."""
+    if not best.network.groups and not best.network.labels:
+        return best.names, best.state.tolist()
+    named = best.as_dict()
+    return list(named), list(named.values())
+
+
+def reached(best: "Solution", target: float) -> bool:
+    """Whether the value is `target` or better, rounding apart."""
+    beyond = best.value >= target if best.sense == "max" else best.value <= target
+    return beyond or best.stopped == "target" or isclose(best.value, target, rel_tol=1e-12)
+
+
+def as_json(best: "Solution", source: Path, target: float | None = None) -> str:
+    """One JSON object on the solution of the file `source`. Null stands for an infinite figure."""
+    aim = {} if target is None else {"target": target, "target_reached": reached(best, target)}
+    network, (names, state) = best.network, by_variable(best)
+    record = {
+        "value": best.value,
+        "sense": best.sense,
+        "objective": network.objective.name,
+        **aim,
+        "proven": best.proven,
+        "structure": best.structure,
+        "feasible": best.feasible,
+        "constraints": [vars(constraint) for constraint in best.constraints],
+        "stopped": best.stopped,
+        "seconds": best.seconds,
+        "sweeps": best.sweeps,
+        "energy": best.energy,
+        "file": str(source),
+        "notes": network.notes,
+        "vartype": network.vartype,
+        "names": list(names),
+        "state": state,
+    }
+    record |= {key: None for key, x in record.items() if isinstance(x, float) and not isfinite(x)}
+    return json.dumps(record, allow_nan=False, default=_plain)
+
+
+def write_solution(path: Path, best: "Solution", source: Path, target: float | None = None) -> None:
+    """Write all of `as_json` (.json), or else the state as `write_state` does."""
+    if path.suffix.lower() == ".json":
+        with replacing(path) as draft:
+            draft.write_text(as_json(best, source, target) + "\n", encoding="utf-8")
+    elif best.network.groups or best.network.labels:
+        names, values = by_variable(best)
+        write_state(path, names, np.array(values))
+    else:
+        write_state(path, best.names, best.state)
+
+
+def _plain(value: Any) -> Any:
+    return value.item() if isinstance(value, np.generic) else str(value)
