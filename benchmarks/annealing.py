@@ -18,7 +18,7 @@ from pathlib import Path
 import annealing_peers as peers
 import numpy as np
 import problems
-from annealing_peers import clock
+from array_peers import clock, thrml_holder
 
 import necker
 
@@ -84,7 +84,7 @@ def gibbs(_, wanted):
         network = make()
         rivals = {peer.name: (peer(network).hold, 1) for peer in (peers.Dwave, peers.OpenJij)}
         if "dense" not in name:
-            rivals["thrml"] = peers.thrml_holder(network), 64
+            rivals["thrml"] = thrml_holder(network), 64
         if "ferro" in name:
             rivals["peapods"] = peers.peapods_holder(128), 1
         work = network.size + network.graph.links // 100

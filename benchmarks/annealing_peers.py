@@ -1,29 +1,17 @@
 """The rival annealers and samplers behind one face. Building a peer's own model is never timed."""
 
 import itertools
-import time
 
 import dimod
 import numpy as np
 import openjij
+from array_peers import clock, links_of
 from dwave.samplers import SimulatedAnnealingSampler, TabuSampler
 
 from necker.inference.annealing.reduction import as_spins
 
 # The temperature ranges tried, as shares of the root mean square input to a unit.
 RANGES = list(itertools.product((0.45, 0.75, 1.1), (0.02, 0.07, 0.15)))
-
-
-def clock(function):
-    began = time.perf_counter()
-    result = function()
-    return time.perf_counter() - began, result
-
-
-def links_of(spins):
-    first, second = spins.graph.owners(), spins.graph.neighbours
-    once = first < second
-    return first[once].astype(int), second[once].astype(int), spins.couplings[once]
 
 
 def to_bqm(network):
@@ -80,31 +68,6 @@ def tabu(network, milliseconds, reads):
     bqm = to_bqm(network)
     seconds, answer = clock(lambda: TabuSampler().sample(bqm, **options))
     return seconds, answer.record.energy
-
-
-def thrml_holder(network):
-    """A function like `Dwave.hold` that advances 64 chains, coloured as necker colours them."""
-    import jax
-    from thrml import Block, SamplingSchedule, SpinNode, sample_states
-    from thrml.models import IsingEBM, IsingSamplingProgram, hinton_init
-
-    nodes, colours = [SpinNode() for _ in range(network.size)], network.graph.colours
-    first, second, couplings = links_of(network)
-    edges = [(nodes[i], nodes[j]) for i, j in zip(first, second, strict=True)]
-    blocks = [Block([nodes[i] for i in np.flatnonzero(colours == c)]) for c in np.unique(colours)]
-    keys, compiled = jax.random.split(jax.random.key(0), 64), {}
-
-    def hold(temperature, sweeps):
-        if sweeps not in compiled:
-            terms = (jax.numpy.array(x) for x in (-network.linear, -couplings, 1 / temperature))
-            model = IsingEBM(nodes, edges, *terms)
-            program, plan = IsingSamplingProgram(model, blocks, []), SamplingSchedule(sweeps, 1, 1)
-            run = jax.vmap(lambda key, at: sample_states(key, program, plan, at, [], [blocks[0]]))
-            compiled[sweeps] = jax.jit(run), hinton_init(keys[0], model, blocks, (64,))
-        run, start = compiled[sweeps]
-        jax.block_until_ready(run(keys, start))
-
-    return hold
 
 
 def peapods_holder(side):

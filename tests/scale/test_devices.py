@@ -21,13 +21,21 @@ from necker.inference.tempering.target import Target
 from necker.inference.tempering.ladders import Ladders
 
 pytest.importorskip("numba_cuda")
+SIMULATED = os.environ.get("NUMBA_ENABLE_CUDASIM") == "1"
 PAIR = Network([[0, 2], [2, 0]], [-1.5, -0.5])
 
 
 @pytest.fixture(params=["cpu", "cuda", "cuda by matrix"])
 def device(request, monkeypatch):
     monkeypatch.setattr(gpu, "is_dense", lambda *_: "matrix" in request.param)
-    return request.param.split()[0]
+    if SIMULATED:
+        # Small groups make small networks take several tiles, and several turns of each thread.
+        monkeypatch.setattr("necker.engine.gpu.launching.GROUP", 8)
+    # The simulator polls its threads at each barrier, and would keep the GIL from them.
+    usual = sys.getswitchinterval()
+    sys.setswitchinterval(1e-5)
+    yield request.param.split()[0]
+    sys.setswitchinterval(usual)
 
 
 def p_value(chains, temperature):
@@ -46,9 +54,10 @@ def test_chains_reach_the_boltzmann_distribution(device, rule):
 
 @pytest.mark.parametrize(("kind", "scale"), [("signs", 0.1), ("normal", 1e60), ("cauchy", 1e-60)])
 def test_the_threshold_rule_and_energies_match_plain_loops(device, kind, scale):
-    network, rng = random_spins(35, 4, 1, kind, scale=scale), np.random.default_rng(0)
+    size, rng = 35 if SIMULATED else 535, np.random.default_rng(0)
+    network = random_spins(size, 4, 1, kind, scale=scale)
     strategy = choice.strategy_for(network, 0.0, device=device)
-    block = strategy.block(random_words(rng, 35), rng, 3)
+    block = strategy.block(random_words(rng, size), rng, 3)
     expected = unpack(strategy.words(block), 3).copy()
     for state in expected:
         for unit in strategy.layout.order:
@@ -115,7 +124,7 @@ def test_tempering_rounds_swap_and_count_what_the_device_sweeps(device):
 def test_philox_gives_its_published_answers():
     from numba import cuda
 
-    from necker.engine.gpu.kernels import philox
+    from necker.engine.gpu.noise import philox
 
     @cuda.jit
     def run(counter, key, out):
@@ -131,14 +140,14 @@ def test_philox_gives_its_published_answers():
 
 @pytest.mark.parametrize("style", ["", "\x1b[1m"])
 def test_small_launches_do_not_warn(style, recwarn):
-    from necker.engine.gpu.strategies import _launch
+    from necker.engine.gpu.launching import launch
 
     class Kernel:
         def __getitem__(self, _):
             warnings.warn(f"{style}Grid size 1 will likely result in ...", stacklevel=1)
             return lambda: None
 
-    _launch(Kernel(), 1)
+    launch(Kernel(), 1)
     assert not recwarn
 
 

@@ -52,16 +52,15 @@ class KernelCache(NullCache):
             with suppress(OSError):
                 content = (folder / name).read_bytes()
                 if content[:4] == _seal(key, code := content[4:]):
-                    rtsys.initialize(context)
-                    return CompileResult._rebuild(context, *pickle.loads(code))
+                    return self._rebuild(context, pickle.loads(code))
         return None
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
         """Keep a compiled kernel in the first folder that takes it, if any does."""
-        if self._sources is None or compiled.library.has_dynamic_globals:
+        if self._sources is None or (states := self._reduce(compiled)) is None:
             return
         name, key = self._entry(signature, compiled.codegen)
-        code = dumps(compiled._reduce())
+        code = dumps(states)
         for folder in _folders():
             with suppress(OSError):
                 folder.mkdir(parents=True, exist_ok=True)
@@ -70,6 +69,13 @@ class KernelCache(NullCache):
                     draft.prepare()
                     draft.publish()
                 return
+
+    def _reduce(self, compiled: Any) -> Any:
+        return None if compiled.library.has_dynamic_globals else compiled._reduce()
+
+    def _rebuild(self, context: Any, states: Any) -> Any:
+        rtsys.initialize(context)
+        return CompileResult._rebuild(context, *states)
 
     def _entry(self, signature: Any, codegen: Any) -> tuple[str, bytes]:
         """A file's name, and what it must be sealed with. Edited code replaces the old file."""

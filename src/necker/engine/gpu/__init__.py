@@ -7,6 +7,9 @@ from necker.engine.strategy import Strategy
 from necker.engine.wiring import Survey
 from necker.model.network import Network
 
+# A network that one core sweeps sooner than this is tempered there: a trip to the card takes longer.
+_LEAST_SWEEP_NANOSECONDS = 100_000
+
 
 def on_gpu(device: str | None) -> bool:
     """Whether `device` names the GPU. Raises at once if that cannot be used."""
@@ -23,14 +26,20 @@ def on_gpu(device: str | None) -> bool:
     return True
 
 
+def repays_trips(network: Network) -> bool:
+    """Whether sweeps on a GPU would gain, with the chains fetched after every few."""
+    return 12 * network.size + 2 * network.graph.links >= _LEAST_SWEEP_NANOSECONDS
+
+
 def gpu_strategy(network: Network, tolerance: float) -> Strategy:
     """The GPU's strategy for a network, whose gaps may be off by `tolerance`."""
-    from necker.engine.gpu.strategies import DenseGpu, SparseGpu
+    from necker.engine.gpu.dense import DenseGpu
+    from necker.engine.gpu.sparse import SparseGpu
 
     if network.groups or network.factors:
         raise ValueError("device 'cuda' takes no groups or tables; use device 'cpu' for this model")
     survey = Survey(network.graph, network.link_weights, network.biases)
-    step = survey.step(tolerance, narrowest=2, share=1)
+    step = survey.step(tolerance, narrowest=1, share=1)
     fine_enough = step <= tolerance or survey.is_exact(step, tolerance)
     if is_dense(network.graph, 100) and fine_enough:
         return DenseGpu(survey, step)

@@ -1,14 +1,19 @@
 """Rounds whose sweeps run on a GPU. Counting and swapping are those of `rounds`, on the host."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
-from necker.engine.strategy import Strategy
+from necker.engine.words import Words
 from necker.inference.tempering.rounds import Log, Probes, Replicas, finish_round
+
+# Sweeps cost little beside fetching the chains, so a step has many.
+GPU_STEP = 8
 
 
 def gpu_rounds(
-    model: tuple[Strategy, NDArray[np.uint64]],
+    model: tuple[Any, Words],
     replicas: Replicas,
     probes: Probes,
     log: Log,
@@ -16,17 +21,15 @@ def gpu_rounds(
     begin: int,
     end: int,
 ) -> None:
-    """Like `sparse_rounds`. A step is one sweep. `model` ends in a key and its count of sweeps."""
+    """Like `sparse_rounds`. `model` is the strategy, and a key with its count of sweeps."""
     strategy, noise = model
-    order, step = strategy.layout.order, strategy.layout.step
-    words = np.empty(replicas.words.shape[::-1], np.uint64)
-    words[order] = replicas.words.T
-    block = strategy.block(words, np.random.default_rng(0), len(replicas.heats))
+    step = strategy.layout.step
     # Noise must not depend on how the clock cuts the rounds into slices.
-    block.search_seed, block.sweeps = noise[:1], int(noise[1])
+    block = strategy.upload(replicas.words.T, replicas.free, len(replicas.heats), noise[:1])
+    block.sweeps = int(noise[1])
     for turn in range(begin, end):
-        strategy.sample(block, np.full(len(steps), step), replicas.heats)
+        strategy.sample(block, np.full(GPU_STEP * len(steps), step), replicas.heats)
         replicas.energies[:] = strategy.energies(block) / step
-        replicas.words[:] = strategy.words(block)[order].reshape(words.shape).T
+        replicas.words[:] = strategy.fetch(block.words).T
         finish_round(replicas, probes, log, turn)
     noise[1] = block.sweeps

@@ -6,13 +6,14 @@ number of threads. The clock only ends a run that has used up its time.
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from math import ceil
 
 import numpy as np
 
 from necker.compiling import working_time
 from necker.engine.executors import worker_count, workers_for
-from necker.engine.gpu import on_gpu
+from necker.engine.gpu import on_gpu, repays_trips
 from necker.engine.pacing import Watch
 from necker.engine.vectors import LANES
 from necker.engine.workers import thread_count
@@ -21,7 +22,7 @@ from necker.inference.request import Request
 from necker.inference.tempering.drawing import collect, thinning
 from necker.inference.tempering.estimates import beliefs_of, mixing_of, ratio
 from necker.inference.tempering.runs import TEAMS, Plain, Run, Setting, Tempered
-from necker.inference.tempering.starts import scout
+from necker.inference.tempering.starts import Wells, scout
 from necker.inference.tempering.target import Target
 from necker.model.memory import check_memory
 from necker.model.network import Network
@@ -59,13 +60,14 @@ class _Job:
     def setting(self, network: Network, pairs: Integers | None, finely: bool) -> Iterator[Setting]:
         """Start the clock, look for wells, and hold the workers."""
         request = self.request
-        threads = 1 if on_gpu(request.device) else thread_count(request.threads)
+        device = request.device if repays_trips(network) else None
+        threads = 1 if on_gpu(device) else thread_count(request.threads)
         width = worker_count(request.executor, threads)
         probes = network.size + (0 if pairs is None else len(pairs))
         needed = _BYTES_FOR_A_PROBE * self.teams * probes + _BYTES_FOR_A_LINK * network.graph.links
         check_memory(needed, f"sampling this network with {self.teams * LANES:,} chains")
         with self.watch as watch:
-            target = Target(network, request.temperature, pairs, request.device)
+            target = Target(network, request.temperature, pairs, device)
             wells = scout(target, request.rng, watch, _SCOUTING)
             self.stage = "mixing"
             with workers_for(target, request.executor, width, watch) as workers:
@@ -87,7 +89,7 @@ def _complaint(run: Run | None) -> str:
 
 
 def _mixes(plain: Plain | None, ladder: Tempered | None) -> bool:
-    """Whether plain sweeps agree among themselves, and tempering has found nothing they missed."""
+    """Whether plain sweeps agree among themselves, and with any ladders that agree too."""
     if plain is None or not plain.agrees:
         return False
     if ladder is None or not ladder.agrees:
@@ -132,9 +134,13 @@ def estimate(network: Network, request: Request, pairs: Integers | None) -> Beli
             if trusted and ladder.work >= _LEAST_TEMPERING:
                 job.stage, beliefs = "refining", beliefs_of(best, ladder, pairs is not None)
                 errors = [beliefs.errors, *([beliefs.pairs.errors] if beliefs.pairs else [])]
-                rough = np.concatenate(errors).max() > unit_goal, beliefs.log_z_error > log_z_goal
+                worst = np.concatenate(errors).max()
+                rough = worst > unit_goal, beliefs.log_z_error > log_z_goal
                 if rough[0] and (not rough[1] or best.work < ladder.work):
                     run = best
+                    steps = best.window_steps * ((worst / unit_goal) ** 2 - 1)
+                    if isinstance(best, Plain) and best.is_worth_focusing(steps):
+                        best.focus()
                 spent = ladder.work + (plain.work if plain else 0)
                 if not any(rough) or spent + run.next_work > effort:
                     break
@@ -185,9 +191,15 @@ def _quickest_run(setting: Setting, teams: int, n: int) -> tuple[Run, bool]:
             ladder.advance()
     start = (ladder.penalty, ladder.seen) if ladder else (0.0, None)
     plain = Plain(setting, teams // 4, *start)
-    while watch.running() and not _mixes(plain, ladder):
-        # A block of plain sweeps gives 64 draws, so it is worth waiting for when many are wanted.
-        if ladder and _crossed(ladder):
+    while watch.running():
+        if ladder and plain.agrees and not ladder.agrees:
+            plain = _challenged(plain, ladder)
+            if plain.agrees:
+                return plain, True
+        elif _mixes(plain, ladder):
+            return plain, True
+        elif ladder and _crossed(ladder):
+            # A block of plain sweeps gives 64 draws, which is worth waiting for if many are wanted.
             by_ladder = n / ladder.chains * thinning(ladder) * ladder.cost
             if plain.work >= by_ladder / 4 or _outrun(plain, ladder):
                 return ladder, True
@@ -197,6 +209,19 @@ def _quickest_run(setting: Setting, teams: int, n: int) -> tuple[Run, bool]:
         else:
             ladder = ladder or Tempered(setting, teams)
             ladder.advance()
-    if _mixes(plain, ladder):
-        return plain, True
     return (ladder, _crossed(ladder)) if ladder and ladder.verdict else (plain, False)
+
+
+def _challenged(plain: Plain, ladder: Tempered) -> Plain:
+    """Plain sweeps again, with half the teams started where the ladders stand.
+
+    Ladders may disagree because they are slow, or because one has found a well that the scouts
+    missed. Plain sweeps forget such a start in the first case only.
+    """
+    seen, setting = ladder.seen, plain.setting
+    wells = Wells(seen[::4], seen[1::4], seen[np.arange(len(seen)) % 4 > 1])
+    blocks = len(plain.parts) * (2 if len(seen) > plain.chains // 2 else 1)
+    again = Plain(replace(setting, wells=wells), blocks, ladder.penalty, None)
+    while setting.watch.running() and not again.agrees and again.steps < 4 * plain.steps:
+        again.advance()
+    return again

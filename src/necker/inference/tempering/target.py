@@ -8,13 +8,16 @@ import numpy as np
 from necker.engine.cached import Dense
 from necker.engine.choice import strategy_for
 from necker.engine.factored import Factored
+from necker.engine.gpu import on_gpu
 from necker.engine.sparse import Sparse
 from necker.engine.strategy import Block, Strategy
+from necker.engine.vectors import LANES
 from necker.engine.wiring import Wiring
 from necker.inference.tempering import rounds
 from necker.inference.tempering.clusters import NO_CLUSTERS
 from necker.inference.tempering.droplets import NO_DROPLETS, Droplets, find_knots
-from necker.inference.tempering.gpu_rounds import gpu_rounds
+from necker.inference.tempering.gpu_rounds import GPU_STEP, gpu_rounds
+from necker.inference.tempering.rota import even_rota
 from necker.inference.tempering.symmetry import find_anchors, suits_clusters
 from necker.model.graph import Floats
 from necker.model.network import Network
@@ -23,6 +26,8 @@ from necker.model.variables import Integers, starts_of
 # Past this ratio of a gap to the temperature, the rounding of energies would decide the answer.
 MOST_STIFFNESS = 1e12
 _PLAIN_STEP, _TEMPERED_STEP = 4, 2
+# Nanoseconds for the launches and copies of one round.
+_TRIP_TO_GPU = 400_000
 
 
 class Target:
@@ -83,7 +88,8 @@ class Target:
         return isinstance(self.strategy, Sparse) and suits_clusters(self.network, self.temperature)
 
     @cached_property
-    def _knots(self) -> Droplets:
+    def knots(self) -> Droplets:
+        """The pairs and stars of strongly linked units, which plain sweeps also flip as one."""
         assert isinstance(self.strategy, Sparse)
         return find_knots(self.strategy.precise, self.pulls, 1 / self.step)
 
@@ -104,6 +110,8 @@ class Target:
     def _nanoseconds(self) -> float:
         strategy, size, links = self.strategy, self.network.size, self.network.graph.links
         counting = 300 + len(self.probed)
+        if on_gpu(self.device):
+            return (_TRIP_TO_GPU + counting + size) / GPU_STEP + strategy.work(LANES) / 3
         if isinstance(strategy, Dense):
             return counting + strategy.room * (40 + strategy.matrix[0].nbytes / 3)
         if not isinstance(strategy, Factored):
@@ -116,15 +124,14 @@ class Target:
     def sweeps_in_a_step(self, rungs: int) -> int:
         """The sweeps that a run with this many rungs makes before it looks at its chains."""
         if not isinstance(self.strategy, Sparse):
-            return 1
+            return GPU_STEP if on_gpu(self.device) else 1
         return _PLAIN_STEP if rungs == 1 else _TEMPERED_STEP
 
     def kernel_for(self, rungs: int) -> tuple[Any, tuple]:
         """The kernel that runs rounds, and the part of its model that all ladders share."""
         strategy = self.strategy
         if isinstance(strategy, Sparse):
-            bold = self.sweeps_in_a_step(rungs) - 1
-            return rounds.sparse_rounds, (strategy.wirings, float(strategy.error), self._half, bold)
+            return rounds.sparse_rounds, (strategy.wirings, float(strategy.error), self._half)
         if isinstance(strategy, Dense):
             return rounds.dense_rounds, (strategy.matrix, strategy.biases)
         if isinstance(strategy, Factored):
@@ -134,7 +141,9 @@ class Target:
     def own_model(self, blocks: list[Block], rungs: int) -> tuple:
         """The rest of the kernel's model, which belongs to the ladders in these blocks."""
         if isinstance(self.strategy, Sparse):
-            return NO_CLUSTERS, self._knots if rungs == 1 else NO_DROPLETS
+            knots = self.knots if rungs == 1 else NO_DROPLETS
+            rota = even_rota(self.network.size, self.sweeps_in_a_step(rungs), len(knots.constants))
+            return rota, NO_CLUSTERS, knots
         if isinstance(self.strategy, Dense):
             gaps = [block.gaps for block in blocks]
             return (gaps[0] if len(gaps) == 1 else np.concatenate(gaps),)  # type: ignore[arg-type]
