@@ -16,9 +16,9 @@ from necker.engine import choice, gpu
 from necker.engine.pacing import Watch
 from necker.engine.words import random_words, unpack
 from necker.inference.annealing import enumeration, proofs
+from necker.inference.tempering.ladders import Ladders
 from necker.inference.tempering.states import States
 from necker.inference.tempering.target import Target
-from necker.inference.tempering.ladders import Ladders
 
 pytest.importorskip("numba_cuda")
 SIMULATED = os.environ.get("NUMBA_ENABLE_CUDASIM") == "1"

@@ -7,7 +7,7 @@ from necker.engine.strategy import Strategy
 from necker.engine.wiring import Survey
 from necker.model.network import Network
 
-# A network that one core sweeps sooner than this is tempered there: a trip to the card takes longer.
+# A network that one core sweeps sooner than this is tempered there: a trip to the GPU is longer.
 _LEAST_SWEEP_NANOSECONDS = 100_000
 
 

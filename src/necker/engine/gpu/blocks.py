@@ -135,7 +135,7 @@ class Gpu(Strategy):
         return totals.copy_to_host()[: block.lanes] / (-2 * self._scale) * self.layout.step
 
     def _sweep(self, block: Block, rule: tuple) -> None:
-        """`rule`: factors and then temperatures, the number of factors, the noise's kind and place."""
+        """`rule`: factors and temperatures in one array, how many factors, and the noise."""
         raise NotImplementedError
 
     def _weigh(self, block: Block, totals: Any, scale: float) -> None:

@@ -4,7 +4,7 @@ The group updates a tile of units in order, a thread to a unit, and then adds th
 changes and their rows of the matrix to all gaps. Rows of units that did not flip are never read.
 
 Gaps and weights are packed: an int64 holds the sum of `value << width * place` for up to four
-units, so that one addition serves them all. `packing` is that width and the logarithm of that count.
+units, so that one addition serves them all. `packing` is that width and log2 of that count.
 """
 
 from typing import Any
