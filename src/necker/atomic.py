@@ -1,5 +1,6 @@
 """Write files whole or not at all, and never over an input."""
 
+import io
 import os
 import shutil
 import signal
@@ -115,6 +116,19 @@ def replacing(path: PathLike) -> Iterator[Path]:
             draft.close()
             drafts.remove(draft)
             raise
+
+
+class _Stream(io.BufferedWriter):
+    def fileno(self) -> int:
+        # Given a descriptor, NumPy and Pillow write to it themselves, and overlook a full disk.
+        raise io.UnsupportedOperation
+
+
+@contextmanager
+def replacing_stream(path: PathLike) -> Iterator[io.BufferedWriter]:
+    """As `replacing`, but yield a binary stream, on which no failed write goes unnoticed."""
+    with replacing(path) as draft, _Stream(io.FileIO(draft, "w")) as stream:
+        yield stream
 
 
 @contextmanager

@@ -13,14 +13,15 @@ from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
 from necker.atomic import PathLike, check_outputs, replacing
+from necker.tagged_json import decode, encode
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _KEY = "necker"
 
 
 @dataclass(frozen=True, eq=False)
 class Stored:
-    """What a model file holds: the `kind` of model, its JSON `details` and its named `arrays`."""
+    """What a model file holds: the `kind` of model, its `details` and its named `arrays`."""
 
     kind: str
     details: dict[str, Any]
@@ -32,7 +33,7 @@ def write(path: PathLike, model: Stored) -> None:
     check_outputs([path])
     # safetensors scrambles an array that is not contiguous.
     arrays = {name: np.asarray(array, order="C") for name, array in model.arrays.items()}
-    details = json.loads(json.dumps(model.details, default=_plain))
+    details = encode(model.details)
     header = {
         "format_version": FORMAT_VERSION,
         "kind": model.kind,
@@ -60,7 +61,7 @@ def read(path: PathLike) -> Stored:
             arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
         if header["checksum"] != _checksum(header["details"], arrays):
             raise damaged(path, "its checksum does not match")
-        return Stored(str(header["kind"]), header["details"], arrays)
+        return Stored(str(header["kind"]), _details(path, header), arrays)
     except (SafetensorError, json.JSONDecodeError, KeyError, TypeError) as error:
         raise ValueError(f"{path}: this is not a model file, or it is damaged ({error})") from None
 
@@ -78,10 +79,11 @@ def damaged(path: PathLike, cause: object) -> ValueError:
     return ValueError(f"{path}: the model file is damaged: {cause}")
 
 
-def _plain(value: Any) -> Any:
-    if isinstance(value, np.generic | np.ndarray):
-        return value.tolist()
-    raise ValueError(f"a model file cannot hold {value!r}, of type {type(value).__name__}")
+def _details(path: PathLike, header: dict[str, Any]) -> dict[str, Any]:
+    try:
+        return decode(header["details"]) if header["format_version"] > 1 else header["details"]
+    except (ArithmeticError, IndexError, RecursionError, ValueError) as error:
+        raise damaged(path, error) from None
 
 
 def _checksum(details: Any, arrays: Mapping[str, NDArray]) -> int:

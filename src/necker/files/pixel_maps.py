@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from necker.atomic import replacing
+from necker.atomic import replacing_stream
 
 LOSSLESS = (".png", ".tif", ".tiff", ".npy")
 PICTURES = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".webp")
@@ -25,7 +25,7 @@ def write_map(path: Path, values: NDArray, png_scale: float = 65535) -> None:
         values = np.rint(values * png_scale).clip(0, 65535).astype(np.uint16)
     elif values.dtype.kind == "i" and suffix != ".npy":
         values = values.astype(np.uint8 if values.max() < 256 else np.uint16)
-    with replacing(path) as draft, draft.open("wb") as stream:
+    with replacing_stream(path) as stream:
         if suffix == ".npy":
             np.save(stream, values)
         else:

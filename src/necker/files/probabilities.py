@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from necker.atomic import replacing
+from necker.atomic import replacing_stream
 from necker.files.results import as_text, write_json, write_table
 from necker.files.uai import write_log_z, write_marginals
 from necker.inference.beliefs import Beliefs, Draws
@@ -68,7 +68,7 @@ def write_draws(path: Path, draws: Draws) -> None:
     """Write the array of states (.npy), or a column of values for each variable (.csv, .tsv)."""
     check_suffix(path, DRAW_SUFFIXES)
     if path.suffix.lower() == ".npy":
-        with replacing(path) as draft, draft.open("wb") as stream:
+        with replacing_stream(path) as stream:
             np.save(stream, draws.states)
     else:
         write_table(path, draws.network.domains, _labelled_rows(draws))

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from necker.atomic import replacing
+from necker.atomic import replacing, replacing_stream
 
 
 def write_state(path: Path, names: Sequence[Hashable], state: NDArray) -> None:
@@ -19,7 +19,7 @@ def write_state(path: Path, names: Sequence[Hashable], state: NDArray) -> None:
         values = map(as_text, state.tolist())
         write_table(path, ["name", "value"], zip(map(as_text, names), values, strict=True))
         return
-    with replacing(path) as draft, draft.open("wb") as stream:
+    with replacing_stream(path) as stream:
         if suffix == ".npy":
             np.save(stream, state)
         else:
