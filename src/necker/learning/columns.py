@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from necker.learning.dates import are_dates
 from necker.learning.machine import BLANK
 from necker.learning.scales import Scale
 from necker.model.graph import Floats
@@ -58,6 +59,8 @@ class Column:
             cause = "each argument must be a string, a number or a boolean"
             raise TypeError(f"in column {name!r}, {cause}: {error}") from None
         if not categorical and held != "categorical":
+            if are_dates(labels):
+                return cls(name, "date")
             if len(labels) == len(known) >= 8:
                 return cls(name, "identifier")
             if len(labels) > min(max(20, len(known) / 2), _MOST_UNDECLARED):
