@@ -58,6 +58,8 @@ def condition(network: Network, given: Mapping[Hashable, Any] | None) -> Conditi
     >>> rest.network.biases.tolist(), rest.expand(np.array([False])).tolist()
     ([2.0], [True, False])
     """
+    if given is None and not (network.groups or network.factors):
+        return Conditioned(network, network, np.arange(network.size), np.zeros(network.size, bool))
     units, on = network.clamps(given)
     free, bits = np.ones(network.size, bool), np.zeros(network.size, bool)
     free[units], bits[units] = False, on

@@ -13,6 +13,7 @@ MAX_UNITS = 100_000_000
 MAX_LINKS = 1_000_000_000
 # For each unit and each link, at the peak of building a network.
 _BYTES_TO_BUILD = 30, 80
+_BYTES_AT_HAND = 2**16
 # The states of fewer units than this stay in the cache, in whatever order they come.
 _CACHED_UNITS = 200_000
 
@@ -74,8 +75,10 @@ class Graph:
 
     def totals(self, values: Floats) -> Floats:
         """Sum `values`, which are aligned with `neighbours`, at each unit."""
-        totals = np.zeros(self.size)
         linked = self.degrees > 0
+        if len(values) and linked.all():
+            return np.add.reduceat(values, self.starts[:-1], dtype=np.float64)
+        totals = np.zeros(self.size)
         totals[linked] = np.add.reduceat(values, self.starts[:-1][linked])
         return totals
 
@@ -86,10 +89,14 @@ def check_size(units: int, links: int = 0) -> None:
         raise ValueError(f"{units:,} units are more than the limit of {MAX_UNITS:,}")
     if links > MAX_LINKS:
         raise ValueError(f"{links:,} links are more than the limit of {MAX_LINKS:,}")
-    check_memory(
-        _BYTES_TO_BUILD[0] * units + _BYTES_TO_BUILD[1] * links,
-        f"a network of {units:,} units and {links:,} links",
-    )
+    if (needed := _BYTES_TO_BUILD[0] * units + _BYTES_TO_BUILD[1] * links) > _BYTES_AT_HAND:
+        check_memory(needed, f"a network of {units:,} units and {links:,} links")
+
+
+def kernel_form(array: NDArray, kind: type) -> NDArray:
+    """`array`, or a copy, as contiguous and writable, so that one kernel serves every caller."""
+    array = np.ascontiguousarray(array, kind)
+    return array if array.flags.writeable else array.copy()
 
 
 def link_up(size: int, first: NDArray, second: NDArray, weights: NDArray) -> tuple[Graph, Floats]:
@@ -98,9 +105,8 @@ def link_up(size: int, first: NDArray, second: NDArray, weights: NDArray) -> tup
     Repeated pairs add up, in either direction. Pairs (i, i) and sums of zero are left out.
     The caller has checked that every index lies below `size`.
     """
-    # Writable copies of one type, so that one compiled kernel serves every caller.
-    first, second = (np.require(ends, np.uint32, ["C", "W"]) for ends in (first, second))
-    weights = np.require(weights, np.float64, ["C", "W"])
+    first, second = kernel_form(first, np.uint32), kernel_form(second, np.uint32)
+    weights = kernel_form(weights, np.float64)
     starts, cursor = np.zeros(size + 1, np.uint32), np.empty(size, np.uint32)
     listed, neighbours = np.empty(2 * len(first), np.uint32), np.empty(2 * len(first), np.uint32)
     aligned = np.empty(2 * len(first))

@@ -3,24 +3,26 @@
 from collections.abc import Hashable, Mapping, Sequence
 from copy import copy
 from functools import cached_property
+from math import prod
 from types import MappingProxyType
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from necker.model.energies import sum_terms
+from necker.model.energies import sum_fields, sum_terms
 from necker.model.factors import NO_FACTORS, Factors, fold, gather_factors, lay_out
-from necker.model.graph import Floats, Graph, check_size, link_up
+from necker.model.graph import Floats, Graph, kernel_form
+from necker.model.linking import MAX_WEIGHT as MAX_WEIGHT
+from necker.model.linking import check_offset, checked, link
 from necker.model.objective import Objective
-from necker.model.terms import Terms, gather, numbers, symmetric_half, unlink_members
+from necker.model.terms import Square, Terms, from_weights, gather, numbers, unlink_members
 from necker.model.units import Bits as Bits
 from necker.model.units import Units
 from necker.model.units import Vartype as Vartype
 from necker.model.variables import Group, Variables, gather_groups
 
-# Squares of sums of weights must stay finite.
-MAX_WEIGHT = 1e140
+_ENERGY = Objective()
 
 
 class Network(Units):
@@ -66,9 +68,8 @@ class Network(Units):
     def __init__(self, weights: Any, biases: Any = None, *, groups: Any = None) -> None:
         terms = gather(weights, "weights", biases, "biases")
         is_dict = isinstance(weights, Mapping) and not hasattr(weights, "tocoo")
-        half = symmetric_half(terms, listed_once=is_dict)
-        terms = Terms(0 - half.linear, half.first, half.second, -half.values, half.names)
-        self._build(terms, "binary", 0.0, Objective(), (), gather_groups(groups, terms.names))
+        terms = from_weights(terms, listed_once=is_dict)
+        self._build(terms, "binary", 0.0, _ENERGY, (), gather_groups(groups, terms.names))
 
     @classmethod
     def from_ising(cls, h: Any, J: Any, offset: float = 0.0, *, groups: Any = None) -> Self:
@@ -124,7 +125,7 @@ class Network(Units):
     @classmethod
     def from_terms(
         cls,
-        terms: Terms,
+        terms: Terms | Square,
         vartype: Vartype,
         offset: float = 0.0,
         *,
@@ -140,11 +141,11 @@ class Network(Units):
             if vartype != "binary":
                 raise ValueError("tables need units of 0 or 1")
             variables = Variables.of(len(terms.linear), groups)
-            terms, constant, network.factors = fold(terms, factors, variables)
+            terms, constant, network.factors = fold(_listed(terms), factors, variables)
             offset += constant
         if labels:
             network.labels = dict(labels)
-        network._build(terms, vartype, offset, objective or Objective(), tuple(notes), groups)
+        network._build(terms, vartype, offset, objective or _ENERGY, tuple(notes), groups)
         return network
 
     @classmethod
@@ -155,32 +156,31 @@ class Network(Units):
         network = cls.__new__(cls)
         network.graph, network.vartype, network.offset = graph, vartype, float(offset)
         network.couplings, network.linear = _read_only(couplings), _read_only(linear)
-        network.names, network.objective, network.notes = range(graph.size), Objective(), ()
+        network.names, network.objective, network.notes = range(graph.size), _ENERGY, ()
         return network
 
     def _build(
         self,
-        terms: Terms,
+        terms: Terms | Square,
         vartype: Vartype,
         offset: float,
         objective: Objective,
         notes: tuple[str, ...],
         groups: tuple[Group, ...],
     ) -> None:
-        _check_terms(terms, offset)
+        check_offset(offset)
         if groups:
+            terms = checked(_listed(terms))[0]
             self.groups, self.variables = groups, Variables.of(len(terms.linear), groups)
             terms, constant = unlink_members(terms, self.variables.of_unit, vartype == "spin")
             offset += constant
-        size, linear = len(terms.linear), np.array(terms.linear, np.float64)
-        loops = terms.first == terms.second
+        self.graph, couplings, diagonal = link(terms)
         if vartype == "spin":
-            offset += terms.values[loops].sum()
+            offset, linear = offset + diagonal.sum(), np.array(terms.linear, np.float64)
         else:
-            np.add.at(linear, terms.first[loops], terms.values[loops])
-        linear.flags.writeable = False
-        self.graph, self.couplings = link_up(size, terms.first, terms.second, terms.values)
-        self.linear, self.offset, self.vartype = linear, float(offset), vartype
+            linear = diagonal + terms.linear
+        self.couplings, self.linear = _read_only(couplings), _read_only(linear)
+        self.offset, self.vartype = float(offset), vartype
         self.names, self.objective, self.notes = terms.names, objective, notes
 
     def __repr__(self) -> str:
@@ -217,18 +217,23 @@ class Network(Units):
             return _read_only(2 * (self.graph.totals(self.couplings) - self.linear))
         return _read_only(0 - self.linear)
 
-    def energy(self, states: ArrayLike) -> Any:
+    def energy(self, states: Any) -> Any:
         """The energy of one state, or an array of the energies of rows of states."""
-        bits = self.to_bits(states)
-        rows = self.from_bits(bits.reshape(int(np.prod(bits.shape[:-1])), self.size))
-        energies = sum_terms(self.graph, self.couplings, self.linear, rows)
-        energies += self.offset
-        if self.groups or self.factors:
+        # The kernels check values of this type as they go.
+        ready = type(states) is np.ndarray and states.dtype == np.int8
+        if not ready or states.shape[-1:] != self.linear.shape:
+            states = self.from_bits(self.to_bits(states))
+        shape = states.shape[:-1]
+        rows = kernel_form(states, np.int8).reshape(prod(shape), len(self.linear))
+        energies = sum_terms(self.graph, self.couplings, self.linear, self.off, self.offset, rows)
+        if energies is None:
+            return self.to_bits(states)  # which raises, and names the value
+        if self.groups or self.factors is not NO_FACTORS:
             values = self.variables.from_bits(rows > 0)
             if self.factors:
                 energies += self.factors.total(self.variables.sizes, np.maximum(values, 0))
             energies[(values < 0).any(axis=1)] = np.inf
-        return float(energies[0]) if bits.ndim == 1 else energies.reshape(bits.shape[:-1])
+        return energies.reshape(shape) if shape else energies.item()
 
     def value(self, states: ArrayLike) -> Any:
         """Like `energy`, but in the problem's own sense: for a max-cut file, the cut."""
@@ -242,9 +247,10 @@ class Network(Units):
         """
         if self.factors:
             raise ValueError("gaps are defined for links and biases, but this network has tables")
-        bits = self.to_bits(states)
-        rows = bits.reshape(int(np.prod(bits.shape[:-1])), self.size)
-        return (self.weights @ rows.T).T.reshape(bits.shape) + self.biases
+        values = self.from_bits(self.to_bits(states))
+        rows = values.reshape(prod(values.shape[:-1]), self.size)
+        fields = sum_fields(self.graph, self.couplings, self.linear, rows)
+        return 0 - (1 - self.off) * fields.reshape(values.shape)
 
     def with_input(self, inputs: Any) -> Self:
         """This network with external input added to its biases (the paper's eta; soft evidence).
@@ -309,19 +315,5 @@ def _read_only(array: Floats) -> Floats:
     return array
 
 
-def _check_terms(terms: Terms, offset: float) -> None:
-    size = len(terms.linear)
-    check_size(size, len(terms.values))
-    if len(terms.names) != size or not len(terms.first) == len(terms.second) == len(terms.values):
-        raise ValueError("terms need a name for each unit and two ends for each value")
-    for ends in (terms.first, terms.second):
-        if len(ends) and not 0 <= ends.min() <= ends.max() < size:
-            raise ValueError(f"a link leads outside the units 0 to {size - 1}")
-    rule = f"it must be finite and at most {MAX_WEIGHT:g} in size"
-    if not abs(offset) <= MAX_WEIGHT:
-        raise ValueError(f"the offset is {offset}; {rule}")
-    for i in np.flatnonzero(~(abs(terms.linear) <= MAX_WEIGHT))[:1]:
-        raise ValueError(f"the bias of unit {terms.names[i]!r} is {terms.linear[i]}; {rule}")
-    for k in np.flatnonzero(~(abs(terms.values) <= MAX_WEIGHT))[:1]:
-        pair = terms.names[terms.first[k]], terms.names[terms.second[k]]
-        raise ValueError(f"the weight at {pair!r} is {terms.values[k]}; {rule}")
+def _listed(terms: Terms | Square) -> Terms:
+    return terms.listed() if isinstance(terms, Square) else terms

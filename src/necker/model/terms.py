@@ -1,9 +1,14 @@
 """Turn the dicts, arrays and sparse matrices that users bring into plain lists of terms."""
 
 import sys
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from array import array
+from collections import defaultdict
+from collections.abc import Hashable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from itertools import chain
+from functools import reduce
+from itertools import count
+from operator import iadd, itemgetter
 from typing import Any
 
 import numpy as np
@@ -23,40 +28,60 @@ class Terms:
     names: Sequence[Hashable]
 
 
-def gather(matrix: Any, matrix_name: str, vector: Any = None, vector_name: str = "") -> Terms:
+@dataclass(frozen=True)
+class Square:
+    """A vector `linear` and a full matrix, each of whose entries counts `factor` times."""
+
+    linear: Floats
+    matrix: Floats
+    names: Sequence[Hashable]
+    factor: float = 1.0
+
+    def listed(self) -> Terms:
+        """The same as lists of the entries that are not zero."""
+        first, second = np.nonzero(self.matrix)
+        values = self.factor * self.matrix[first, second]
+        return Terms(self.linear, first, second, values, self.names)
+
+
+def gather(
+    matrix: Any, matrix_name: str, vector: Any = None, vector_name: str = ""
+) -> Terms | Square:
     """Read a matrix and an optional vector, each a dict or an array, over one list of names.
 
     Units stand in order of first mention, the vector's before the matrix's. Names that are
     exactly the integers from 0 to n - 1 are positions, whatever order they are mentioned in.
     """
-    matrix = matrix.tocoo() if hasattr(matrix, "tocoo") else matrix  # SciPy's DOK is also a dict
-    vector = dict(vector.items()) if _is_pandas(vector) else vector
-    if vector is None or isinstance(vector, Mapping):
-        keys, given = list(vector or ()), numbers(list((vector or {}).values()), vector_name)
-    else:
-        given = numbers(vector, vector_name)
-        keys = range(len(given)) if given.ndim == 1 else None  # type: ignore[assignment]
-    if given.ndim != 1:
-        raise ValueError(f"{vector_name} must hold one number for each unit; got {given.shape}")
+    keys: Sequence[Hashable] = ()
+    if vector is not None:
+        vector = dict(vector.items()) if _is_pandas(vector) else vector
+        named = isinstance(vector, Mapping)
+        given = numbers(list(vector.values()) if named else vector, vector_name)
+        if given.ndim != 1:
+            raise ValueError(f"{vector_name} must hold one number for each unit; got {given.shape}")
+        keys = list(vector) if named else range(len(given))
 
-    if isinstance(matrix, Mapping):
-        first, second, values, names = _from_dict(matrix, matrix_name, keys)
+    terms: Terms | Square
+    places: Any = None
+    # SciPy's DOK is also a dict.
+    if isinstance(matrix, Mapping) and not hasattr(matrix, "tocoo"):
+        terms, places = _from_dict(matrix, matrix_name, keys)
     else:
-        first, second, values, names = _from_array(matrix, matrix_name)
-        if isinstance(keys, range) and len(keys) != len(names):
-            sizes = f"{len(keys)} entries, but {matrix_name} is {len(names)} by {len(names)}"
-            raise ValueError(f"{vector_name} has {sizes}")
-    check_size(len(names), len(values))
-
-    linear = np.zeros(len(names))
-    if isinstance(keys, range) and (isinstance(names, range) or not isinstance(matrix, Mapping)):
-        linear[: len(keys)] = given
-    elif len(keys):
-        place = {name: i for i, name in enumerate(names)}
-        if missing := [key for key in keys if key not in place]:
-            raise ValueError(f"{vector_name} names {missing[0]!r}, no row of {matrix_name}")
-        linear[[place[key] for key in keys]] = given
-    return Terms(linear, first, second, values, names)
+        terms = _from_array(matrix, matrix_name)
+        size = len(terms.names)
+        if isinstance(keys, range):
+            if len(keys) != size:
+                sizes = f"{len(keys)} entries, but {matrix_name} is {size} by {size}"
+                raise ValueError(f"{vector_name} has {sizes}")
+            places = slice(None)
+        elif keys:
+            place = {name: i for i, name in enumerate(terms.names)}
+            if missing := [key for key in keys if key not in place]:
+                raise ValueError(f"{vector_name} names {missing[0]!r}, no row of {matrix_name}")
+            places = [place[key] for key in keys]
+    if keys:
+        terms.linear[places] = given
+    return terms
 
 
 def _is_pandas(value: Any) -> bool:
@@ -67,34 +92,48 @@ def _is_pandas(value: Any) -> bool:
 def numbers(values: Any, label: str) -> Floats:
     """`values` as an array of floats, or an error that calls them `label`."""
     try:
-        array = np.asarray(values)
-        if array.dtype.kind not in "biufO":
-            raise TypeError(f"got values of type {array.dtype}")
-        return array.astype(np.float64, copy=False)
-    except (TypeError, ValueError) as error:
+        given = np.asarray(values)
+        if given.dtype.kind not in "biufO":
+            raise TypeError(f"got values of type {given.dtype}")
+        return given.astype(np.float64, copy=False)
+    except (TypeError, ValueError, OverflowError) as error:
         raise ValueError(f"{label} must hold real numbers: {error}") from None
 
 
-def _from_dict(
-    matrix: Mapping, label: str, mentioned: Iterable[Hashable]
-) -> tuple[NDArray, NDArray, Floats, Sequence[Hashable]]:
-    for key in matrix:
-        if not isinstance(key, tuple) or len(key) != 2:
-            raise ValueError(f"each key of {label} must be a pair of names; got {key!r}")
-    ends = list(chain.from_iterable(matrix))
-    seen = dict.fromkeys(chain(mentioned, ends))
-    names: Sequence[Hashable] = range(len(seen))
-    if not all(i in seen for i in names):
-        names = tuple(seen)
-    place = {name: i for i, name in enumerate(names)}
-    pairs = np.fromiter(map(place.__getitem__, ends), np.uint32, len(ends))
+def _from_dict(matrix: Mapping, label: str, keys: Sequence[Hashable]) -> tuple[Terms, NDArray]:
+    """The terms, with no vector yet, and the places of the vector's `keys`.
+
+    Each step is one loop inside the interpreter, which is several times quicker than one in Python.
+    """
+    if not (set(map(type, matrix)) <= {tuple} and set(map(len, matrix)) <= {2}):
+        for key in matrix:
+            if not isinstance(key, tuple) or len(key) != 2:
+                raise ValueError(f"each key of {label} must be a pair of names; got {key!r}")
+    places, names = _number(reduce(iadd, matrix, list(keys)))
     values = numbers(list(matrix.values()), label)
     if values.ndim != 1:
         raise ValueError(f"each value of {label} must be one number")
-    return pairs[0::2], pairs[1::2], values, names
+    ends = places[len(keys) :]
+    return Terms(np.zeros(len(names)), ends[0::2], ends[1::2], values, names), places[: len(keys)]
 
 
-def _from_array(matrix: Any, label: str) -> tuple[NDArray, NDArray, Floats, Sequence[Hashable]]:
+def _number(mentions: list[Hashable]) -> tuple[NDArray[np.uint32], Sequence[Hashable]]:
+    """The place of each mention, and the names in order."""
+    if not mentions:
+        return np.zeros(0, np.uint32), range(0)
+    with suppress(TypeError, OverflowError):  # raised by the first name that is no position
+        places = np.asarray(array("I", mentions))  # type: ignore[type-var]
+        if (last := int(places.max())) < len(places) and np.bincount(places).all():
+            return places, range(last + 1)
+    seen: dict[Hashable, int] = defaultdict(count().__next__)
+    # The getter gives a tuple only for two names or more.
+    places = np.asarray(array("I", itemgetter(mentions[0], *mentions)(seen)))[1:]
+    if all(i in seen for i in range(len(seen))):  # such as 0.0 and 1.0
+        return np.array(list(seen)).astype(np.uint32)[places], range(len(seen))
+    return places, tuple(seen)
+
+
+def _from_array(matrix: Any, label: str) -> Terms | Square:
     names: Sequence[Hashable] | None = None
     if _is_pandas(matrix) and matrix.ndim == 2:
         names = tuple(matrix.index)
@@ -107,22 +146,23 @@ def _from_array(matrix: Any, label: str) -> tuple[NDArray, NDArray, Floats, Sequ
         matrix = np.zeros((0, 0))
     if matrix.ndim != 2 or matrix.shape[0] != matrix.shape[1]:
         raise ValueError(f"{label} must be a square matrix or a dict; got shape {matrix.shape}")
-    check_size(matrix.shape[0])
-    if sparse:
-        entries = matrix.tocoo()
-        first, second, values = entries.row, entries.col, numbers(entries.data, label)
-    else:
-        present = matrix != 0
-        first, second = np.nonzero(present)
-        values = matrix[present]
-    return first, second, values, range(matrix.shape[0]) if names is None else names
+    check_size(size := matrix.shape[0])
+    names = range(size) if names is None else names
+    if not sparse:
+        return Square(np.zeros(size), matrix, names)
+    entries = matrix.tocoo()
+    return Terms(np.zeros(size), entries.row, entries.col, numbers(entries.data, label), names)
 
 
-def symmetric_half(terms: Terms, listed_once: bool) -> Terms:
-    """Keep one entry for each link of the paper's symmetric matrix, and refuse any other matrix.
+def from_weights(terms: Terms | Square, listed_once: bool) -> Terms | Square:
+    """The terms of the energy for the paper's biases and symmetric matrix; any other is refused.
 
     With `listed_once`, as for a dict, a link need not be given in both directions.
     """
+    if isinstance(terms, Square):
+        if not terms.matrix.diagonal().any() and (terms.matrix == terms.matrix.T).all():
+            return Square(0 - terms.linear, terms.matrix, terms.names, -0.5)
+        terms = terms.listed()
     size = max(len(terms.names), 1)
     first, second = terms.first.astype(np.int64), terms.second.astype(np.int64)
     loops = np.flatnonzero((first == second) & (terms.values != 0))
@@ -153,7 +193,7 @@ def symmetric_half(terms: Terms, listed_once: bool) -> Terms:
             f"weights must be symmetric, but [{a!r}, {b!r}] is {upper[k]} and [{b!r}, {a!r}] is "
             f"{lower[k]}; Network.from_qubo and Network.from_ising count each entry once"
         )
-    return Terms(terms.linear, keys // size, keys % size, mean, terms.names)
+    return Terms(0 - terms.linear, keys // size, keys % size, -mean, terms.names)
 
 
 def unlink_members(terms: Terms, variable_of_unit: NDArray, spin: bool) -> tuple[Terms, float]:

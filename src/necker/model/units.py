@@ -27,6 +27,11 @@ class Units:
         """The number of units."""
         return len(self.names)
 
+    @property
+    def off(self) -> int:
+        """The value of a unit that is off: 0, or -1 for spins. On is always 1."""
+        return -1 if self.vartype == "spin" else 0
+
     @cached_property
     def variables(self) -> Variables:
         """The lone units and the groups as flat arrays. The scopes of `factors` count in these."""
@@ -35,7 +40,7 @@ class Units:
     @cached_property
     def domains(self) -> dict[Hashable, tuple[Hashable, ...]]:
         """The labels of each variable's values, by its name, in the order of `variables`."""
-        plain = (-1, 1) if self.vartype == "spin" else (0, 1)
+        plain = self.off, 1
         entries = [(name, self.labels.get(name, plain)) for name in self.names]
         for group in self.groups:
             for unit in group.units:
@@ -89,8 +94,7 @@ class Units:
             )
         if values.dtype == bool:
             return values.copy()
-        off = -1 if self.vartype == "spin" else 0
-        on = values == 1
+        off, on = self.off, values == 1
         wrong = ~on & (values != off)
         if wrong.any():
             place = tuple(np.argwhere(wrong)[0])
@@ -103,7 +107,10 @@ class Units:
     def from_bits(self, bits: NDArray) -> NDArray[np.int8]:
         """Write true and false as this network's values: 1 and 0, or +1 and -1."""
         states = np.array(bits, np.int8, order="C")
-        return 2 * states - 1 if self.vartype == "spin" else states
+        if self.vartype == "spin":
+            states += states
+            states -= 1
+        return states
 
     def named(self, state: Any) -> dict[Hashable, Hashable]:
         """One state as a dict from each variable's name to the label of its value."""
@@ -132,10 +139,9 @@ class Units:
     def _is_on(self, name: Hashable, value: Any, source: str) -> bool:
         if name in self.labels:
             return bool(value_index(name, self.labels[name], value, source))
-        off = -1 if self.vartype == "spin" else 0
-        if not isinstance(value, bool | np.bool_) and value not in (off, 1):
+        if not isinstance(value, bool | np.bool_) and value not in (self.off, 1):
             raise ValueError(
-                f"{source} sets unit {name!r} to {value!r}; its values are {off} and 1"
+                f"{source} sets unit {name!r} to {value!r}; its values are {self.off} and 1"
             )
         return bool(value == 1)
 
