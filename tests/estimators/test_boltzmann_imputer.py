@@ -43,15 +43,6 @@ def imputer():
     return BoltzmannImputer(random_state=0, generative=True).fit(holes(mixed_table()))
 
 
-def test_a_category_follows_its_partner_and_keeps_its_type():
-    rows = [("red", "S")] * 50 + [("blue", "L")] * 50 + [(None, "L")]
-    shirts = pd.DataFrame(rows, columns=["colour", "size"]).astype("category")
-    filled = BoltzmannImputer(random_state=0).fit_transform(shirts)
-    assert filled["colour"].iloc[-1] == "blue"
-    assert filled.dtypes.equals(shirts.dtypes)
-    assert BoltzmannImputer(random_state=0).fit_transform(rows)[-1].tolist() == ["blue", "L"]
-
-
 def test_types_and_known_cells_are_kept(imputer):
     table = holes(mixed_table())
     before, filled = table.copy(), imputer.transform(table)

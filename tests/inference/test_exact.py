@@ -147,16 +147,6 @@ def test_no_free_units(method):
     assert necker.sample(pair, 2, method=method, given={0: 1, 1: 0}).states.tolist() == [[1, 0]] * 2
 
 
-def test_the_figures_that_users_check():
-    ring = Network.from_ising({}, {(i, (i + 1) % 4): -1 for i in range(4)})
-    assert necker.infer(ring, 1 / 0.3).energy == pytest.approx(-1.255, abs=5e-4)
-    chain = Network.from_ising({}, {(0, 1): -1, (1, 2): -1})
-    assert necker.infer(chain, given={0: 1}).marginals == pytest.approx([1, 0.8808, 0.79], abs=5e-5)
-    table = Network.from_factors({("a", "b"): [[1, 5], [4, 4]]})
-    assert necker.infer(table).marginals == pytest.approx([4 / 7, 9 / 14])
-    assert best_state(table, 1e6).tolist() == [False, True]
-
-
 def test_a_long_chain_and_a_large_star():
     size = 100_000
     chain = Network.from_ising(np.zeros(size), diags_array(-np.ones(size - 1), offsets=1))

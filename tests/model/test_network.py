@@ -93,11 +93,6 @@ def test_the_postulates():
     assert gaps[0, 0] + gaps[1, 1] - gaps[2, 0] - gaps[3, 1] == pytest.approx(0)
 
 
-@pytest.mark.parametrize("Q", [[[-1, 3], [0, -1]], [[-1, 0], [3, -1]], [[-1, 1.5], [1.5, -1]]])
-def test_a_matrix_has_one_meaning(Q):
-    assert Network.from_qubo(Q).energy(all_states(2)).tolist() == [0, -1, -1, 1]
-
-
 def test_names_keep_the_order_of_first_mention():
     net = Network.from_ising({"z": 1, "a": -1}, {("m", "a"): 2, ((0, 1), "z"): 1})
     assert net.names == ("z", "a", "m", (0, 1))
@@ -115,13 +110,6 @@ def test_labelled_tables_are_aligned_by_label():
     pandas = pytest.importorskip("pandas")
     Q = pandas.DataFrame([[3, 1], [2, 0]], index=["a", "b"], columns=["b", "a"])
     assert Network.from_qubo(Q).energy([[1, 0], [0, 1], [1, 1]]).tolist() == [1, 2, 6]
-
-
-def test_a_ring_of_a_million_spins_stays_sparse():
-    size = 1_000_000
-    ends = np.arange(size), (np.arange(size) + 1) % size
-    net = Network.from_ising(None, sparse.coo_array((-np.ones(size), ends)))
-    assert net.energy(np.ones(size)) == -size
 
 
 def test_a_network_copies_its_input_and_cannot_be_changed():

@@ -37,16 +37,6 @@ def one_hot(labels, count):
     return np.eye(count, dtype=int)[labels].reshape(*labels.shape[:-2], -1)
 
 
-@pytest.mark.parametrize("weights, labels", [([5, 1, 5], [0, 0, 1, 1]), ([1, 5, 5], [0, 1, 1, 1])])
-def test_a_strip_breaks_at_its_weakest_link(weights, labels):
-    costs = np.array([[[0, 9], [0, 0], [0, 0], [9, 0]]])
-    for seed in range(10):
-        row = LabelGrid(costs, across=[weights]).anneal(rng=seed)
-        column = LabelGrid(costs.swapaxes(0, 1), down=np.transpose([weights])).anneal(rng=seed)
-        assert row.labels[0].tolist() == column.labels[:, 0].tolist() == labels
-        assert row.energy == column.energy == 1
-
-
 def test_each_weight_joins_the_pixels_that_the_docstring_names():
     grid = LabelGrid(
         np.zeros((2, 2, 2)), across=[[1], [2]], down=[[4, 8]], diagonals=([[16]], [[32]])

@@ -111,8 +111,9 @@ def _sample_rows(
     model = necker.load(file)
     if not hasattr(model, "sample"):
         raise ValueError(f"{file}: a {type(model).__name__} draws no rows")
+    cores = {"threads": threads} if "threads" in model.get_params() else {}
     with progress_bar("drawing rows"):
-        rows = model.set_params(random_state=seed, threads=threads).sample(n)
+        rows = model.set_params(random_state=seed, **cores).sample(n)
     rows = pd.DataFrame(rows, columns=getattr(model, "feature_names_in_", None))
     empty = ", ".join(map(str, rows.columns[rows.isna().all()]))
     print_rows([("draws", f"{n:,} new rows"), *[("empty", f"{empty}: not modelled")] * bool(empty)])

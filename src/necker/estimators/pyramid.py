@@ -15,11 +15,11 @@ from sklearn.base import (
 )
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.multiclass import unique_labels
-from threadpoolctl import threadpool_limits
 
 from necker import store
 from necker.atomic import PathLike
 from necker.engine.workers import check_count, thread_count
+from necker.estimators.blas import one_blas_thread
 from necker.estimators.fitting import generator, plain_settings, working
 from necker.estimators.pictures import as_labels, as_source, is_path
 from necker.files.folders import read_folder
@@ -261,7 +261,7 @@ class PyramidClassifier(
     @contextmanager
     def _working(self) -> Iterator[tuple[Crew, Any]]:
         # The few matrix products are small; threads of their own would only fight ours.
-        with working(self.verbose) as (watch, progress), threadpool_limits(1, "blas"):
+        with working(self.verbose) as (watch, progress), one_blas_thread():
             yield Crew(thread_count(self.threads), watch), progress
 
     def _adopt(self, model: Model, statistics: Statistics | None, classes: NDArray) -> None:
