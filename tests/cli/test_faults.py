@@ -1,5 +1,6 @@
 """Every command under Ctrl-C, kills, a full disk and broken streams, each run in a forked child."""
 
+import atexit
 import json
 import os
 import resource
@@ -85,10 +86,9 @@ def run_forked(arguments, fault, *details):
             os.dup2(writer, 2)
             sys.stdout, sys.stderr, sys.argv = sys.__stdout__, sys.__stderr__, ["", *arguments]
             signal.signal(signal.SIGINT, signal.default_int_handler)
+            atexit._clear()
             fault(*details)
             main()
-        except SystemExit as ending:
-            os._exit(ending.code)
         except BaseException:
             traceback.print_exc()
         os._exit(1)

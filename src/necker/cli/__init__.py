@@ -5,18 +5,19 @@ Command modules import NumPy and the rest inside their functions, so that `--hel
 
 import atexit
 import gc
+import os
 import signal
 import sys
+from typing import NoReturn
 
 from necker.interrupts import tame_ctrl_c
 
 
-def main() -> None:
+def main() -> NoReturn:
     """Run the command that the arguments name, as a process's whole work."""
     tame_ctrl_c()
     # Imports leave so many objects that collecting them would be a quarter of a short run.
     gc.set_threshold(500_000)
-    atexit.register(gc.freeze)
     try:
         from necker.cli.commands import run
 
@@ -26,4 +27,6 @@ def main() -> None:
         signal.signal(signal.SIGINT, signal.SIG_DFL)
         print("necker: interrupted", file=sys.stderr)
         code = 130
-    sys.exit(code)
+    atexit._run_exitfuncs()
+    sys.stdout.flush()
+    os._exit(code)  # taking the imported modules apart would take longer than many a job

@@ -10,6 +10,7 @@ from numba.core.compiler_lock import global_compiler_lock
 
 from necker.compiling.cache import KernelCache
 from necker.compiling.clock import forget_other_threads
+from necker.compiling.clock import off_the_clock as off_the_clock
 from necker.compiling.clock import working_time as working_time
 from necker.interrupts import holding
 
@@ -21,6 +22,8 @@ def kernel(function: Callable[..., Any], **options: Any) -> Any:
     compiled = njit(**_OPTIONS, **options)(function)
     if compiled is not function:  # as it is under NUMBA_DISABLE_JIT
         compiled._cache = KernelCache(function)
+        # This would search every installed package for extensions, which no kernel uses.
+        compiled._compilation_chain_init_hook = lambda: None
         # LLVM calls back into Python, where a KeyboardInterrupt is lost along with the code.
         compiled.compile = holding(signal.SIGINT)(compiled.compile)
     return compiled

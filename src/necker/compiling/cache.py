@@ -74,7 +74,9 @@ class KernelCache(NullCache):
         return None if compiled.library.has_dynamic_globals else compiled._reduce()
 
     def _rebuild(self, context: Any, states: Any) -> Any:
-        rtsys.initialize(context)
+        _, _, (machine_code, _) = states[0]
+        if b"NRT_" in machine_code:  # Numba's runtime, which takes 15 ms to compile
+            rtsys.initialize(context)
         return CompileResult._rebuild(context, *states)
 
     def _entry(self, signature: Any, codegen: Any) -> tuple[str, bytes]:

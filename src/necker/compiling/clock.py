@@ -2,6 +2,8 @@
 
 import threading
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from numba.core import event
 
@@ -39,6 +41,16 @@ def working_time() -> float:
     """Seconds on a clock that stands still during compilation."""
     stopped, lost = _CLOCK.state
     return (time.perf_counter() if stopped is None else stopped) - lost
+
+
+@contextmanager
+def off_the_clock() -> Iterator[None]:
+    """Count this, such as the first import of a large library, as compilation."""
+    _CLOCK.on_start(None)
+    try:
+        yield
+    finally:
+        _CLOCK.on_end(None)
 
 
 def forget_other_threads() -> None:
