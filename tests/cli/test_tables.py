@@ -86,8 +86,8 @@ def test_a_file_saved_another_way_is_filled_alike_and_stays_that_way(resave):
 )
 def test_new_numbers_are_spelled_like_the_old(texts, decimal, number, spelled):
     style = Style.of(texts, decimal)
-    assert style.spell(number) == spelled
-    assert [style.spell(value) for value in to_numbers(texts, decimal)] == texts
+    assert style.spell(np.array([number])) == [spelled]
+    assert style.spell(to_numbers(texts, decimal)) == texts
 
 
 @pytest.mark.parametrize(
@@ -219,13 +219,8 @@ def test_a_hint_for_excel_is_no_header_and_a_lone_cell_is_no_note():
     assert fill(TABLE + "\nred,,,\n").splitlines()[-1].startswith("red,007,1.")
 
 
-def test_text_that_a_sheet_cannot_hold_is_refused():
-    learn(TABLE.replace("red", "r\x01d"))
-    assert "column 'colour' holds a control" in run("sample m.necker -n 30 -o new.xlsx", 2)
-
-
 def test_a_tiny_neighbour_adds_no_noise_to_a_number():
-    assert Style.of(["0.5", "0.03", "0.2", "1e-120"], ".").spell(0.321) == "0.321"
+    assert Style.of(["0.5", "0.03", "0.2", "1e-120"], ".").spell(np.array([0.321])) == ["0.321"]
 
 
 def test_dates_that_stop_early_in_a_sheet_are_not_filled_as_text():

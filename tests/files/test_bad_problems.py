@@ -64,6 +64,13 @@ BAD = [
     ("1,2,3,4\n1,1_0,3,4\n", "qubo", "line 2: '1_0' is not a number"),
     (",p,q\np,1,2\nx,3,4\n", "dense:qubo", "line 1: .* row label 'x'"),
     (",p,p\np,1,2\np,3,4\n", "dense:qubo", "same label"),
+    ("n/a,3,0,2\n3,0,1,0\n0,1,0,5\n2,0,5,0\n", "maxcut", "line 1: 'n/a' stands among numbers"),
+    (",3,0,2\n3,0,1,0\n0,1,0,5\n2,0,5,0\n", "maxcut", "line 1: .* --format dense:maxcut"),
+    ('0,3,1,"1,250"\n3,0,1,0\n1,1,0,5\n"1,250",0,5,0\n', "maxcut", "line 1: '1,250'"),
+    ("a,b,w\nAnn,Bob,1\nCy,ANN,1\n", "maxcut", "line 3: 'ANN' and 'Ann' may be one name"),
+    ("a,b,w\nX Inc,Bob,1\nCy,X Inc.,1\n", "maxcut", "line 3: .* --format links:maxcut"),
+    ("a;b;w\n" + "p;q;1.5\n" * 999 + "p;q;1,5\n", "qubo", "line 2: .* decimal comma"),
+    ("```\n3 1\n1 2 1\n```\n", "maxcut", "Markdown"),
     ("a,b,weight\n", "maxcut", "line 1: .* no links"),
     ("a,b,weight\np,q,1\nq,r\n", "maxcut", "line 3: expected 3 cells"),
     ("a,b,weight\np,,1\n", "maxcut", "line 2: a name is missing"),
@@ -78,7 +85,7 @@ BAD = [
     ("a,b,weight\n#p,q,1\nq,r,1\n", "maxcut", "line 2: .* a comment or a name"),
     ("a,b,weight\np,q,1\nq,p,1\nq,r,1\n", "maxcut", "line 4: .* symmetric"),
     (LP.format("Subject To\n c: a + b >= 1\n", ""), None, "line 3: the file has constraints"),
-    (LP.format("", "SOS\n x: S1:: a:1 b:2\n"), None, "line 6: special ordered sets"),
+    (LP.format("", "SOS\n x: S1:: a:1 b:2\n"), None, "line 5: special ordered sets"),
     (LP.format("Bounds\n a = 1\n", ""), None, "'a' is binary from 1 to 1"),
     (LP.format(" + c\n", ""), None, "'c' is real"),
     (LP.format(" + c\n", "General\n c\n"), None, "'c' is integer"),
@@ -183,7 +190,7 @@ def test_a_damaged_binary_model_is_refused_or_read_but_never_crashes(read):
             assert np.isfinite(net.energy([1, 1, 1]))
 
 
-def test_a_missing_extra_is_named(read, monkeypatch):
+def test_no_format_needs_dimod(read, monkeypatch):
+    content = BQM.to_file().read()
     monkeypatch.setitem(sys.modules, "dimod", None)
-    with pytest.raises(ValueError, match=r"install necker\[dimod\]"):
-        read(LP.format("", ""))
+    assert (read(LP.format("", "")).size, read(content).size) == (2, 3)

@@ -144,6 +144,10 @@ def test_blocks_may_end_anywhere(read, monkeypatch, case):
         "i,j,J\n1,2,3\n2,3,-2\n3,4,0.5\n4,1,0\n",
         "a,b,weight\n1,2,3\n2,3,-2\n3,4,0.5\n",
         GRAPH.replace(" ", ","),
+        GRAPH.replace(" ", "\N{NO-BREAK SPACE}").replace("-", "\N{MINUS SIGN}"),
+        "sep=;\n" + LINKS.replace(",", ";"),
+        "a;b;weight\np;q;3\n" + "q;r;-2\n" + "p;q;0\n" * 999 + "r;s;0,5\n",
+        ",,a,b,weight\n,,p,q,3\n,,q,r,-2\n,,r,s,0.5\n",
         GRAPH.replace("1 2 3", "1.0e0 2.0 +3E+0 # note"),
         "0,1,2,3\n" + ADJACENCY,
         "p,q,r,s\n" + ADJACENCY,
@@ -170,7 +174,7 @@ def test_damage_gives_a_network_or_a_message_and_nothing_else(read, case):
         except ValueError as error:
             # An error that a library raised would reach the user without a line or a cause.
             unexplained = type(error.__context__) is ValueError and ", line " not in str(error)
-            assert not unexplained or text == LP, content
+            assert not unexplained, content
 
 
 def test_names_follow_the_file(read):
@@ -179,6 +183,8 @@ def test_names_follow_the_file(read):
     assert read("70 5 1\n5 5 2\n", "coo:qubo").names == (5, 70)
     assert read("a,b,w\nz,NA,1\n007,7,2\n", "ising").names == ("z", "NA", "007", "7")
     assert read(LABELLED, "qubo").names == ("p", "q", "r", "s")
+    assert read("a,b,w\nAnn,ANN,1\na,A,1\n", "links:ising").names == ("Ann", "ANN", "a", "A")
+    assert read(",7,2\n7,0,1\n2,1,0\n", "dense:maxcut").names == ("7", "2")
     assert read(LP).names == ("a", "b", "c", "d#1")
 
 

@@ -1,6 +1,7 @@
 """Write beliefs and draws, in the form that a file's suffix names."""
 
 from collections.abc import Iterator
+from itertools import chain
 from math import isfinite
 from pathlib import Path
 from typing import Any
@@ -8,13 +9,14 @@ from typing import Any
 import numpy as np
 
 from necker.atomic import replacing_stream
+from necker.files import results
 from necker.files.results import as_text, write_json, write_table
 from necker.files.uai import write_log_z, write_marginals
 from necker.inference.beliefs import Beliefs, Draws
 
 BELIEF_SUFFIXES = (".MAR", ".PR", ".csv", ".tsv", ".json")
 DRAW_SUFFIXES = (".csv", ".tsv", ".npy")
-CELLS_AT_ONCE = 1 << 20
+BYTES_AT_ONCE = 1 << 20
 
 
 def check_suffix(path: Path, suffixes: tuple[str, ...]) -> None:
@@ -60,7 +62,8 @@ def write_beliefs(path: Path, beliefs: Beliefs) -> None:
     elif suffix == ".json":
         write_json(path, as_record(beliefs))
     else:
-        rows = ((as_text(a), as_text(b), *rest) for a, b, *rest in beliefs.rows(every_value=True))
+        listed = beliefs.rows(every_value=True)
+        rows = ((as_text(a), as_text(b), str(p), str(error)) for a, b, p, error in listed)
         write_table(path, ["variable", "value", "probability", "error"], rows)
 
 
@@ -71,13 +74,17 @@ def write_draws(path: Path, draws: Draws) -> None:
         with replacing_stream(path) as stream:
             np.save(stream, draws.states)
     else:
-        write_table(path, draws.network.domains, _labelled_rows(draws))
+        results.write_bytes(path, _lines(draws, results.separator_of(path)))
 
 
-def _labelled_rows(draws: Draws) -> Iterator[list[str]]:
+def _lines(draws: Draws, separator: str) -> Iterator[bytes]:
     network, variables = draws.network, draws.network.variables
-    words = np.array([as_text(x) for labels in network.domains.values() for x in labels], object)
-    batch = CELLS_AT_ONCE // (network.size + 1) + 1
+    yield results.lines_of([list(map(as_text, network.domains))], separator)
+    places: dict[str, int] = {}
+    labels = map(str, chain.from_iterable(network.domains.values()))
+    codes = np.array([places.setdefault(label, len(places)) for label in labels], np.int32)
+    fields = [results.as_field(as_text(label), separator) for label in places]
+    batch = BYTES_AT_ONCE // ((network.size + 1) * (8 + max(map(len, fields), default=0))) + 1
     for start in range(0, len(draws), batch):
         values = variables.from_bits(draws.states[start : start + batch] > 0)
-        yield from words[variables.starts[:-1] + values].tolist()
+        yield results.coded_rows(fields, codes[variables.starts[:-1] + values], separator)

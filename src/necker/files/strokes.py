@@ -9,7 +9,7 @@ from scipy import ndimage
 from necker.atomic import PathLike
 from necker.files.images import read_image
 from necker.vision import images
-from necker.vision.segmenting import MOST_CLASSES
+from necker.vision.segmenter import MOST_CLASSES
 
 Bytes = NDArray[np.uint8]
 

@@ -8,21 +8,23 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from necker.atomic import PathLike, replacing
+from necker.files.fields import Fields
 from necker.files.source import FileError, Source, quoted
 from necker.model.factors import MAX_MEMBERS, Factors, energies_of
 from necker.model.graph import Floats
 from necker.model.network import Network
 from necker.model.objective import Objective
-from necker.model.variables import Integers, starts_of
+from necker.model.variables import starts_of
 
 if TYPE_CHECKING:
     from necker.inference.beliefs import Beliefs
 
 KINDS = ("MARKOV", "BAYES")
 _PACKED = (".gz", ".xz", ".bz2")
-_UNDERFLOWS = re.compile(r"[1-9]\d*\.?\d*[eE]-0*(?:3[1-9]\d|[4-9]\d\d|[1-9]\d{3,})")
+_NOT_ZERO = re.compile(r"[^eE1-9]*[1-9]")
 
 
 class EvidenceWarning(UserWarning):
@@ -34,34 +36,32 @@ class _Numbers:
 
     def __init__(self, source: Source, titled: bool) -> None:
         self.source, self.title, self.at = source, "", 0
-        values, lines, counts = [np.zeros(0)], [np.zeros(0, np.int64)], [0]
+        values = [np.zeros(0)]
+        lines: list[NDArray] = [np.zeros(0, np.int32)]
+        counts = lines.copy()
         for block in source.blocks("#", "#.*"):
-            rows = [line.split() for line in block.lines]
+            fields, own = block.fields, block.counts.copy()
             if titled and not self.title:
-                self.title = rows[0].pop(0)
+                [self.title], fields = fields[:1].texts(), fields[1:]
+                own[0] -= 1
                 if self.title.upper() not in KINDS:
                     cause = f"a UAI model starts with MARKOV or BAYES, not {quoted(self.title)}"
-                    raise source.error(cause, block.numbers[0])
-            values.append(self._parse(rows, block.numbers))
-            if tiny := _UNDERFLOWS.search(text := "\n".join(block.lines)):
-                line = block.numbers[text.count("\n", 0, tiny.start())]
-                raise source.error(f"an entry is too small for a float: {quoted(tiny[0])}", line)
-            lines.append(block.numbers)
-            counts += map(len, rows)
+                    raise source.error(cause, block.lines[0])
+            values.append(self._parse(fields, np.repeat(block.lines, own)))
+            lines.append(block.lines.copy())
+            counts.append(own)
         self.values, self._lines = np.concatenate(values), np.concatenate(lines)
-        self._ends = np.cumsum(counts[1:])
+        self._ends = np.cumsum(np.concatenate(counts))
 
-    def _parse(self, rows: list[list[str]], lines: Integers) -> Floats:
-        try:
-            return np.array([float(word) for row in rows for word in row])
-        except ValueError:
-            for row, line in zip(rows, lines, strict=True):
-                for word in row:
-                    try:
-                        float(word)
-                    except ValueError:
-                        raise self.source.error(f"{quoted(word)} is not a number", line) from None
-            raise
+    def _parse(self, fields: Fields, lines: NDArray) -> Floats:
+        values = self.source.numbers(fields, lines)
+        small = np.flatnonzero((values < 1e-310) & (values >= 0))
+        codes, texts = fields[small].distinct()
+        for k, text in enumerate(texts):
+            if _NOT_ZERO.match(text):  # and a weight of zero would forbid its states
+                line = lines[small[np.argmax(codes == k)]]
+                raise self.source.error(f"an entry is too small for a float: {quoted(text)}", line)
+        return values
 
     def error(self, cause: str, at: int) -> FileError:
         """An error that names the line of number `at`."""

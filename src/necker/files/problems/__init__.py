@@ -96,10 +96,10 @@ def read(
     >>> read(MAXCUT, "maxcut")
     <Network of 256 spin units and 512 links>
     """
-    layout, request = _request(format, maximize, vartype, problem)
+    request = _request(format, maximize, vartype, problem)
     source = Source(path)
     try:
-        layout = layout or detect(source, request)
+        layout = request.layout or detect(source, request)
         if layout != "orlib" and problem not in (None, 1):
             raise source.error(f"there is no problem {problem}; the file holds one")
         if layout != "uai" and evidence:
@@ -111,7 +111,7 @@ def read(
         raise source.error(str(error)) from None
 
 
-def _request(format: Any, maximize: Any, vartype: Any, problem: Any) -> tuple[str | None, Request]:
+def _request(format: Any, maximize: Any, vartype: Any, problem: Any) -> Request:
     """Check the caller's words, and split `format` into a layout and a meaning."""
     if maximize not in (None, True, False):
         raise ValueError(f"maximize must be True, False or None; got {maximize!r}")
@@ -123,10 +123,10 @@ def _request(format: Any, maximize: Any, vartype: Any, problem: Any) -> tuple[st
             raise ValueError(f"vartype must be 'binary' or 'spin'; got {vartype!r}")
     name = "" if format is None else str(format).lower().replace("_", "-")
     maximize = _MAXIMISED.get(name) if maximize is None else bool(maximize)
-    layout, request = None, Request(None, maximize, vartype, problem)
+    request = Request(None, maximize, vartype, problem)
     for word in ":".join(ALIASES.get(word, word) for word in name.split(":")).split(":"):
-        if word in READERS and layout is None:
-            layout = word
+        if word in READERS and request.layout is None:
+            request = replace(request, layout=word)
         elif word in VARTYPES and request.meaning is None:
             if vartype not in (None, VARTYPES[word]):
                 raise ValueError(f"format {name} has {VARTYPES[word]} units, not {vartype} ones")
@@ -135,4 +135,4 @@ def _request(format: Any, maximize: Any, vartype: Any, problem: Any) -> tuple[st
             known = sorted([*READERS, *VARTYPES, *ALIASES])
             near = "".join(f" (is it {n!r}?)" for n in get_close_matches(word, known, 1))
             raise ValueError(f"there is no format {format!r}{near}; choose from {', '.join(known)}")
-    return layout, request
+    return request

@@ -1,44 +1,45 @@
 """Rows of cells as spreadsheets and data frames save them, for dense matrices and named links."""
 
-import csv
 import re
 from collections.abc import Iterator
-from contextlib import suppress
-from itertools import islice
-from unicodedata import normalize
+from dataclasses import replace
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import NDArray
 
-from necker.files.problems.entries import NUMBER, check_weights, not_a_number
-from necker.files.source import Block, Source
+from necker.files.fields import Fields, Rows
+from necker.files.problems.entries import check_weights
+from necker.files.source import HEAD_ROWS, NUMBER, Source
 from necker.model.graph import Floats
 
-Row = tuple[int, list[str]]
-
-HEAD_ROWS = 20
 SEPARATORS = "\t;|,"
 # A line such as `#a,b,1` may hold a name, so it is left for the reader to refuse.
 COMMENTS = "#", r"^[ \t]*#(?![^\s#].*[\t;|,] *[-+.\d]+$).*"
-_COMMA_NUMBER = re.compile(r"[-+]?\d+,\d+(e[-+]?\d+)?", re.IGNORECASE | re.ASCII)
-_GROUPED = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
+MAX_COLUMNS = 100_000
+# Fewer rows of a wide table tell as much as more of a narrow one.
+_HEAD_CELLS, _LEAST_HEAD_ROWS = 400, 5
+_COMMA_NUMBER = re.compile(r"[-+\u2212]?\d+,\d+(e[-+]?\d+)?", re.IGNORECASE | re.ASCII)
+_GROUPED = re.compile(r"[-+\u2212]?[1-9]\d{0,2},\d{3}")
+_HASH_FIRST = re.compile(r"^[ \t]*#", re.MULTILINE)
 
 
 def is_number(cell: str) -> bool:
     """Whether a cell holds a number, with a decimal point or a decimal comma."""
-    return bool(NUMBER.fullmatch(cell) or _COMMA_NUMBER.fullmatch(cell))
+    return bool(NUMBER.fullmatch(cell.replace("\N{MINUS SIGN}", "-").replace(",", ".")))
 
 
 class Table:
-    """A file's rows, without empty rows, empty margins or the `titles` above the table."""
+    """A file's rows, without empty rows, empty margins or the `titles` above the table.
+
+    `head` has the line and the cells of the first few.
+    """
 
     def __init__(self, source: Source) -> None:
         self.source = source
         self._margin, self._first_line = 0, 0
-        first = next(source.blocks(*COMMENTS), None)
-        self._separator = _separator(first.lines[:HEAD_ROWS] if first else [])
+        self._separator = _separator(source.head(*COMMENTS))
         self.separated = self._separator not in (None, "\t")
-        head = list(islice(self.rows(), HEAD_ROWS))
+        head = self._head()
         if not head:
             raise source.error("the file holds no data")
         self.titles = head[: _count_titles([cells for _, cells in head])]
@@ -46,13 +47,27 @@ class Table:
         self._first_line = head[0][0]
         self._margin = min(next(i for i, cell in enumerate(cells) if cell) for _, cells in head)
         self.head = [(line, cells[self._margin :]) for line, cells in head]
-        # 1,234 could be a thousand; 1,5 and 0,125 could not.
-        self._decimal_comma = any(
-            _COMMA_NUMBER.fullmatch(cell) and not _GROUPED.fullmatch(cell)
-            for _, cells in self.head
-            for cell in cells
-            if "," in cell
-        )
+        self._mark = "."
+        self._with_point: tuple[Fields, NDArray] | None = None
+
+    @classmethod
+    def of(cls, source: Source) -> "Table":
+        """The table in `source`, whose head is read only once."""
+        source.table = source.table or cls(source)
+        return source.table
+
+    def _head(self) -> list[tuple[int, list[str]]]:
+        head, seen = [], 0
+        for rows in self.blocks():
+            for r, (line, used) in enumerate(zip(rows.lines, rows.used, strict=True)):
+                if used > MAX_COLUMNS:
+                    raise self.source.error(f"the limit for a row is {MAX_COLUMNS:,} cells", line)
+                if any(cells := rows.row(r).texts()):
+                    head.append((int(line), cells))
+                    seen += used
+                if len(head) == HEAD_ROWS or (len(head) >= _LEAST_HEAD_ROWS and seen > _HEAD_CELLS):
+                    return head
+        return head
 
     def note_titles(self) -> None:
         """Say which lines were passed over."""
@@ -60,55 +75,39 @@ class Table:
             lines = ", ".join(str(line) for line, _ in self.titles)
             self.source.notes.append(f"taken as a title, not as data: line {lines}")
 
-    def rows(self) -> Iterator[Row]:
-        """Each row's line and cells."""
-        for block in self.source.blocks(*COMMENTS):
-            for line, cells in zip(block.numbers.tolist(), self._split(block), strict=True):
-                while cells and not cells[-1]:
-                    cells.pop()
-                if cells and line >= self._first_line:
-                    if self._margin and any(cells[: self._margin]):
-                        raise self.source.error("a cell stands to the left of the table", line)
-                    yield line, cells[self._margin :] if self._margin else cells
-
-    def _split(self, block: Block) -> Iterator[list[str]]:
-        for line, text in zip(block.numbers, block.lines, strict=True):
-            if text.startswith("#"):
+    def blocks(self, header: bool = False) -> Iterator[Rows]:
+        """The table's rows, or those beneath its `header`."""
+        for line, text in self.source.texts(*COMMENTS):
+            if "#" in text and (found := _HASH_FIRST.search(text)):
                 fix = "write '# ' before a comment, or put the name in quotes"
+                line += text.count("\n", 0, found.start())
                 raise self.source.error(f"this could be a comment or a name; {fix}", line)
-            text = normalize("NFC", text)  # so that names which look the same are the same
-            if '"' not in text:
-                cells = text.split(self._separator)
-            else:
-                text = text if self._separator else text.replace("\t", " ")
-                separator = self._separator or " "
-                try:
-                    [cells] = csv.reader([text], delimiter=separator, skipinitialspace=True)
-                    if text.count('"') % 2:
-                        raise csv.Error("a quotation mark is not closed")
-                except csv.Error as error:
-                    raise self.source.error(str(error), line) from None
-            yield [cell.strip() for cell in cells]
+            rows = self.source.rows(text, self._separator, line)
+            if line < self._first_line + header:
+                rows = rows[rows.lines >= self._first_line + header]
+            if margin := self._margin:
+                codes, texts = rows.grid(margin).distinct()
+                for r in np.flatnonzero(np.array(list(map(bool, texts)), bool)[codes].any(1))[:1]:
+                    raise self.source.error("a cell stands to the left of the table", rows.lines[r])
+                counts, used = rows.counts - margin, rows.used - margin
+                rows = replace(rows, firsts=rows.firsts + margin, counts=counts, used=used)
+            if len(rows):
+                yield rows
 
-    def weights(self, cells: list[str], lines: ArrayLike) -> Floats:
-        """The numbers in `cells`, which stand on `lines`."""
-        lines, joined = np.broadcast_to(lines, len(cells)), "".join(cells)
-        if self._decimal_comma:
-            for line, cell in zip(lines, cells, strict=True):
-                if "." in cell:
-                    cause = f"{cell!r} has a point, where other numbers have a decimal comma"
-                    raise self.source.error(cause, line)
-            cells = [cell.replace(",", ".") for cell in cells]
-        if "\N{MINUS SIGN}" in joined:
-            cells = [cell.replace("\N{MINUS SIGN}", "-") for cell in cells]
-        values = None
-        if "_" not in joined:  # which Python would read as a grouping mark
-            with suppress(ValueError):
-                values = np.array(cells, np.float64)
-        if values is None:
-            k = next(k for k, cell in enumerate(cells) if not NUMBER.fullmatch(cell))
-            raise self.source.error(not_a_number(cells[k]), lines[k])
+    def weights(self, cells: Fields, lines: NDArray) -> Floats:
+        """The numbers in `cells`, whose rows stand on `lines`. A file keeps to one decimal mark."""
+        if self._mark == "." and (self._separator != "," or b'"' in cells.data):
+            # 1,234 could be a thousand; 1,5 and 0,125 could not.
+            odd = cells[np.isnan(cells.numbers())].texts() if b"," in cells.data else []
+            if any(_COMMA_NUMBER.fullmatch(cell) and not _GROUPED.fullmatch(cell) for cell in odd):
+                self._mark = ","
+                if self._with_point:
+                    self.source.numbers(*self._with_point, ",")  # which names the other mark
+        values = self.source.numbers(cells, lines, self._mark)
         check_weights(self.source, values, lines)
+        if self._mark == "." and not self._with_point and b"." in cells.data:
+            pointed = np.isnan(cells.numbers(""))
+            self._with_point = (cells, lines) if pointed.any() else None
         return values
 
 
@@ -119,7 +118,7 @@ def _separator(lines: list[str]) -> str | None:
         if 2 * sum(mark in text for text in lines) <= len(lines):
             continue
         words = lines[-1].split()
-        aligned = len(words) != len(lines[-1].split(mark)) and all(map(is_number, words))
+        aligned = len(words) != len(lines[-1].split(mark)) and all(map(is_number, words[:50]))
         return None if aligned and len(words) > 1 else mark
     return None
 

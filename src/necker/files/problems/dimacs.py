@@ -14,7 +14,7 @@ from necker.files.problems.entries import (
     join,
     parse,
 )
-from necker.files.source import Block, Lines, Source, quoted
+from necker.files.source import Lines, Source, quoted
 from necker.model.network import Network
 
 FOUND = "a DIMACS graph"
@@ -53,17 +53,17 @@ def _edges(lines: Lines, names: range) -> Iterator[Entries]:
     source, shape = lines.source, ""
     others: list[int] = []
     for block in lines.take():
-        block = Block(block.numbers, [text.lstrip() for text in block.lines])
-        is_edge = np.array([text[0] in "eE" and len(text) > 1 for text in block.lines])
-        rest, block = block.where(~is_edge), block.where(is_edge)
-        for line, text in zip(rest.numbers, rest.lines, strict=True):
-            if text.split()[0].lower() not in OTHER_LINES:
-                raise source.error(f"expected 'e i j', but found {quoted(text)}", line)
-        others.extend(rest.numbers)
-        if len(block):
-            block = Block(block.numbers, [text[1:] for text in block.lines])
-            shape = shape or ("i j weight" if len(block.lines[0].split()) > 2 else "i j")
-            yield from parse(source, [block], names, shape)
+        codes, words = block.fields[block.firsts].distinct()
+        for k, word in enumerate(words):
+            if word.lower() not in ("e", *OTHER_LINES):
+                r = np.argmax(codes == k)
+                cause = f"expected 'e i j', but found {quoted(block.text(int(r)))}"
+                raise source.error(cause, block.lines[r])
+        is_edge = np.array([word.lower() == "e" for word in words])[codes]
+        others.extend(block.lines[~is_edge])
+        if len(block := block[is_edge]):
+            shape = shape or ("e i j weight" if block.used[0] > 3 else "e i j")
+            yield from parse(source, [block], names, shape, keywords=1)
     if others:
         unused = f"{len(others):,} left out, the first on line {others[0]}"
         source.notes.append(f"lines on nodes or solutions are not edges: {unused}")

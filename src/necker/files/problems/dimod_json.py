@@ -1,27 +1,26 @@
 """A binary quadratic model as dimod's `to_serializable` writes it."""
 
 import json
+import re
 from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from necker.files.fields import split
 from necker.files.problems import meaning
 from necker.files.problems.entries import Entries
 from necker.files.source import Source, quoted
 from necker.model.network import Network, Vartype
 
+_LONG_LIST = re.compile(r'"(linear_biases|quadratic_(?:biases|head|tail))"\s*:\s*\[')
+_SHORT = 4000
+
 
 def read(source: Source, request: meaning.Request) -> Network:
     """Read schema 2 or 3, without dimod."""
-    try:
-        fields = json.loads(source.text())
-    except json.JSONDecodeError as error:
-        cause = f"the JSON is malformed or truncated at column {error.colno}: {error.msg}"
-        raise source.error(cause, error.lineno) from None
-    except RecursionError:
-        raise source.error("the JSON is nested too deeply") from None
+    fields = _load(source)
     kind = fields.get("type") if isinstance(fields, dict) else None
     if kind != "BinaryQuadraticModel":
         raise source.error(f"the JSON's type is {quoted(str(kind))}, not 'BinaryQuadraticModel'")
@@ -29,14 +28,9 @@ def read(source: Source, request: meaning.Request) -> Network:
     schema = str(version.get("bqm_schema") if isinstance(version, dict) else None)
     if not schema.startswith(("2.", "3.")):
         raise source.error(f"bqm_schema is {quoted(schema)}; versions 2 and 3 can be read")
-    if fields.get("variable_type") not in ("SPIN", "BINARY"):
-        raise source.error("variable_type must be 'SPIN' or 'BINARY'")
-    vartype: Vartype = "spin" if fields["variable_type"] == "SPIN" else "binary"
-    request.confirm(source, vartype)
-
-    names = tuple(map(_label, _listed(source, fields, "variable_labels", "num_variables")))
-    if len(set(names)) < len(names):
-        raise source.error("variable_labels holds a label twice")
+    vartype = stated_vartype(source, request, "variable_type", fields.get("variable_type"))
+    listed = _listed(source, fields, "variable_labels", "num_variables")
+    names = labels(source, "variable_labels", listed)
     linear = _numbers(source, fields, "linear_biases", "num_variables")
     values = _numbers(source, fields, "quadratic_biases", "num_interactions")
     first, second = (
@@ -53,15 +47,59 @@ def read(source: Source, request: meaning.Request) -> Network:
     return meaning.model(source, found, entries, names, vartype, request.maximize, linear, offset)
 
 
+def _load(source: Source) -> Any:
+    """The JSON, with its long lists of plain numbers as arrays, which are far quicker to make."""
+    text, parts, arrays, at = source.text(), [], {}, 0
+    while len(text) > _SHORT and (found := _LONG_LIST.search(text, at)):
+        body = text[found.end() : max(text.find("]", found.end()), 0)]
+        rows, fault = split(body.replace("\n", " ").encode(), ",", records=True)
+        values = rows.fields.numbers()
+        if fault or '"' in body or found[1] in arrays or np.isnan(values).any():
+            parts, arrays, at = [], {}, 0
+            break
+        arrays[found[1]] = values
+        parts += [text[at : found.end()], "\n" * body.count("\n") if "\n" in body else ""]
+        at = found.end() + len(body)
+    try:
+        fields = json.loads("".join([*parts, text[at:]]))
+    except json.JSONDecodeError as error:
+        raise source.error(
+            f"the JSON is malformed or truncated: {error.msg}", error.lineno
+        ) from None
+    except RecursionError:
+        raise source.error("the JSON is nested too deeply") from None
+    if isinstance(fields, dict):
+        fields |= {key: values for key, values in arrays.items() if fields.get(key) == []}
+    return fields
+
+
+def stated_vartype(source: Source, request: meaning.Request, key: str, stated: Any) -> Vartype:
+    """What dimod's word under `key` means, unless the request contradicts it."""
+    if stated not in ("SPIN", "BINARY"):
+        raise source.error(f"{key} must be 'SPIN' or 'BINARY'")
+    vartype: Vartype = "spin" if stated == "SPIN" else "binary"
+    request.confirm(source, vartype)
+    return vartype
+
+
+def labels(source: Source, what: str, listed: list) -> tuple[Hashable, ...]:
+    """Distinct names from JSON, which has lists for tuples."""
+    try:
+        names = tuple(map(_label, listed) if list in set(map(type, listed)) else listed)
+        if len(set(names)) == len(names):
+            return names
+    except (TypeError, RecursionError):
+        raise source.error(f"{what} holds something that cannot be a label") from None
+    raise source.error(f"{what} holds a label twice")
+
+
 def _label(label: Any) -> Hashable:
-    if isinstance(label, dict):
-        raise ValueError("variable_labels holds an object, which cannot be a label")
     return tuple(map(_label, label)) if isinstance(label, list) else label
 
 
-def _listed(source: Source, fields: dict, key: str, count_key: str) -> list:
+def _listed(source: Source, fields: dict, key: str, count_key: str) -> Any:
     items, count = fields.get(key), fields.get(count_key)
-    if not isinstance(items, list):
+    if not isinstance(items, list | np.ndarray):
         raise source.error(f"the list {key} is missing")
     if len(items) != count:
         raise source.error(f"{key} has {len(items):,} entries, but {count_key} is {count!r:.30}")
@@ -73,13 +111,15 @@ def _numbers(
 ) -> NDArray:
     """A list of biases or, with `below`, of indices."""
     items = _listed(source, fields, key, count_key)
-    kinds = {int, float} if below is None else {int}
-    if not set(map(type, items)) <= kinds:
-        wrong = np.array([type(item) not in kinds for item in items])
+    if isinstance(items, list):
+        array = np.array([item if type(item) in (int, float) else np.nan for item in items], float)
     else:
-        array = np.array(items, np.float64)
-        wrong = ~np.isfinite(array) if below is None else (array < 0) | (array >= below)
-    for k in np.flatnonzero(wrong)[:1]:
+        array = items
+    sound = np.isfinite(array)
+    if below is not None:
+        sound &= (array >= 0) & (array < below) & (array == np.floor(array))
+    for k in np.flatnonzero(~sound)[:1]:
         rule = "a finite number" if below is None else f"an index from 0 to {below - 1}"
-        raise source.error(f"{key}[{k}] is {items[k]!r:.30}; it must be {rule}")
+        item = items[k] if isinstance(items, list) else float(array[k])
+        raise source.error(f"{key}[{k}] is {item!r:.30}; it must be {rule}")
     return array if below is None else array.astype(np.uint32)

@@ -1,20 +1,18 @@
-"""Lines of numbers, parsed in C; Python looks at them only to name the one at fault."""
+"""Lines of two indices and a weight, and the headers that count them."""
 
-import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
-from necker.files.source import Block, Lines, Source, quoted
+from necker.files.fields import Rows
+from necker.files.source import NUMBER, Lines, Source, quoted
 from necker.model.graph import Floats, check_size
 from necker.model.network import MAX_WEIGHT
 
 HASH_COMMENTS = "#%", r"[#%].*"
 C_COMMENTS = "cC#", r"^[ \t]*[cC].*|#.*"
-
-NUMBER = re.compile(r"[-+]?((\d+(\.\d*)?|\.\d+)(e[-+]?\d+)?|nan|inf|infinity)", re.I | re.ASCII)
 
 
 @dataclass(frozen=True)
@@ -102,57 +100,43 @@ def refuse_repeats(source: Source, entries: Entries, base: int) -> None:
         raise source.error(cause, entries.lines[again])
 
 
-def not_a_number(word: str) -> str:
-    """Say why `word` cannot be a weight."""
-    if not word:
-        return "a number is missing"
-    hint = "; write a decimal point and no grouping" if re.search(r"\d,\d", word) else ""
-    return f"{quoted(word)} is not a number{hint}"
-
-
 def check_weights(source: Source, weights: Floats, lines: NDArray) -> None:
-    """Refuse NaN, infinities and weights whose sums would overflow."""
-    for k in np.flatnonzero(~(abs(weights) <= MAX_WEIGHT))[:1]:
+    """Refuse NaN, infinities and weights whose sums would overflow. Each row has its line."""
+    if not (sound := abs(weights) <= MAX_WEIGHT).all():
+        place = tuple(np.argwhere(~sound)[0])
         rule = f"it must be finite and at most {MAX_WEIGHT:g} in size"
-        raise source.error(f"the weight is {weights[k]}; {rule}", lines[k])
+        raise source.error(f"the weight is {weights[place]}; {rule}", lines[place[0]])
 
 
-def numbers(source: Source, block: Block, shape: str) -> Floats:
-    """A row of numbers for each line, all of which should look like `shape`."""
+def numbers(source: Source, block: Rows, shape: str, keywords: int = 0) -> Floats:
+    """The numbers on each line, which should look like `shape`, after its leading `keywords`."""
     width = len(shape.split())
-    try:
-        rows = np.loadtxt(block.lines, ndmin=2, comments=None)
-        if rows.shape == (len(block), width):
-            return rows
-    except ValueError:
-        pass
-    for line, text in zip(block.numbers, block.lines, strict=True):
-        words = text.split()
-        if len(words) != width:
-            raise source.error(f"expected '{shape}', but found {quoted(text)}", line)
-        for word in words:
-            if not NUMBER.fullmatch(word):
-                raise source.error(not_a_number(word), line)
-    raise source.error("this line or one soon after it cannot be read", block.numbers[0])
+    for r in np.flatnonzero(block.used != width)[:1]:
+        raise source.error(f"expected '{shape}', but found {quoted(block.text(r))}", block.lines[r])
+    return source.numbers(block.grid(width)[:, keywords:], block.lines)
 
 
 def parse(
-    source: Source, blocks: Iterable[Block], units: range, shape: str = "i j weight"
+    source: Source,
+    blocks: Iterable[Rows],
+    units: range,
+    shape: str = "i j weight",
+    keywords: int = 0,
 ) -> Iterator[Entries]:
     """Read lines of two indices, which lie in `units`, and a weight, which defaults to 1."""
     for block in blocks:
-        rows = numbers(source, block, shape)
-        ends = rows[:, :2]
-        sound = (ends >= units.start) & (ends < units.stop) & (ends == np.floor(ends))
-        if not sound.all():
-            row, column = np.argwhere(~sound)[0]
-            index = block.lines[row].split()[column]
+        columns = numbers(source, block, shape, keywords).T.copy()
+        places = columns[:2] - units.start
+        with np.errstate(invalid="ignore"):
+            ends = places.astype(np.uint32)
+        if not (sound := (ends == places) & (ends <= len(units) - 1)).all():
+            r, column = np.argwhere(~sound.T)[0]
+            index = block.row(r).texts()[keywords + column][:30]
             rule = f"indices are whole numbers from {units.start} to {units.stop - 1}"
-            raise source.error(f"the index {index} is out of range; {rule}", block.numbers[row])
-        values = rows[:, 2].copy() if rows.shape[1] > 2 else np.ones(len(rows))
-        check_weights(source, values, block.numbers)
-        first, second = (ends - units.start).astype(np.uint32).T
-        yield Entries(first, second, values, block.numbers)
+            raise source.error(f"the index {index} is out of range; {rule}", block.lines[r])
+        values = columns[2].copy() if len(columns) > 2 else np.ones(len(block))
+        check_weights(source, values, block.lines)
+        yield Entries(ends[0], ends[1], values, block.lines.copy())
 
 
 def counted(
@@ -168,5 +152,5 @@ def counted(
 def expect_end(lines: Lines, promise: str) -> None:
     """Refuse anything after the last promised line."""
     for block in lines.take(1):
-        cause = f"the header promises {promise}, but the file goes on with {quoted(block.lines[0])}"
-        raise lines.source.error(cause, block.numbers[0])
+        cause = f"the header promises {promise}, but the file goes on with {quoted(block.text(0))}"
+        raise lines.source.error(cause, block.lines[0])

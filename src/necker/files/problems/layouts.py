@@ -3,10 +3,10 @@
 import re
 
 from necker.files.problems import bqm, coo, dense, dimacs, links, lp
-from necker.files.problems.cells import HEAD_ROWS, Table, is_number
+from necker.files.problems.cells import Table, is_number
 from necker.files.problems.entries import is_count
 from necker.files.problems.meaning import Request, ask
-from necker.files.source import Lines, Source
+from necker.files.source import Source
 
 _COMMENTS = "#%\\", r"[#%\\].*"
 _UAI = re.compile(r"(?i)(MARKOV|BAYES)(\s+\d[-+.e\d\s]*)?$")
@@ -25,41 +25,35 @@ def detect(source: Source, request: Request) -> str:
         return "bqm"
     if source.start.startswith(b"DIMOD"):
         raise source.error("this dimod file holds no binary quadratic model")
-    if re.match(rb'(\xef\xbb\xbf)?\s*\{\s*["}]', source.start):
+    if re.match(rb'(\xef\xbb\xbf)?\s*(//.*\s*)?\{\s*["}]', source.start):
         return "dimod-json"
-    opening = next(source.blocks(), None)
-    if opening is None:
+    if not (opening := source.head()):
         raise source.error("the file is empty")
-    if opening.lines[0].lstrip().lower().startswith("%%matrixmarket"):
+    if opening[0].lower().startswith("%%matrixmarket"):
         return "matrix-market"
-    if any(map(coo.VARTYPE.search, opening.lines[:HEAD_ROWS])):
+    if coo.VARTYPE.search("\n".join(opening)):
         return "coo"
 
-    first = _head(source, "#%\\cC", r"^[ \t]*[cC].*|[#%\\].*")[:1]
+    first = source.head("#%\\cC", r"^[ \t]*[cC].*|[#%\\].*", most=1)
     if words := first[0].lower().split() if first else []:
         if words[:2] == ["p", "qubo"]:
             return "qbsolv"
         if words[:2] in [["p", kind] for kind in dimacs.KINDS]:
             return "dimacs"
-    head = _head(source, *_COMMENTS)
+    head = source.head(*_COMMENTS)
     if _UAI.match(head[0] if head else "") or source.path.suffix.lower() == ".uai":
         return "uai"
     if _TOML.match(head[0] if head else "") or source.path.suffix.lower() == ".toml":
         return "toml"
-    if head and lp.SENSE.match(head[0]) and (len(head[0].split()) == 1 or ":" in head[0]):
+    if head and (lp.opens(head[0]) or source.path.suffix.lower() == ".lp"):
         return "lp"
     return _counted_layout(source, head, request) or _table_layout(source, request)
-
-
-def _head(source: Source, marks: str, comment: str) -> list[str]:
-    blocks = Lines(source, source.blocks(marks, comment)).take(HEAD_ROWS)
-    return [text.strip() for block in blocks for text in block.lines]
 
 
 def _counted_layout(source: Source, head: list[str], request: Request) -> str | None:
     """The layouts that open with counts."""
     marks = r"[\s;]+" if any(";" in text for text in head[:1]) else r"[\s,;]+"
-    rows = [words for text in head if (words := [w for w in re.split(marks, text) if w])]
+    rows = [words for text in head[:4] if (words := [w for w in re.split(marks, text) if w])]
     widths = [len(words) for words in rows]
     counts = [all(map(is_count, words)) for words in rows]
     if widths[:2] == [1, 2] and all(counts[:2]):
@@ -83,7 +77,7 @@ def _counted_layout(source: Source, head: list[str], request: Request) -> str | 
 
 
 def _table_layout(source: Source, request: Request) -> str:
-    table = Table(source)
+    table = Table.of(source)
     rows = [cells for _, cells in table.head]
     top, body = rows[0], rows[1:]
     titled = not any(map(is_number, top))
@@ -123,10 +117,9 @@ def _may_be_sizes(table: Table) -> bool:
     ends = [float(end) for cells in body for end in cells[:2] if is_count(end)]
     if not (all(map(is_count, top)) and ends and float(top[0]) >= max(ends)):
         return False
-    return sum(map(len, table.source.blocks(*_COMMENTS))) - 1 in map(float, top[1:])
+    return sum(map(len, table.blocks())) - 1 in map(float, top[1:])
 
 
 def _undecided(source: Source, request: Request, *layouts: str) -> ValueError:
-    meaning = f":{request.meaning}" if request.meaning else ""
-    choices = {f"--format {layout}{meaning}": _EXAMPLES[layout] for layout in layouts}
+    choices = {request.format(layout): _EXAMPLES[layout] for layout in layouts}
     return ask(source, "these few lines fit two layouts", choices)

@@ -1,17 +1,17 @@
 """A table of named links: `a,b,weight`."""
 
 import re
-from itertools import islice
+from unicodedata import normalize
 
 import numpy as np
 
+from necker.files.fields import Fields
 from necker.files.problems import meaning
 from necker.files.problems.cells import Table, is_number
-from necker.files.problems.entries import Entries, join
+from necker.files.problems.entries import Entries
 from necker.files.source import Source, quoted
 from necker.model.network import Network
 
-ROWS_AT_A_TIME = 1 << 9
 END_TITLES = (
     ("source", "target"),
     ("from", "to"),
@@ -27,7 +27,7 @@ _NO_TITLE = re.compile(r"[\W\d]|(n/?a|null|none)$", re.IGNORECASE)
 
 def read(source: Source, request: meaning.Request) -> Network:
     """Units stand in order of first mention. A link from a unit to itself is its linear term."""
-    table = Table(source)
+    table = Table.of(source)
     table.note_titles()
     line, top = table.head[0]
     has_header = not any(map(is_number, top))
@@ -39,36 +39,52 @@ def read(source: Source, request: meaning.Request) -> Network:
         raise source.error(f"expected the 3 cells a, b, weight, but found {len(top)}", line)
     needed = max(a, b, weight or 0) + 1
 
-    places: dict[str, int] = {}
-    parts = []
-    rows = islice(table.rows(), has_header, None)
-    while batch := list(islice(rows, ROWS_AT_A_TIME)):
-        ends = []
-        for line, cells in batch:
-            if not needed <= len(cells) <= len(top):
-                raise source.error(f"expected {len(top)} cells, but found {len(cells)}", line)
-            if not cells[a] or not cells[b]:
-                raise source.error("a name is missing", line)
-            ends.append(places.setdefault(cells[a], len(places)))
-            ends.append(places.setdefault(cells[b], len(places)))
-        lines = np.array([line for line, _ in batch])
-        if weight is None:
-            values = np.ones(len(batch))
-        else:
-            values = table.weights([cells[weight] for _, cells in batch], lines)
-        first, second = np.array(ends, np.uint32).reshape(-1, 2).T
-        parts.append(Entries(first, second, values, lines))
-    if not parts:
+    ends, weights, lines, held = [], [], [], 0
+    for block in table.blocks(has_header):
+        for r in np.flatnonzero((block.used < needed) | (block.used > len(top)))[:1]:
+            cause = f"expected {len(top)} cells, but found {block.used[r]}"
+            raise source.error(cause, block.lines[r])
+        source.check_whole(held := held + len(block.fields.data))
+        ends.append(block.fields[np.column_stack([block.firsts + a, block.firsts + b])])
+        lines.append(block.lines.copy())
+        if weight is not None:
+            weights.append(table.weights(block.fields[block.firsts + weight], block.lines))
+    if not ends:
         raise source.error("there is a header, but no links", line)
+    codes, names = Fields.joined(ends).distinct()
+    values = np.concatenate(weights) if weights else np.ones(len(codes))
+    entries = Entries(codes[:, 0], codes[:, 1], values, np.concatenate(lines))
+    if "" in names:
+        raise source.error("a name is missing", _first_line(entries, names.index("")))
     if has_header and known_columns(top)[1] is None:
         damaged = weight is not None and _NO_TITLE.match(top[weight])
-        if damaged or top[a] in places or top[b] in places:
+        if damaged or top[a] in names or top[b] in names:
             fix = "give every link a weight, under the header a,b,weight"
             cause = f"this could be a header, or a link without a sound weight; {fix}"
             raise source.error(cause, table.head[0][0])
-    if len(set(map(str.casefold, places))) < len(places):
-        source.notes.append("some names differ only in letter case, and are different units")
-    return meaning.listing(source, "a table of named links", join(parts), tuple(places), request)
+    if not request.layout:
+        _check_spellings(source, request, entries, names)
+    return meaning.listing(source, "a table of named links", entries, tuple(names), request)
+
+
+def _check_spellings(
+    source: Source, request: meaning.Request, entries: Entries, names: list[str]
+) -> None:
+    """Refuse two names that may be one. In a letter or two, case often has a meaning."""
+    listed = "\n".join(names) + "\n"
+    folded = normalize("NFKC", listed).casefold().replace(".\n", "\n")
+    if folded == listed or len(set(keys := folded.split("\n")[:-1])) == len(names):
+        return
+    spellings: dict[str, str] = {}
+    for unit, (name, key) in enumerate(zip(names, keys, strict=True)):
+        if len(name) > 2 and (other := spellings.setdefault(key, name)) != name:
+            cause = f"{quoted(name)} and {quoted(other)} may be one name"
+            fixes = f"spell them alike, or say {request.format('links')} if they are two units"
+            raise source.error(f"{cause}; {fixes}", _first_line(entries, unit))
+
+
+def _first_line(entries: Entries, unit: int) -> int:
+    return entries.lines[np.argmax((entries.first == unit) | (entries.second == unit))]
 
 
 def known_columns(header: list[str]) -> tuple[list[int], int | None]:

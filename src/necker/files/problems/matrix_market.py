@@ -80,11 +80,11 @@ def _array(lines: Lines, header: int, size: int, symmetric: bool) -> Entries:
     parts, seen = [], 0
     for block in lines.take(count):
         values = numbers(source, block, "weight")[:, 0]
-        check_weights(source, values, block.numbers)
+        check_weights(source, values, block.lines)
         present = np.flatnonzero(values)
         columns = np.searchsorted(ends, seen + present, side="right")
         rows = size - (ends[columns] - seen - present)
-        parts.append(Entries(rows, columns, values[present], block.numbers[present]))
+        parts.append(Entries(rows, columns, values[present], block.lines[present]))
         seen += len(block)
     check_count(source, header, count, seen, "entries")
     expect_end(lines, f"{count:,} entries")

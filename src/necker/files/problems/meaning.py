@@ -31,19 +31,27 @@ Names = Sequence[Hashable]
 
 @dataclass(frozen=True)
 class Request:
-    """What the caller has said about a file. `meaning` is a key of `VARTYPES`."""
+    """What the caller has said about a file. `meaning` is a key of `VARTYPES`.
+
+    A `layout` that is named outright settles the doubts that its content would raise.
+    """
 
     meaning: str | None = None
     maximize: bool | None = None
     vartype: Vartype | None = None
     problem: int | None = None
     evidence: PathLike | bool | None = None
+    layout: str | None = None
 
     def chosen(self, source: Source, found: str) -> str:
         """The meaning, for a layout that does not fix it."""
         if self.meaning or self.vartype:
             return self.meaning or ("qubo" if self.vartype == "binary" else "ising")
         raise ask(source, f"this is {found}, which does not say what its numbers mean", CHOICES)
+
+    def format(self, layout: str) -> str:
+        """The option that names `layout`, together with the meaning."""
+        return f"--format {layout}" + (f":{self.meaning}" if self.meaning else "")
 
     def confirm(self, source: Source, vartype: Vartype) -> None:
         """Refuse a request that contradicts a file which states its own meaning."""

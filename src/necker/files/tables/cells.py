@@ -1,15 +1,25 @@
 """Decide what a column's text means: numbers or words, and which cells are blank."""
 
+import re
 import unicodedata
 from collections.abc import Callable, Collection
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from necker.files.fields import Fields
 from necker.files.source import quoted
-from necker.files.tables.spelling import Style, are_codes, are_numbers, to_numbers, units_of
+from necker.files.tables.spelling import (
+    SAMPLED,
+    Style,
+    are_codes,
+    are_numbers,
+    to_numbers,
+    units_of,
+)
+from necker.learning.dates import are_dates
 
 _BLANKS = ("", "?", "#n/a", "<na>")
 # Blanks among numbers; among words they may be words.
@@ -17,28 +27,51 @@ _MARKERS = ("na", "n/a", "nan", "null")
 # These may mean a blank, or zero, or something else.
 _DOUBTFUL = ("-", "--", "\u2013", "\u2014", ".", "..", "none", "missing", "unknown", "inf", "-inf")
 _FAILED_FORMULAS = ("#div/0!", "#name?", "#null!", "#num!", "#ref!", "#value!")
+# A step of a scale, as in 1, 2, 3-4, 5+.
+_STEP = re.compile(
+    r"([<>\u2264\u2265]=?|over|under)? ?\d+ ?(\+|(-|\u2013|to) ?\d+|(or )?(more|less))|more"
+    r"|([<>\u2264\u2265]=?|over|under) ?\d+",
+    re.IGNORECASE,
+)
+# Up to this many different numbers may be the labels of categories.
+_FEW_NUMBERS, _FEW_WORDS = 8, 5
+_SAMPLED_CELLS = 400
 
 # Makes the error for a cause and the row where it first shows.
 Complain = Callable[[str, int], Exception]
 
 
+class Column(NamedTuple):
+    """Floats and their `style`, or words; and which of them are `blank`."""
+
+    values: NDArray
+    blank: NDArray[np.bool_]
+    style: Style | None = None
+
+    @classmethod
+    def of_words(cls, words: NDArray, known: NDArray[np.bool_], codes: NDArray) -> "Column":
+        """The column in which each row has the word of its code, if that is `known`."""
+        return cls(np.where(known, words, np.array(None))[codes], ~known[codes])
+
+
 class Cells:
     """One column: its different `texts`, and which of them each row has."""
 
-    def __init__(self, cells: NDArray, blanks: Collection[str], kept: Collection[str]) -> None:
-        self.codes, texts = pd.factorize(np.strings.strip(cells).astype(object))
-        self.texts, self._kept = texts, pd.Index(texts).isin(kept)
-        self._lower = pd.Index(
-            [text.lower() if len(text) < 8 else "long" for text in texts], object
-        )
-        self.blank = (self._lower.isin(_BLANKS) & ~self._kept) | pd.Index(texts).isin(blanks)
-        self._marked = self._lower.isin(_MARKERS) & ~self._kept & ~self.blank
+    def __init__(self, cells: Fields, blanks: Collection[str], kept: Collection[str]) -> None:
+        self.codes, listed = cells.distinct()
+        self.texts = texts = np.array(listed, object)
+        self._lower = [text.lower() if len(text) < 8 else "long" for text in listed]
+        self._kept = _among(listed, kept)
+        self.blank = (_among(self._lower, _BLANKS) & ~self._kept) | _among(listed, blanks)
+        self._marked = _among(self._lower, _MARKERS) & ~self._kept & ~self.blank
         self._rest = ~self.blank & ~self._marked
         point, joined = are_numbers(texts.tolist(), "."), "".join(texts)
         # Two common cases need no second pass: no marks at all, and numbers that need the point.
         if "," not in joined and "." not in joined:
             comma = point
-        elif point[self._rest].all() and not are_numbers(texts[self._rest][:99], ",").all():
+        elif (
+            point[self._rest].all() and not are_numbers(texts[self._rest][:99].tolist(), ",").all()
+        ):
             comma = np.zeros_like(point)
         else:
             comma = are_numbers(texts.tolist(), ",")
@@ -52,16 +85,18 @@ class Cells:
 
     def read(
         self, decimal: str | None, as_words: bool, categorical: bool, complain: Complain
-    ) -> tuple[Any, Style | None]:
-        """Floats and their style, or words. `decimal` settles a column that fits both marks."""
+    ) -> Column:
+        """The cells as numbers or words. `decimal` settles a column that fits both marks."""
         marks = self.decimals or ["."]
         mark = marks[0] if len(marks) == 1 else decimal or "."
         numeric, odd = self._fits[mark] & self._rest, ~self._fits[mark] & self._rest
         if not self._rest.any() and not (as_words and self._marked.any()):
-            return np.full(len(self.codes), np.nan), None
+            return Column(np.full(len(self.codes), np.nan), np.ones(len(self.codes), bool))
+        if odd.any() and are_dates(self.texts[self._rest].tolist()):
+            return Column.of_words(self.texts, self._rest, self.codes)
         if odd.any() and not (as_words or categorical):
             self._check_strays(numeric, odd, complain)
-        wordy = not self._lower[odd].isin(["true", "false"]).all() or not self._rest.any()
+        wordy = not _among(self._lower, ("true", "false"))[odd].all() or not self._rest.any()
         if wordy and self._marked.any():
             word = self.texts[self._marked][0]
             raise complain(
@@ -71,7 +106,7 @@ class Cells:
             )
         texts = self.texts[self._rest].tolist()
         if odd.any() or as_words or are_codes(texts):
-            return np.where(self._rest, self._usual_spellings(), np.array(None))[self.codes], None
+            return Column.of_words(self._usual_spellings(), self._rest, self.codes)
         if len(units := units_of(texts)) > 1:
             raise complain(f"mixes amounts in {' and '.join(units)}", 0)
         numbers = np.full(len(self.texts), np.nan)
@@ -84,20 +119,27 @@ class Cells:
             if (fractions := bare & (abs(numbers) <= 1)).any():
                 cause = f"holds {quoted(self.texts[fractions][0])} among percentages"
                 raise complain(f"{cause}, which may be a share: add its %", self._first(fractions))
-        return numbers[self.codes], Style.of(texts, mark)
+        return Column(numbers[self.codes], ~self._rest[self.codes], Style.of(texts, mark))
 
     def _usual_spellings(self) -> NDArray:
         """Each text as its column most often writes it, whatever the letter case."""
-        kinds = pd.factorize(np.array([folded(text) for text in self.texts], object))[0]
+        kinds, words = pd.factorize(np.array([folded(text) for text in self.texts], object))
+        if len(words) == len(kinds):
+            return self.texts
         order = np.argsort(-np.bincount(self.codes) * self._rest, kind="stable")
         return self.texts[order[np.unique(kinds[order], return_index=True)[1]][kinds]]
 
     def _check_strays(self, numeric: NDArray, odd: NDArray, complain: Complain) -> None:
         """Stop at a few words among numbers, which would turn the numbers into labels."""
-        doubtful = (self._lower[odd].isin(_DOUBTFUL + _FAILED_FORMULAS) & ~self._kept[odd]).all()
+        failed = _among(self._lower, _DOUBTFUL + _FAILED_FORMULAS) & ~self._kept
         share = numeric[self.codes].sum() / self._rest[self.codes].sum()
-        many = numeric.sum() > 8 and (share > 0.95 or (share > 0.5 and odd.sum() <= 5))
-        if numeric.any() and (doubtful or many):
+        words = self.texts[odd]
+        # Without letters, as in (12) or 1 2, a text is more likely a number gone wrong than a code.
+        few = len(words) <= _FEW_WORDS or not any(map(str.isalpha, "".join(words[:100])))
+        stray = share > 0.95 or (share > 0.5 and few and numeric.sum() > 1)
+        if numeric.sum() <= _FEW_NUMBERS and all(map(_STEP.fullmatch, words)):
+            stray = False
+        if numeric.any() and (failed[odd].all() or stray):
             raise complain(
                 f"holds {quoted(self.texts[odd][0])} among numbers: correct it, name it with "
                 "--blank, or name the column with --categorical or --ignore",
@@ -120,29 +162,68 @@ class Cells:
         return int(np.argmax(self.codes == chosen.argmax()))
 
 
+def plain_numbers(
+    cells: Fields, mark: str, blanks: Collection[str], kept: Collection[str]
+) -> Column | None:
+    """What `Cells.read` gives for plain numbers and blanks, without a look at each; or None.
+
+    With no decimal `mark`, only whole numbers are plain.
+    """
+    values = cells.numbers(mark)
+    unknown = np.isnan(values)
+    if unknown.all() or (blanks and are_numbers(list(blanks), mark or ".").any()):
+        return None
+    for text in cells[unknown].distinct()[1]:
+        if text not in blanks and (text in kept or text.lower() not in _BLANKS + _MARKERS):
+            return None
+    # Fractions are sampled apart, lest a column of mostly whole numbers lose its places.
+    kinds = np.flatnonzero(~unknown), np.flatnonzero(values > np.floor(values))
+    some = np.concatenate([rows[:: len(rows) // _SAMPLED_CELLS + 1] for rows in kinds])
+    some = some[np.unique(values[some], return_index=True)[1]]
+    texts = cells[some[:: len(some) // SAMPLED + 1]].texts()
+    return Column(values, unknown, Style.of(texts, mark or "."))
+
+
+def decimal_marks(cells: Fields) -> list[str]:
+    """The decimal marks under which most of some cells are numbers."""
+    known = cells.ends > cells.starts
+    for mark, other in (".,", ",."):
+        if not np.isnan(cells.numbers(mark)[known]).any():
+            marked = cells[known & np.isnan(cells.numbers(""))]
+            fits = are_numbers(marked[:20].texts(), other).all()
+            return [".", ","] if fits and are_numbers(marked.texts(), other).all() else [mark]
+    return Cells(cells, (), ()).decimals
+
+
+def _among(texts: list[str], wanted: Collection[str]) -> NDArray[np.bool_]:
+    return np.fromiter(map(set(wanted).__contains__, texts), bool, len(texts))
+
+
 def folded(text: str) -> str:
     """What the spellings of one word have in common.
 
     Case is kept apart in one or two letters, where it often has a meaning, as in AA and Aa.
     """
-    text = unicodedata.normalize("NFC", text)
+    text = unicodedata.normalize("NFC", text).replace("\N{NO-BREAK SPACE}", " ")
     return text.casefold() if len(text) > 2 else text
 
 
-def looks_like_data(first: str, beneath: NDArray) -> bool:
+def looks_like_data(first: str, beneath: Fields) -> bool:
     """Whether a column's first cell is a number above numbers, or a word that recurs."""
-    first, rest = first.strip(), [text.strip() for text in beneath.tolist()]
+    number = (are_numbers([first], ".") | are_numbers([first], ","))[0]
+    rest = (beneath if number else beneath[np.isnan(beneath.numbers())]).distinct()[1]
+    if not first or first in rest or not number:
+        return bool(first) and first in rest
     known = [text for text in rest if text.lower() not in (*_BLANKS, *_MARKERS)]
-    fits = are_numbers([first, *known], ".") | are_numbers([first, *known], ",")
-    return bool(first) and (first in rest or (len(known) > 0 and bool(fits.all())))
+    return bool(known) and bool((are_numbers(known, ".") | are_numbers(known, ",")).all())
 
 
-def is_title(first: NDArray, second: NDArray, beneath: NDArray) -> bool:
+def is_title(first: NDArray, second: NDArray, beneath: Fields) -> bool:
     """Whether a row with gaps stands above a fuller one that gives names to columns of numbers."""
-    named = [k for k, text in enumerate(second.tolist()) if text.strip()]
-    if 2 * sum(bool(text.strip()) for text in first.tolist()) > len(named) + 1 or len(beneath) < 3:
+    named = np.flatnonzero(second != "")
+    if 2 * np.count_nonzero(first != "") > len(named) + 1 or len(beneath) < 3:
         return False
     if any(looks_like_data(second[k], beneath[:, k]) for k in named):
         return False
-    words = [k for k in named if second[k].strip().lower() not in (*_BLANKS, *_MARKERS, *_DOUBTFUL)]
-    return any(not first[k].strip() and looks_like_data("0", beneath[:, k]) for k in words)
+    words = [k for k in named if second[k].lower() not in (*_BLANKS, *_MARKERS, *_DOUBTFUL)]
+    return any(not first[k] and looks_like_data("0", beneath[:, k]) for k in words)

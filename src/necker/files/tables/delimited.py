@@ -1,136 +1,100 @@
-"""CSV and its kin as a grid of text. Writing keeps every byte that is not a filled cell."""
+"""CSV and its kin as a grid. Writing keeps every byte that is not a filled cell."""
 
 import codecs
 import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
 
-from necker.atomic import replacing
-from necker.files.source import Source
+from necker.files.fields import in_quotes, split
+from necker.files.results import write_bytes
+from necker.files.source import STRAY_QUOTE, Source
+from necker.files.tables.grid import MAX_COLUMNS, Fill, Grid, spliced
 
-TEXT = np.dtypes.StringDType()
 MAX_CELLS = 200_000_000
 # Where two fit equally, the earlier wins: a comma may be a decimal mark, and the others may not.
 _SEPARATORS = "\t;|,"
-_SAMPLED_RECORDS, _CHUNK = 200, 8192
+_SAMPLED_RECORDS, _SAMPLED_BYTES = 200, 1 << 22
+# The line with which Excel is told a file's separator.
+_HINT = re.compile(rb'(?i)"?sep=([\t!#-~])"?[\r\n]')
+_OTHER_FORMATS = ".xlsx .xlsm .xls .ods .gz .xz .bz2 .zip .json .parquet"
 
-# By column: some records, and the text for each.
-Fills = Mapping[int, tuple[NDArray, Sequence[str]]]
 
-
-class Delimited:
-    """`cells` has a row for each record. Record r has `counts[r]` fields and is at `place(r)`."""
+class Delimited(Grid):
+    """A text file, with cells parted by `separator` or else by the mark that fits best."""
 
     def __init__(self, path: Path, separator: str | None) -> None:
-        self.source = Source(path)
-        raw = self.source.whole()
-        self._encoding = "utf-8-sig" if raw.startswith(codecs.BOM_UTF8) else "utf-8"
-        try:
-            self._lines = io.TextIOWrapper(io.BytesIO(raw), "utf-8-sig", newline="").readlines()
-        except UnicodeDecodeError:
-            raise self.source.error("this is not UTF-8 text; save the file as UTF-8") from None
-        if b"\0" in raw:
-            raise self.source.error("a zero byte: the file is damaged, or is not UTF-8 text")
-        del raw
-        self.separator, width = max(
-            (self._fit(each) for each in separator or _SEPARATORS), key=lambda fit: fit[2]
-        )[:2]
-        if len(self._lines) * width > MAX_CELLS:
-            raise self.source.error(f"the limit for a table is {MAX_CELLS:,} cells")
-        self.separator = self.separator if width > 1 else separator or ","
-        self._ends = [0]
-        counts: list[int] = []
-        self.cells, records = np.zeros((len(self._lines), width), TEXT), self._records()
-        while chunk := list(islice(records, _CHUNK)):
-            even = [row if len(row) == width else (row + [""] * width)[:width] for row in chunk]
-            self.cells[len(counts) : len(counts) + len(chunk)] = even
-            counts += [len(row) if "".join(row).strip() else 0 for row in chunk]
-        self.cells, self.counts = self.cells[: len(counts)], np.array(counts, int)
-        self.dates: set[int] = set()
+        source, self.notes = Source(path), []
+        self._data = data = source.whole()
+        if not data.isascii() or b"\0" in data:
+            source.decode(data)  # which says what is wrong, and where
+        skip = len(codecs.BOM_UTF8) * data.startswith(codecs.BOM_UTF8)
+        if hint := _HINT.match(data, skip):
+            separator = separator or hint[1].decode()
+        sample = data[skip : skip + _SAMPLED_BYTES]
+        marks = separator or [mark for mark in _SEPARATORS if mark.encode() in sample] or ","
+        _, width, best = max((_fit(sample, mark) for mark in marks), key=lambda fit: fit[0])
+        self.separator = best if width > 1 else separator or ","
+        if width > MAX_COLUMNS:
+            raise source.error(f"the limit for a table is {MAX_COLUMNS:,} columns")
+        if len(data) * width > MAX_CELLS:
+            lines = max(data.count(b"\n"), data.count(b"\r"))
+            if max(lines * width, data.count(self.separator.encode())) > MAX_CELLS:
+                raise source.error(f"the limit for a table is {MAX_CELLS:,} cells")
 
-    def _fit(self, separator: str) -> tuple[str, int, float]:
-        """The usual number of fields under a separator, and how well the records agree on it."""
-        reader = csv.reader(self._lines, delimiter=separator, skipinitialspace=True)
-        try:
-            counts = [len(row) for row in islice(filter(None, reader), _SAMPLED_RECORDS)]
-        except csv.Error:
-            counts = []
-        usual = Counter(count for count in counts if count > 1).most_common(1)
-        width, agreeing = usual[0] if usual else (1, 0)
-        # A fit from the very top outweighs a few ragged rows, which must be named.
-        return separator, width, agreeing * (1.25 if counts[:2] == [width, width] else 1)
-
-    def _records(self) -> Iterator[list[str]]:
-        reader = csv.reader(
-            self._lines, delimiter=self.separator, skipinitialspace=True, strict=True
-        )
-        try:
-            for row in reader:
-                self._ends.append(reader.line_num)
-                yield row
-        except csv.Error as error:
-            cause = f"a quotation mark is out of place, or a cell is too long ({error})"
-            raise self.source.error(cause, self._ends[-1] + 1) from None
+        rows, fault = split(data, self.separator, skip=skip, records=True)
+        if fault:
+            raise source.error(STRAY_QUOTE, fault)
+        self.cells, self._lines = rows.grid(width), rows.lines
+        self.counts = rows.counts * (rows.used > 0)
+        # A row may lack the empty cells with which all the others end.
+        in_use = rows.used.max(where=rows.counts == width, initial=0)
+        self.counts[(rows.used == in_use) & (rows.counts == in_use) & (in_use > 1)] = width
+        if hint:
+            self.counts[0] = 0
 
     def place(self, record: int) -> str:
-        """Where a record is, for a message."""
-        return f"line {self._ends[record] + 1}"
+        """The line on which a record begins."""
+        return f"line {self._lines[record]}"
 
     def check_output(self, path: Path) -> None:
         """Refuse a name that promises another format."""
         suffix = path.suffix.lower()
-        other = suffix in (
-            ".xlsx",
-            ".xls",
-            ".ods",
-            ".gz",
-            ".xz",
-            ".bz2",
-            ".zip",
-            ".json",
-            ".parquet",
-        )
-        if other or (suffix == ".tsv" and self.separator != "\t" and self.cells.shape[1] > 1):
+        untabbed = self.separator != "\t" and self.width > 1
+        if suffix in _OTHER_FORMATS.split() or (suffix == ".tsv" and untabbed):
             raise ValueError(f"cannot write {path}: a table keeps its format, so name a .csv file")
 
-    def write(self, path: Path, fills: Fills, examples: Mapping[int, int]) -> None:
-        """Write the file with `fills`, each spaced and quoted like its column's example record."""
-        new = np.zeros((len(self.cells), len(fills)), TEXT)
-        for k, (column, (records, texts)) in enumerate(fills.items()):
-            example = self._fields(examples[column])[0][column] if column in examples else ""
-            space = example[: len(example) - len(example.lstrip(" "))]
-            always = example.lstrip(" ").startswith('"')
-            special = re.compile(f'["\r\n{re.escape(self.separator)}]').search
-            new[records, k] = [
-                space + ('"' + text.replace('"', '""') + '"' if always or special(text) else text)
-                for text in texts
-            ]
-        with replacing(path) as draft, draft.open("w", encoding=self._encoding, newline="") as out:
-            for record, changed in enumerate((new != "").any(axis=1).tolist()):
-                if not changed:
-                    out.writelines(self._lines[self._ends[record] : self._ends[record + 1]])
-                    continue
-                fields, ending = self._fields(record)
-                for column, text in zip(fills, new[record].tolist(), strict=True):
-                    fields[column] = text or fields[column]
-                out.write(self.separator.join(fields) + ending)
+    def write(self, path: Path, fills: Mapping[int, Fill]) -> None:
+        """Each new cell is spaced and quoted like the first known one in its column."""
+        starts, ends, pieces = [np.zeros(0, int)], [np.zeros(0, int)], []
+        special = re.compile(f'["\r\n{re.escape(self.separator)}]').search
+        for column, (records, texts, known) in fills.items():
+            first = self.cells[known[0], column] if len(known) else None
+            raw = b"" if first is None else self._data[int(first.starts) : int(first.ends)]
+            space, always = raw[: len(raw) - len(raw.lstrip(b" "))], raw.lstrip().startswith(b'"')
+            if always or special("".join(texts)):
+                texts = [in_quotes(text) if always or special(text) else text for text in texts]
+            pieces += [space + text.encode() for text in texts]
+            starts.append(self.cells.starts[records, column])
+            ends.append(self.cells.ends[records, column])
+        data = spliced(self._data, np.concatenate(starts), np.concatenate(ends), pieces)
+        write_bytes(path, [data])
 
-    def _fields(self, record: int) -> tuple[list[str], str]:
-        """A record's fields as they stand in the file, and its line ending."""
-        raw = "".join(self._lines[self._ends[record] : self._ends[record + 1]])
-        body = raw.rstrip("\r\n")
-        fields = body.split(self.separator)
-        if len(fields) > self.cells.shape[1]:  # some separators lie inside quotation marks
-            pieces, cells = iter(fields), self.cells[record].tolist()
-            fields = [
-                self.separator.join(islice(pieces, 1 + cell.count(self.separator)))
-                for cell in cells
-            ]
-        return fields, raw[len(body) :]
+
+def _fit(sample: bytes, separator: str) -> tuple[float, int, str]:
+    """How well the first records agree on a number of cells under `separator`, and that number."""
+    lines = io.TextIOWrapper(io.BytesIO(sample), "utf-8", "ignore", newline="")
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    counts: list[int] = []
+    with suppress(csv.Error):  # a very long cell
+        counts += map(len, islice(filter(None, reader), _SAMPLED_RECORDS))
+    usual = Counter(count for count in counts if count > 1).most_common(1)
+    width, agreeing = usual[0] if usual else (1, 0)
+    # A fit from the very top outweighs a few ragged rows, which must be named.
+    return agreeing * (1.25 if counts[:2] == [width, width] else 1), width, separator

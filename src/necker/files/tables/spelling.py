@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 _SPACES = " \u00a0\u202f"
 _MONEY = "$€£¥₹"
-_SAMPLED = 2000
+SAMPLED = 100
 
 
 def _pattern(decimal: str) -> re.Pattern[str]:
@@ -19,7 +19,7 @@ def _pattern(decimal: str) -> re.Pattern[str]:
     whole = rf"(?:[0-9]+|[1-9][0-9]{{0,2}}(?:(?P<group>[{groups}])[0-9]{{3}})+)"
     return re.compile(
         rf"[-+\u2212]?(?P<prefix>[{_MONEY}][{_SPACES}]?)?-?(?=\{decimal}?[0-9])(?P<whole>{whole})?"
-        rf"(?:\{decimal}(?P<fraction>[0-9]*))?(?P<power>[eE](?:[-+]?[0-9]{{1,2}}|-[0-9]{{3}}))?"
+        rf"(?:\{decimal}(?P<fraction>[0-9]*))?(?P<power>[eE](?:[-+]?0?[0-9]{{1,2}}|-[0-9]{{3}}))?"
         rf"(?P<suffix>[{_SPACES}]?[%{_MONEY}])?"
     )
 
@@ -67,7 +67,7 @@ class Style:
     @classmethod
     def of(cls, texts: Sequence[str], decimal: str) -> Self:
         """The style of a column's different numbers."""
-        some = texts[:: len(texts) // _SAMPLED + 1]
+        some = texts[:: len(texts) // SAMPLED + 1]
         parts = [found.groupdict("") for found in map(_NUMBERS[decimal].fullmatch, some) if found]
         usual = {
             name: sorted(part[name] for part in parts)[len(parts) // 2]
@@ -84,15 +84,22 @@ class Style:
         group, power = max(part["group"] for part in parts), usual["power"][:1]
         return cls(decimal, group, places, min(shown), usual["prefix"], usual["suffix"], power)
 
-    def spell(self, number: float) -> str:
-        """A number as the column would write it."""
-        # Past 15 figures, a float's digits are noise.
-        size = (
-            Decimal(f"{abs(number):.15g}") if self.places > 15 and not self.power else abs(number)
-        )
-        digits, _, power = f"{size:,.{self.places}{self.power or 'f'}}".lower().partition("e")
-        whole, _, fraction = digits.partition(".")
-        sign = "-" if number < 0 and digits.strip("0.") else ""
-        fraction = fraction.rstrip("0").ljust(self.shown, "0")
-        body = whole.replace(",", self.group) + (fraction and self.decimal + fraction)
-        return f"{sign}{self.prefix}{body}{self.power}{power}{self.suffix}"
+    def spell(self, numbers: NDArray) -> list[str]:
+        """Finite numbers as the column would write them."""
+        places = max(self.places, self.shown)
+        values = numbers.tolist()
+        if self.places > 15 and not self.power:  # past 15 figures, a float's digits are noise
+            values = [Decimal(f"{value:.15g}") for value in values]
+        elif self.places < places and not self.power:
+            values = numbers.round(self.places).tolist()
+        form = f"{{:z{',' * bool(self.group)}.{places}{self.power or 'f'}}}\n"
+        text = (form * len(values)).format(*values)
+        end = self.power or "\n"
+        if (spare := places - self.shown) > 0:
+            # Backwards, a number's last zeros follow a fixed mark, which is quick to find.
+            text = re.sub(f"{end}0{{1,{spare}}}", end, text[::-1])[::-1].replace(f".{end}", end)
+        if self.group or self.decimal != ".":
+            text = text.translate({ord(","): self.group, ord("."): self.decimal})
+        if self.prefix or self.suffix:
+            text = re.sub("(-?)(.+)", rf"\1{self.prefix}\2{self.suffix}", text)
+        return text.split("\n")[:-1]

@@ -1,112 +1,168 @@
-"""One sheet of an xlsx workbook as a grid of text. Writing changes only the filled cells."""
+"""One sheet of an xlsx workbook as a grid. Writing changes the filled cells' XML and no other."""
 
-import datetime
-import warnings
-from collections.abc import Mapping
+import io
+import re
+import zlib
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from xml.parsers.expat import ExpatError
+from zipfile import BadZipFile, ZipFile
 
 import numpy as np
-from openpyxl import load_workbook
-from openpyxl.cell import MergedCell
+from numpy.typing import NDArray
 
-from necker.atomic import replacing
-from necker.files.source import FileError
-from necker.files.tables.delimited import TEXT, Fills
+from necker.files.fields import Fields, in_quotes
+from necker.files.source import FileError, Source
+from necker.files.tables import sheet as sheets
+from necker.files.tables.grid import Fill, Grid, spliced
+from necker.files.tables.package import Package
+from necker.files.tables.sheet import NUMBER, TEXT, TRUTH, Sheet, cell_ending, cell_name
 
-MAX_CELLS = 10_000_000
-_TIMES = (datetime.date, datetime.time, datetime.timedelta)
+_GLIMPSED_BYTES = 1 << 16
+_PLAIN = re.compile(r"-?[0-9]+(\.[0-9]+)?([eE][-+]?[0-9]+)?")
+_DAMAGE = BadZipFile, zlib.error, EOFError, RuntimeError, ExpatError, SyntaxError, LookupError
 
 
-class Workbook:
-    """Like `Delimited`. A formula counts as its last result, and is never overwritten."""
+class Workbook(Grid):
+    """A formula counts as its stored result. Neither it nor a merged cell is ever filled."""
 
-    separator = ","
+    def __init__(self, path: Path, title: str | None) -> None:
+        self._source, self.notes = Source(path), []
+        self._source.check_whole(self._source.size)
+        with self._reading():
+            archive = ZipFile(io.BytesIO(path.read_bytes()))
+            unpacked = sum(part.file_size for part in archive.infolist())
+            self._source.check_unpacked(unpacked)
+            self._source.check_whole(unpacked)
+            self._package = package = Package(archive)
+            self._part = package.sheets[self._choose(title)]
+            self._sheet = Sheet(package.archive.read(self._part), package.show, whole=True)
+            self._lay_out()
+            if package.has_formulas:
+                self.notes.append("formulas keep their results until a spreadsheet opens the copy")
 
-    def __init__(self, path: Path, sheet: str | None) -> None:
-        self.path = path
-        with path.open("rb") as stream, warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            try:
-                results = load_workbook(stream, data_only=True, read_only=True)
-                self._book = load_workbook(stream, rich_text=True)
-            except Exception as error:  # openpyxl passes on whatever its parsers raise
-                raise FileError(
-                    f"{path}: this is no xlsx workbook, or is damaged: {error}"
-                ) from None
-            self._sheet = self._choose(sheet)
-            shown = results[self._sheet.title]
-            shown.reset_dimensions()  # some programs state them wrongly
-            rows = list(shown.values)
-        used = [
-            max((k + 1 for k, cell in enumerate(row) if cell is not None), default=0)
-            for row in rows
-        ]
-        height, width = len(np.trim_zeros(used, "b")), max(used, default=0)
-        if height * width > MAX_CELLS:
-            raise FileError(f"{path}: the limit for a sheet is {MAX_CELLS:,} cells; save it as CSV")
-        self.cells = np.zeros((height, width), TEXT)
-        timed = np.zeros((height, width), bool)
-        for record, row in enumerate(rows[:height]):
-            self.cells[record, : used[record]] = [_text(cell) for cell in row[: used[record]]]
-            timed[record, : used[record]] = [isinstance(x, _TIMES) for x in row[: used[record]]]
-        known = np.strings.strip(self.cells) != ""
-        # A lone date near the top belongs to a title.
-        dated = timed[height // 2 :].any(axis=0) | (2 * timed.sum(axis=0) >= known.sum(axis=0))
-        self.dates = set(np.flatnonzero(dated & timed.any(axis=0)).tolist())
-        self.counts = width * known.any(axis=1)
+    @contextmanager
+    def _reading(self) -> Iterator[None]:
+        try:
+            yield
+        except FileError:
+            raise
+        except OverflowError:
+            raise self._too_large() from None
+        except (*_DAMAGE, ValueError) as error:
+            cause = f"this is no xlsx workbook, or has a password, or is damaged: {error}"
+            raise self._source.error(cause) from None
 
-    def _choose(self, name: str | None) -> Any:
-        sheets = self._book.worksheets
-        used = [each for each in sheets if each.max_row > 1 and each.sheet_state == "visible"]
-        chosen = (used or sheets[:1]) if name is None else [s for s in sheets if s.title == name]
+    def _too_large(self, why: str = "save it as CSV") -> FileError:
+        return self._source.error(f"the limit for a sheet is {sheets.MAX_CELLS:,} cells; {why}")
+
+    def _choose(self, wanted: str | None) -> str:
+        """The sheet that is named, or else the only one that shows a table."""
+        titles = list(self._package.sheets)
+        if wanted is None:
+            chosen = [title for title in titles if title not in self._package.hidden]
+            if len(chosen) > 1:
+                widths = {title: self._glimpse(title) for title in chosen}
+                chosen = [title for title in chosen if widths[title] == max(widths.values())]
+                self.notes.append(f"read the sheet {chosen[0]!r}; no other holds a table")
+        else:
+            chosen = [title for title in titles if title.casefold() == wanted.casefold()]
         if len(chosen) != 1:
-            names = ", ".join(repr(each.title) for each in sheets)
-            raise FileError(f"{self.path}: choose one of its sheets with --sheet: {names}")
+            names = ", ".join(map(repr, titles))
+            raise self._source.error(f"choose one of its sheets with --sheet: {names}")
         return chosen[0]
 
+    def _glimpse(self, title: str) -> int:
+        """2 if a sheet may hold a table, 1 if just a list or notes, and else 0."""
+        xml = self._package.archive.open(self._package.sheets[title]).read(_GLIMPSED_BYTES)
+        top = Sheet(xml, self._package.show, whole=False)
+        counts = np.unique(top.rows[[bool(text) for text in top.texts]], return_counts=True)[1]
+        if len(xml) == _GLIMPSED_BYTES or np.count_nonzero(counts > 1) > 1:
+            return 2
+        return int(len(counts) > 1)
+
+    def _lay_out(self) -> None:
+        sheet = self._sheet
+        self._places = sheet.rows.astype(np.int64) << 32 | sheet.columns
+        if (np.diff(self._places, prepend=-1) <= 0).any():
+            raise ValueError("its cells are out of order")
+        texts = [text.strip() for text in sheet.texts]
+        raw = [(in_quotes(text) if '"' in text else text).encode() for text in texts]
+        lengths = np.fromiter(map(len, raw), np.int64, len(raw))
+        self._source.check_whole(lengths.sum())
+        shown = np.flatnonzero(lengths)
+        rows, columns = sheet.rows[shown], sheet.columns[shown]
+        height, width = (int(each.max(initial=-1)) + 1 for each in (rows, columns))
+        if height * width > sheets.MAX_CELLS:
+            far = {cell_name(int(rows[k]), int(columns[k])): 0 for k in (-1, columns.argmax())}
+            raise self._too_large(f"this one reaches {' and '.join(far)}")
+        starts, ends = np.zeros((2, height, width), np.uint32)
+        ends[rows, columns] = np.cumsum(lengths[shown])
+        starts[rows, columns] = ends[rows, columns] - lengths[shown]
+        self.counts = np.zeros(height, int)
+        self.counts[rows] = width
+
+        self._locked, room = np.zeros((height, width), bool), 2 * height * width
+        for top, left, bottom, right in (*sheet.formulas, *sheet.merged):
+            area = self._locked[top:bottom, left:right]
+            if (room := room - area.size) < 0:
+                raise ValueError("its merged cells overlap")
+            area[:] = True
+        for top, left, bottom, right in sheet.merged:
+            if right == left + 1 <= width and top < height:  # one value, shown beside each row
+                for bounds in (starts, ends):
+                    bounds[top:bottom, left] = bounds[top, left]
+        self.cells = Fields(b"".join(raw), starts, ends)
+
     def place(self, record: int) -> str:
-        """Where a record is, for a message."""
+        """A record's row."""
         return f"row {record + 1}"
 
     def check_output(self, path: Path) -> None:
         """Refuse a name that promises another format."""
-        if path.suffix.lower() != ".xlsx":
-            raise ValueError(
-                f"cannot write {path}: a table keeps its format, so name an .xlsx file"
-            )
+        if path.suffix.lower() != (suffix := self._source.path.suffix.lower()):
+            cause = f"a table keeps its format, so name an {suffix} file"
+            raise ValueError(f"cannot write {path}: {cause}")
 
-    def can_fill(self, record: int, column: int) -> bool:
-        """Whether a cell that shows nothing is neither a formula nor a part of a merged cell."""
-        cell = self._sheet.cell(record + 1, column + 1)
-        return cell.data_type != "f" and not isinstance(cell, MergedCell)
+    def fillable(self, records: NDArray, column: int) -> NDArray[np.bool_]:
+        """Which of these blank cells are neither formulas nor merged."""
+        return ~self._locked[records, column]
 
-    def write(self, path: Path, fills: Fills, examples: Mapping[int, int]) -> None:
-        """Write the workbook with `fills`, each typed and formatted like its column's example."""
-        for column, (records, texts) in fills.items():
-            example = self._sheet.cell(examples.get(column, records[0]) + 1, column + 1)
-            for record, text in zip(records.tolist(), texts, strict=True):
-                cell = self._sheet.cell(record + 1, column + 1)
-                cell.value, cell.number_format = (
-                    _typed(text, example.data_type),
-                    example.number_format,
-                )
-                if isinstance(cell.value, str):
-                    cell.data_type = "s"  # text that begins with = stays text
-        with replacing(path) as draft:
-            self._book.save(draft)
+    def write(self, path: Path, fills: Mapping[int, Fill]) -> None:
+        """A new cell is stored like those of its column, and has their usual style or its own."""
+        sheet, starts, ends, pieces = self._sheet, [], [], []
+        for column, (records, texts, known) in sorted(fills.items()):
+            examples = self._find(known, column)
+            examples = examples[examples >= 0]
+            usual = int(np.bincount(sheet.styles[examples], minlength=1).argmax())
+            kinds = {sheet.texts[k].strip(): sheet.kinds[k] for k in examples.tolist()}
+            numeric = NUMBER in kinds.values() or not kinds
+            cells = self._find(records, column).tolist()
+            for record, cell, text in zip(records.tolist(), cells, texts, strict=True):
+                style = usual
+                if cell >= 0:
+                    start, end = sheet.offsets[cell], sheet.end_of(cell)
+                    style = sheet.styles[cell] or usual
+                elif ~cell < len(sheet.rows) and sheet.rows[~cell] == record:
+                    start = end = sheet.offsets[~cell]
+                else:
+                    start = end = sheet.end_of(~cell - 1)
+                number = numeric and _PLAIN.fullmatch(text) and not re.match("0[0-9]", text)
+                kind = kinds.get(text, NUMBER if number else TEXT)
+                if kind != TEXT:
+                    text = str(int(text == "True")) if kind == TRUTH else text
+                    text = self._package.serials.get(text, text)
+                opening = f'<{sheet.prefix}c r="{cell_name(record, column)}" s="{style}" '
+                pieces.append((opening + cell_ending(kind, text, sheet.prefix)).encode())
+                starts.append(start)
+                ends.append(end)
+        xml = spliced(sheet.xml, np.array(starts, int), np.array(ends, int), pieces)
+        with self._reading():
+            self._package.save(path, {self._part: xml})
 
-
-def _text(value: Any) -> str:
-    if isinstance(value, float):
-        return np.format_float_positional(value, 15, fractional=False, trim="-")
-    return "" if value is None else str(value)
-
-
-def _typed(text: str, kind: str) -> Any:
-    if kind in "bf" and text in ("True", "False"):
-        return text == "True"
-    try:
-        return float(text) if kind in "nf" else text
-    except ValueError:
-        return text
+    def _find(self, records: NDArray, column: int) -> NDArray:
+        """The sheet's cells at these places. For a missing one, ~k if it belongs before cell k."""
+        wanted = records.astype(np.int64) << 32 | column
+        found = np.searchsorted(self._places, wanted)
+        return np.where(self._places.take(found, mode="clip") == wanted, found, ~found)

@@ -1,0 +1,66 @@
+"""What a text file and a sheet have in common: a grid of cells, of which some are to be filled."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from necker.files.fields import Fields
+
+MAX_COLUMNS = 20_000
+
+
+class Fill(NamedTuple):
+    """New `texts` for some `records` of a column, and the records whose cells are `known`."""
+
+    records: NDArray
+    texts: Sequence[str]
+    known: NDArray
+
+
+class Grid(ABC):
+    """`cells` has a row for each record. Record r has `counts[r]` cells, or 0 if it is empty."""
+
+    cells: Fields
+    counts: NDArray
+    separator = ","
+    notes: list[str]
+
+    @property
+    def width(self) -> int:
+        """The number of columns."""
+        return self.cells.starts.shape[1]
+
+    def texts(self, chosen: Any) -> NDArray:
+        """The texts of the cells that an index chooses, in its shape."""
+        cells = self.cells[chosen]
+        return np.array(cells.texts(), object).reshape(cells.starts.shape)
+
+    def fillable(self, records: NDArray, column: int) -> NDArray[np.bool_]:
+        """Which of these blank cells may take a value."""
+        return np.ones(len(records), bool)
+
+    @abstractmethod
+    def place(self, record: int) -> str:
+        """Where a record is, for a message."""
+
+    @abstractmethod
+    def check_output(self, path: Path) -> None:
+        """Refuse a name that promises another format."""
+
+    @abstractmethod
+    def write(self, path: Path, fills: Mapping[int, Fill]) -> None:
+        """Write the file again, with each column's fills and no other change."""
+
+
+def spliced(data: bytes, starts: NDArray, ends: NDArray, pieces: Sequence[bytes]) -> bytes:
+    """`data` with each of `pieces` between its bounds. Those at one place keep their order."""
+    order = np.lexsort((ends, starts))
+    kept = zip([0, *ends[order].tolist()], [*starts[order].tolist(), len(data)], strict=True)
+    parts = [b""] * (2 * len(pieces) + 1)
+    parts[::2] = [data[start:end] for start, end in kept]
+    parts[1::2] = [pieces[k] for k in order.tolist()]
+    return b"".join(parts)

@@ -1,0 +1,101 @@
+"""Find the table within a grid: beneath any titles, and above any totals and notes."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from necker.files.source import FileError, quoted
+from necker.files.tables.cells import is_title, looks_like_data
+from necker.files.tables.grid import Grid
+
+_TOTAL = re.compile(r"(?i)((grand )?totals?|sum|summe|gesamt):?")
+_FOOTNOTE = re.compile(r"(?i)(sources?|notes?)\s*:")
+_MOST_LINES = 1000  # of titles, and of notes
+
+
+def find_rows(path: Path, grid: Grid, header: bool | None) -> tuple[list[str], NDArray, list[str]]:
+    """The columns' names, the records that hold data, and notes on the rest."""
+
+    def error(cause: str, record: int) -> FileError:
+        return FileError(f"{path}, {grid.place(record)}: {cause}")
+
+    counts, notes = grid.counts, []
+    records = np.flatnonzero(counts)
+    titles = _count_titles(grid, records, header)
+    records = records[titles:]
+    if footnotes := _count_footnotes(grid, records):
+        notes.append(f"the notes from {grid.place(records[-footnotes])} on are left as they are")
+        records = records[:-footnotes]
+    if len(records) < 1 + (header is not False):
+        raise FileError(f"{path}: there are no rows of data")
+    usual = counts[records[0]] if len(records) == 2 else grid.width
+    for record in records[counts[records] != usual][:1]:
+        raise error(f"{counts[record]} cells, where other rows have {usual}", record)
+    if len(records) > 2 and _is_total(grid, records):
+        notes.append(f"the totals at {grid.place(records[-1])} are left as they are")
+        records = records[:-1]
+    notes += [f"{titles} lines above the table are left as they are"] * bool(titles)
+    if empty := records[-1] + 1 - records[0] - len(records):
+        notes.append(f"{empty:,} empty rows are left as they are")
+    if header is False:
+        return [str(k) for k in range(grid.width)], records, notes
+
+    first, beneath = grid.texts(records[0]).tolist(), grid.cells[records[1:1001]]
+    for k, text in enumerate(first if header is None else ()):
+        if looks_like_data(text, beneath[:, k]):
+            cause = f"the first row looks like data, as it holds {quoted(text)}"
+            advice = "say --no-header if it is, or --header if it names the columns"
+            raise error(f"{cause}: {advice}", records[0])
+    names = [text or f"Unnamed: {k}" for k, text in enumerate(first)]
+    if len(set(names)) < len(names):
+        name = names[pd.Index(names).duplicated().argmax()]
+        raise error(f"two columns are called {quoted(name)}", records[0])
+    return names, records[1:], notes
+
+
+def _count_titles(grid: Grid, records: NDArray, header: bool | None) -> int:
+    titles = 0
+    for record in records[:-1][:_MOST_LINES]:
+        row, beneath = grid.texts(record), records[titles + 1 : titles + 202]
+        texts, short = row[row != ""], grid.counts[record] != grid.width
+        if not short and len(texts) == grid.width:
+            break
+        # Whether the table has more columns in use than a title's one and a spare.
+        padded = header is not False and (grid.texts(beneath[:20]) != "").any(axis=0).sum() > 2
+        plain = (len(texts) <= 1 and (short or padded)) or (short and texts[0][0] == "#")
+        if not (
+            plain or (padded and is_title(row, grid.texts(beneath[0]), grid.cells[beneath[1:]]))
+        ):
+            break
+        titles += 1
+    return titles
+
+
+def _count_footnotes(grid: Grid, records: NDArray) -> int:
+    """How many last rows are notes: lone texts, from a "Source:" or the first empty row on."""
+    first, least = len(records), max(2, len(records) - _MOST_LINES)
+    while first > least and np.count_nonzero(grid.texts(records[first - 1]) != "") == 1:
+        first -= 1
+    for k in range(first, len(records) if grid.width > 1 else 0):
+        row = grid.texts(records[k])
+        text = "".join(row)
+        set_apart = records[k] - records[k - 1] > 1 and records[k - 1] - records[0] == k - 1
+        # A row of data may have one known cell too, but seldom a phrase that is new to its column.
+        if _FOOTNOTE.match(text) or (set_apart and text.count(" ") > 1):
+            if _FOOTNOTE.match(grid.texts(records[k - 1])[0]):
+                continue
+            if text not in grid.cells[records[:k], np.argmax(row != "")].distinct()[1]:
+                return len(records) - k
+    return 0
+
+
+def _is_total(grid: Grid, records: NDArray) -> bool:
+    """Whether the last row alone begins with a word such as Total."""
+    row = grid.texts(records[-1])
+    k = np.argmax(row != "")
+    return (
+        bool(_TOTAL.fullmatch(row[k])) and row[k] not in grid.cells[records[:-1], k].distinct()[1]
+    )

@@ -1,0 +1,133 @@
+"""An xlsx file as the zip of XML parts that it is. A copy differs only in the parts named."""
+
+import datetime
+import posixpath
+import re
+import zipfile
+from collections.abc import Mapping
+from functools import cached_property
+from pathlib import Path
+from xml.etree import ElementTree
+
+import numpy as np
+from openpyxl.styles.numbers import BUILTIN_FORMATS, is_date_format
+from openpyxl.utils.datetime import MAC_EPOCH, WINDOWS_EPOCH, from_excel
+
+from necker.atomic import replacing
+from necker.files.tables.sheet import unescaped
+
+# The formats that East Asian versions of Excel build in for dates, which openpyxl does not list.
+_ASIAN_DATES = (*range(27, 37), *range(50, 59))
+_FORMULA = re.compile(rb"[<:]f[\s>/]")
+_CALCULATION = re.compile(rb"<((?:\w+:)?)calcPr\b[^>]*>")
+# The schema puts the settings for calculation after these.
+_EARLIER = re.compile(rb"</((?:\w+:)?)(?:sheets|functionGroups|externalReferences|definedNames)>")
+
+
+class Package:
+    """`sheets` has the part of each worksheet by its title, and `hidden` some of the titles.
+
+    `serials` remembers the number behind each date that has been shown.
+    """
+
+    def __init__(self, archive: zipfile.ZipFile) -> None:
+        self.archive = archive
+        self.serials: dict[str, str] = {}
+        self._dates: dict[str, str] = {}
+        self._main = dict(self._related("").values())["officeDocument"]
+        book, related = self._tree(self._main), self._related(self._main)
+        self.sheets, self.hidden = {}, set()
+        for sheet in book.iterfind("{*}sheets/{*}sheet"):
+            [(kind, part)] = [related[x] for key, x in sheet.items() if key.endswith("}id")]
+            if kind == "worksheet":
+                self.sheets[sheet.attrib["name"]] = part
+            if sheet.get("state", "visible") != "visible":
+                self.hidden.add(sheet.attrib["name"])
+        old = any(x.get("date1904") in ("1", "true") for x in book.iterfind("{*}workbookPr"))
+        self._epoch = MAC_EPOCH if old else WINDOWS_EPOCH
+        shared = dict(related.values())
+        self._strings = (
+            self._read_strings(shared["sharedStrings"]) if "sharedStrings" in shared else []
+        )
+        self._dated = self._date_styles(shared["styles"]) if "styles" in shared else set()
+
+    def _tree(self, part: str) -> ElementTree.Element:
+        return ElementTree.fromstring(self.archive.read(part))
+
+    def _related(self, part: str) -> dict[str, tuple[str, str]]:
+        """The kind and the name of each part that `part` refers to."""
+        folder, name = posixpath.split(part)
+        return {
+            link.attrib["Id"]: (
+                posixpath.basename(link.attrib["Type"]),
+                posixpath.normpath(posixpath.join(folder, link.attrib["Target"])).lstrip("/"),
+            )
+            for link in self._tree(posixpath.join(folder, "_rels", f"{name}.rels"))
+        }
+
+    def _read_strings(self, part: str) -> list[str]:
+        strings = []
+        for _, item in ElementTree.iterparse(self.archive.open(part)):
+            if item.tag.endswith("}si"):
+                space = item.tag.removesuffix("si")
+                runs = (item, *item.findall(f"{space}r"))
+                strings.append(unescaped("".join(run.findtext(f"{space}t", "") for run in runs)))
+                item.clear()
+        return strings
+
+    def _date_styles(self, part: str) -> set[int]:
+        styles = self._tree(part)
+        formats = dict.fromkeys(_ASIAN_DATES, "yyyy") | BUILTIN_FORMATS
+        for own in styles.iterfind("{*}numFmts/{*}numFmt"):
+            formats[int(own.attrib["numFmtId"])] = own.get("formatCode", "")
+        used = [int(style.get("numFmtId", 0)) for style in styles.iterfind("{*}cellXfs/{*}xf")]
+        dated = {number for number in set(used) if is_date_format(formats.get(number))}
+        return {k for k, number in enumerate(used) if number in dated}
+
+    def show(self, kind: str, style: int, stored: str) -> str:
+        """A cell's value as text: a number to 15 figures, and a date in ISO form."""
+        if kind == "s":
+            return self._strings[int(stored)]
+        if kind != "n":
+            return str(stored.strip() in ("1", "true")) if kind == "b" else unescaped(stored)
+        if style in self._dated:
+            return self._dates.get(stored) or self._show_date(stored)
+        if len(stored) <= 15 and "E" not in stored and "e" not in stored:
+            return stored
+        if "e" in (text := f"{float(stored):.15g}"):
+            return np.format_float_positional(float(stored), 15, fractional=False, trim="-")
+        return text
+
+    def _show_date(self, stored: str) -> str:
+        try:
+            moment = from_excel(float(stored), self._epoch)
+        except (OverflowError, ValueError):
+            moment = datetime.datetime.max
+        self._dates[stored] = text = str(moment).removesuffix(" 00:00:00")
+        self.serials[text] = stored
+        return text
+
+    @cached_property
+    def has_formulas(self) -> bool:
+        """Whether any sheet has one."""
+        return any(_FORMULA.search(self.archive.read(part)) for part in self.sheets.values())
+
+    def save(self, path: Path, changed: Mapping[str, bytes]) -> None:
+        """Write a copy. Formulas keep their results, and a spreadsheet is asked to redo them."""
+        if self.has_formulas:
+            changed = {**changed, self._main: _recalculating(self.archive.read(self._main))}
+        with replacing(path) as draft, zipfile.ZipFile(draft, "w") as copy:
+            for part in self.archive.infolist():
+                content = changed.get(part.filename) or self.archive.read(part)
+                entry = zipfile.ZipInfo(part.filename)
+                copy.writestr(entry, content, zipfile.ZIP_DEFLATED, compresslevel=3)
+
+
+def _recalculating(book: bytes) -> bytes:
+    if found := _CALCULATION.search(book):
+        tag = re.sub(rb"""\sfullCalcOnLoad\s*=\s*["']\w*["']""", b"", found[0])
+        tag = tag.replace(b"calcPr", b'calcPr fullCalcOnLoad="1"', 1)
+        return book[: found.start()] + tag + book[found.end() :]
+    for last in list(_EARLIER.finditer(book))[-1:]:
+        return book[: last.end()] + b'<%scalcPr fullCalcOnLoad="1"/>' % last[1] + book[last.end() :]
+    return book

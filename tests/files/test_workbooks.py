@@ -1,0 +1,189 @@
+"""Workbooks, written here as XML or by openpyxl, and judged by what openpyxl reads back."""
+
+import datetime
+import re
+import zipfile
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+from openpyxl.styles import PatternFill
+
+from necker.files.tables.drawn import write_rows
+from necker.files.tables.table import Reading, Table
+
+SHEET = "xl/worksheets/sheet1.xml"
+ROWS = [["kind", "size", "on"], ["a", 1.5, True], [None, 2, False], ["b", None, None]]
+NEW = {"kind": "b", "size": 3.5, "on": "True"}
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def book_of(rows):
+    book = openpyxl.Workbook()
+    for row in rows:
+        book.active.append(row)
+    return book
+
+
+def parts(name):
+    with zipfile.ZipFile(name) as archive:
+        return {part: archive.read(part) for part in archive.namelist()}
+
+
+def save(tmp_path, book, change=lambda xml: xml, name="t.xlsx"):
+    book.save(name)
+    content = parts(name)
+    content[SHEET] = change(content[SHEET].decode()).encode()
+    with zipfile.ZipFile(name, "w", zipfile.ZIP_DEFLATED) as archive:
+        for part, data in (content | {"xl/media/shape.bin": b"kept"}).items():
+            archive.writestr(part, data)
+    return tmp_path / name
+
+
+def fill(path, new, **reading):
+    table = Table(path, Reading(**reading))
+    table.write(path.with_name("out.xlsx"), table.frame.fillna(new))
+    return openpyxl.load_workbook("out.xlsx", data_only=True).active
+
+
+def test_formulas_keep_their_results_and_every_other_part_its_bytes(tmp_path):
+    rows = [["size", "twice"], *([k or None, f"=A{k + 2}*2"] for k in range(5))]
+
+    def with_results(xml):
+        def result(found):
+            return f"{found[1]}<v>{2 * (int(found[2]) - 2)}</v>"
+
+        return re.sub(r"(<f>A(\d)\*2</f>)<v ?(/>|></v>)", result, xml)
+
+    sheet = fill(save(tmp_path, book_of(rows), with_results), {"size": 9})
+    assert list(sheet.values)[1:] == [(9, 0), (1, 2), (2, 4), (3, 6), (4, 8)]
+    assert openpyxl.load_workbook("out.xlsx").active["B2"].value == "=A2*2"
+    before, after = parts("t.xlsx"), parts("out.xlsx")
+    assert after[SHEET].replace(b'<c r="A2" s="0" t="n"><v>9</v></c>', b"") == before[SHEET]
+    assert after["xl/workbook.xml"].count(b'fullCalcOnLoad="1"') == 1
+    assert {part for part in before if before[part] != after[part]} <= {SHEET, "xl/workbook.xml"}
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda xml: xml,
+        lambda xml: xml.replace("><", ">\n  <"),
+        lambda xml: re.sub(r"<(/?)(?=\w)", r"<\1x:", xml).replace("xmlns=", "xmlns:x="),
+        lambda xml: re.sub(r' r="([A-C][12]|\d)"', "", xml),
+        lambda xml: xml.replace('<row r="3">', '<row r="3"><c r="A3" s="0"/>'),
+        lambda xml: re.sub(
+            '<c r="A2".*?</c>',
+            '<c r="A2" t="inlineStr"><is><r><t>a</t></r><rPh sb="0" eb="1"><t>x</t></rPh></is></c>',
+            xml,
+        ),
+    ],
+)
+def test_sheets_as_other_programs_write_them(tmp_path, change):
+    path = save(tmp_path, book_of(ROWS), change)
+    assert Table(path).frame["kind"].tolist() == ["a", None, "b"]
+    assert list(fill(path, NEW).values)[2:] == [("b", 2, False), ("b", 3.5, True)]
+
+
+@settings(
+    derandomize=True,
+    max_examples=25,
+    deadline=None,
+    suppress_health_check=[HealthCheck.function_scoped_fixture],
+)
+@given(st.lists(st.lists(st.booleans(), min_size=4, max_size=4), max_size=5))
+def test_blanks_are_filled_wherever_they_lie(tmp_path, gaps):
+    header, row = ("a", "b", "c", "d", "e"), (1.5, "=<&>", "w", "007", -2)
+    rows = [
+        [None if gap else x for gap, x in zip([*g[:2], 0, *g[2:]], row, strict=True)] for g in gaps
+    ]
+    book = book_of([header, row, *rows])
+    for cell in book.active["B"]:
+        cell.data_type = "s" if cell.value else "n"
+    sheet = fill(save(tmp_path, book), dict(zip(header, row, strict=True)))
+    assert list(sheet.values) == [header, *[row] * (len(gaps) + 1)]
+
+
+def test_a_new_cell_keeps_its_own_style_or_takes_the_usual_one(tmp_path):
+    book = book_of([["x", "y"], *([k if k < 4 else None, "w"] for k in range(6))])
+    for cell in book.active["A"][1:5]:
+        cell.number_format = "0.00"
+    book.active["A2"].fill = book.active["A7"].fill = PatternFill("solid", "FFFF00")
+    sheet = fill(save(tmp_path, book), {"x": 2})
+    assert (sheet["A6"].number_format, sheet["A6"].fill.patternType) == ("0.00", None)
+    assert (sheet["A7"].value, sheet["A7"].fill.patternType) == (2, "solid")
+
+
+def test_a_merged_cell_counts_in_each_of_its_rows_and_stays_merged(tmp_path):
+    book = book_of([["Stock"], ["kind", "x", "y"], ["a", 1, 2], [None, 3, 4], ["b", 5, None]])
+    for cells in ("A1:C1", "A3:A4", "B5:C5"):
+        book.active.merge_cells(cells)
+    table = Table(save(tmp_path, book))
+    assert table.frame["kind"].tolist() == ["a", "a", "b"]
+    assert not any(table.write(tmp_path / "out.xlsx", table.frame.fillna(1)).values())
+
+
+def test_dates_read_as_dates_and_are_written_as_dates(tmp_path):
+    day = datetime.datetime(2024, 3, 5)
+    path = save(tmp_path, book_of([["day", "x"], [day, 1], [None, 2]]))
+    assert Table(path).frame["day"][0] == "2024-03-05"
+    assert fill(path, {"day": "2024-03-05"})["A3"].value == day
+
+
+def test_a_sheet_is_asked_for_only_if_several_hold_tables(tmp_path):
+    book = book_of(ROWS)
+    other = book.create_sheet("Read me", 0)
+    other["A1"], other["A2"] = "About", "Made in March"
+    book.save("t.XLSX")
+    assert Table(tmp_path / "t.XLSX").names == ROWS[0]
+    other["B1"], other["B2"] = "x", 2
+    book.save("t.xlsx")
+    with pytest.raises(ValueError, match="--sheet: 'Read me', 'Sheet'"):
+        Table(tmp_path / "t.xlsx")
+    assert Table(tmp_path / "t.xlsx", Reading(sheet="read me")).names == ["About", "x"]
+
+
+def test_a_far_cell_is_named(tmp_path):
+    far = '<row r="1048576"><c r="XFD1048576"><v>1</v></c></row></sheetData>'
+    with pytest.raises(ValueError, match=r"limit for a sheet .* reaches XFD1048576"):
+        Table(save(tmp_path, book_of(ROWS), lambda xml: xml.replace("</sheetData>", far)))
+
+
+def test_new_rows_read_back_as_they_were(tmp_path):
+    words = ["=1+1", "<b>&", "r\x01d", "_x0041_"]
+    rows = pd.DataFrame({"=w": words, "x": [0.5, np.nan, -3e-7, 4], "on": [True, False] * 2})
+    write_rows(tmp_path / "new.xlsx", rows, {})
+    sheet = openpyxl.load_workbook("new.xlsx").active
+    assert {cell.data_type for cell in sheet["A"]} == {"s"}
+    assert list(sheet.values)[:3] == [("=w", "x", "on"), ("=1+1", 0.5, True), ("<b>&", None, False)]
+    pd.testing.assert_frame_equal(
+        Table(tmp_path / "new.xlsx").frame[["=w", "x"]], rows[["=w", "x"]], check_dtype=False
+    )
+
+
+def test_damage_gives_a_table_or_a_message(tmp_path):
+    rng, book = np.random.default_rng(0), book_of(ROWS)
+    content = save(tmp_path, book).read_bytes()
+
+    def scratch(xml):
+        place = rng.integers(xml.index("<sheetData"), len(xml))
+        return xml[:place] + rng.choice(list('9A-"<s ')) + xml[place + 1 :]
+
+    for trial in range(120):
+        path, place = tmp_path / "t.xlsx", rng.integers(len(content))
+        if trial % 2:
+            save(tmp_path, book, scratch)
+        else:
+            path.write_bytes(content[:place] + rng.bytes(1) + content[place + 1 :])
+        try:
+            table = Table(path)
+            table.write(tmp_path / "out.xlsx", table.frame.fillna(NEW))
+        except ValueError as error:
+            assert str(error).startswith(str(path))
