@@ -11,6 +11,7 @@ from types import FrameType
 from typing import Any
 
 Handler = Callable[[int, FrameType | None], None]
+_PENDING = threading.Lock()
 
 
 @contextmanager
@@ -62,15 +63,21 @@ def _raise_after_imports(_: int, frame: FrameType | None) -> None:
         frame = frame.f_back
     if not frame:
         raise KeyboardInterrupt
-    start_new_thread(_interrupt_soon, ())  # takes no lock that the interrupted code might hold
+    _interrupt_soon()
 
 
 def _unraisable(event: Any) -> None:
     # Any other is a destructor repeating an error that has been reported, such as a full disk.
     if event.exc_type is KeyboardInterrupt:
-        start_new_thread(_interrupt_soon, ())
+        _interrupt_soon()
 
 
 def _interrupt_soon() -> None:
-    time.sleep(0.002)
-    interrupt_main()
+    def interrupt() -> None:
+        time.sleep(0.002)
+        _PENDING.release()
+        interrupt_main()
+
+    # Presses that come while one waits count as that one.
+    if _PENDING.acquire(blocking=False):
+        start_new_thread(interrupt, ())  # takes no lock that the interrupted code might hold

@@ -25,7 +25,7 @@ from necker.examples.drawings import write_drawings
 pytestmark = pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
 LINES = {
     "solve": "--example --sweeps 20 -o out/a.csv -o out/a.npy -o out/a.json",
-    "infer": "--example --method sampling -o out/a.MAR -o out/a.json --plot out/a.svg",
+    "infer": "--example --method sampling -o out/a.MAR -o out/a.json --plot out/a.pdf",
     "sample": "--example --method sampling -n 50 -o out/a.csv -o out/a.npy",
     "fill": "table.csv --copies 2 -o out/a.csv",
     "learn": "table.csv -o out/a",
@@ -202,6 +202,13 @@ def test_a_full_standard_output_is_reported_after_the_files_are_written(line, tm
     assert state.exists() == ("-o" in line)
 
 
+def test_a_log_that_standard_output_is_added_to_is_not_replaced(tmp_path):
+    (log := tmp_path / "log").write_text("earlier")
+    arguments = ["solve", "--example", "-o", "/dev/stdout"]
+    ending = run_forked(arguments, lambda: os.dup2(os.open(log, os.O_WRONLY | os.O_APPEND), 1))
+    assert "would erase" in ending[0] and log.read_text() == "earlier"
+
+
 @pytest.mark.parametrize("module", ["click", "numpy._core.multiarray", "numba.core.types"])
 def test_ctrl_c_during_an_import_prints_no_traceback(module):
     script = f"""
@@ -219,7 +226,7 @@ main()
 """
     command = [sys.executable, "-c", script, "solve", "--example", "--seconds", "60"]
     result = subprocess.run(command, capture_output=True, text=True)
-    assert (result.returncode, result.stderr) == (130, "necker: interrupted\n")
+    assert (result.returncode, result.stderr.strip()) == (130, "necker: interrupted")
 
 
 def test_a_console_that_lacks_a_character_shows_its_code(tmp_path):

@@ -25,17 +25,27 @@ def guarded() -> Iterator[None]:
     """Have bad input and doubt end a command without a traceback."""
     try:
         yield
-    except OSError as error:
-        stop(f"{error.filename}: {error.strerror}" if error.filename else str(error), BAD_INPUT)
-    except (ValueError, EOFError) as error:
-        stop(str(error), BAD_INPUT)
-    except MemoryError:
-        stop("there is not enough memory for this input", BAD_INPUT)
-    except KeyboardInterrupt:
-        stop("interrupted", INTERRUPTED)
     except Exit:
         raise
-    except RuntimeError as error:
-        if not isinstance(error, necker.NotMixedError):
+    except (Exception, KeyboardInterrupt) as error:
+        if (ending := _ending(error)) is None:
             raise
-        stop(f"{str(error).rstrip('.')}. Nothing was written to -o.", NOT_MIXED)
+        stop(*ending)
+
+
+def _ending(error: BaseException) -> tuple[str, int] | None:
+    # A library may fail as it tidies up after Ctrl-C.
+    cause: BaseException | None = error
+    while cause and not isinstance(cause, KeyboardInterrupt):
+        cause = cause.__context__
+    if cause:
+        return "interrupted", INTERRUPTED
+    if isinstance(error, OSError) and error.filename:
+        return f"{error.filename}: {error.strerror}", BAD_INPUT
+    if isinstance(error, OSError | ValueError | EOFError):
+        return str(error), BAD_INPUT
+    if isinstance(error, MemoryError):
+        return "there is not enough memory for this input", BAD_INPUT
+    if isinstance(error, necker.NotMixedError):
+        return f"{str(error).rstrip('.')}. Nothing was written to -o.", NOT_MIXED
+    return None

@@ -1,5 +1,6 @@
 """A command's files: checked before the work, then written all together or not at all."""
 
+import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from itertools import count
@@ -15,7 +16,18 @@ def check(outputs: Iterable[Path | None], plot: Path | None, inputs: Iterable[Pa
         from necker.report.plots import check_suffix
 
         check_suffix(plot)
-    atomic.check_outputs([*outputs, plot], inputs)
+    paths = [path for path in (*outputs, plot) if path]
+    atomic.check_outputs(paths, inputs)
+    for path in filter(_holds_earlier_output, paths):
+        raise ValueError(f"cannot write {path}: it would erase what standard output is added to")
+
+
+def _holds_earlier_output(path: Path) -> bool:
+    try:
+        status = path.stat()
+        return path.is_file() and status.st_size > 0 and os.path.samestat(status, os.fstat(1))
+    except OSError:
+        return False
 
 
 @contextmanager

@@ -1,5 +1,6 @@
 """Plots written to files. Matplotlib is slow to import, so it loads only to draw."""
 
+from io import BytesIO
 from pathlib import Path
 from typing import Any
 
@@ -20,8 +21,10 @@ def check_suffix(path: Path) -> None:
 
 def save_figure(path: Path, figure: Any) -> None:
     """Write a Matplotlib figure, in the form that the suffix names."""
+    # Its PDF writer turns a failed write into an AttributeError.
+    figure.savefig(content := BytesIO(), format=path.suffix[1:].lower())
     with replacing(path) as draft:
-        figure.savefig(draft, format=path.suffix[1:].lower())
+        draft.write_bytes(content.getbuffer())
 
 
 def plot_history(
