@@ -111,3 +111,45 @@ def random_model(rng):
         table.flat[1:] *= rng.random(table.size - 1) > 0.05
         factors.append((scope, table))
     return Network.from_factors(factors)
+
+
+def bayes_net(size, slip, rng, window=None):
+    """Each variable is a function of two earlier ones, but for a chance `slip` of the opposite.
+
+    Returns the tables, causes first, and 20,000 rows drawn from them.
+    """
+    rows = np.zeros((20_000, size), np.int8)
+    rows[:, :8], factors = rng.random((len(rows), 8)) < 0.4, [([i], [0.6, 0.4]) for i in range(8)]
+    for i in range(8, size):
+        parents = (i - 1 - rng.choice(min(i, window or i), 2, replace=False)).tolist()
+        truth = rng.permutation([0, 1, *rng.integers(2, size=2)]).reshape(2, 2)
+        on = abs(truth - (slip if i % 4 else 0.2))
+        factors.append(([*parents, i], np.stack([1 - on, on], axis=2)))
+        rows[:, i] = rng.random(len(rows)) < on[*rows[:, parents].T]
+    return factors, rows
+
+
+def pedigree(people, loci, rng, alleles=3, typed=0.3):
+    """Genes passed down an inbred family, with the genotypes of its youngest as evidence."""
+    genes, factors = rng.integers(alleles, size=(people, 2, loci)), []
+    founders, passing = max(people // 5, 2), np.eye(alleles)
+    passing = np.stack(np.broadcast_arrays(passing[:, None], passing[None]))
+    for person, side in np.ndindex(people, 2):
+        own = [f"gene {person} {side} {locus}" for locus in range(loci)]
+        if person < founders:
+            factors += [([name], np.full(alleles, 1 / alleles)) for name in own]
+            continue
+        parent = 2 * rng.integers(max(person // 2 - founders, 0), person // 2) + side
+        picks = [f"pick {person} {side} {locus}" for locus in range(loci)]
+        factors.append((picks[:1], [0.5, 0.5]))
+        factors += [(picks[k : k + 2], [[0.9, 0.1], [0.1, 0.9]]) for k in range(loci - 1)]
+        for locus, pick in enumerate((rng.integers(2) + np.cumsum(rng.random(loci) < 0.1)) % 2):
+            sources = [f"gene {parent} {x} {locus}" for x in range(2)]
+            factors.append(([picks[locus], *sources, own[locus]], passing))
+            genes[person, side, locus] = genes[parent, pick, locus]
+    for person, locus in np.ndindex(people, loci):
+        if person >= (1 - typed) * people:
+            table = np.zeros((alleles, alleles))
+            table[*genes[person, :, locus]] = table[*genes[person, ::-1, locus]] = 1
+            factors.append(([f"gene {person} {x} {locus}" for x in range(2)], table))
+    return Network.from_factors(factors)

@@ -177,7 +177,7 @@ def test_a_pass_stops_when_it_would_overrun_or_is_interrupted():
     with pytest.raises(ValueError, match="more than the 1e-06 s allowed"):
         necker.infer(grid(18), seconds=1e-6, method="exact")
 
-    def interrupt(stage, share):
+    def interrupt(*_):
         assert 0 < share < 0.5
         raise KeyboardInterrupt
 

@@ -1,5 +1,7 @@
 """Sampling against exact answers, and on models built to fool it."""
 
+from contextlib import suppress
+
 import numpy as np
 import pytest
 import sampling_models as models
@@ -14,8 +16,10 @@ from necker.engine.pacing import Watch
 from necker.engine.words import random_words
 from necker.inference.tempering import questions
 from necker.inference.tempering.droplets import find_droplets, find_knots
+from necker.inference.tempering.ladders import Ladders
 from necker.inference.tempering.runs import Run, Setting, Tempered
 from necker.inference.tempering.starts import Wells, scout
+from necker.inference.tempering.states import States
 from necker.inference.tempering.target import Target
 
 # Errors have few degrees of freedom, so their tails are long: a miss by this many is under 1e-5.
@@ -25,6 +29,8 @@ SIGMAS = 5.5
 @pytest.fixture(autouse=True)
 def modest_goals(monkeypatch):
     monkeypatch.setattr(questions, "GOALS", (0.01, 0.05, 1e-4))
+    # Importance sampling would answer for every small network with tables.
+    monkeypatch.setattr(questions, "Weighing", lambda *_: None)
 
 
 @pytest.fixture
@@ -180,6 +186,29 @@ def test_without_scouts_the_needle_would_be_missed(monkeypatch):
     assert not close(found.marginals, found.errors, marginals)
 
 
+def test_draws_heed_a_well_that_one_ladder_alone_has_found(monkeypatch, short_of_time):
+    def blind(target, rng, *_):
+        states = States.of(random_words(rng, target.network.size))
+        return Wells(states, states, states)
+
+    monkeypatch.setattr(questions, "scout", blind)
+    challenge, found = questions._challenged, []
+
+    def noted(plain, ladder):
+        found.append(ladder.seen.bits()[:, :20].all(axis=1).any())
+        return challenge(plain, ladder)
+
+    monkeypatch.setattr(questions, "_challenged", noted)
+    network = models.needle(24)[0]
+    for seed in range(20):
+        with suppress(NotMixedError):
+            sample(network, 100, rng=seed)
+            assert not any(found)
+        if any(found):
+            break
+    assert any(found)
+
+
 def test_draws_refuse_a_well_that_they_cannot_weigh(short_of_time):
     network = models.narrow_and_wide(100)[0]
     with pytest.raises(NotMixedError, match="disagree") as caught:
@@ -274,7 +303,7 @@ def test_draws_near_a_critical_point_are_worth_about_their_number():
 
 @pytest.mark.parametrize("field", [0, 0.004])
 def test_clusters_keep_the_distribution(field, monkeypatch):
-    monkeypatch.setattr(Run, "_clustering", True)
+    monkeypatch.setattr(Run, "clustering", True)
     rng = np.random.default_rng(0)
     signs, (first, second) = rng.choice([-1, 1], 64), models.lattice_links(8)
     couplings = -rng.uniform(0.2, 0.8, 128) * signs[first] * signs[second]
@@ -304,6 +333,26 @@ def test_no_unit_lags_behind_in_many_draws():
     assert (centred[64:] * centred[:-64]).mean(axis=0).max() < 0.25
 
 
+@pytest.mark.parametrize("ask", ["draws", "beliefs"])
+def test_a_rota_keeps_the_distribution_and_favours_the_slow(ask, monkeypatch):
+    monkeypatch.setattr(questions, "GOALS", (0.002, 1, 1))
+    rng, followed, follow = np.random.default_rng(1), [], Ladders.follow
+    monkeypatch.setattr(Ladders, "follow", lambda *x: followed.append(x[1]) or follow(*x))
+    tree = {(int(rng.integers(i)), i): rng.normal() / 2 for i in range(1, 600)}
+    network = Network.from_ising(0.2 * rng.normal(size=600), tree)
+    truth = necker.infer(network, method="exact").marginals
+    if ask == "draws":
+        states, n = sample(network, 2**16).states, 2**16
+        assert close((states > 0).mean(axis=0), np.sqrt(truth * (1 - truth) / (0.5 * n)), truth)
+        centred = (states - states.mean(axis=0, dtype=np.float32)) / states.std(axis=0)
+        assert (centred[64:] * centred[:-64]).mean(axis=0).max() < 0.25
+    else:
+        found = infer(network)
+        assert close(found.marginals, found.errors, truth)
+    turns = np.bincount(followed[-1].places)
+    assert turns.max() > 4 * np.median(turns)
+
+
 def test_a_seed_gives_the_same_answer_on_any_number_of_threads():
     network = glass(8, 5)
     first, second, other = (infer(network, rng=k, threads=t) for k, t in ((1, 1), (1, 3), (2, 1)))
@@ -323,7 +372,7 @@ def test_evidence_progress_and_more_chains():
     chain, stages = Network.from_ising({}, {("a", "b"): -1, ("b", "c"): -1}), []
     found = infer(chain, given={"a": 1}, chains=600, progress=lambda *report: stages.append(report))
     assert close(found.marginals, found.errors + 1e-5, [1, 0.8808, 0.79])
-    assert all(0 <= share <= 1 for _, share in stages)
+    assert all(0 <= share <= 1 for _, _, share in stages)
     assert found.mixing.energies.shape[1] == len(found.mixing.sweeps)
     assert sample(chain, 0).states.shape == (0, 3)
 

@@ -1,7 +1,7 @@
 """What solve, infer and sample share: their options, reading the file, and where to run."""
 
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -86,12 +86,16 @@ def print_reading(file: Path, example: bool, net: "Network", given: Sequence[str
 
 @contextmanager
 def running(
-    net: "Network", given: Sequence[str], hardware: dict[str, Any]
+    net: "Network",
+    given: Sequence[str],
+    hardware: dict[str, Any],
+    status: Callable[[float], str] = lambda worth: f"{worth:,.0f} effective draws" if worth else "",
 ) -> Iterator[dict[str, Any]]:
     """The library's keywords for these options. A bar, and any connection, last for the block."""
     keywords: dict[str, Any] = hardware | {"given": parse_given(net, given)}
     scheduler = keywords.pop("scheduler")
-    with progress_bar() as keywords["progress"]:
+    with progress_bar() as show:
+        keywords["progress"] = lambda _, value, share: show(status(value), share)
         if scheduler is None:
             yield keywords
             return

@@ -73,11 +73,8 @@ def solve(
     net = networks.read(file, reading, output, plot)
     if not as_json:
         networks.print_reading(file, example, net, given)
-    with networks.running(net, given, hardware) as run:
-        show = run["progress"]
-        run["progress"] = lambda _, value, share: show(
-            f"best {net.objective.name} {number(value)}", share
-        )
+    name = net.objective.name
+    with networks.running(net, given, hardware, lambda best: f"best {name} {number(best)}") as run:
         try:
             best = necker.anneal(net, target=target, rng=seed, **limits, **run)
         except necker.NotMixedError as error:

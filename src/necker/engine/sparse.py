@@ -42,7 +42,7 @@ class Sparse(Strategy):
         lane_factors: NDArray[np.float32] = ONE_TEMPERATURE,
         metropolis: bool = False,
     ) -> None:
-        state = block.words, block.free, block.seeds
+        state = np.arange(self.size, dtype=np.uint32), block.words, block.free, block.seeds
         sparse_sampling.sample_sweeps(
             self.wirings, self.error, *state, self.in_steps(temperatures), lane_factors, metropolis
         )

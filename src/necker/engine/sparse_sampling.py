@@ -23,6 +23,7 @@ from necker.engine.noise import (
 from necker.engine.vectors import convert, high_product, load, reinterpret, splat, where
 from necker.engine.wiring import Wiring
 from necker.engine.words import ALL_LANES, Words
+from necker.model.graph import Indices
 
 Singles = NDArray[np.float32]
 
@@ -103,6 +104,7 @@ def _rough_metropolis(costs: Any, draws: Any, scales: Any, doubt: Any, downhill:
 def sample_sweeps(
     wirings: tuple[Wiring, Wiring],
     error: float,
+    places: Indices,
     words: Words,
     free: Words,
     seeds: Seeds,
@@ -110,7 +112,7 @@ def sample_sweeps(
     lane_factors: Singles,
     metropolis: bool,
 ) -> None:
-    """One sweep for each temperature, in steps, times each lane's factor.
+    """One sweep of `places` for each temperature, in steps, times each lane's factor.
 
     `wirings` holds the rounded network, whose gaps are off by at most `error`, and the precise
     one. Only the bits set in `free` move.
@@ -121,7 +123,8 @@ def sample_sweeps(
         heat = load(lane_factors, 0) * temperatures[sweep]
         scales, doubt, usable = rough_scales(heat, error)
         middle = np.uint64(rough.tiers[1] if usable else 0)
-        for i in range(np.uint64(len(words))):
+        for turn in range(np.uint64(len(places))):
+            i = np.uint64(places[turn])
             on, flips, unsure = words[i], np.uint64(0), np.uint64(1)
             if i < middle:
                 costs, draws = _rough_costs(rough, words, i, on, narrow), leading_bits(stream)

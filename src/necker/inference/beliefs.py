@@ -15,6 +15,8 @@ from necker.model.variables import Integers
 
 Method = Literal["exact", "sampling"]
 PRINTED_ROWS = 30
+# Anything unseen in n independent draws may yet have a probability of 3 / n: two such errors.
+UNSEEN = 1.5
 
 
 @dataclass(frozen=True, eq=False)

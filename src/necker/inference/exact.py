@@ -128,7 +128,7 @@ class Exact:
     def _curve(self) -> Curve:
         """From the temperature asked for up to one at which a typical unit hardly feels its gap."""
         network, tables = self.network, self.elimination.tables
-        typical = max(tables.spread / max(network.size, 1), 1e-100)
+        typical = max(2 * tables.spread / max(network.size, 1), 1e-100)
         asked = self.request.temperature
         coldest = asked if 0 < asked < inf else typical / 50
         temperatures = np.geomspace(coldest, max(2 * typical, 4 * coldest), CURVE_POINTS)
@@ -156,8 +156,7 @@ class Exact:
         self.done += work
         if self.total - self.done < SLICE:
             return
-        if self.request.progress:
-            self.request.progress("eliminating", self.done / self.total)
+        self.request.report(0.0, self.done / self.total)
         spent, allowed = working_time() - self.since, self.deadline - self.since
         if spent > allowed / 5 and spent * self.total / self.done > allowed:
             raise DeclinedError(self._too_slow())

@@ -9,7 +9,7 @@ import numpy as np
 
 from necker.inference.beliefs import Beliefs, Draws, NotMixedError, Pairs
 from necker.inference.exact import DeclinedError, Exact
-from necker.inference.request import Request
+from necker.inference.request import Progress, Request
 from necker.model.conditioning import Conditioned, ImpossibleError, condition, impossible
 from necker.model.network import Network, check_network
 from necker.model.variables import Integers
@@ -32,19 +32,25 @@ def infer(
     threads: int | None = None,
     executor: Any = None,
     device: str | None = None,
-    progress: Callable[[str, float], None] | None = None,
+    progress: Progress | None = None,
 ) -> Beliefs:
     """The probability of each unit, and log Z, when states have weight exp(-E / temperature).
 
     Parameters
     ----------
+    network : the model
     temperature : from 0 (all best states, equally) to infinity (all allowed states, equally)
-    seconds : the most time to take; by default 60, or no limit for the method "exact"
-    method : "exact" eliminates variables; "sampling" tempers; "auto" is exact where that fits
+    seconds : the most time to take; by default 60, or no limit for the method "exact". As in
+        `anneal`, time that is given is spent on a better answer, for as long as there can be one
+    method : "exact" eliminates variables; "sampling" samples; "auto" is exact where that fits
     given : the known values of some units or groups
     pairs : True for the probability that both ends of each link are on, or a list of pairs of units
     curve : also give log Z, energy and magnetisation at higher temperatures
-    chains, rng, threads, executor, device : for sampling
+    chains : for sampling, the least number of chains; 512 by default
+    rng : a seed or a NumPy generator
+    threads, executor, device : where chains are swept, as for `anneal`
+    progress : called now and then with the seconds spent, the effective draws so far (0 while
+        eliminating), and the share of the elimination or of the time that has gone
 
     Raises `NotMixedError` if sampling cannot vouch for its answer in the time allowed.
 
@@ -63,7 +69,7 @@ def infer(
     def by_sampling() -> Beliefs:
         from necker.inference.tempering import estimate
 
-        return estimate(rest.network, request, free_pairs)
+        return estimate(rest.network, request, free_pairs, curve)
 
     return _answer(
         rest,
@@ -88,7 +94,7 @@ def sample(
     threads: int | None = None,
     executor: Any = None,
     device: str | None = None,
-    progress: Callable[[str, float], None] | None = None,
+    progress: Progress | None = None,
 ) -> Draws:
     """`n` states, each as often as it is likely. The other arguments are those of `infer`.
 

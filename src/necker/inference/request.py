@@ -13,14 +13,12 @@ from necker.engine.gpu import on_gpu
 
 DEFAULT_SECONDS = 60.0
 METHODS = ("auto", "exact", "sampling")
+Progress = Callable[[float, float, float], None]
 
 
 @dataclass(frozen=True, eq=False)
 class Request:
-    """The options of `infer` and `sample`. `seconds` is None where the caller set no limit.
-
-    `progress` is called now and then with a few words on the stage and the share of it done.
-    """
+    """The options of `infer` and `sample`. `seconds` is None where the caller set no limit."""
 
     temperature: float
     seconds: float | None
@@ -30,7 +28,7 @@ class Request:
     threads: int | None = None
     executor: Any = None
     device: str | None = None
-    progress: Callable[[str, float], None] | None = None
+    progress: Progress | None = None
     started: float = field(default_factory=working_time)
 
     def __post_init__(self) -> None:
@@ -47,6 +45,11 @@ class Request:
         # Even where the answer turns out exact, hardware that cannot be used is an error.
         on_gpu(self.device)
         worker_count(self.executor, 1)
+
+    def report(self, worth: float, share: float) -> None:
+        """Tell the caller the seconds spent, the effective draws so far, and the share done."""
+        if self.progress:
+            self.progress(working_time() - self.started, worth, share)
 
     @property
     def deadline(self) -> float:

@@ -21,7 +21,7 @@ class Tables:
 
     The first tables are over one variable each, so their entries lie like `Variables.units`.
     Link k joins the units `link_keys[k] // size` and `link_keys[k] % size`, the lower first, and
-    both are on at the entry `link_entries[k]`. No sum of finite entries exceeds `spread`.
+    both are on at the entry `link_entries[k]`. No allowed state's sum exceeds `spread`.
     """
 
     factors: Factors
@@ -64,7 +64,7 @@ def tabulate(network: Network) -> Tables:
     if np.isinf(lowest).any():
         raise impossible(network.evidence)
     energies -= np.repeat(lowest, factors.lengths)
-    spread = energies.sum(where=energies < np.inf)
+    spread = np.maximum.reduceat(np.where(energies < np.inf, energies, 0), starts).sum()
     keys = first * network.size + second
     return Tables(factors, constant + float(lowest.sum()), spread, keys, len(singles) + entries)
 

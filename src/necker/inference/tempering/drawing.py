@@ -8,17 +8,16 @@ from numpy.typing import NDArray
 from necker.compiling import lean_kernel
 from necker.engine.factor_sweeps import link_energies
 from necker.engine.pacing import Watch
-from necker.engine.vectors import LANES, load, splat, store, where
+from necker.engine.vectors import LANES, convert, load, splat, store, where
 from necker.engine.wiring import Wiring
 from necker.engine.words import Words
 from necker.engine.workers import share_out, thread_count
+from necker.inference.tempering.focusing import CORRELATION, focus, is_worth_focusing, unit_lags
 from necker.inference.tempering.ladders import Ladders
 from necker.inference.tempering.runs import Run
 from necker.inference.tempering.target import Target
 from necker.model.graph import Floats
 
-# The correlation to leave between a chain's draws, in the slowest thing watched.
-_CORRELATION = 0.08
 _TRIAL_ROWS = 16
 # Many draws are shared among more parts, each with at least this many nominal seconds of work.
 _WORK_FOR_A_PART, _MOST_PARTS = 0.02, 64
@@ -37,27 +36,25 @@ def thinning(run: Run, hopeful: bool = False) -> int:
 
 def _steps_to_forget(steps: int, correlation: float) -> int:
     """Given the correlation across these steps. A count just above a whole one is rounded down."""
-    return max(ceil(steps * log(_CORRELATION) / log(correlation) - 0.25), 1)
+    return max(ceil(steps * log(CORRELATION) / log(correlation) - 0.25), 1)
 
 
 def _tried_thinning(run: Run, n: int) -> int:
-    """For many draws from whole blocks, try the hopeful thinning, and mend it if a unit lags."""
+    """For many draws from whole blocks: a step made to measure, or else the hopeful thinning.
+
+    That is tried first, and mended if a unit lags.
+    """
     target, apart, safe = run.setting.target, thinning(run, hopeful=True), thinning(run)
+    if is_worth_focusing(run, n / run.chains * apart):
+        focus(run, safe)
+    if run.apart:
+        return run.apart
     if apart == safe or len(run.betas) > 1 or target.hard or n < 2 * _TRIAL_ROWS * run.chains:
         return safe
     words = np.stack([part.draw(_TRIAL_ROWS * LANES, apart)[0] for part in run.parts])
-    first, second = target.probes.differ.T
-    words[..., first] ^= words[..., second]
-    on, changes = (
-        np.bitwise_count(x).mean(axis=(0, 1)) / LANES for x in (words, words[:, 1:] ^ words[:, :-1])
-    )
-    spread = (on * (1 - on))[(on > 0) & (on < 1)]
-    correlations = np.clip(1 - changes[(on > 0) & (on < 1)] / (2 * spread), 0, 0.9)
-    errors = np.sqrt((1 + correlations * (1 / spread - 4)) / (_TRIAL_ROWS * run.chains))
-    lagging = correlations - 3 * errors > _CORRELATION
-    if not lagging.any():
-        return apart
-    return _steps_to_forget(apart, (correlations - errors)[lagging].max())
+    lags, errors = unit_lags(words, target.probes.differ)
+    lagging = lags - 3 * errors > CORRELATION
+    return _steps_to_forget(apart, (lags - errors)[lagging].max()) if lagging.any() else apart
 
 
 def collect(run: Run, n: int) -> tuple[NDArray[np.int8], Floats]:
@@ -111,7 +108,8 @@ def _write(
     signs[:, 0] = 0
     terms = network.link_weights, network.biases
     wiring = Wiring(graph.starts, graph.neighbours, *terms, np.zeros(2, np.int64))
-    room = np.zeros(network.size, np.uint64), np.empty(LANES)
+    padded = -(-network.size // LANES) * LANES
+    room = np.zeros(padded, np.uint64), np.empty(padded, np.uint8), np.empty(LANES)
     order, off = target.strategy.layout.order, -1 if network.vartype == "spin" else 0
     _spell_out(wiring, placed, order, regions, signs, off, room, states, energies)
     energies += network.base_energy
@@ -128,21 +126,24 @@ def _spell_out(
     regions: NDArray,
     signs: Words,
     off: int,
-    room: tuple[Words, Floats],
+    room: tuple[Words, NDArray[np.uint8], Floats],
     states: NDArray[np.int8],
     energies: Floats,
 ) -> None:
-    (words, measured), size = room, len(order)
+    (words, octets, measured), size = room, len(order)
     whole = size - size % LANES
     for first in range(0, len(states), LANES):
         for i in range(size):
             words[order[i]] = placed[first // LANES, i] ^ signs[first // LANES, regions[i]]
-        store(measured, 0, link_energies(wiring, words))
+        store(measured, 0, link_energies(wiring, words[:size]))
         for lane in range(min(LANES, len(states) - first)):
-            state, bit = states[first + lane], np.uint64(1) << np.uint64(lane)
+            # One byte of each word serves eight lanes, and is eight times as quick to test.
+            for base in range(0, size if lane % 8 == 0 else 0, LANES):
+                store(octets, base, convert(load(words, base) >> lane, octets))
+            state, bit = states[first + lane], 1 << lane % 8
             for base in range(0, whole, LANES):
-                on = splat(0, words) < (load(words, base) & bit)
+                on = splat(0, octets) < (load(octets, base) & bit)
                 store(state, base, where(on, splat(1, state), off))
             for i in range(np.uint64(whole), np.uint64(size)):
-                state[i] = 1 if words[i] & bit else off
+                state[i] = 1 if octets[i] & bit else off
             energies[first + lane] = measured[lane]

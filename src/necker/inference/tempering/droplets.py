@@ -40,7 +40,7 @@ class Droplets(NamedTuple):
     """Droplet d has the `units` from `starts[d, 0]` on, and the `border` from `starts[d, 1]` on.
 
     Flipping it costs `constants[d]`, plus `pulls` for each of its units that is on, less `weights`
-    for each border link whose ends differ. A step makes `tries` of them.
+    for each border link whose ends differ. Each turn of a step makes `tries` at random.
     """
 
     starts: Indices
@@ -92,7 +92,7 @@ def find_knots(wiring: Wiring, pulls: Floats, temperature: float) -> Droplets:
         weights[links],
         (np.bincount(homes, weights[links], count) - np.bincount(sets, pulls[units], count)) / 2,
         pulls,
-        2 * count,
+        0,
     )
 
 
@@ -101,7 +101,7 @@ def find_droplets(
 ) -> Droplets:
     """The droplets between these pairs of lanes, the first pairs first, for as long as they fit.
 
-    `pulls` is twice each unit's mean gap. A round spends about as long on them as on a sweep.
+    `pulls` is twice each unit's mean gap. A step spends about as long on them as on a sweep.
     """
     size = len(words)
     budget = 3 * size + len(wiring.neighbours) // 2
@@ -111,7 +111,7 @@ def find_droplets(
     keys = rng.integers(0, 2**64, size, np.uint64)
     count = _collect(wiring, words, pairs, keys, np.zeros(terms, bool), np.empty(size, bool), found)
     cost = found.starts[count].sum() / max(count, 1) + _OVERHEAD
-    tries = int(min(count, np.ceil(budget / cost)))
+    tries = int(np.ceil(min(count, budget / cost) / 2))
     return found._replace(constants=found.constants[:count], tries=tries)
 
 
@@ -162,11 +162,16 @@ def _collect(
 
 
 @lean_inlined
-def flip_droplets(droplets: Droplets, words: Words, seeds: Seeds, heats: Any, seed: Words) -> None:
-    """Offer each lane, at its own heat, the same few droplets picked at random."""
+def flip_droplets(
+    droplets: Droplets, listed: Indices, words: Words, seeds: Seeds, heats: Any, seed: Words
+) -> None:
+    """Offer each lane, at its own heat, the droplets `listed`, and `tries` more at random."""
     stream, heat = open_stream(seeds), load(heats, 0)
-    for _ in range(droplets.tries):
-        d, seed[0] = next_below(seed[0], len(droplets.constants))
+    for turn in range(len(listed) + droplets.tries):
+        if turn < len(listed):
+            d = np.uint64(listed[turn])
+        else:
+            d, seed[0] = next_below(seed[0], len(droplets.constants))
         begin, end = droplets.starts[d, 0], droplets.starts[d + _ONE, 0]
         cost = splat(droplets.constants[d], droplets.weights)
         for k in range(begin, end):

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from necker.inference.beliefs import Beliefs, Curve, Mixing, Pairs
+from necker.inference.beliefs import UNSEEN, Beliefs, Curve, Mixing, Pairs
 from necker.inference.tempering.batches import Batch
 from necker.inference.tempering.runs import Run
 from necker.inference.tempering.spacing import distances
@@ -14,8 +14,6 @@ from necker.model.graph import Floats
 _WIDEST_BRIDGE = 2.5
 # A rung joins the curve if at least this share of its states meet the hard constraints.
 _FEWEST_ALLOWED = 0.02
-# Anything unseen in n independent draws may yet have a probability of 3 / n: two such errors.
-_UNSEEN = 1.5
 
 
 def standard_error(cells: NDArray) -> Floats:
@@ -98,7 +96,7 @@ def curve_of(run: Run) -> Curve:
 
 
 def _unseen(run: Run) -> float:
-    return _UNSEEN / (run.verdict.effective_draws if run.verdict else run.chains)
+    return UNSEEN / (run.verdict.effective_draws if run.verdict else run.chains)
 
 
 def mixing_of(run: Run, ladder: Run | None = None) -> Mixing:

@@ -12,6 +12,7 @@ from necker.engine.words import Words
 from necker.inference.tempering.batches import Batch
 from necker.inference.tempering.clusters import room_for_clusters
 from necker.inference.tempering.droplets import NO_DROPLETS, find_droplets
+from necker.inference.tempering.rota import Rota
 from necker.inference.tempering.rounds import Log, Replicas
 from necker.inference.tempering.states import States
 from necker.inference.tempering.target import Target
@@ -92,9 +93,17 @@ class Ladders:
         twin = Ladders(self.target, self.betas, penalty, self.states, self.teams, rng, watch)
         if isinstance(self.target.strategy, Sparse):
             twin._model = *twin._model[:-1], self._model[-1]
+            twin.follow(self._model[0])
             if len(self._model[-2].links):
                 twin.take_up_clusters()
         return twin
+
+    def follow(self, rota: Rota | None) -> None:
+        """Make this rota the step from now on; None is the usual one. Call before any clusters."""
+        rota = rota or self.target.own_model([], len(self.betas))[0]
+        self._model = rota, *self._model[1:]
+        self.cost = self.target.cost * rota.sweeps(self.target.network.size)
+        self.cost *= len(self.replicas.words)
 
     def take_up_clusters(self) -> None:
         """Flip a cluster in every step from now on."""
@@ -147,6 +156,13 @@ class Ladders:
             if not self._run(log, -(-missing // ladders) * stride, steps):
                 break
         return draws, min(int(log.tallies[0]), count)
+
+    def trace(self, rows: int) -> tuple[Words, Floats]:
+        """For plain sweeps without constraints: the words and the records after each step."""
+        draws = np.zeros((rows, self.target.network.size), np.uint64)
+        log = self._log(1)._replace(draws=draws, records=np.zeros((3, rows, LANES)))
+        self._run(log, rows, 1)
+        return draws, log.records
 
     def _log(self, stride: int) -> Log:
         return Log(

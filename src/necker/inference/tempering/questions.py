@@ -13,14 +13,16 @@ import numpy as np
 
 from necker.compiling import working_time
 from necker.engine.executors import worker_count, workers_for
-from necker.engine.gpu import on_gpu, repays_trips
+from necker.engine.gpu import on_gpu
 from necker.engine.pacing import Watch
 from necker.engine.vectors import LANES
 from necker.engine.workers import thread_count
 from necker.inference.beliefs import Beliefs, Draws, NotMixedError
+from necker.inference.importance import FEWEST_ACCEPTED, Weighing
 from necker.inference.request import Request
 from necker.inference.tempering.drawing import collect, thinning
 from necker.inference.tempering.estimates import beliefs_of, mixing_of, ratio
+from necker.inference.tempering.focusing import focus, is_worth_focusing
 from necker.inference.tempering.runs import TEAMS, Plain, Run, Setting, Tempered
 from necker.inference.tempering.starts import Wells, scout
 from necker.inference.tempering.target import Target
@@ -30,48 +32,61 @@ from necker.model.variables import Integers
 
 MOST_CHAINS = 65_536
 # The standard errors to aim for: of a probability, of log Z, and of log Z for each variable.
-GOALS = 0.003, 0.02, 1e-5
+GOALS = 0.003, 0.02, 3e-5
 # Given `seconds`, the aim is this much finer, and up to this share of them goes towards it.
 _FINER, _SHARE_OF_SECONDS = 30, 0.85
 # Nominal seconds: the most for precision alone by default; for scouts; the least for a ladder.
 _DEFAULT_EFFORT, _SCOUTING, _LEAST_TEMPERING = 10.0, 0.004, 0.02
+# Importance sampling has this many nominal seconds before any chain starts.
+_FIRST_WEIGHING = 0.2
 # Plain sweeps that have not mixed yet get this share of the work that tempering gets.
 _PLAIN_SHARE = 1 / 8
 # At the least: a team's batches and windows for each unit or pair, and the wirings for each link.
 _BYTES_FOR_A_PROBE, _BYTES_FOR_A_LINK = 64, 50
+_TOO_FEW = "too few sweeps were done to judge"
 
 
 class _Job:
     """One question's clock, progress reports and runs."""
 
-    def __init__(self, request: Request) -> None:
+    def __init__(self, network: Network, request: Request, needs_ladder: bool = False) -> None:
         if (request.chains or 0) > MOST_CHAINS:
             raise ValueError(f"sampling takes at most {MOST_CHAINS:,} chains; got {request.chains}")
-        self.request, self.stage = request, "looking for wells"
+        self.request, self.worth = request, 0.0
         self.teams = TEAMS * ceil((request.chains or 1) / (TEAMS * LANES))
         self.seconds = request.deadline - request.started
         self.watch = Watch(max(request.deadline - working_time(), 1e-9), self._report)
+        self.weighing = None
+        if network.factors and not (on_gpu(request.device) or needs_ladder):
+            self.weighing = Weighing(network, request.temperature, request.rng, self.watch)
 
     def _report(self) -> None:
-        if self.request.progress:
-            self.request.progress(self.stage, 1 - max(self.watch.remaining, 0) / self.seconds)
+        self.request.report(self.worth, 1 - max(self.watch.remaining, 0) / self.seconds)
+
+    def rival(self, accepted: float, work: float = 0.0) -> Weighing | None:
+        """Importance sampling, if it can give so many draws in about the `work` that chains had."""
+        allowed = min(_FIRST_WEIGHING + work, self.seconds / 2)
+        quick = self.weighing and self.weighing.can_give(accepted, allowed)
+        return self.weighing if quick else None
+
+    def advance(self, run: Run) -> None:
+        """One more batch of this run."""
+        run.advance()
+        self.worth = max(self.worth, run.verdict.effective_draws if run.verdict else 0.0)
 
     @contextmanager
     def setting(self, network: Network, pairs: Integers | None, finely: bool) -> Iterator[Setting]:
-        """Start the clock, look for wells, and hold the workers."""
-        request = self.request
-        device = request.device if repays_trips(network) else None
-        threads = 1 if on_gpu(device) else thread_count(request.threads)
+        """Look for wells, and hold the workers."""
+        request, watch = self.request, self.watch
+        threads = 1 if on_gpu(request.device) else thread_count(request.threads)
         width = worker_count(request.executor, threads)
         probes = network.size + (0 if pairs is None else len(pairs))
         needed = _BYTES_FOR_A_PROBE * self.teams * probes + _BYTES_FOR_A_LINK * network.graph.links
         check_memory(needed, f"sampling this network with {self.teams * LANES:,} chains")
-        with self.watch as watch:
-            target = Target(network, request.temperature, pairs, device)
-            wells = scout(target, request.rng, watch, _SCOUTING)
-            self.stage = "mixing"
-            with workers_for(target, request.executor, width, watch) as workers:
-                yield Setting(target, wells, request.rng, watch, workers, finely)
+        target = Target(network, request.temperature, pairs, request.device)
+        wells = scout(target, request.rng, watch, _SCOUTING)
+        with workers_for(target, request.executor, width, watch) as workers:
+            yield Setting(target, wells, request.rng, watch, workers, finely)
 
     def refusal(self, complaint: str, result: Beliefs | Draws | None) -> NotMixedError:
         return NotMixedError(
@@ -83,7 +98,7 @@ class _Job:
 
 def _complaint(run: Run | None) -> str:
     if run is None or run.verdict is None:
-        return "too few sweeps were done to judge"
+        return _TOO_FEW
     trips = run.verdict.figures.get("round trips", 0)
     return run.verdict.complaint or f"only {trips:.0f} replicas crossed the ladder of temperatures"
 
@@ -112,83 +127,107 @@ def _outrun(plain: Plain, ladder: Tempered) -> bool:
     return by_plain * plain.verdict.memory > by_ladder * ladder.verdict.memory
 
 
-def estimate(network: Network, request: Request, pairs: Integers | None) -> Beliefs:
+def estimate(network: Network, request: Request, pairs: Integers | None, curve: bool) -> Beliefs:
     """Marginals, log Z and means by sampling, or `NotMixedError` with them attached."""
-    job = _Job(request)
+    job = _Job(network, request, needs_ladder=curve)
     finer = _FINER if request.seconds else 1
-    unit_goal = GOALS[0] / finer
-    log_z_goal = max(GOALS[1], GOALS[2] * len(network.variables)) / finer
+    goals = GOALS[0] / finer, max(GOALS[1], GOALS[2] * len(network.variables)) / finer
     effort = request.seconds * _SHARE_OF_SECONDS if request.seconds else _DEFAULT_EFFORT
-    watch = job.watch
-    with job.setting(network, pairs, finely=False) as setting:
-        ladder, plain = Tempered(setting, job.teams), None
-        beliefs, trusted = None, False
-        run: Run = ladder
-        while watch.running():
-            run.advance()
-            mixes = _mixes(plain, ladder)
-            ladder.needs_trips = not mixes
-            trusted = _crossed(ladder) or (mixes and ladder.agrees)
-            best: Run = plain if plain and mixes else ladder
-            run = ladder
-            if trusted and ladder.work >= _LEAST_TEMPERING:
-                job.stage, beliefs = "refining", beliefs_of(best, ladder, pairs is not None)
-                errors = [beliefs.errors, *([beliefs.pairs.errors] if beliefs.pairs else [])]
-                worst = np.concatenate(errors).max()
-                rough = worst > unit_goal, beliefs.log_z_error > log_z_goal
-                if rough[0] and (not rough[1] or best.work < ladder.work):
-                    run = best
-                    steps = best.window_steps * ((worst / unit_goal) ** 2 - 1)
-                    if isinstance(best, Plain) and best.is_worth_focusing(steps):
-                        best.focus()
-                spent = ladder.work + (plain.work if plain else 0)
-                if not any(rough) or spent + run.next_work > effort:
-                    break
-            if ladder.verdict and ladder.work >= _LEAST_TEMPERING and not mixes:
-                plain = plain or Plain(setting, job.teams // 2, ladder.penalty, ladder.seen)
-                if plain.work < _PLAIN_SHARE * ladder.work and not _outrun(plain, ladder):
-                    run = plain
+    beliefs, complaint = None, _TOO_FEW
+    with job.watch as watch:
+        # Chains may do far better than a bound that is only just good enough.
+        if not job.rival(5 * FEWEST_ACCEPTED):
+            with job.setting(network, pairs, finely=False) as setting:
+                beliefs, complaint = _temper(job, setting, goals, effort, pairs is not None)
+        if complaint and job.weighing and watch.running():
+            beliefs, trusted = job.weighing.beliefs(pairs, goals, effort)
+            complaint = "" if trusted else "too few proposals were accepted"
     watch.raise_if_interrupted()
+    if complaint or beliefs is None:
+        raise job.refusal(complaint, beliefs)
+    return beliefs
+
+
+def _temper(
+    job: _Job, setting: Setting, goals: tuple[float, float], effort: float, with_pairs: bool
+) -> tuple[Beliefs | None, str]:
+    """An estimate and any complaint about it. With time left, a complaint yields to the rival."""
+    ladder, plain = Tempered(setting, job.teams), None
+    beliefs, trusted = None, False
+    run: Run = ladder
+    while job.watch.running():
+        job.advance(run)
+        mixes = _mixes(plain, ladder)
+        ladder.needs_trips = not mixes
+        trusted = _crossed(ladder) or (mixes and ladder.agrees)
+        best: Run = plain if plain and mixes else ladder
+        run = ladder
+        if trusted and ladder.work >= _LEAST_TEMPERING:
+            beliefs = beliefs_of(best, ladder, with_pairs)
+            worst = max(
+                beliefs.errors.max(), beliefs.pairs.errors.max(initial=0) if beliefs.pairs else 0
+            )
+            rough = worst > goals[0], beliefs.log_z_error > goals[1]
+            if rough[0] and (not rough[1] or best.work < ladder.work):
+                run = best
+                if is_worth_focusing(best, best.window_steps * ((worst / goals[0]) ** 2 - 1)):
+                    focus(best, thinning(best))
+            spent = ladder.work + (plain.work if plain else 0)
+            if not any(rough) or spent + run.next_work > effort:
+                break
+        elif not trusted and job.rival(FEWEST_ACCEPTED, ladder.work):
+            break
+        if ladder.verdict and ladder.work >= _LEAST_TEMPERING and not mixes:
+            plain = plain or Plain(setting, job.teams // 2, ladder.penalty, ladder.seen)
+            if plain.work < _PLAIN_SHARE * ladder.work and not _outrun(plain, ladder):
+                run = plain
     if trusted:
-        return beliefs or beliefs_of(best, ladder, pairs is not None)
-    guess = beliefs_of(best, ladder, pairs is not None) if ladder.window_steps else None
-    raise job.refusal(_complaint(ladder), guess)
+        return beliefs or beliefs_of(best, ladder, with_pairs), ""
+    return beliefs_of(best, ladder, with_pairs) if ladder.window_steps else None, _complaint(ladder)
 
 
 def draw(network: Network, request: Request, n: int) -> Draws:
     """`n` states that are worth about `n`, or `NotMixedError` with fewer or worse ones attached."""
+    none = np.zeros((0, network.size), np.int8), np.zeros(0)
+    draws = Draws(network, "sampling", request.temperature, *none)
     if n == 0:
-        states = np.zeros((0, network.size), np.int8)
-        return Draws(network, "sampling", request.temperature, states, np.zeros(0))
-    job = _Job(request)
-    watch = job.watch
-    with job.setting(network, None, finely=True) as setting:
-        run, mixed = _quickest_run(setting, job.teams, n)
-        job.stage = "drawing"
-        if mixed:
-            states, energies = collect(run, n)
-        else:  # the chains as they stand, which may even break constraints
-            states = network.from_bits(run.seen.bits())
-            energies = network.energy(states)
+        return draws
+    job, complaint = _Job(network, request), _TOO_FEW
+    with job.watch as watch:
+        if not job.rival(n):
+            with job.setting(network, None, finely=True) as setting:
+                draws, complaint = _draw_from_chains(job, setting, n)
+        if complaint and job.weighing and watch.running():
+            draws, complaint = job.weighing.draws(n, job.seconds / 2), ""
     watch.raise_if_interrupted()
-    mixing = mixing_of(run) if run.window_steps else None
-    draws = Draws(network, "sampling", request.temperature, states[:n], energies[:n], mixing)
-    if not mixed:
-        raise job.refusal(_complaint(run), draws)
-    if len(draws) < n:
-        raise job.refusal(f"only {len(draws):,} of {n:,} independent draws were made", draws)
+    if complaint or len(draws) < n:
+        few = f"only {len(draws):,} of {n:,} independent draws were made"
+        raise job.refusal(complaint or few, draws)
     return draws
 
 
-def _quickest_run(setting: Setting, teams: int, n: int) -> tuple[Run, bool]:
+def _draw_from_chains(job: _Job, setting: Setting, n: int) -> tuple[Draws, str]:
+    """Draws, and any complaint about them. With time left, a complaint yields to the rival."""
+    (run, mixed), target = _quickest_run(job, setting, n), setting.target
+    if mixed:
+        states, energies = collect(run, n)
+    else:  # the chains as they stand, which may even break constraints
+        states = target.network.from_bits(run.seen.bits())[:n]
+        energies = target.network.energy(states)
+    mixing = mixing_of(run) if run.window_steps else None
+    draws = Draws(target.network, "sampling", target.temperature, states, energies, mixing)
+    return draws, "" if mixed else _complaint(run)
+
+
+def _quickest_run(job: _Job, setting: Setting, n: int) -> tuple[Run, bool]:
     """The run to draw from, and whether it has mixed."""
-    target, watch = setting.target, setting.watch
+    target, watch, teams = setting.target, setting.watch, job.teams
     ladder: Tempered | None = None
     # Where a short spell of tempering comes to many round trips, it is the best scout of all.
     if target.hard or target.cost * teams * 8 * LANES < _LEAST_TEMPERING:
         ladder = Tempered(setting, teams)
         while watch.running() and (ladder.work < _LEAST_TEMPERING or not ladder.verdict):
-            ladder.advance()
+            job.advance(ladder)
     start = (ladder.penalty, ladder.seen) if ladder else (0.0, None)
     plain = Plain(setting, teams // 4, *start)
     while watch.running():
@@ -198,17 +237,19 @@ def _quickest_run(setting: Setting, teams: int, n: int) -> tuple[Run, bool]:
                 return plain, True
         elif _mixes(plain, ladder):
             return plain, True
+        elif job.rival(n, plain.work + (ladder.work if ladder else 0)):
+            return plain, False
         elif ladder and _crossed(ladder):
             # A block of plain sweeps gives 64 draws, which is worth waiting for if many are wanted.
             by_ladder = n / ladder.chains * thinning(ladder) * ladder.cost
             if plain.work >= by_ladder / 4 or _outrun(plain, ladder):
                 return ladder, True
-            plain.advance()
+            job.advance(plain)
         elif plain.steps < 8 * LANES or plain.work < (ladder.work if ladder else 0) / 2:
-            plain.advance()
+            job.advance(plain)
         else:
             ladder = ladder or Tempered(setting, teams)
-            ladder.advance()
+            job.advance(ladder)
     return (ladder, _crossed(ladder)) if ladder and ladder.verdict else (plain, False)
 
 

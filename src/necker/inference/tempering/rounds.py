@@ -188,22 +188,24 @@ def sparse_rounds(
 ) -> None:
     """Rounds `begin` to `end`. `steps` holds a 1 for each step of a round.
 
-    A step is any droplets and cluster, `bold` Metropolis sweeps, and one by the logistic rule.
-    Metropolis sweeps move up to three times as far, but alone they need not reach every state.
+    A step is any cluster flip, and the turns of the rota. Metropolis's rule moves up to three times
+    as far as the logistic one, but alone need not reach every state, so it has three turns in four.
     """
-    wirings, error, half, bold, clusters, droplets = model
+    wirings, error, half, rota, clusters, droplets = model
+    turns, choice = len(rota.ends), replicas.choice_seed
     for turn in range(begin, end):
         for block in range(len(replicas.words)):
             words, heats = replicas.words[block], replicas.heats[block * LANES :]
             seeds, free = replicas.seeds[block], replicas.free
             for _ in range(len(steps)):
-                flip_droplets(droplets, words, seeds, heats, replicas.choice_seed)
                 if len(clusters.links):
-                    choice = replicas.choice_seed
                     flip_cluster(wirings[1], half, clusters, words, seeds, heats, choice)
-                for sweep in range(bold + 1):
-                    rule = sweep < bold
-                    sample_sweeps(wirings, error, words, free, seeds, steps[:1], heats, rule)
+                for t in range(turns):
+                    knots = rota.knots[rota.begins[t, 1] : rota.ends[t, 1]]
+                    flip_droplets(droplets, knots, words, seeds, heats, choice)
+                    places = rota.places[rota.begins[t, 0] : rota.ends[t, 0]]
+                    rule = steps[:1], heats, (turns - 1 - t) % 4 > 0
+                    sample_sweeps(wirings, error, places, words, free, seeds, *rule)
             if _needs_energies(replicas, log, turn):
                 store(replicas.energies, block * LANES, link_energies(half, words))
         finish_round(replicas, probes, log, turn)

@@ -24,7 +24,7 @@ _FEWEST_ROWS, _MOST_ROWS = 128, 8192
 # Nominal seconds: recording a round takes a tenth of the first, starting threads of the second.
 _BETWEEN_RECORDS, _WORTH_A_THREAD = 4e-5, 2e-3
 # Droplets are worth their cost once chains remember this many steps, and batches are this long.
-_SLOW_MEMORY, _LEARNING_LENGTH = 15, 64
+SLOW_MEMORY, _LEARNING_LENGTH = 15, 64
 _SLOW_PLAIN_MEMORY = 5
 # The lanes of all teams' ladders may take this many bytes.
 _MOST_BYTES = 2**30
@@ -57,7 +57,9 @@ class Run:
     window: Batch
     verdict: Verdict | None = None
     penalty = 0.0
-    _flipping = _clustering = False
+    # The steps between draws after `focus`, which is 0 if it found no better step.
+    apart: int | None = None
+    _flipping = clustering = False
 
     def __init__(self, setting: Setting, length: int) -> None:
         self.setting, self.length = setting, length
@@ -96,7 +98,7 @@ class Run:
             for x in starts
         ]
         self.batches = []
-        if self._clustering:
+        if self.clustering:
             for part in self.parts:
                 part.take_up_clusters()
 
@@ -126,16 +128,16 @@ class Run:
 
     @property
     def _wants_clusters(self) -> bool:
-        if self._clustering or self.verdict is None or self.agrees:
+        if self.clustering or self.verdict is None or self.agrees:
             return False
         # A ladder's memory is partly that of its swaps.
-        slow = _SLOW_MEMORY if len(self.betas) > 1 else _SLOW_PLAIN_MEMORY
+        slow = SLOW_MEMORY if len(self.betas) > 1 else _SLOW_PLAIN_MEMORY
         return self.verdict.memory > slow and self.setting.target.suits_clusters
 
     def advance(self) -> None:
         """Run one more batch, unless the watch stops."""
         if self._wants_clusters:
-            self._clustering = True
+            self.clustering = True
             self._form([part.states for part in self.parts], self.parts[0].teams)
         if len(self.batches) == _MOST_BATCHES:
             pairs = zip(self.batches[::2], self.batches[1::2], strict=True)
@@ -189,7 +191,7 @@ class Tempered(Run):
             self._tune(eagerly=True)
         elif len(self.batches) == _MOST_BATCHES and not self._settled:
             self._tune(eagerly=False)
-        slow = self.verdict is not None and self.verdict.memory > _SLOW_MEMORY
+        slow = self.verdict is not None and self.verdict.memory > SLOW_MEMORY
         if slow and self.length >= _LEARNING_LENGTH and not self.setting.target.suits_clusters:
             self._flipping = isinstance(self.setting.target.strategy, Sparse)
         if self._flipping and not self.needs_trips:

@@ -1,0 +1,200 @@
+"""Tighten the bound until proposals are accepted often enough, and answer questions with them.
+
+A proposal's weight, over the bound, lies between 0 and 1. It is the chance of being accepted as an
+exact draw, and the sum of the weights says how many such draws an estimate is worth at the least.
+"""
+
+from collections.abc import Iterator
+from math import inf
+
+import numpy as np
+
+from necker.engine.pacing import Watch
+from necker.inference.beliefs import UNSEEN, Beliefs, Curve, Draws, Mixing, Pairs
+from necker.inference.elimination import COLD, memory_limit
+from necker.inference.importance.minibuckets import Bound
+from necker.inference.importance.orders import orders_for
+from necker.inference.importance.proposal import BATCH, Proposal
+from necker.inference.tables import tabulate
+from necker.model.conditioning import impossible
+from necker.model.graph import Floats
+from necker.model.network import Bits, Network
+from necker.model.variables import Integers
+
+FEWEST_ACCEPTED = 400
+# The largest part of a bucket starts at this many entries, and grows by this factor.
+_FIRST_ENTRIES, _GROWTH, _MOST_ENTRIES = 2**7, 8, 2**22
+# Nominal seconds: to handle a table; for an entry of a bound; for a table in one proposal.
+_FOR_A_TABLE, _FOR_AN_ENTRY, _FOR_A_LOOK_UP = 4e-5, 3e-8, 8e-9
+_BYTES_FOR_AN_ENTRY = 16
+_PILOT_BATCHES = 2
+# At the first rate of acceptance, an order is worth keeping alone; the second needs no better.
+_PROMISING_RATE, _GOOD_RATE = 1e-4, 0.3
+_MOST_VARIABLES = 100_000
+
+
+class Weighing:
+    """Importance sampling of one network. `work` counts the nominal seconds spent on bounds."""
+
+    def __init__(
+        self, network: Network, temperature: float, rng: np.random.Generator, watch: Watch
+    ) -> None:
+        self.network, self.temperature, self.rng, self.watch = network, temperature, rng, watch
+        count = len(network.variables)
+        self._setting_up = _FOR_A_TABLE * (2 * count + len(network.factors) + network.graph.links)
+        self._trial_cost = self._setting_up / _FOR_A_TABLE * _FOR_A_LOOK_UP
+        self._next_work = self._setting_up if count <= _MOST_VARIABLES else inf
+        self.work = self._rate = 0.0
+        self._bounds = self._ever_tighter()
+
+    def can_give(self, accepted: float, seconds: float) -> bool:
+        """Whether so many draws are in reach, after up to `seconds` of work on bounds in all."""
+        while not self._is_quick(accepted, seconds) and self.work + self._next_work <= seconds:
+            self._tighten()
+        return self._is_quick(accepted, seconds) and self.watch.running()
+
+    def _is_quick(self, accepted: float, seconds: float) -> bool:
+        return self._rate > _GOOD_RATE or accepted * self._trial_cost < seconds * self._rate
+
+    def _prepare(self, accepted: float, seconds: float) -> None:
+        """Tighten the bound for as long as that costs less than it is likely to save."""
+        while self._rate < _GOOD_RATE and self.work + self._next_work < seconds:
+            if self._is_quick(accepted, 3 * self._next_work):
+                break
+            self._tighten()
+
+    def _tighten(self) -> None:
+        self.work += self._next_work
+        bound, self._next_work = next(self._bounds, None), inf
+        if bound is None or not self.watch.running():
+            return
+        if bound.log_z == -inf:
+            raise impossible(self.network.evidence)
+        self._proposal, self._ceiling = Proposal.of(bound), bound.log_z
+        weights = sum(self._propose()[2].sum() for _ in range(_PILOT_BATCHES))
+        self._rate = weights / (_PILOT_BATCHES * BATCH)
+        entries = _GROWTH * len(self._proposal.chances)
+        split = len(self._proposal.chance_starts) > len(self._proposal.part_starts)
+        if split and entries * _BYTES_FOR_AN_ENTRY < memory_limit():
+            self._next_work = self._setting_up + entries * _FOR_AN_ENTRY
+
+    def _ever_tighter(self) -> Iterator[Bound]:
+        self._tables = tabulate(self.network)
+        if self._tables.spread > COLD * self.temperature:
+            return
+        sizes, running = self.network.variables.sizes, self.watch.running
+        core = Bound.of(self._tables.factors, sizes.tolist(), self.temperature)
+        core.peel(running)
+        orders, entries = orders_for(core), _FIRST_ENTRIES
+        while entries <= _MOST_ENTRIES:
+            bounds = [core.copy() for _ in orders]
+            for bound, order in zip(bounds, orders, strict=True):
+                bound.finish(*order, entries, running)
+            best = min(range(len(bounds)), key=lambda k: bounds[k].log_z)
+            yield bounds[best]
+            if self._rate > _PROMISING_RATE or not orders[best][1]:
+                orders = [orders[best]]
+            entries *= _GROWTH
+
+    def _propose(self) -> tuple[Integers, Floats, Floats]:
+        """The values, energies and weights of a batch of states, less those of weight zero."""
+        values, log_chances = self._proposal.draw(self.rng)
+        energies = self._tables.factors.total(self.network.variables.sizes, values)
+        weights = np.exp(-energies / self.temperature - log_chances - self._ceiling)
+        kept = weights > 0
+        return values[kept], energies[kept] + self._tables.constant, weights[kept]
+
+    def _mixing(self, accepted: float, trials: int) -> Mixing:
+        return Mixing({"effective draws": float(round(accepted)), "proposals": float(trials)})
+
+    def draws(self, n: int, seconds: float) -> Draws:
+        """`n` exact and independent draws, by rejection; fewer if the watch stops."""
+        self._prepare(n, seconds)
+        network, made, trials = self.network, 0, 0
+        states, energies = np.empty((n, network.size), np.int8), np.empty(n)
+        while made < n and self.watch.running():
+            values, found, weights = self._propose()
+            kept = np.flatnonzero(self.rng.random(len(weights)) < weights)[: n - made]
+            rows = slice(made, made + len(kept))
+            states[rows] = network.from_bits(network.variables.to_bits(values[kept]))
+            energies[rows], made, trials = found[kept], rows.stop, trials + BATCH
+        mixing = self._mixing(made, trials)
+        return Draws(network, "sampling", self.temperature, states[:made], energies[:made], mixing)
+
+    def beliefs(
+        self, pairs: Integers | None, goals: tuple[float, float], seconds: float
+    ) -> tuple[Beliefs | None, bool]:
+        """An estimate, and whether it can be trusted.
+
+        It ends once the errors of probabilities and of log Z meet `goals`, or after `seconds`.
+        """
+        self._prepare(0.1 / goals[0] ** 2, self.work + seconds / 2)
+        ends = np.zeros((0, 2), np.int64) if pairs is None else pairs
+        tally = _Tally(self.network.size + len(ends))
+        while self.watch.running():
+            values, energies, weights = self._propose()
+            bits = self.network.variables.to_bits(values)
+            events = np.hstack([bits, bits[:, ends[:, 0]] & bits[:, ends[:, 1]]])
+            tally.add(
+                weights, events, np.stack([energies - self._tables.constant, bits.mean(1)], 1)
+            )
+            if tally.accepted >= FEWEST_ACCEPTED:
+                precise = tally.means()[1][:-2].max() <= goals[0] and tally.doubt <= goals[1]
+                if precise or tally.trials * self._trial_cost > seconds:
+                    break
+        if not tally.accepted:
+            return None, False
+        return self._beliefs(tally, pairs), tally.accepted >= FEWEST_ACCEPTED / 4
+
+    def _beliefs(self, tally: "_Tally", pairs: Integers | None) -> Beliefs:
+        network, temperature, constant = self.network, self.temperature, self._tables.constant
+        (means, errors), size = tally.means(), network.size
+        shares, span = np.clip(means[:-2], 0, 1), 2 if network.vartype == "spin" else 1
+        log_z = self._ceiling - constant / temperature + np.log(tally.accepted / tally.trials)
+        energy, magnetisation = means[-2] + constant, span * means[-1] + 1 - span
+        figures = log_z, tally.doubt, energy, errors[-2], magnetisation, span * errors[-1]
+        return Beliefs(
+            network,
+            "sampling",
+            temperature,
+            shares[:size],
+            errors[:size],
+            log_z=float(log_z),
+            log_z_error=tally.doubt,
+            energy=float(energy),
+            energy_error=float(errors[-2]),
+            magnetisation=float(magnetisation),
+            magnetisation_error=float(span * errors[-1]),
+            pairs=None if pairs is None else Pairs(pairs, shares[size:], errors[size:-2]),
+            curve=Curve(*np.array([temperature, *figures])[:, None]),
+            mixing=self._mixing(tally.accepted, tally.trials),
+        )
+
+
+class _Tally:
+    """Weighted sums of events, which are 0 or 1, then of the energy and the share of units on."""
+
+    def __init__(self, events: int) -> None:
+        self.trials, self.accepted, self._squares = 0, 0.0, 0.0
+        # Weight times value; squared weight times value; and the same times the value again.
+        self._sums = np.zeros((3, events + 2))
+
+    def add(self, weights: Floats, events: Bits, values: Floats) -> None:
+        powers = np.stack([weights, weights**2])
+        self.trials += BATCH
+        self.accepted += weights.sum()
+        self._squares += powers[1].sum()
+        self._sums[:, :-2] += (powers @ events)[[0, 1, 1]]
+        self._sums[:, -2:] += [*powers @ values, powers[1] @ values**2]
+
+    @property
+    def doubt(self) -> float:
+        """The relative error of the mean weight, and so the error of log Z."""
+        variance = max(self._squares / self.accepted**2 - 1 / self.trials, 0)
+        return float(np.hypot(np.sqrt(variance), UNSEEN / self.accepted))
+
+    def means(self) -> tuple[Floats, Floats]:
+        """The weighted means, and their standard errors."""
+        means = self._sums[0] / self.accepted
+        spread = self._sums[2] - 2 * means * self._sums[1] + means**2 * self._squares
+        return means, np.sqrt(np.maximum(spread, 0) + UNSEEN**2) / self.accepted
