@@ -6,7 +6,7 @@ import threading
 import time
 from _thread import interrupt_main, start_new_thread
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from types import FrameType
 from typing import Any
 
@@ -17,13 +17,12 @@ _PENDING = threading.Lock()
 @contextmanager
 def handling(numbers: Iterable[int], handler: Handler) -> Iterator[None]:
     """Give these signals to `handler` during the block. Only the main thread ever sees one."""
-    if threading.current_thread() is not threading.main_thread():
-        numbers = ()
-    # None stands for a handler that C code set, which could not be put back.
-    before = {n: old for n in numbers if (old := signal.getsignal(n)) is not None}
+    before = {}
     try:
-        for number in before:
-            signal.signal(number, handler)
+        with suppress(ValueError):  # raised in any other thread
+            # None stands for a handler that C code set, which could not be put back.
+            for number in (n for n in numbers if signal.getsignal(n) is not None):
+                before[number] = signal.signal(number, handler)
         yield
     finally:
         for number, old in before.items():

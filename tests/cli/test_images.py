@@ -7,7 +7,9 @@ from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
+from scipy.stats import binomtest
 
+import necker
 from necker.cli.commands import app
 from necker.examples.drawings import write_drawings
 
@@ -146,3 +148,11 @@ def test_names_stay_text_in_errors_and_short_formulas_in_csv():
 
 def test_answers_are_not_written_under_the_name_of_another_format():
     assert "end in .csv" in run("classify", "model", "test", "-o", "a.xlsx", code=2).stderr
+
+
+def test_the_library_writes_the_page_too_with_an_exact_interval():
+    model = necker.load("model")
+    model.write_page("own.html", data="test")
+    right = round(model.held_out_accuracy_ * model.n_held_out_)
+    low, high = binomtest(right, model.n_held_out_).proportion_ci()
+    assert f"{low:.1%} to {high:.1%}" in Path("own.html").read_text()

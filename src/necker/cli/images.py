@@ -45,25 +45,3 @@ def score_files(model: "PyramidClassifier", listing: "Listing") -> Any:
             parts.append(model.class_scores(listing.paths[first : first + IMAGES_AT_ONCE]))
             show("classifying", (first + IMAGES_AT_ONCE) / len(listing.paths))
     return np.concatenate(parts)
-
-
-def size_of(model: "PyramidClassifier") -> str:
-    """A line on a model's transforms."""
-    pyramid = model.pyramid_
-    (height, width, channels), layers = pyramid.shape, " + ".join(map(str, pyramid.counts))
-    kind = "colour" if channels > 1 else "grey"
-    return f"{sum(pyramid.counts):,} transforms ({layers}) on {width}x{height} {kind} pixels"
-
-
-def accuracy_of(model: "PyramidClassifier") -> str:
-    """A line on a model's held-out accuracy, with its 95% interval."""
-    from scipy.stats import binomtest
-
-    count = model.n_held_out_
-    if not count:
-        return "accuracy unknown, as no class has a second image to hold out"
-    low, high = binomtest(round(model.held_out_accuracy_ * count), count).proportion_ci()
-    return (
-        f"{model.held_out_accuracy_:.1%} right on {count:,} held-out images "
-        f"(95% interval: {low:.1%} to {high:.1%})"
-    )

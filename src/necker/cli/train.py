@@ -51,6 +51,7 @@ def train(
 
     FOLDER has a subfolder of images for each class. Ctrl-C keeps the model as far as it has got.
     """
+    from necker.estimators.pyramid_page import accuracy_of, size_of
     from necker.examples.drawings import write_drawings
     from necker.files.folders import read_folder
 
@@ -77,8 +78,8 @@ def train(
         raise KeyboardInterrupt
     print_rows(
         [
-            ("grew", f"{images.size_of(model)}, in {model.history_[-1].seconds:.1f} s"),
-            ("checked", images.accuracy_of(model)),
+            ("grew", f"{size_of(model)}, in {model.history_[-1].seconds:.1f} s"),
+            ("checked", accuracy_of(model)),
         ]
     )
     output = output if finished else outputs.sparing(output)

@@ -187,6 +187,19 @@ class PyramidClassifier(
         score = float(scores[0, column])
         return Reasons(names[column], score, chance, bias, votes, by_transform, self.transforms())
 
+    def write_page(
+        self, path: PathLike, image: Any = None, data: Any = None, label: Any = None
+    ) -> None:
+        """Write the HTML page of `necker explain` to `path`: the growth curve and the transforms.
+
+        The file `image` adds its votes for `label`, by default the likeliest class. `data`, a
+        folder of class folders, adds a confusion matrix and small copies of the worst mistakes.
+        """
+        from necker.estimators.pyramid_page import write_page
+
+        self._fitted()
+        write_page(self, path, image, data, label)
+
     @property
     def pyramid_(self) -> Pyramid:
         """The grown layers."""

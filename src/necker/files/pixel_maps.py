@@ -10,6 +10,7 @@ from necker.atomic import replacing_stream
 
 LOSSLESS = (".png", ".tif", ".tiff", ".npy")
 PICTURES = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".webp")
+_FORMATS = {".jpg": "JPEG", ".tif": "TIFF"}
 
 
 def check_suffix(path: Path | None, allowed: tuple[str, ...] = LOSSLESS) -> None:
@@ -29,4 +30,4 @@ def write_map(path: Path, values: NDArray, png_scale: float = 65535) -> None:
         if suffix == ".npy":
             np.save(stream, values)
         else:
-            Image.fromarray(values).save(stream, Image.registered_extensions()[suffix])
+            Image.fromarray(values).save(stream, _FORMATS.get(suffix, suffix[1:]))
