@@ -3,7 +3,7 @@ import pytest
 from drawn_scenes import blobs, calibration_error
 
 from necker.vision import denoise
-from necker.vision.images import blur
+from necker.vision.filters import blur
 
 
 @pytest.mark.parametrize("rate", [0.03, 0.2])
@@ -99,3 +99,22 @@ def test_the_ink_of_a_nearly_blank_page_is_kept_and_its_specks_are_not(kind, whi
     found = denoise(kind(white * page), rng=0)
     assert (found.image[100:104, 50:60] < white / 2).mean() > 0.8
     assert (found.image < white / 2).sum() < 45
+
+
+@pytest.mark.parametrize("levels", [None, 3])
+@pytest.mark.parametrize("hole", [0, 6], ids=["logo", "stamp"])
+@pytest.mark.parametrize("tone", [(140,), (200, 40, 40)])
+def test_a_third_tone_of_a_few_pixels_is_kept(tone, hole, levels):
+    y, x = np.mgrid[:400, :400]
+    page = np.where((y < 300) & (y % 30 < 8) & (x % 50 < 30), 30, 230)[..., None].repeat(
+        len(tone), 2
+    )
+    noise = np.random.default_rng(0).normal(0, 10, page.shape)
+    assert len(denoise(page + noise, rng=0).levels) == 2  # control
+    radius = np.hypot(y - 350, x - 340)
+    mark = (radius >= hole) & (radius < max(hole + 2, 5))
+    page[mark] = tone
+    found = denoise(page + noise, levels, rng=0)
+    right = abs(np.atleast_3d(found.image) - page).max(2) < 25
+    assert mark.mean() < 0.001 and "3 tones" in repr(found)
+    assert right[mark].mean() > 0.9 and right.mean() > 0.999

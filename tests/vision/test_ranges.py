@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+import necker
 from necker.vision import denoise, segment, stereo
 
 TRUTH = np.tile(np.arange(63) // 21, (41, 1))
@@ -32,3 +33,14 @@ def test_a_segmenter_keeps_its_scale_where_the_brightest_class_is_absent(kind):
     image = bands([100, 400, 700], kind)
     segmenter = segment(image, STROKES, rng=0).segmenter
     assert (segmenter.segment(image[:, :42], rng=0).labels == TRUTH[:, :42] + 1).mean() > 0.95
+
+
+@pytest.mark.parametrize("kind", [np.uint8, np.float32])
+def test_a_nearly_black_image_is_not_taken_for_one_from_0_to_1(kind, tmp_path):
+    image = bands([10, 120, 230], float).clip(0, 255).astype(kind)
+    segment(image, STROKES, rng=0).segmenter.save(tmp_path / "model")
+    segmenter, dark = necker.load(tmp_path / "model"), np.float32(TRUTH)
+    assert (segmenter.segment(dark, rng=0).labels == 1).all()
+    for doubtful in (dark.clip(max=1), dark * 0.7)[: 1 + (kind is np.float32)]:
+        with pytest.raises(ValueError, match="either nearly black or on a scale of 0 to 1"):
+            segmenter.segment(doubtful)

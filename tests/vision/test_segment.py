@@ -11,7 +11,7 @@ import necker
 from necker.engine.regions import Links
 from necker.pyramid import maps
 from necker.pyramid.detectors import edge_detectors
-from necker.vision import canvas, images, nearness, segment
+from necker.vision import canvas, filters, nearness, segment
 
 
 @pytest.mark.parametrize("scene, most", [(coloured, 0.015), (woven, 0.025)])
@@ -53,6 +53,21 @@ def test_things_of_one_colour_are_told_apart_by_where_the_strokes_are():
     assert (labels[:13] == 2).all()
 
 
+def test_what_resembles_no_stroke_earns_little_confidence():
+    image, strokes = np.zeros((90, 120, 3)), np.zeros((90, 120), int)
+    image[:, :60], image[:, 60:] = (190, 60, 50), (50, 70, 190)
+    image += np.random.default_rng(0).normal(0, 8, image.shape)
+    strokes[10, 10:50], strokes[10, 70:110] = 1, 2
+    spotted = image.copy()
+    spotted[45:85, 30:80] = 40, 220, 60
+    for found in (
+        segment(spotted, strokes, rng=0),
+        segment(image, strokes, rng=0).segmenter.segment(spotted, rng=0),
+    ):
+        assert found.confidence[52:78, 37:73].mean() < 0.6
+        assert found.confidence[:30, :40].mean() > 0.95 and "120x90 pixels" in repr(found)
+
+
 @pytest.mark.parametrize("shape", [(1, 2), (3, 50), (40, 40)])
 def test_tiny_and_flat_images_keep_their_strokes(shape):
     strokes = np.zeros(shape, int)
@@ -76,20 +91,18 @@ def test_the_maps_match_their_twins():
             (detected[parent, 2 + down :, 2 + across :][:22, :31] - float(bar)) * (1 - 2 * negated)
             for parent, down, across, bar, negated in transform
         ]
-        assert means == pytest.approx(images.shrink(np.minimum(*passed).clip(min=0), 4))
+        assert means == pytest.approx(filters.shrink(np.minimum(*passed).clip(min=0), 4))
 
 
 def test_four_passes_come_close_to_shortest_paths():
     strokes = np.zeros((9, 12), int)
     strokes[1, 1], strokes[6, 9] = 1, 2
-    contrasts = images.contrasts(coloured()[0][:9, :12], 4)
-    lengths = [np.sqrt(part + 0.01 * (1 + (k > 1))) for k, part in enumerate(contrasts)]
+    contrasts = filters.contrasts(coloured()[0][:9, :12], 4)
+    lengths = [part + 0.01 * (1 + (k > 1)) for k, part in enumerate(contrasts)]
     links = Links.of_grid(strokes.shape, lengths)
     paths = dijkstra(coo_array((links.weights, links[:2]), (108, 108)), False, [13, 81])
-    expected = (paths - paths.min(0)) / paths.mean(0)
-    assert nearness.remoteness(strokes, 2, contrasts).reshape(2, -1) == pytest.approx(
-        expected, abs=0.1
-    )
+    found = nearness.distances_from(strokes, 2, contrasts).reshape(2, -1)
+    assert found == pytest.approx(paths, rel=0.2)
 
 
 def test_a_model_whose_links_lead_outside_is_refused(tmp_path):

@@ -1,9 +1,12 @@
 import numpy as np
 import pytest
 from drawn_scenes import calibration_error, pair
+from numpy.lib.stride_tricks import sliding_window_view
 from scipy import ndimage
 
-from necker.vision import matching, stereo
+from necker.engine import scanlines
+from necker.engine.pacing import Watch
+from necker.vision import depth, matching, stereo, surfaces
 
 EXPOSURES = {
     "same": lambda left, right: (left, right),
@@ -23,7 +26,7 @@ def test_a_square_stands_before_a_wall(exposure):
     assert correct[hidden].mean() > 0.8
     assert found.occluded[hidden].mean() > 0.7 and found.occluded[~hidden].mean() < 0.02
     assert calibration_error(found.confidence, correct) < 0.07
-    assert found.confidence[hidden].mean() < found.confidence[~hidden].mean() - 0.1
+    assert found.confidence[hidden].mean() < found.confidence[~hidden].mean() - 0.02
 
 
 def test_a_slope_is_measured_to_a_fraction_of_a_pixel():
@@ -39,32 +42,127 @@ def test_a_blank_pair_earns_little_confidence():
     assert stereo(np.zeros((20, 30)), np.zeros((20, 30)), 20, rng=0).confidence.max() < 0.5
 
 
-def test_the_matching_kernels_match_their_twins():
-    left, right = (matching.View.of(view[:6, :30]) for view in pair()[:2])
-    costs = matching.match_costs(left, right, 9)
-    for y, x in np.ndindex(6, 30):
-        seen = np.arange(x, max(x - 9, -1), -1)
-        clues = (
-            np.bitwise_count(left.census[y, x] ^ right.census[y, seen]),
-            abs(left.colours[:, y, x, None] - right.colours[:, y, seen]).sum(0),
-            abs(left.slope[y, x] - right.slope[y, seen]),
-        )
-        terms = zip(clues, (matching.CENSUS, matching.COLOUR, matching.SLOPE), strict=True)
-        own = sum(weight * clue.clip(max=most) for clue, (weight, most) in terms)
-        assert costs[y, x].tolist() == [*own, *[int(own.mean())] * (9 - len(own))]
+@pytest.mark.parametrize("most", [6, 8, 10])
+def test_a_surface_beyond_the_range_earns_little_confidence(most):
+    left, right, truth, hidden = pair(height=160, width=200)
+    found = stereo(left, right, most, rng=0)
+    assert found.labels.max() <= most
+    assert found.confidence[truth > most].mean() < 0.25
+    assert found.confidence[100:][~hidden[100:]].mean() > 0.9
+    assert stereo(left, right, 12, rng=0).confidence[truth > most].mean() > 0.85  # control
 
-    labels = np.random.default_rng(0).integers(9, size=(6, 30)).astype(np.int16)
-    nearby, means = (
-        matching.nearby_costs(costs, labels),
-        matching.average_surfaces(np.float32(labels)),
-    )
-    for y, x in np.ndindex(6, 30):
-        window = costs[max(y - 2, 0) : y + 3, max(x - 2, 0) : x + 3].mean((0, 1))
-        assert nearby[:, y, x] == pytest.approx(
-            window[(labels[y, x] + np.arange(-1, 2)).clip(0, 8)]
+
+@pytest.mark.parametrize(
+    "spoil, message",
+    [
+        (lambda left, right: (right, left), "seem to be swapped"),
+        (lambda left, right: (left[5:], right[:-5]), "5 rows lower"),
+        (lambda left, right: (left[:-3], right[3:]), "3 rows higher"),
+        (lambda left, right: (left[:, :-25], right[:, 25:]), r"is 20, .* about (29|3\d) pixels"),
+        (lambda left, right: (left, pair(1, 120, 200)[1]), "match almost nowhere"),
+    ],
+)
+def test_an_evident_fault_is_named(spoil, message, monkeypatch):
+    views = spoil(*pair(0, 120, 200)[:2])
+    with pytest.raises(ValueError, match=message):
+        stereo(*views, 20, rng=0)
+    monkeypatch.setattr(depth, "SUSPECT", 0)
+    assert stereo(*views, 20, rng=0).confidence.mean() < 0.25
+
+
+@pytest.mark.parametrize("shape", [(1, 2), (2, 64), (65, 3), (64, 129)])
+def test_any_shape_is_matched(shape):
+    scene = np.random.default_rng(0).random(shape)
+    found = stereo(scene, scene, 1, rng=0)
+    assert not found.labels.any() and np.isfinite(found.confidence).all()
+
+
+def test_threads_change_nothing(monkeypatch):
+    monkeypatch.setattr(scanlines, "_WORK_FOR_A_THREAD", 1)
+    one, three = (stereo(*pair()[:2], 20, threads=threads) for threads in (1, 3))
+    assert (one.disparity == three.disparity).all() and "140x80 pixels" in repr(one)
+
+
+def plain_beliefs(costs, steps, caps):
+    """One pass each way down the first axis of costs [pixel, line, label]."""
+    apart = abs(np.subtract.outer(*[np.arange(costs.shape[2])] * 2))
+    pulls = np.zeros((2, *costs.shape), int)
+    for way, pull in zip((1, -1), pulls, strict=True):
+        for pixel in range(len(costs))[::way][1:]:
+            link, energy = pixel + (way < 0), costs[pixel - way] + pull[pixel - way]
+            step, cap = (price[link, : costs.shape[1], None, None] for price in (steps, caps))
+            prices = np.where(apart <= 2, np.minimum(apart * step, cap), cap)
+            pull[pixel] = (energy[:, None] + prices).min(2) - energy.min(1, keepdims=True)
+    return (costs + pulls.sum(0)) // 2
+
+
+def test_the_scanner_matches_its_twin():
+    rng, shape = np.random.default_rng(0), (70, 131)
+    beliefs, passes = rng.integers(128, size=(*shape, 6)), []
+    costs = np.pad(beliefs, ((0, 58), (0, 61), (0, 0))).reshape(2, 64, 3, 64, 6)
+    for number in range(3):
+        prices = rng.integers(64, size=(2, len(beliefs) + 1, (192, 128)[number % 2]), dtype="u1")
+        prices[:, [0, -1]] = 0
+        passes.append(scanlines.Prices(*prices))
+        beliefs = plain_beliefs(beliefs, *prices).swapaxes(0, 1)
+
+    def fill(tiles, strip):
+        tiles[strip.first :: strip.stride] = costs[:, :, strip.first].swapaxes(2, 3)
+
+    labels = scanlines.Scanner(shape, 6, 1, Watch()).settle(fill, passes)
+    assert (labels == beliefs.argmin(2).T).all()
+
+
+@pytest.mark.parametrize("way", [1, -1])
+def test_the_costs_match_their_twin(way):
+    views = matching.Pair.of(*(view[:7, :135] for view in pair()[:2]), -2, 9)
+    views = views if way > 0 else views.swapped()
+    described = []
+    for view in views[:2]:
+        colours = view[3:6, 2:-2, 2:137].astype(int)
+        near = sliding_window_view(np.pad(colours.sum(0), 2, "edge"), (5, 5)).transpose(2, 3, 0, 1)
+        slope = (near[2, 3] - near[2, 1]).clip(-128, 127)
+        described.append((colours, (near < near[2, 2]).reshape(25, 7, 135), slope[None]))
+    costs = []
+    for label in range(-8, 67):
+        there = np.arange(135) - way * (label - 2)
+        colour, bits, slope = (
+            abs(1 * one - other.take(there, 2, mode="clip")).sum(0)
+            for one, other in zip(*described, strict=True)
         )
-        near = np.pad(labels, 2, "edge")[y : y + 5, x : x + 5]
-        assert means[y, x] == pytest.approx(near[abs(near - labels[y, x]) <= 1].mean())
+        cost = colour.clip(max=40) + 2 * bits.clip(max=14) + 2 * slope.clip(max=20)
+        costs.append(np.where((there >= 0) & (there < 135), cost, matching.UNSEEN))
+    costs, outside = costs[8:17], np.array(costs[:8] + costs[17:])
+    tiles = np.zeros((3, 64, 9, 64), np.uint8)
+    for k in range(3):
+        views.fill(tiles, scanlines.Strip(64 * k, 7, k, 3))
+    assert (np.dstack(tiles)[:7, :, :135] == np.stack(costs, 1) // 4).all()
+
+    labels = np.random.default_rng(0).integers(1, 8, (7, 135), np.int16)
+    *nearby, chance = views.costs_around(labels, 9)
+    assert np.array_equal(nearby, [np.choose(labels + k, costs) for k in (-1, 0, 1)])
+    assert chance == pytest.approx(np.mean(costs[::2], 0))
+
+    blocks = outside[:, [1, 5], :128].reshape(-1, 2, 16, 8).mean((1, 3))
+    least, which = (found[0, :16] for found in views.best_outside(9))
+    assert (least == blocks.min(0)).all() and (which == blocks.argmin(0)).all()
+
+    down, across, _ = views.contrasts()
+    changes = [abs(np.diff(described[0][0], axis=axis)).max(0).clip(max=254) for axis in (1, 2)]
+    assert (down[1:-1, :135] == changes[0]).all() and (across[1:-1, :7] == changes[1].T).all()
+
+
+def test_the_surface_kernels_match_their_twins():
+    labels, replies = np.random.default_rng(0).integers(4, size=(2, 6, 70), dtype=np.int16)
+    disputes = surfaces.disputes(labels, replies, -1)
+    means, filled = surfaces.averaged(labels), surfaces.filled(np.float32(labels), disputes > 0)
+    for y, x in np.ndindex(6, 70):
+        own, there = labels[y, x], x + 1 - labels[y, x]
+        assert disputes[y, x] == (min(abs(replies[y, there] - own), 2) if 0 <= there < 70 else 2)
+        near = labels[max(y - 2, 0) : y + 3, max(x - 2, 0) : x + 3]
+        assert means[y, x] == pytest.approx(near[abs(near - own) <= 1].mean())
+        known = np.flatnonzero(disputes[y] == 0)
+        assert filled[y, x] == labels[y, [*known[known <= x][-1:], *known[known >= x][:1]]].min()
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,8 @@
 from necker.vision.depth import Depth, stereo
 from necker.vision.grid import GridBeliefs, LabelGrid, Labelling
 from necker.vision.restoring import Restoration, denoise
-from necker.vision.segmenting import Segmentation, Segmenter, segment
+from necker.vision.segmenter import Segmentation, Segmenter
+from necker.vision.segmenting import segment
 
 __all__ = [
     "Depth",

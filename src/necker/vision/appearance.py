@@ -1,17 +1,19 @@
 """Evidence for segmentation: what each class looks like, in colour and in texture."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from necker.pyramid import maps
 from necker.pyramid.maps import Transforms
-from necker.vision.images import Floats, blur, shrink
+from necker.vision.filters import Floats, blur, shrink
 
 BINS = 32  # for each channel
 BLURS = ((0.7, 1.0), (2.0, 0.3), (6.0, 0.09))  # widths in bins, and their shares
 FLOOR = 4.0  # the most that colour, or texture, can say against a class
+HALF_FAMILIAR = 0.3  # a density, as a share of that of colours drawn at random
 CELL = 4  # pixels along the side of a cell of texture, at the working size
 OCTAVES = 3  # from the working size down
 CANDIDATES, WINNERS, GROWTH_ROUNDS = 64, 16, 2
@@ -27,8 +29,15 @@ def colour_bins(image: NDArray[np.uint8]) -> NDArray[np.uint16]:
     return bins
 
 
-def colour_costs(bins: NDArray, labels: NDArray, classes: int, channels: int) -> Floats:
-    """Costs [class, bin], from blurred histograms of pixels whose `labels` are known."""
+class Palette(NamedTuple):
+    """For each [class, bin]: the `costs` of a colour, and how `familiar` it is, from 0 to 255."""
+
+    costs: Floats
+    familiar: NDArray[np.uint8]
+
+
+def palette(bins: NDArray, labels: NDArray, classes: int, channels: int) -> Palette:
+    """From blurred histograms of pixels whose `labels` are known."""
     size = BINS**channels
     found = np.bincount((labels.astype(np.intp) * size + bins).ravel(), minlength=classes * size)
     counts = found.reshape(classes, size).astype(np.float32)
@@ -41,7 +50,8 @@ def colour_costs(bins: NDArray, labels: NDArray, classes: int, channels: int) ->
         for _ in range(channels):  # blur the first axis and make it the last
             blurred = blurred.reshape(classes, BINS, -1).swapaxes(1, 2) @ spread
         density += share * blurred.reshape(classes, size)
-    return floored(np.log(density))
+    familiar = 255 * density / (density + np.float32(HALF_FAMILIAR / size))
+    return Palette(floored(np.log(density)), familiar.astype(np.uint8))
 
 
 def floored(scores: Floats) -> Floats:

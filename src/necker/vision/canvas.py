@@ -1,20 +1,32 @@
 """One image being segmented: its evidence, settled at a working size and then at its own."""
 
+from typing import NamedTuple
+
 import numpy as np
 from numpy.typing import NDArray
 
 from necker.engine.lattice import STEPS, Rule
-from necker.vision import images
 from necker.vision.appearance import CELL, Readout, Texture, colour_bins, floored
-from necker.vision.images import Floats, blur, enlarge
+from necker.vision.filters import Floats, blur, contrasts, enlarge, logistic, shrink
 from necker.vision.levels import Effort, Labels, Levels
 
 WORKING_PIXELS = 400_000  # a larger image is halved until it has no more
 LINK, LEAST_LINK = 12.0, 0.05
 SWEEPS = 24
 FULL_SIZE_SWEEPS = 64
-# The log odds that a label is right: a constant, then a weight for each of `Canvas.clues`.
-CALIBRATION = (1.79, 0.37, 0.22, -0.06, -5.1, -0.28, 0.82)
+# The log odds that a label is right: a constant, then a weight for each of the clues.
+CALIBRATION = (1.65, -0.56, -5.52, 0.37, -1.21, 0.53, 0.68)
+
+
+class Support(NamedTuple):
+    """What was known before an image taught itself, and so can judge the outcome.
+
+    `costs` and `remoteness` from the strokes are [class, row, column]; `familiar` is a palette's.
+    """
+
+    costs: Floats
+    familiar: NDArray[np.uint8]
+    remoteness: Floats | np.float32
 
 
 def halvings_for(image: NDArray) -> int:
@@ -30,11 +42,12 @@ class Canvas:
         self.factor, self._cell = 2 ** halvings_for(image), CELL << halvings
         small = image
         if self.factor > 1:
-            small = np.rint(
-                np.stack([images.shrink(p, self.factor) for p in image.transpose(2, 0, 1)], 2)
-            )
+            small = np.rint(np.stack([shrink(p, self.factor) for p in image.transpose(2, 0, 1)], 2))
         self.shape, self.bins = small.shape[:2], colour_bins(small.astype(np.uint8))
-        self.texture, self.contrasts = Texture(image, halvings), images.contrasts(small, len(STEPS))
+        self.texture, self.contrasts = (
+            Texture(image, halvings),
+            contrasts(small, len(STEPS)),
+        )
         self._levels = self._grid(self.shape, self.contrasts)
 
     def cells_of(self, y: NDArray, x: NDArray) -> NDArray:
@@ -51,12 +64,16 @@ class Canvas:
         return self._levels.anneal(_clamped(np.stack([*costs], 2), strokes), SWEEPS)
 
     def finish(
-        self, labels: Labels, colours: Floats, others: Floats, strokes: NDArray | None
+        self,
+        labels: Labels,
+        support: Support,
+        colours: Floats,
+        others: Floats,
+        strokes: NDArray | None,
     ) -> tuple[Labels, Floats]:
         """Labels and confidence at full size, where borders move to the exact edges of colour."""
         shape, factor = self.image.shape[:2], self.factor
-        clues = self.clues(labels, colours.take(self.bins, 1) + others)
-        confidence = images.logistic(CALIBRATION, clues)
+        confidence = self.confidence(labels, support, colours.take(self.bins, 1) + others)
         if factor > 1:
             confidence = enlarge(confidence[None], factor, shape)[0]
             rows, columns = (np.arange(side) // factor for side in shape)
@@ -65,7 +82,7 @@ class Canvas:
                 # Far from a border, the choice made at the working size stands.
                 other = np.where(blur(labels == label, 2) > 0, other, np.inf)
                 costs[..., label] = colour[bins] + other[rows][:, columns]
-            levels = self._grid(shape, images.contrasts(self.image, 2))
+            levels = self._grid(shape, contrasts(self.image, 2))
             labels = levels.refine(
                 _clamped(costs, strokes), labels[rows][:, columns], FULL_SIZE_SWEEPS
             )
@@ -73,21 +90,28 @@ class Canvas:
             confidence[strokes > 0] = 1
         return labels, confidence
 
-    def clues(self, labels: Labels, costs: Floats) -> list[NDArray]:
-        """How well the evidence around each pixel backs its label, and how near a border is."""
+    def confidence(self, labels: Labels, support: Support, costs: Floats) -> Floats:
+        """The probability that each label is right, where the final `costs` chose them."""
         own = labels == np.arange(self.classes)[:, None, None]
-        lead = (costs + own * np.float32(100)).min(0) - (costs * own).sum(0)
+
+        def lead(costs: Floats) -> Floats:
+            return (costs + own * np.float32(100)).min(0) - (costs * own).sum(0)
+
         borders = np.zeros(self.shape, bool)
         borders[1:] = labels[1:] != labels[:-1]
         borders[:, 1:] |= labels[:, 1:] != labels[:, :-1]
         close, near = np.sqrt(blur(borders, 2)), np.sqrt(blur(borders, 12))
-        backing = blur(lead, 1)
-        return [backing, blur(lead, 12), close, near, near * backing, near * lead]
+        size = support.familiar.shape[1]
+        known = blur(support.familiar.take(labels * np.intp(size) + self.bins), 4) / 255
+        remote, backing = (support.remoteness * own).sum(0), known * blur(lead(support.costs), 12)
+        chances = logistic(CALIBRATION, [remote, near, near * lead(costs), close, known, backing])
+        # A colour that its class has never shown was given to it by a guess.
+        return np.minimum(chances, 1 / self.classes + 3 * known)
 
-    def _grid(self, shape: tuple[int, ...], contrasts: list[Floats]) -> Levels:
+    def _grid(self, shape: tuple[int, ...], changes: list[Floats]) -> Levels:
         links = [
             LINK / (2**0.5 if all(step) else 1) * (LEAST_LINK + np.exp(-contrast.clip(max=20)))
-            for step, contrast in zip(STEPS, contrasts, strict=False)
+            for step, contrast in zip(STEPS, changes, strict=False)
         ]
         return Levels(shape, links, Rule.linear(self.classes), self.effort)
 

@@ -6,23 +6,24 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from necker.engine.lattice import Rule
+from necker.engine.scanlines import Prices, Scanner
 from necker.engine.workers import check_count
-from necker.vision import images, matching
-from necker.vision.images import Floats, blur
-from necker.vision.levels import MOST_LABELS, Effort, Labels, Levels
-from necker.vision.matching import View
+from necker.vision import images, surfaces
+from necker.vision.filters import Floats, blur, looked_up
+from necker.vision.levels import MOST_LABELS, Effort, Labels
+from necker.vision.matching import Pair
+from necker.vision.mismatch import refuse_evident_fault
+from necker.vision.trust import matched_outside, trust
 
-STEP_PRICE = 40.0  # for each unit of disparity between neighbours of one colour
-MOST_STEPS = 3
-LEAST_LINK = 0.15  # the share of that price which the sharpest edge keeps
-EDGE_SHARPNESS = 2.2
-SWEEPS = 32
-# The log odds of being within 1 of the truth: a constant, then a weight for each of `_clues`.
-CALIBRATION = (4.66, -1.15, -0.91, -3.42, 0.45, -1.45, -3.74)
+# Between neighbours of one colour: the price of a step in disparity, and the most that any costs.
+PASSES = (14, 60), (40, 60), (20, 43)
+LEAST_LINK = 0.12  # the share of those prices which the sharpest edge keeps
+EDGE_SHARPNESS = 0.7
+GUARD = 2  # labels beyond each end of the range, which catch surfaces that lie just outside it
+SUSPECT = 0.7  # a mean confidence below which the pair is searched for a fault
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Depth:
     """A left view's disparities: its pixel (y, x) shows what the right shows at (y, x - d).
 
@@ -39,6 +40,10 @@ class Depth:
     disparity: Floats
     occluded: NDArray[np.bool_]
 
+    def __repr__(self) -> str:
+        span = f"disparities {self.labels.min()} to {self.labels.max()}"
+        return images.summary(self, f"{span}, {self.occluded.mean():.1%} occluded")
+
 
 def stereo(
     left: ArrayLike,
@@ -50,71 +55,62 @@ def stereo(
 ) -> Depth:
     """Match a rectified pair of grey or colour images, which may differ in exposure.
 
+    Parameters
+    ----------
+    left, right : the two views, of one size.
+    max_disparity : the most pixels by which anything lies further left in the right view. A
+        surface beyond it gets little confidence.
+    rng : picks the patches with which a pair that matches badly is checked; a `ValueError` then
+        names any evident fault. The disparities do not depend on it.
+    threads : the cores to use; all by default.
+
     >>> scene = np.random.default_rng(0).random((40, 63))
     >>> int(np.median(stereo(scene[:, :60], scene[:, 3:], max_disparity=8).labels))
     3
     """
     one, other = images.checked(left, "the left image"), images.checked(right, "the right image")
     images.check_same_size(one, other, "the left and right images")
-    count = check_count(max_disparity, "max_disparity") + 1
-    if count > min(one.shape[1], MOST_LABELS):
-        limit = f"the images' width, {one.shape[1]}" if count > one.shape[1] else MOST_LABELS
+    most = check_count(max_disparity, "max_disparity")
+    if most >= min(one.shape[1], MOST_LABELS):
+        limit = f"the images' width, {one.shape[1]}" if most >= one.shape[1] else MOST_LABELS
         raise ValueError(f"max_disparity must be less than {limit}; got {max_disparity}")
-    images.check_room(one, count, "disparities")
-    effort = Effort.of(rng, threads)
+    images.check_room(one, most + 1, "disparities")
+    if one.shape[2] != other.shape[2]:
+        one, other = (view.mean(2, np.float32, keepdims=True) for view in (one, other))
+    one, other = (images.to_bytes(view, *images.usual_range(view)) for view in (one, other))
+    # An odd count spreads the rows of a tile over the sets of the cache.
+    count, effort = (most + 1 + 2 * GUARD) | 1, Effort.of(rng, threads)
     with effort.watch:
-        one, other = matching.level_exposure(one, other, count)
-        views = View.of(one), View.of(other)
-        # In a mirror, the right view is the left one of a pair.
-        costs = matching.match_costs(views[1].mirrored(), views[0].mirrored(), count)
-        seen_from_right = _settle(costs, other[:, ::-1], effort)[:, ::-1]
-        del costs
-        costs = matching.match_costs(*views, count)
-        labels = _settle(costs, one, effort)
+        pair = Pair.of(one, other, -GUARD, count)
+        scanner = Scanner(one.shape[:2], count, effort.threads, effort.watch)
+        labels, replies = _settle(scanner, pair), _settle(scanner, pair.swapped())
+        del scanner
     effort.watch.raise_if_interrupted()
 
-    targets = np.arange(labels.shape[1]) - labels
-    replies = np.take_along_axis(seen_from_right, targets.clip(min=0), 1)
-    occluded = (targets < 0) | (abs(replies - labels) > 1)
-    below, at, above = nearby = matching.nearby_costs(costs, labels)
+    disputes = surfaces.disputes(labels, replies, -GUARD)
+    occluded = disputes == surfaces.UNCONFIRMED
+    costs = pair.costs_around(labels, count)
+    below, at, above, chance = blur(costs, surfaces.SUPPORT)
     # Costs rise about linearly on both sides of the true disparity, so a V fits them.
-    shift = (below - above) / (2 * np.maximum(np.maximum(below, above) - at, 1))
-    shift *= (labels > 0) & (labels < count - 1)
-    disparity = matching.average_surfaces(_fill(labels + shift.clip(-0.5, 0.5), occluded))
+    shift = ((below - above) / (2 * np.maximum(np.maximum(below, above) - at, 1))).clip(-0.5, 0.5)
+    disparity = surfaces.averaged(np.subtract(labels, GUARD, dtype=np.float32)) + shift
+    disparity = surfaces.averaged(surfaces.filled(disparity, occluded))
     labels = np.rint(disparity).astype(np.int16)
-    clues = _clues(labels, occluded, replies != labels, nearby)
-    # Far inside a blank area every disparity matches, so a smooth answer is only a guess.
-    texture = blur(images.shrink(np.maximum(below, above) > at, 8), 6)
-    seen = images.enlarge(np.minimum(4 * texture, 1)[None], 8, labels.shape)[0]
-    confidence = seen * images.logistic(CALIBRATION, clues) + (1 - seen) * min(3 / count, 1)
-    return Depth(labels, confidence, disparity, occluded)
+    misfit, elsewhere = (at + 3) / (chance + 3), matched_outside(pair, costs[1], count)
+    confidence = trust(labels, most, disputes, misfit, elsewhere, pair.textured)
+    if (mean := float(confidence.mean())) < SUSPECT:
+        refuse_evident_fault(one, other, most, mean, effort.rng)
+    return Depth(labels.clip(0, most), confidence, disparity.clip(0, most), occluded)
 
 
-def _settle(costs: NDArray, image: NDArray, effort: Effort) -> Labels:
-    links = [
-        STEP_PRICE * (LEAST_LINK + (1 - LEAST_LINK) * np.exp(-EDGE_SHARPNESS * np.sqrt(contrast)))
-        for contrast in images.contrasts(image, 2)
+def _settle(scanner: Scanner, pair: Pair) -> Labels:
+    *contrasts, usual = pair.contrasts()
+    shares = LEAST_LINK + (1 - LEAST_LINK) * np.exp(
+        -EDGE_SHARPNESS / max(usual, 1) * np.arange(255)
+    )
+    tables = np.rint(np.multiply.outer(PASSES, np.append(shares, 0))).astype(np.uint8)
+    passes = [
+        Prices(*(looked_up(table, contrasts[number % 2]) for table in both))
+        for number, both in enumerate(tables)
     ]
-    rule = Rule.linear(costs.shape[2], MOST_STEPS)
-    return Levels(costs.shape, links, rule, effort).anneal(costs, SWEEPS)
-
-
-def _fill(disparity: Floats, unknown: NDArray[np.bool_]) -> Floats:
-    """What is hidden lies behind, so it takes the lesser of the nearest known values in its row."""
-    width = unknown.shape[1]
-    columns = np.arange(1, width + 1, dtype=np.int32)
-    before = np.maximum.accumulate(np.where(unknown, 0, columns), 1)
-    after = np.minimum.accumulate(np.where(unknown, width + 1, columns)[:, ::-1], 1)[:, ::-1]
-    padded = np.pad(disparity, ((0, 0), (1, 1)), constant_values=np.inf)
-    filled = np.minimum(*(np.take_along_axis(padded, side, 1) for side in (before, after)))
-    return np.where(np.isinf(filled), disparity, filled)
-
-
-def _clues(labels: Labels, occluded: NDArray, disputed: NDArray, nearby: Floats) -> list[NDArray]:
-    below, at, above = nearby
-    cliffs = np.zeros(labels.shape, bool)
-    cliffs[1:] = abs(np.diff(labels, axis=0)) > 1
-    cliffs[:, 1:] |= abs(np.diff(labels, axis=1)) > 1
-    clearness = np.log1p((np.maximum(below, above) - at).clip(min=0))
-    near_cliffs, far_cliffs = np.sqrt(blur(cliffs, 2)), np.sqrt(blur(cliffs, 8))
-    return [occluded, blur(disputed, 3), at / 100, clearness, near_cliffs, far_cliffs]
+    return scanner.settle(pair.fill, passes)

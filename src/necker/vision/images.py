@@ -1,15 +1,11 @@
-"""Images as the tasks take them, and the array operations that the tasks share."""
+"""Images as the tasks take them: checked, and with their scale found."""
 
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image
 
-from necker.compiling import lean_kernel
-from necker.engine.lattice import STEPS, ends
-
-Floats = NDArray[np.float32]
+from necker.vision.filters import looked_up
 
 MOST_PIXELS = 120_000_000
 MOST_COSTS = 2**31  # pixels times labels
@@ -41,9 +37,16 @@ def checked(image: Any, name: str) -> NDArray:
         blend = white - (white - pixels[..., :-1]) * (pixels[..., -1:] / np.float32(white))
         pixels = (blend if pixels.dtype.kind == "f" else np.rint(blend)).astype(pixels.dtype)
     grey = pixels.shape[2] == 3 and all(
-        np.array_equal(pixels[..., 0], pixels[..., channel]) for channel in (1, 2)
+        np.array_equal(part[..., 0], part[..., channel])
+        for part in (pixels[len(pixels) // 2], pixels)  # one row settles it for most colour images
+        for channel in (1, 2)
     )
     return pixels[..., :1] if grey else pixels
+
+
+def has_own_range(pixels: NDArray) -> bool:
+    """Whether the type says what white is."""
+    return pixels.dtype.kind == "u" and pixels.itemsize <= 2
 
 
 def white_of(pixels: NDArray, brightest: float = 1.0) -> float:
@@ -51,7 +54,7 @@ def white_of(pixels: NDArray, brightest: float = 1.0) -> float:
 
     `brightest` is the share of white that the image is expected to reach.
     """
-    if pixels.dtype.kind == "u" and pixels.itemsize <= 2:
+    if has_own_range(pixels):
         return float(np.iinfo(pixels.dtype).max)
     most = min(16 * brightest, 2 * max(brightest, 1)) if brightest > 0 else 2
     peak = usual_range(pixels)[1]
@@ -78,6 +81,12 @@ def size_of(pixels: NDArray) -> str:
     return f"{pixels.shape[1]}x{pixels.shape[0]}"
 
 
+def summary(result: Any, details: str) -> str:
+    """The `repr` of a result that has a `confidence` for each pixel."""
+    sure = f"{result.confidence.mean():.1%} should be right"
+    return f"<{type(result).__name__} of {size_of(result.confidence)} pixels: {details}; {sure}>"
+
+
 def check_same_size(one: NDArray, other: NDArray, names: str) -> None:
     """Refuse two images that differ in size."""
     if one.shape[:2] != other.shape[:2]:
@@ -99,6 +108,8 @@ def to_bytes(pixels: NDArray, low: float, high: float) -> NDArray[np.uint8]:
     """Pixels scaled so that `low` is 0 and `high` is 255."""
     if pixels.dtype == np.uint8 and (low, high) == (0, 255):
         return np.ascontiguousarray(pixels)
+    if pixels.dtype == np.uint8 and pixels.size > 256:
+        return looked_up(to_bytes(np.arange(256, dtype=np.uint8), low, high), pixels)
     scaled = (pixels - np.result_type(pixels, np.float32).type(low)) * (255 / ((high - low) or 1))
     return np.ascontiguousarray((scaled + 0.501).clip(0, 255), np.uint8)
 
@@ -107,66 +118,3 @@ def as_seen(image: NDArray) -> NDArray[np.uint8]:
     """Any image as bytes of red, green and blue."""
     pixels = checked(image, "the image")
     return np.broadcast_to(to_bytes(pixels, 0, white_of(pixels)), (*pixels.shape[:2], 3))
-
-
-def contrasts(image: NDArray[np.uint8], directions: int) -> list[Floats]:
-    """The squared change of colour along each link, over twice its mean in the whole image."""
-    planes = [image[..., channel].astype(np.float32) for channel in range(image.shape[2])]
-    changes: list[Any] = [
-        sum(np.square(plane[one] - plane[other]) for plane in planes)
-        for one, other in map(ends, STEPS[:directions])
-    ]
-    mean = sum(float(change.sum()) for change in changes) / max(sum(map(np.size, changes)), 1)
-    return [change * np.float32(0.5 / max(mean, 1)) for change in changes]
-
-
-def blur(planes: NDArray, radius: int) -> Floats:
-    """The mean of the square around each place in the last two axes. Borders repeat outwards."""
-    source = np.ascontiguousarray(planes, np.float32).reshape(-1, *planes.shape[-2:])
-    means = np.empty_like(source)
-    _box_means(source, radius, np.empty(source.shape[2] + 2 * radius, np.float32), means)
-    return means.reshape(planes.shape)
-
-
-def shrink(plane: NDArray, factor: int) -> Floats:
-    """The mean of each square of `factor` pixels a side; those at the far borders may be cut."""
-    return np.asarray(Image.fromarray(np.ascontiguousarray(plane, np.float32)).reduce(factor))
-
-
-def enlarge(planes: Floats, factor: float, shape: tuple[int, ...]) -> Floats:
-    """Planes interpolated to `factor` times their size, and cut to `shape`."""
-    large = np.empty((len(planes), *shape), np.float32)
-    box = 0, 0, min(shape[1] / factor, planes.shape[2]), min(shape[0] / factor, planes.shape[1])
-    for plane, home in zip(planes, large, strict=True):
-        home[:] = Image.fromarray(plane).resize(
-            (shape[1], shape[0]), Image.Resampling.BILINEAR, box
-        )
-    return large
-
-
-def logistic(weights: tuple[float, ...], clues: list[NDArray]) -> Floats:
-    """The probability whose log odds are the first weight plus the rest times the `clues`."""
-    odds = np.full(clues[0].shape, weights[0], np.float32)
-    for weight, clue in zip(weights[1:], clues, strict=True):
-        odds += np.float32(weight) * clue
-    return ((1 + np.tanh(odds / 2)) / 2).astype(np.float32, copy=False)
-
-
-@lean_kernel
-def _box_means(planes: Floats, radius: int, sums: Floats, means: Floats) -> None:
-    count, height, width = planes.shape
-    share, middle = np.float32(1 / (2 * radius + 1) ** 2), sums[radius:]
-    for k in range(count):
-        for y in range(height):
-            for x in range(width):
-                middle[x] = means[k, y, x] = 0
-            for near in range(y - radius, y + radius + 1):
-                row = planes[k, min(max(near, 0), height - 1)]
-                for x in range(width):
-                    middle[x] += row[x] * share
-            for x in range(radius):
-                sums[x], middle[width + x] = middle[0], middle[width - 1]
-            for shift in range(2 * radius + 1):
-                row = sums[shift:]
-                for x in range(width):
-                    means[k, y, x] += row[x]

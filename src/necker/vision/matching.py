@@ -1,155 +1,268 @@
-"""Evidence for stereo: how ill each pixel of the left view matches at each disparity."""
+"""Evidence for stereo: how ill each pixel of one view matches the other at each disparity."""
 
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from necker.compiling import lean_kernel
-from necker.engine.vectors import count_bits
-from necker.vision.images import Floats, blur, to_bytes, usual_range
+from necker.compiling import lean_inlined, lean_kernel
+from necker.engine.pacing import Watch
+from necker.engine.scanlines import Prices, Scanner, Strip, place
+from necker.engine.tiles import Bytes, bits_in_lanes, whole
+from necker.engine.vectors import (
+    LANES,
+    convert,
+    load,
+    maximum,
+    minimum,
+    reinterpret,
+    splat,
+    store,
+    where,
+)
+from necker.vision.filters import Floats, looked_up
 
-Bytes = NDArray[np.uint8]
-
-CENSUS_REACH = 2
-# Each clue's weight and the most that it counts, so that no one of them can outvote the rest.
-CENSUS, COLOUR, SLOPE = (4, 14), (1, 30), (2, 18)
-SUPPORT = 2  # the reach of the windows in which sub-pixel disparity is fitted
+REACH = 2  # of the census
+CENSUS, COLOURS, SLOPE, PLANES = 0, 3, 6, 7  # where each clue's planes begin in a view
+# The most that each clue counts, so that no one of them can outvote the rest.
+MOST_BITS, MOST_COLOUR, MOST_SLOPE = 14, 40, 20
+UNSEEN = 88  # the cost of a match beyond the other view's border; the highest is 108
+BLOCK = 8  # the bytes of a word, and the side of the squares that are sought beyond the range
 TONE_ROWS = 32  # the rows that are matched roughly, to compare the two exposures
+TONE_PRICES = 10, 30
 
 
-class View(NamedTuple):
-    """What is compared at each pixel: its `census` bits, three `colours` and its `slope`."""
+class Pair(NamedTuple):
+    """Two views. Label k matches (y, x) in `one` with (y, x - `way` * (`least` + k)) in `other`.
 
-    census: NDArray[np.uint32]
-    colours: NDArray[np.int16]  # [channel, row, column]
-    slope: NDArray[np.int16]
+    A view is [plane, row, column], with a border of REACH. Its census says which of a pixel's 24
+    neighbours are darker, whatever the exposure.
+    """
+
+    one: Bytes
+    other: Bytes
+    width: int
+    least: int
+    way: int = 1
+    most_colour: int = MOST_COLOUR
+    most_slope: int = MOST_SLOPE
 
     @classmethod
-    def of(cls, image: Bytes) -> "View":
-        """Describe an image. The census says which neighbours are darker, whatever the exposure."""
-        (height, width), reach = image.shape[:2], CENSUS_REACH
-        planes = np.broadcast_to(np.moveaxis(image, 2, 0), (3, height, width))
-        colours = np.ascontiguousarray(planes, np.int16)
-        grey = colours.sum(0, dtype=np.int16)
-        around, census = np.pad(grey, reach, "edge"), np.zeros(grey.shape, np.uint32)
-        for down, across in np.ndindex(2 * reach + 1, 2 * reach + 1):
-            census += census + (around[down:, across:][:height, :width] < grey)
-        row = around[reach:-reach]
-        slope = row[:, reach + 1 :][:, :width] - row[:, reach - 1 :][:, :width]
-        return cls(census, colours, slope)
+    def of(cls, left: Bytes, right: Bytes, least: int, count: int) -> "Pair":
+        """The views of two images, with the tones of the right brought to those of the left."""
+        pair = cls(_view(left), _view(right), left.shape[1], least)
+        for plane, tones in zip(pair.other[COLOURS:], pair._tones(count), strict=False):
+            plane[:] = looked_up(tones, plane)
+        _describe(pair.other, _grey(pair.other))
+        return pair
 
-    def part(self, rows: slice, columns: slice = slice(None)) -> "View":
-        """Some of the rows and columns."""
-        return View._make(np.ascontiguousarray(clue[..., rows, columns]) for clue in self)
+    def swapped(self) -> "Pair":
+        """The same pair, as the other view sees it."""
+        return self._replace(one=self.other, other=self.one, way=-self.way)
 
-    def mirrored(self) -> "View":
-        """The same descriptions, with the columns in reverse."""
-        return self.part(slice(None), slice(None, None, -1))
+    def fill(self, tiles: Bytes, strip: Strip) -> None:
+        """Write the costs of a strip for a `Scanner`."""
+        _compare(self, np.arange(LANES, dtype=np.int32), tiles, strip)
 
+    def costs_around(self, labels: NDArray[np.int16], count: int) -> Floats:
+        """Each pixel's cost at its label less one, at its own, at one more, and at any label."""
+        padded = np.zeros((len(labels), whole(self.width)), np.int16)
+        padded[:, : self.width] = labels
+        found = np.empty((4, *padded.shape), np.float32)
+        _around(self, np.arange(LANES, dtype=np.int32), padded, count, found)
+        return found[..., : self.width]
 
-def level_exposure(left: NDArray, right: NDArray, count: int) -> tuple[Bytes, Bytes]:
-    """Both views as bytes, with the tones of the right brought to those of the left.
+    def best_outside(self, count: int) -> tuple[Floats, NDArray]:
+        """For each BLOCK of pixels, its least mean cost beyond `count` labels, and which label.
 
-    Only pixels that match by their census are compared, as each view sees what the other cannot.
-    """
-    if left.shape[2] != right.shape[2]:
-        left, right = (view.mean(2, np.float32, keepdims=True) for view in (left, right))
-    left, right = (to_bytes(view, *usual_range(view)) for view in (left, right))
-    rows = slice(None, None, max(1, len(left) // TONE_ROWS))
-    costs = match_costs(View.of(left).part(rows), View.of(right).part(rows), count, False)
-    along_rows = costs.transpose(0, 2, 1)[:, :, None]
-    columns = np.arange(left.shape[1]) - blur(along_rows, 4)[:, :, 0].argmin(1)
-    y, x = np.nonzero(columns >= 0)
-    if not len(y):
-        return left, right
-    ours, theirs, levelled = left[rows][y, x], right[rows][y, columns[y, x]], np.empty_like(right)
-    for channel in range(left.shape[2]):
-        shares = np.linspace(0.02, 0.98, 9)
-        wanted, found = (np.quantile(seen[:, channel], shares) for seen in (ours, theirs))
-        tones = np.arange(256) + np.interp(np.arange(256), found, wanted - found)
-        levelled[..., channel] = np.rint(tones).clip(0, 255).astype(np.uint8)[right[..., channel]]
-    return left, levelled
+        Labels are numbered in order, from a sixteenth of the width below 0 to half the width.
+        """
+        rows = -(-(self.one.shape[1] - 2 * REACH) // BLOCK)
+        labels = np.r_[-(self.width // 16) : 0, count : self.width // 2]
+        found = np.empty((rows, whole(self.width)), np.uint8)
+        _outside(self, np.arange(LANES, dtype=np.int32), labels, found)
+        best = found.view(np.int64)[:, : -(-self.width // BLOCK)]
+        return (best >> 32).astype(np.float32) / (2 * BLOCK), best & 0xFFFFFFFF
 
+    @property
+    def textured(self) -> NDArray[np.bool_]:
+        """Where the first view changes along its rows."""
+        return self.one[SLOPE, REACH:-REACH, REACH : REACH + self.width] != 128
 
-def match_costs(left: View, right: View, count: int, by_tones: bool = True) -> Bytes:
-    """Costs [row, column, disparity] of matching left (y, x) with right (y, x - disparity)."""
-    costs = np.empty((*left.census.shape, count), np.uint8)
-    terms = (*CENSUS, *COLOUR, *SLOPE) if by_tones else (*CENSUS, 0, 0, 0, 0)
-    # In a mirrored row the candidates lie in rising order, which the compiler can vectorise.
-    _compare(left, right.mirrored(), terms, costs)
-    return costs
+    def contrasts(self) -> tuple[Bytes, Bytes, float]:
+        """The greatest change of a colour down each link and across it, and the mean of all.
 
+        They are laid out as `Prices` are, with 255 where there is no link.
+        """
+        height, width = self.one.shape[1] - 2 * REACH, self.width
+        found = np.empty((2, height + 1, whole(width + 1)), np.uint8)
+        _contrasts(self.one, found)
+        down = np.ascontiguousarray(found[0, :, : whole(width)])
+        across = np.zeros((width + 1, whole(height)), np.uint8)
+        across[:, :height] = found[1, :height, : width + 1].T
+        mean = found[:, : height : height // 64 + 1, :width].mean()
+        down[0] = down[-1] = across[0] = across[-1] = 255
+        return down, across, float(mean)
 
-def nearby_costs(costs: Bytes, labels: NDArray[np.int16]) -> Floats:
-    """The mean cost around each pixel at its disparity less one, at its own and at one more."""
-    found = np.empty((3, *labels.shape), np.float32)
-    _windows(costs, labels, found)
-    return found
+    def _tones(self, count: int) -> list[Bytes]:
+        """For each colour, a table from the tones of the other view to those of this one.
 
-
-def average_surfaces(disparities: Floats) -> Floats:
-    """Each disparity averaged with those nearby that lie on the same surface."""
-    means = np.empty_like(disparities)
-    _surface_means(np.pad(disparities, SUPPORT, "edge"), np.empty_like(means[0]), means)
-    return means
-
-
-@lean_kernel
-def _compare(left: View, right: View, terms: Any, costs: Bytes) -> None:
-    height, width, count = costs.shape
-    by_census, most_census, by_colour, most_colour, by_slope, most_slope = terms
-    for y in range(height):
-        for x in range(width):
-            first, own, slope = width - 1 - x, left.census[y, x], left.slope[y, x]
-            red, green, blue = left.colours[0, y, x], left.colours[1, y, x], left.colours[2, y, x]
-            for d in range(min(count, x + 1)):
-                at = np.uint64(first + d)
-                bits = count_bits(np.uint64(own ^ right.census[y, at]))
-                colour = abs(red - right.colours[0, y, at]) + abs(green - right.colours[1, y, at])
-                colour += abs(blue - right.colours[2, y, at])
-                costs[y, x, d] = (
-                    by_census * min(bits, most_census)
-                    + by_colour * min(colour, most_colour)
-                    + by_slope * min(abs(slope - right.slope[y, at]), most_slope)
-                )
-            if x + 1 < count:  # beyond the other view's border, a match is as good as chance
-                total = 0
-                for d in range(x + 1):
-                    total += costs[y, x, d]
-                for d in range(x + 1, count):
-                    costs[y, x, d] = total // (x + 1)
+        Only pixels that match by their census are compared, as each sees what the other cannot.
+        """
+        height = self.one.shape[1] - 2 * REACH
+        rows = np.pad(np.arange(0, height, height // TONE_ROWS + 1) + REACH, REACH)
+        one, other = self.one.take(rows, 1), self.other.take(rows, 1)
+        height = len(rows) - 2 * REACH
+        free, along = (
+            np.zeros((2, height + 1, whole(self.width)), np.uint8),
+            np.zeros((2, self.width + 1, LANES), np.uint8),
+        )
+        along[:, 1:-1] = np.reshape(TONE_PRICES, (2, 1, 1))
+        labels = Scanner((height, self.width), count, 1, Watch()).settle(
+            Pair(one, other, self.width, self.least, 1, 0, 0).fill,
+            [Prices(*free), Prices(*along), Prices(*free)],
+        )
+        counts = np.zeros((2, 3, 256))
+        _count_tones(one, other, labels, self.least, counts)
+        shares, tones, tables = np.linspace(0.02, 0.98, 9), np.arange(256), []
+        for ours, theirs in counts.cumsum(2).swapaxes(0, 1):
+            wanted, found = (np.searchsorted(seen, shares * seen[-1]) for seen in (ours, theirs))
+            tables.append(tones + np.interp(tones, found, wanted - found))
+        return list(np.rint(tables).clip(0, 255).astype(np.uint8))
 
 
-@lean_kernel
-def _windows(costs: Bytes, labels: NDArray[np.int16], found: Floats) -> None:
-    height, width, count = costs.shape
-    for y in range(height):
-        for x in range(width):
-            own = labels[y, x]
-            less, more = np.uint64(max(own - 1, 0)), np.uint64(min(own + 1, count - 1))
-            below = at = above = size = 0
-            for v in range(max(y - SUPPORT, 0), min(y + SUPPORT + 1, height)):
-                for u in range(max(x - SUPPORT, 0), min(x + SUPPORT + 1, width)):
-                    near = costs[np.uint64(v), np.uint64(u)]
-                    below, at = below + near[less], at + near[np.uint64(own)]
-                    above, size = above + near[more], size + 1
-            found[0, y, x], found[1, y, x], found[2, y, x] = below / size, at / size, above / size
+def _view(image: Bytes) -> Bytes:
+    height, width = image.shape[:2]
+    view = np.zeros((PLANES, height + 2 * REACH, whole(width) + LANES), np.uint8)
+    colours = view[COLOURS:SLOPE]
+    for channel, plane in enumerate(colours):
+        plane[REACH:-REACH, REACH : REACH + width] = image[..., channel % image.shape[2]]
+    colours[:, :, :REACH] = colours[:, :, REACH, None]
+    colours[:, :, REACH + width :] = colours[:, :, REACH + width - 1, None]
+    colours[:, :REACH], colours[:, -REACH:] = colours[:, REACH, None], colours[:, -REACH - 1, None]
+    _describe(view, _grey(view))
+    return view
+
+
+def _grey(view: Bytes) -> NDArray[np.int16]:
+    return view[COLOURS:SLOPE].sum(0, dtype=np.int16)
 
 
 @lean_kernel
-def _surface_means(padded: Floats, sizes: Floats, means: Floats) -> None:
-    height, width = means.shape
-    for y in range(height):
-        own = padded[y + SUPPORT, SUPPORT:]
-        for x in range(width):
-            means[y, x] = sizes[x] = 0
-        for v in range(2 * SUPPORT + 1):
-            for u in range(2 * SUPPORT + 1):
-                near = padded[y + v, u:]
-                for x in range(width):
-                    alike = np.float32(abs(near[x] - own[x]) < 1.25)
-                    means[y, x] += alike * near[x]
-                    sizes[x] += alike
-        for x in range(width):
-            means[y, x] /= sizes[x]
+def _describe(view: Bytes, grey: NDArray[np.int16]) -> None:
+    """Write a view's census and slope."""
+    (rows, pitch), side = grey.shape, 2 * REACH + 1
+    for y in range(REACH, rows - REACH):
+        for here in range(y * pitch + REACH, (y + 1) * pitch - LANES, LANES):
+            own = load(grey, here)
+            for plane in range(COLOURS):
+                bits = splat(0, view)
+                for bit in range(8 * plane, 8 * plane + 8):
+                    k = bit + (bit >= side**2 // 2)
+                    near = load(grey, here + (k // side - REACH) * pitch + k % side - REACH)
+                    bits = where(near < own, bits + bits + 1, bits + bits)
+                store(view, (CENSUS + plane) * grey.size + here, bits)
+            slope = load(grey, here + 1) - load(grey, here - 1) + 128
+            store(view, SLOPE * grey.size + here, convert(minimum(maximum(slope, 0), 255), view))
+
+
+@lean_inlined
+def _gap(one: Bytes, here: int, other: Bytes, there: int, most: int) -> Any:
+    first, second = load(one, here), load(other, there)
+    return minimum(maximum(first, second) - minimum(first, second), most)
+
+
+@lean_kernel
+def _contrasts(view: Bytes, found: Bytes) -> None:
+    pitch, plane = view.shape[2], view[0].size
+    for way, back in enumerate((pitch, 1)):
+        for y in range(found.shape[1]):
+            for x in range(0, found.shape[2], LANES):
+                most = splat(0, view)
+                for colour in range(COLOURS, SLOPE):
+                    here = colour * plane + (y + REACH) * pitch + x + REACH
+                    most = maximum(most, _gap(view, here, view, here - back, 254))
+                store(found[way], y * found.shape[2] + x, most)
+
+
+@lean_inlined
+def _cost(pair: Pair, lanes: NDArray, y: int, x: int, label: int) -> Any:
+    """What `label` costs the 64 pixels from (y, x) on. `lanes` counts from 0 to 63."""
+    one, other, shift = pair.one, pair.other, pair.way * (pair.least + label)
+    plane, here = one.shape[1] * one.shape[2], (y + REACH) * one.shape[2] + x + REACH
+    bits = colour = splat(0, one)
+    for k in range(3):
+        at = (CENSUS + k) * plane + here
+        bits += bits_in_lanes(load(one, at) ^ load(other, at - shift))
+        at = (COLOURS + k) * plane + here
+        colour += _gap(one, at, other, at - shift, pair.most_colour)
+    at = SLOPE * plane + here
+    doubled = minimum(bits, MOST_BITS) + _gap(one, at, other, at - shift, pair.most_slope)
+    cost = doubled + doubled + minimum(colour, pair.most_colour)
+    if 0 <= x - shift <= pair.width - LANES:
+        return cost
+    columns, unseen = load(lanes, 0) + (x - shift), UNSEEN if pair.most_colour else MOST_BITS
+    return where(~(columns < 0) & (columns < pair.width), cost, unseen)
+
+
+@lean_kernel
+def _compare(pair: Pair, lanes: NDArray, tiles: Bytes, strip: Strip) -> None:
+    for y in range(strip.length):
+        at = place(tiles, strip, y)
+        for label in range(tiles.shape[2]):
+            store(tiles, at + label * LANES, _cost(pair, lanes, y, strip.start, label) >> 2)
+
+
+@lean_inlined
+def _equal(lanes: Any, value: int) -> Any:
+    return (lanes <= value) & ~(lanes < value)
+
+
+@lean_kernel
+def _around(pair: Pair, lanes: NDArray, labels: NDArray, count: int, found: Floats) -> None:
+    spacing = count // 8 + 1  # of the labels that stand for all
+    for y in range(len(labels)):
+        for x in range(0, labels.shape[1], LANES):
+            here = y * labels.shape[1] + x
+            own, total = load(labels, here), splat(0, labels)
+            below = at = above = splat(UNSEEN, pair.one)
+            for label in range(0, count, spacing):
+                total += convert(_cost(pair, lanes, y, x, label), labels)
+            for label in range(count):
+                apart = own - label
+                if (apart <= 1) & ~(apart < -1):
+                    cost = _cost(pair, lanes, y, x, label)
+                    below = where(_equal(apart, 1), cost, below)
+                    at = where(_equal(apart, 0), cost, at)
+                    above = where(_equal(apart, -1), cost, above)
+            for k, own_cost in enumerate((below, at, above)):
+                store(found[k], here, convert(own_cost, found))
+            store(found[3], here, convert(total, found) / len(range(0, count, spacing)))
+
+
+@lean_kernel
+def _outside(pair: Pair, lanes: NDArray, labels: NDArray, found: Bytes) -> None:
+    """Two rows stand for a block. Each 8 bytes found hold a cost, above its place in `labels`."""
+    last, odd = pair.one.shape[1] - 2 * REACH - 1, 0x00FF00FF00FF00FF
+    for row in range(len(found)):
+        top, bottom = min(row * BLOCK + 1, last), min(row * BLOCK + 5, last)
+        for x in range(0, found.shape[1], LANES):
+            best = reinterpret(splat(127, found), np.uint64)
+            for k, label in enumerate(labels):
+                both = _cost(pair, lanes, top, x, label) + _cost(pair, lanes, bottom, x, label)
+                sums = reinterpret(both, np.uint64)
+                sums = (sums & odd) + ((sums >> 8) & odd)
+                sums += sums >> 16
+                best = minimum(best, (((sums + (sums >> 32)) & 0xFFFF) << 32) | k)
+            store(found, row * found.shape[1] + x, reinterpret(best, found))
+
+
+@lean_kernel
+def _count_tones(one: Bytes, other: Bytes, labels: NDArray, least: int, counts: NDArray) -> None:
+    for y in range(len(labels)):
+        for x in range(labels.shape[1]):
+            there = x - least - labels[y, x]
+            if 0 <= there < labels.shape[1]:
+                for colour in range(3):
+                    counts[0, colour, one[COLOURS + colour, y + REACH, x + REACH]] += 1
+                    counts[1, colour, other[COLOURS + colour, y + REACH, there + REACH]] += 1

@@ -7,26 +7,25 @@ from numpy.typing import NDArray
 
 from necker.compiling import lean_kernel
 from necker.engine.lattice import STEPS, ends
-from necker.vision.images import Floats
+from necker.vision.filters import Floats
 
-PLAIN_STEP = 0.1  # the length of a step across which colour does not change
+PLAIN_STEP = 0.01  # the length of a step across which colour does not change
 FAR = 1e6
 
 
-def remoteness(strokes: NDArray, classes: int, contrasts: Sequence[Floats]) -> Floats:
-    """How much farther than the nearest each class's strokes are, over the mean distance.
+def distances_from(strokes: NDArray, classes: int, contrasts: Sequence[Floats]) -> Floats:
+    """The shortest paths [class, row, column] from `strokes`, which has classes from 1.
 
-    `strokes` has classes from 1. A path is as long as the changes of colour along it.
+    A path is as long as the squared changes of colour along it, so one edge outweighs much grain.
     """
     lengths = np.full((len(STEPS), len(strokes) + 2, strokes.shape[1] + 2), FAR, np.float32)
     for length, step, contrast in zip(lengths, STEPS, contrasts, strict=True):
-        length[1:-1, 1:-1][ends(step)[0]] = np.sqrt(contrast + PLAIN_STEP**2 * (1 + all(step)))
+        length[1:-1, 1:-1][ends(step)[0]] = contrast + PLAIN_STEP * (1 + all(step))
     own = np.pad(strokes, 1) == np.arange(1, classes + 1)[:, None, None]
     distances = ~own * np.float32(FAR)
     for distance in distances:
         _spread(distance, lengths)
-    distances = distances[:, 1:-1, 1:-1]
-    return (distances - distances.min(0)) / (distances.mean(0) + np.float32(1e-6))
+    return distances[:, 1:-1, 1:-1]
 
 
 @lean_kernel

@@ -9,9 +9,10 @@ from numpy.typing import ArrayLike, NDArray
 from necker.engine.lattice import STEPS, Lattice, Rule, ends
 from necker.engine.workers import check_count
 from necker.vision import images
-from necker.vision.images import Floats, blur
+from necker.vision.filters import Floats, blur, enlarge, shrink
 from necker.vision.levels import REPEATS, Effort, Labels
-from necker.vision.tones import MOST_TONES, evidence_for
+from necker.vision.shades import MOST_TONES
+from necker.vision.tones import evidence_for
 
 # Sweeps to settle, then sweeps to count: a first look, and the answer.
 FIRST_LOOK, SECOND_LOOK = (8, 4), (8, 48)
@@ -24,7 +25,7 @@ BORDERS, SPARSE, DENSE = 0.5, 0.008, 0.14
 CELL, NEARBY = 8, 3  # an area is a cell of pixels and the cells nearby
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Restoration:
     """A denoised image.
 
@@ -41,6 +42,9 @@ class Restoration:
     levels: NDArray
     noise: float
 
+    def __repr__(self) -> str:
+        return images.summary(self, f"{len(self.levels)} tones, noise {self.noise:.3g}")
+
     @property
     def image(self) -> NDArray:
         """Each pixel's tone."""
@@ -50,7 +54,14 @@ class Restoration:
 def denoise(
     image: ArrayLike, levels: int | None = None, *, rng: Any = None, threads: int | None = None
 ) -> Restoration:
-    """Restore a scan, a mask or any image of few tones. It finds `levels` and the noise itself.
+    """Restore a scan, a mask or any image of few tones. It finds the noise itself.
+
+    Parameters
+    ----------
+    image : a grey or colour image.
+    levels : how many tones it should have, from 2 to 16. By default, as many as are found.
+    rng : a seed or a generator.
+    threads : the cores to use; all by default. The result does not depend on it.
 
     >>> square = np.pad(np.ones((30, 30), bool), 15)
     >>> noisy = square ^ (np.random.default_rng(0).random(square.shape) < 0.1)
@@ -84,10 +95,10 @@ def _detail(seen: Labels, smooth: Labels, slips: float) -> Floats:
     They have erased something where they changed more pixels than the noise can have.
     """
     marks = smooth != seen, smooth != np.roll(smooth, (1, 1), (0, 1))
-    changed, borders = (blur(images.shrink(mark, CELL), NEARBY) for mark in marks)
+    changed, borders = (blur(shrink(mark, CELL), NEARBY) for mark in marks)
     erased = (changed - slips) / max(1 - 2 * slips, 0.1)
     excess = (erased + BORDERS * borders - SPARSE) / DENSE
-    return images.enlarge(np.sqrt(excess.clip(0, 1))[None], CELL, seen.shape)[0]
+    return enlarge(np.sqrt(excess.clip(0, 1))[None], CELL, seen.shape)[0]
 
 
 def _sample(

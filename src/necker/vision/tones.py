@@ -6,15 +6,16 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from necker.vision.images import Floats, blur, usual_range
+from necker.vision.filters import Floats, blur
+from necker.vision.images import usual_range
+from necker.vision.shades import MOST_TONES, Rare, parted, peaks, rare_tones, squared_distances
 
-MOST_TONES = 16
 CERTAIN = 40.0  # a cost that no neighbours can outweigh
 OUTLIER = 7.0  # the most that one grey or coloured pixel can say
 FARTHEST = 1000  # times the usual range, which keeps a stray pixel's squares within float32
 BORROWED = 500  # pixels' worth of the noise at large, in the noise of each tone
 PATCHES = 8000
-LEAST_PATCHES = 8  # that must show a tone for it to count
+NEAR_RARE = 16  # pixels from where a rare tone was seen, within which it may be used
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,14 +87,25 @@ def _added(image: NDArray, count: int | None, rng: np.random.Generator) -> Evide
     medians = np.sort(patches, 2)[..., 12].T
     if len(planes) == 1 and count in (None, 2):
         planes, medians = _evenly_lit(planes, medians, (y, x), noise)
-    tones = _peaks(medians, max(0.4 * noise, 0.025), count)
-    if len(tones) < 2:  # strokes too thin for a median to keep
-        tones = _parted(planes, (y, x), tones[0], noise, wanted=count is not None)
-    tones = tones[np.argsort(tones.sum(1))].astype(np.float32)
-    distances = np.array([np.square(planes - tone[:, None, None]).sum(0) for tone in tones])
+    common, slopes = peaks(medians, max(0.4 * noise, 0.025))
+    if len(common) < 2:  # strokes too thin for a median to keep
+        common = parted(planes, (y, x), common[0], noise, wanted=count == 2)
+    wanted, rare = count or MOST_TONES, list[Rare]()
+    if len(common) < wanted:
+        common, rare = rare_tones(planes, common, noise)
+    found = [*common, *(tone for tone, _ in rare), *(slopes if count else [])][:wanted]
+    if len(found) < (count or 0):
+        raise ValueError(f"levels is {count}, but the image shows only {len(found)} tones")
+    tones = np.array(found, np.float32)
+    distances = np.array([squared_distances(planes, tone) for tone in tones])
     gaps = np.linalg.norm(tones[:, None] - tones, axis=2)
     # Soft edges stray from the tones even where there is no noise.
     spread = max(noise, 0.15 * gaps[gaps > 0].min(initial=1))
+    for distance, (_, seen) in zip(distances[len(common) :], rare, strict=False):
+        # Elsewhere, a rare tone would only catch noise and the soft edges between the others.
+        distance += (blur(seen, NEAR_RARE) == 0) * np.float32(2 * spread**2 * 4 * OUTLIER)
+    order = np.argsort(tones.sum(1))
+    tones, distances = tones[order], distances[order]
     costs = (distances - distances.min(0)) * np.float32(0.5 / spread**2)
     tones = (low + span * tones.astype(float)).clip(float(image.min()), float(image.max()))
     tones = (tones if image.dtype.kind == "f" else np.rint(tones)).astype(image.dtype)
@@ -120,50 +132,3 @@ def _evenly_lit(
         return planes, medians
     everywhere = np.polynomial.polynomial.polygrid2d(y, x, fit.reshape(3, 3))
     return planes - (everywhere - level).astype(np.float32), medians - (light - level)[:, None]
-
-
-def _peaks(points: NDArray, radius: float, count: int | None) -> NDArray:
-    """Where `points` [point, channel] crowd: at `count` places, or at all that stand out."""
-
-    def near(centre: NDArray, reach: float = radius) -> NDArray[np.bool_]:
-        return np.square(points - centre).sum(1) < reach**2
-
-    peaks: list[NDArray] = []
-    slopes: list[NDArray] = []
-    left = np.ones(len(points), bool)
-    cells = np.unique(np.rint(points / radius) @ 256.0 ** np.arange(points.shape[1]), False, True)[
-        1
-    ]
-    while left.sum() >= LEAST_PATCHES and len(peaks + slopes) < 3 * MOST_TONES:
-        cell = cells == np.bincount(cells[left]).argmax()
-        centre = points[near(points[cell & left].mean(0))].mean(0)
-        crowd = near(centre).sum()
-        nearest = min(peaks, key=lambda peak: np.square(peak - centre).sum(), default=centre)
-        valley = min(near(centre + share * (nearest - centre)).sum() for share in (0.15, 0.3, 0.5))
-        stands_out = crowd >= LEAST_PATCHES and crowd > 1.5 * valley + 3 * np.sqrt(crowd)
-        (peaks if stands_out or not peaks else slopes).append(centre)
-        left &= ~(near(centre, 2 * radius) | cell)
-    if count is None:
-        return np.array(peaks[:MOST_TONES])
-    if len(peaks + slopes) < count and count > 2:
-        raise ValueError(f"levels is {count}, but the image shows only {len(peaks + slopes)} tones")
-    return np.array((peaks + slopes if count > 2 else peaks)[:count])
-
-
-def _parted(
-    planes: Floats, places: tuple[NDArray, NDArray], ground: NDArray, noise: float, wanted: bool
-) -> NDArray:
-    """The tone of the `ground` and that of the pixels which noise cannot have moved so far."""
-    pixels, reach = planes[:, *places].T, 4 * noise * np.sqrt(len(ground)) + 0.1
-    distances = np.linalg.norm(pixels - ground, axis=1)
-    far = distances > reach
-    if far.sum() < LEAST_PATCHES:
-        # The sample can miss the ink of a nearly blank page. Ink, unlike outliers, lies together.
-        stray = np.linalg.norm(planes - ground.astype(np.float32)[:, None, None], axis=0) > reach
-        ink = stray & (blur(stray, 1) > 2.5 / 9)
-        if ink.sum() >= max(LEAST_PATCHES, stray.sum() / 10):
-            return np.array([ground, np.median(planes[:, ink], 1)])
-        if not wanted:
-            return ground[None]
-        far = distances >= np.quantile(distances, 0.999)
-    return np.array([ground, np.median(pixels[far], 0)])

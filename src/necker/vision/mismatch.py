@@ -1,0 +1,72 @@
+"""Why a stereo pair matches badly: patches of the left view are sought all over the right."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from necker.vision.filters import Floats, blur
+
+PATCHES, REACH = 48, 7
+LEAST_PATCHES = 8  # that must agree on a cause
+LEAST_DEVIATION = 3.0  # of the grey levels in a patch that is worth seeking
+GOOD_MATCH, CLEAR_LEAD = 0.75, 0.05  # correlations
+HOPELESS = 0.2  # a mean confidence
+
+
+def refuse_evident_fault(
+    left: NDArray, right: NDArray, most: int, confidence: float, rng: np.random.Generator
+) -> None:
+    """Raise if most patches lie where disparities from 0 to `most` cannot reach, or nowhere."""
+    left, right = (view.mean(2, np.float32) for view in (left, right))
+    inside = _deviations(left)[REACH:-REACH, REACH:-REACH]
+    places = np.argwhere(inside > LEAST_DEVIATION) + REACH
+    if len(places) < PATCHES * (2 * REACH + 1):
+        return
+    deviations = _deviations(right).clip(min=1)
+    sought = [_seek(left, right, deviations, y, x) for y, x in rng.choice(places, PATCHES)]
+    drops, shifts = np.reshape([found for found in sought if found], (-1, 2)).T
+
+    def evident(agreeing: NDArray) -> bool:
+        return bool(agreeing.sum() >= max(LEAST_PATCHES, len(agreeing) / 2))
+
+    drop = round(np.median(drops)) if len(drops) else 0
+    level = abs(drops - drop) <= 1
+    if abs(drop) > 1 and evident(level):
+        raise ValueError(
+            f"the right view lies {abs(drop)} rows {'lower' if drop > 0 else 'higher'} than the "
+            "left; rectify the pair, so that each point is in the same row of both"
+        )
+    if evident(level & (shifts < -1)):
+        raise ValueError(
+            "the views seem to be swapped: things lie further right in the right view, where "
+            "they should lie further left"
+        )
+    if evident(level & (shifts > most + 1)):
+        raise ValueError(
+            f"max_disparity is {most}, but most of the scene has moved further, by up to about "
+            f"{np.quantile(shifts[level], 0.95):.0f} pixels; raise it to cover the nearest surface"
+        )
+    if confidence < HOPELESS and level.sum() < LEAST_PATCHES:
+        raise ValueError("the views match almost nowhere; they must show one scene, rectified")
+
+
+def _deviations(grey: Floats) -> Floats:
+    return np.sqrt((blur(grey * grey, REACH) - blur(grey, REACH) ** 2).clip(min=0))
+
+
+def _seek(
+    left: Floats, right: Floats, deviations: Floats, y: int, x: int
+) -> tuple[int, int] | None:
+    """How far down and to the left the patch at (y, x) has moved, if one place stands out."""
+    patch = left[y - REACH : y + REACH + 1, x - REACH : x + REACH + 1]
+    patch = (patch - patch.mean()) / (patch.std() * patch.size)
+    reach = REACH + max(16, len(left) // 20)
+    rows = slice(max(y - reach, 0), y + reach + 1)
+    shape = right[rows].shape
+    sums = np.fft.irfft2(np.fft.rfft2(right[rows]) * np.fft.rfft2(patch, shape).conj(), shape)
+    fits = sums[: -2 * REACH, : -2 * REACH] / deviations[rows][REACH:-REACH, REACH:-REACH]
+    row, column = (int(k) for k in np.unravel_index(fits.argmax(), fits.shape))
+    best = fits[row, column]
+    fits[max(row - 4, 0) : row + 5, max(column - 4, 0) : column + 5] = -1
+    if best < max(GOOD_MATCH, fits.max() + CLEAR_LEAD):
+        return None
+    return rows.start + row + REACH - y, x - column - REACH

@@ -1,0 +1,168 @@
+"""A `Segmenter` finds the classes that `segment` learned again, in other images."""
+
+from dataclasses import astuple, dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from necker import store
+from necker.atomic import PathLike
+from necker.pyramid.maps import DETECTORS, Transforms, check_transforms
+from necker.vision import images
+from necker.vision.appearance import BINS, OCTAVES, Palette, Readout
+from necker.vision.canvas import Canvas, Support
+from necker.vision.filters import Floats
+from necker.vision.levels import Effort, Labels
+
+MOST_CLASSES = 32
+USUALLY_FAMILIAR = 240  # stands for every colour where a model file does not say
+
+
+@dataclass(frozen=True)
+class Exposure:
+    """How values become bytes: `black` and `white`, as shares of the full `scale`.
+
+    The `scale` is that of the image that was stroked, or None if its type fixed it.
+    """
+
+    black: float
+    white: float
+    scale: float | None
+
+    @classmethod
+    def of(cls, pixels: NDArray) -> "Exposure":
+        """The whole scale if the image fills half of it, and otherwise the image's own range."""
+        scale = images.white_of(pixels)
+        low, high = (value / scale for value in images.usual_range(pixels))
+        tones = (0.0, 1.0) if 0 <= low <= high - 0.5 <= 0.5 else (low, high)
+        return cls(*tones, None if images.has_own_range(pixels) else scale)
+
+    def as_bytes(self, pixels: NDArray) -> NDArray[np.uint8]:
+        """An image as bytes. Its scale may differ from that of the stroked one."""
+        scale = images.white_of(pixels, self.white)
+        if scale == 1 and self.scale != 1 and pixels.dtype != bool:
+            whole, peak = (pixels == np.rint(pixels)).all(), pixels.max()
+            if peak == 1 if whole else self.scale:
+                raise ValueError(
+                    f"the image has no value above {peak:g}, unlike the one that was stroked, so "
+                    "it is either nearly black or on a scale of 0 to 1; pass it as uint8"
+                )
+            scale = (self.scale or 255) if whole else 1
+        return images.to_bytes(pixels, self.black * scale, self.white * scale)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Segmentation:
+    """An image's classes.
+
+    Attributes
+    ----------
+    labels : each pixel's class, numbered as in the strokes
+    confidence : the probability that a label is right
+    segmenter : what was learned, for further images
+    """
+
+    labels: Labels
+    confidence: Floats
+    segmenter: "Segmenter"
+
+    def __repr__(self) -> str:
+        shares = (f"{(self.labels == k).mean():.0%} class {k}" for k in self.segmenter.classes)
+        return images.summary(self, ", ".join(shares))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Segmenter:
+    """What `segment` learned of each class's colour and texture, at one size and exposure.
+
+    Attributes
+    ----------
+    classes : the numbers of the classes, as in the strokes
+    """
+
+    classes: tuple[int, ...]
+    exposure: Exposure
+    halvings: int
+    palette: Palette
+    transforms: Transforms
+    readout: Readout
+
+    def __repr__(self) -> str:
+        return f"<Segmenter of {len(self.classes)} classes, with {len(self.transforms)} transforms>"
+
+    def segment(
+        self, image: ArrayLike, *, rng: Any = None, threads: int | None = None
+    ) -> Segmentation:
+        """Find the same classes in another image, of any size, without strokes.
+
+        The arguments are those of `necker.vision.segment`.
+        """
+        pixels, effort = images.checked(image, "the image"), Effort.of(rng, threads)
+        images.check_room(pixels, len(self.classes), "classes")
+        colours, familiar = self.palette
+        if colours.shape[1] > BINS:
+            pixels = np.broadcast_to(pixels, (*pixels.shape[:2], 3))
+        shown = self.exposure.as_bytes(pixels)
+        if colours.shape[1] == BINS and shown.shape[2] > 1:
+            shown = np.rint(shown.mean(2, np.float32, keepdims=True)).astype(np.uint8)
+        with effort.watch:
+            canvas = Canvas(shown, len(self.classes), self.halvings, effort)
+            canvas.texture.add(self.transforms)
+            others = canvas.texture_costs(self.readout)
+            support = Support(colours.take(canvas.bins, 1) + others, familiar, np.float32(0))
+            return self._result(canvas, canvas.settle(support.costs, None), support, others, None)
+
+    def save(self, path: PathLike) -> None:
+        """Write a model file at `path`, which `necker.load` reads."""
+        *tones, scale = astuple(self.exposure)
+        details = {"classes": self.classes, "halvings": self.halvings}
+        details |= {"tones": tones, "scale": scale}
+        arrays: dict[str, NDArray] = {
+            "colours": self.palette.costs,
+            "familiar": self.palette.familiar,
+        }
+        arrays |= {"transforms": self.transforms, **vars(self.readout)}
+        store.write(path, store.Stored("Segmenter", details, arrays))
+
+    @classmethod
+    def from_stored(cls, stored: store.Stored) -> "Segmenter":
+        """The segmenter in a model file, with every part checked."""
+        details, arrays = stored.details, stored.arrays
+        classes, halvings = tuple(map(int, details["classes"])), int(details["halvings"])
+        black, white = map(float, details["tones"])
+        check_transforms(arrays["transforms"])
+        features = DETECTORS * (halvings + OCTAVES) + len(arrays["transforms"])
+        widths = {"colours": (BINS, BINS**3), "weights": (features,), "biases": (1,)}
+        for name, allowed in widths.items():
+            part = arrays[name]
+            fits = part.shape in [(len(classes), width) for width in allowed]
+            if not (fits and part.dtype == np.float32 and (abs(part) < 1e9).all()):
+                raise ValueError(f"its {name} do not fit its classes")
+        counted = 2 <= len(classes) <= MOST_CLASSES and 0 < min(classes) <= max(classes) < 2**15
+        if not (counted and 0 <= halvings <= 8 and -np.inf < black <= white < np.inf):
+            raise ValueError("its classes, tones or scale are out of range")
+        colours, scale = arrays["colours"], details.get("scale", 1)
+        familiar = arrays.get("familiar", np.full(colours.shape, USUALLY_FAMILIAR, np.uint8))
+        fits = familiar.shape == colours.shape and familiar.dtype == np.uint8
+        if not fits or scale not in (None, 1, 255, 65535):
+            raise ValueError("its familiar colours or its scale of values are out of range")
+        exposure, readout = (
+            Exposure(black, white, scale),
+            Readout(arrays["weights"], arrays["biases"]),
+        )
+        return cls(
+            classes, exposure, halvings, Palette(colours, familiar), arrays["transforms"], readout
+        )
+
+    def _result(
+        self,
+        canvas: Canvas,
+        labels: Labels,
+        support: Support,
+        others: Floats,
+        strokes: NDArray | None,
+    ) -> Segmentation:
+        labels, confidence = canvas.finish(labels, support, self.palette.costs, others, strokes)
+        canvas.effort.watch.raise_if_interrupted()
+        return Segmentation(np.array(self.classes, np.int16)[labels], confidence, self)

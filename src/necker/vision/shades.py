@@ -1,0 +1,150 @@
+"""Find the tones of an image under added noise. Its values run from about 0 to 1."""
+
+from functools import reduce
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from necker.vision.filters import Floats, blur, shrink
+
+MOST_TONES = 16
+LEAST_PATCHES = 8  # that must show a tone for it to count
+LEAST_GAP = 0.1  # between a rare tone and any other
+MOST_POINTS = 20_000
+CELL = 4  # pixels along the side of a cell, by which nearby tones are counted
+
+
+class Rare(NamedTuple):
+    """A `tone` that covers little of the image, and where it was `seen`."""
+
+    tone: NDArray
+    seen: NDArray[np.bool_]
+
+
+def squared_distances(planes: Floats, tone: NDArray) -> Floats:
+    """Of each pixel of `planes` [channel, row, column] from a `tone`."""
+    found = np.zeros(planes.shape[1:], np.float32)
+    for plane, value in zip(planes, tone.astype(np.float32), strict=True):
+        step = plane - value
+        found += np.square(step, out=step)
+    return found
+
+
+def peaks(points: NDArray, radius: float, known: NDArray | None = None) -> tuple[NDArray, list]:
+    """Where `points` [point, channel] crowd: the places that stand out, then the other ones.
+
+    A place stands out if few points lie between it and the nearest peak, `known` ones included.
+    """
+
+    def near(centre: NDArray, reach: float = radius) -> NDArray[np.bool_]:
+        return np.square(points - centre).sum(1) < reach**2
+
+    found: list[NDArray] = [] if known is None else [*known]
+    slopes: list[NDArray] = []
+    left = np.ones(len(points), bool)
+    places = np.rint(points / radius) @ 256.0 ** np.arange(points.shape[1])
+    cells = np.unique(places, return_inverse=True)[1]
+    for tone in found:
+        left &= ~near(tone, max(2 * radius, LEAST_GAP))
+    while left.sum() >= LEAST_PATCHES and len(found + slopes) < 3 * MOST_TONES:
+        cell = cells == np.bincount(cells[left]).argmax()
+        centre = points[near(points[cell & left].mean(0))].mean(0)
+        crowd = near(centre).sum()
+        nearest = min(found, key=lambda peak: np.square(peak - centre).sum(), default=centre)
+        valley = min(near(centre + share * (nearest - centre)).sum() for share in (0.15, 0.3, 0.5))
+        stands_out = crowd >= LEAST_PATCHES and crowd > 1.5 * valley + 3 * np.sqrt(crowd)
+        (found if stands_out or not found else slopes).append(centre)
+        left &= ~(near(centre, 2 * radius) | cell)
+    return np.array(found), slopes
+
+
+def rare_tones(planes: Floats, common: NDArray, noise: float) -> tuple[NDArray, list[Rare]]:
+    """The `common` tones, perhaps corrected, and those that a sample of the image would miss.
+
+    Soft edges mix the common tones, so a tone must fill flat patches or be no such mixture.
+    """
+    tones, rare = list(common.astype(np.float32)), []
+    # Wider patches show a tone that lies within the noise of another.
+    for reach in (1, 3)[: 1 + (2 * noise > LEAST_GAP)]:
+        for found in _flat_patches(planes, np.array(tones), noise, reach):
+            nearest = np.square(np.array(tones) - found.tone).sum(1).argmin()
+            new, old = (
+                (squared_distances(planes, tone) < (0.4 * noise + 0.025) ** 2).sum()
+                for tone in (found.tone, tones[nearest])
+            )
+            if nearest < len(common) and new > old:  # medians make thin strokes look pale
+                tones[nearest] = found.tone
+            else:
+                tones.append(found.tone)
+                rare.append(found)
+    while len(tones) < MOST_TONES and (stroke := _thin_stroke(planes, np.array(tones), noise)):
+        tones.append(stroke.tone)
+        rare.append(stroke)
+    return np.array(tones[: len(common)]), rare
+
+
+def _flat_patches(planes: Floats, known: Floats, noise: float, reach: int) -> list[Rare]:
+    """Further tones, from the squares of a given `reach` that vary no more than noise does."""
+    means, error = blur(planes, reach), noise / (2 * reach + 1)
+    flat = (blur(planes * planes, reach) - means * means).mean(0) < 1.5 * noise**2 + 0.0004
+    radius, gap = max(1.2 * error, 0.025), max(5 * error, LEAST_GAP)
+    apart = reduce(np.minimum, (squared_distances(means, tone) for tone in known))
+    far = flat & (apart > gap**2)
+    if (count := int(far.sum())) < LEAST_PATCHES:
+        return []
+    # The many points that are only noise are needed just to show that it leaves no gap.
+    nearer = means[:, flat & (apart > radius**2) & ~far]
+    points = np.hstack([means[:, far], nearer[:, :: nearer.shape[1] // MOST_POINTS + 1]]).T
+    return [
+        Rare(tone, flat & (squared_distances(means, tone) < (2 * radius) ** 2))
+        for tone in peaks(points[:: count // MOST_POINTS + 1], radius, known)[0][len(known) :]
+        if np.square(known - tone).sum(1).min() > gap**2
+    ]
+
+
+def _thin_stroke(planes: Floats, known: Floats, noise: float) -> Rare | None:
+    """A tone that is too thin to be flat, if no mixture of the `known` tones nearby gives it."""
+    reach = max(2 * noise * len(planes) ** 0.3 + 0.03, LEAST_GAP) ** 2
+    shown = [squared_distances(planes, tone) < reach for tone in known]
+    stray = ~reduce(np.logical_or, shown)
+    if stray.sum() < 2 * LEAST_PATCHES:
+        return None
+    nearby = sum(blur(shrink(blur(own, 1) > 0.3, CELL), 2) > 0 for own in shown)
+    alone = np.repeat(nearby < 2, CELL, 0).repeat(CELL, 1)[: len(stray), : stray.shape[1]]
+    _, lengths, axes = np.linalg.svd(known - known[0])
+    if len(unused := axes[(lengths > LEAST_GAP).sum() :]):
+        alone |= squared_distances(np.tensordot(unused, planes, 1), unused @ known[0]) > 2 * reach
+    ink = _together(stray & alone, (stray & alone).sum() / max(alone.sum(), 1))
+    if ink.sum() < 2 * LEAST_PATCHES:
+        return None
+    tone = np.median(planes[:, ink], 1)
+    ink &= squared_distances(planes, tone) < reach
+    distinct = np.square(known - tone).sum(1).min() > reach
+    return Rare(tone, ink) if distinct and ink.sum() >= 2 * LEAST_PATCHES else None
+
+
+def _together(stray: NDArray[np.bool_], share: float) -> NDArray[np.bool_]:
+    """Ink, unlike outliers, lies together: more in 5x5 pixels than a `share` of strays explains."""
+    odds = np.cumprod([np.exp(-24 * share), *(24 * share / np.arange(1, 25))])
+    by_chance = stray.sum() * odds[::-1].cumsum()[::-1]
+    return stray & (25 * blur(stray, 2) > np.clip((by_chance > 1).sum(), 2, 20) + 0.5)
+
+
+def parted(
+    planes: Floats, places: tuple[NDArray, NDArray], ground: NDArray, noise: float, wanted: bool
+) -> NDArray:
+    """The tone of the `ground` and that of the pixels which noise cannot have moved so far."""
+    pixels, reach = planes[:, *places].T, 4 * noise * np.sqrt(len(ground)) + 0.1
+    distances = np.linalg.norm(pixels - ground, axis=1)
+    far = distances > reach
+    if far.sum() < LEAST_PATCHES:
+        # The sample can miss the ink of a nearly blank page.
+        stray = squared_distances(planes, ground) > reach**2
+        ink = _together(stray, stray.mean())
+        if ink.sum() >= LEAST_PATCHES:
+            return np.array([ground, np.median(planes[:, ink], 1)])
+        if not wanted:
+            return ground[None]
+        far = distances >= np.quantile(distances, 0.999)
+    return np.array([ground, np.median(pixels[far], 0)])

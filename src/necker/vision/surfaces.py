@@ -1,0 +1,78 @@
+"""Stereo's whole disparities as surfaces: checked against the other view, filled and smoothed."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from necker.compiling import lean_kernel
+from necker.engine.tiles import whole
+from necker.engine.vectors import LANES, load, splat, store, where
+from necker.vision.filters import Floats
+
+SUPPORT = 2  # the reach of the windows in which a fractional disparity is fitted
+SAME_SURFACE = 1.25  # disparities that differ by less
+UNCONFIRMED = 2
+
+
+def disputes(left: NDArray[np.int16], right: NDArray[np.int16], least: int) -> NDArray[np.uint8]:
+    """How far the right view's label is from each left one, up to UNCONFIRMED. 0 is `least`."""
+    found = np.empty(left.shape, np.uint8)
+    _disputes(left, right, least, found)
+    return found
+
+
+def filled(disparities: Floats, unknown: NDArray[np.bool_]) -> Floats:
+    """What is hidden lies behind, so it takes the lesser of the nearest known values in its row."""
+    found = disparities.copy()
+    _fill(found, unknown)
+    return found
+
+
+def averaged(disparities: Floats) -> Floats:
+    """Each disparity averaged with those nearby that lie on the same surface."""
+    height, width = disparities.shape
+    padded = np.full((height + 2 * SUPPORT, whole(width) + 2 * SUPPORT), np.inf, np.float32)
+    padded[SUPPORT:-SUPPORT, SUPPORT : SUPPORT + width] = disparities
+    means = np.empty((height, whole(width)), np.float32)
+    _surface_means(padded, means)
+    return means[:, :width]
+
+
+@lean_kernel
+def _disputes(left: NDArray, right: NDArray, least: int, found: NDArray) -> None:
+    height, width = left.shape
+    for y in range(height):
+        for x in range(width):
+            there = np.uint64(x - least - left[y, x])
+            gap = abs(right[y, there] - left[y, x]) if there < np.uint64(width) else UNCONFIRMED
+            found[y, x] = min(gap, UNCONFIRMED)
+
+
+@lean_kernel
+def _fill(disparities: Floats, unknown: NDArray) -> None:
+    height, width = unknown.shape
+    for y in range(height):
+        row, first = disparities[y], 0
+        for x in range(width + 1):
+            if x < width and unknown[y, np.uint64(x)]:
+                continue
+            if 0 < x - first < width:
+                before, after = first - 1 if first else x, x if x < width else first - 1
+                farther = min(row[before], row[after])
+                for hidden in range(first, x):
+                    row[hidden] = farther
+            first = x + 1
+
+
+@lean_kernel
+def _surface_means(padded: Floats, means: Floats) -> None:
+    (height, width), pitch = means.shape, padded.shape[1]
+    for y in range(height):
+        for x in range(0, width, LANES):
+            own = load(padded, (y + SUPPORT) * pitch + x + SUPPORT)
+            total = size = splat(0, means)
+            for v in range(2 * SUPPORT + 1):
+                for u in range(2 * SUPPORT + 1):
+                    near = load(padded, (y + v) * pitch + x + u)
+                    alike = (near - own) * (near - own) < SAME_SURFACE**2
+                    total, size = where(alike, total + near, total), where(alike, size + 1, size)
+            store(means, y * width + x, total / size)

@@ -1,0 +1,66 @@
+"""How far each pixel of a stereo match can be trusted."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from necker.engine.lattice import STEPS, ends
+from necker.vision.filters import Floats, blur, enlarge, logistic, shrink
+from necker.vision.levels import Labels
+from necker.vision.matching import BLOCK, Pair
+from necker.vision.surfaces import UNCONFIRMED
+
+CELL = 4  # pixels along the side of a cell, in which the wider clues are gathered
+# The log odds of being within 1 of the truth: a constant and two weights, then those in cells.
+BY_PIXEL = 6.7, -1.75, -3.22
+BY_CELL = -3.4, -1.13, -2.77, -10.2, 5.87, -1.72
+
+
+def matched_outside(pair: Pair, costs: Floats, count: int) -> Floats:
+    """How much better than their `costs` pixels match at a disparity that was not allowed.
+
+    Among so many disparities one matches by luck, so it counts only as far as neighbours agree.
+    """
+    (best, where), own = pair.best_outside(count), shrink(costs, BLOCK)
+    agreeing = np.zeros_like(own)
+    for one, other in map(ends, STEPS[:2]):
+        alike = abs(where[one] - where[other]) <= 1
+        agreeing[one] += alike
+        agreeing[other] += alike
+    gain = np.maximum(own - best, 0) / (own + 10)
+    return enlarge((gain * agreeing)[None], BLOCK, costs.shape)[0]
+
+
+def trust(
+    labels: Labels,
+    most: int,
+    disputes: NDArray,
+    misfit: Floats,
+    outside: Floats,
+    textured: NDArray[np.bool_],
+) -> Floats:
+    """The probability that each label, once held from 0 to `most`, is within 1 of the truth.
+
+    `misfit` is a match's cost over that of chance, and `outside` comes from `matched_outside`.
+    """
+    cliffs = np.zeros(labels.shape, bool)
+    cliffs[1:] = abs(np.diff(labels, axis=0)) > 1
+    cliffs[:, 1:] |= abs(np.diff(labels, axis=1)) > 1
+    beyond, hidden = (labels < -1) | (labels > most + 1), shrink(disputes == UNCONFIRMED, CELL)
+
+    def around(plane: NDArray, cells: int) -> Floats:
+        return blur(shrink(plane, CELL), cells)
+
+    wide = (
+        np.sqrt(around(cliffs, 4)),
+        np.sqrt(blur(hidden, 1)),
+        around(misfit, 1),
+        around(disputes > 0, 12),
+        blur(hidden, 12),
+        np.sqrt(around(beyond, 12)),
+    )
+    # Far inside a blank area every disparity matches, so a smooth answer is only a guess.
+    cells = sum(map(np.multiply, BY_CELL, wide)), np.minimum(4 * around(textured, 12), 1)
+    odds, seen = enlarge(np.array(cells), CELL, labels.shape)
+    chances = logistic((*BY_PIXEL, 1), [np.sqrt(blur(cliffs, 2)), outside, odds])
+    guess = np.float32(min(3 / (most + 1), 1))
+    return (guess + seen * (chances - guess)) * ~beyond
