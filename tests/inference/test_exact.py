@@ -18,6 +18,7 @@ def layout(request, monkeypatch):
     """Small models take the paths of large ones: many blocks, many slices, two-part messages."""
     if request.param != "whole":
         monkeypatch.setattr(buckets, "BLOCK", 4)
+        monkeypatch.setattr(buckets, "_WIDE", 1)
         monkeypatch.setattr(elimination, "SLICE", 7)
     if request.param == "cold":
         monkeypatch.setattr(elimination, "COLD", 0)
@@ -177,7 +178,7 @@ def test_a_pass_stops_when_it_would_overrun_or_is_interrupted():
     with pytest.raises(ValueError, match="more than the 1e-06 s allowed"):
         necker.infer(grid(18), seconds=1e-6, method="exact")
 
-    def interrupt(*_):
+    def interrupt(_seconds, _worth, share):
         assert 0 < share < 0.5
         raise KeyboardInterrupt
 

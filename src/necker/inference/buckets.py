@@ -16,6 +16,8 @@ from necker.model.variables import Integers, starts_of
 
 # A separator is worked through in blocks that stay in the first-level cache.
 BLOCK = 512
+# Messages over this many variables are worth comparing, to share one table where they can.
+_WIDE = 11
 
 
 class Buckets(NamedTuple):
@@ -25,6 +27,7 @@ class Buckets(NamedTuple):
     Table f has `lengths[f]` entries, over `scopes[scope_starts[f]:scope_starts[f + 1]]`, and lies
     at `places[f]` in the working memory. The separator's last `inner[t]` variables span a block of
     `blocks[t]` entries. The step's conditional probabilities are kept from `kept_starts[t]` on.
+    Its message is added to that of step `hosts[t]`: the first with the same separator.
     """
 
     sizes: Integers
@@ -38,6 +41,7 @@ class Buckets(NamedTuple):
     inner: Integers
     blocks: Integers
     kept_starts: Integers
+    hosts: Integers
 
 
 def fill_buckets(order: Order, tables: Factors, sizes: Integers, parts: int) -> tuple[Buckets, int]:
@@ -54,6 +58,12 @@ def fill_buckets(order: Order, tables: Factors, sizes: Integers, parts: int) -> 
 
     sent = np.flatnonzero(scope_starts[1:] > scope_starts[:-1])
     homes = np.minimum.reduceat(step_of[scopes], scope_starts[sent])
+    hosts, seen = np.arange(steps), dict[bytes, int]()
+    for step in np.flatnonzero(widths >= _WIDE).tolist():
+        separator = keys[order.starts[step] : order.starts[step + 1]] % steps
+        hosts[step] = seen.setdefault(separator.tobytes(), step)
+    own = np.append(np.ones(len(tables), bool), hosts == np.arange(steps))[sent]
+    sent, homes = sent[own], homes[own]
     inputs = sent[np.argsort(homes, kind="stable")]
     input_starts = starts_of(np.bincount(homes, minlength=steps))
 
@@ -70,6 +80,7 @@ def fill_buckets(order: Order, tables: Factors, sizes: Integers, parts: int) -> 
         blank.copy(),
         blank.copy(),
         np.zeros(steps + 1, np.int64),
+        hosts,
     )
     spare = np.full(64, -1), np.empty(len(buckets.lengths), np.int64)
     scale = np.empty(len(buckets.lengths), np.int8)
@@ -89,6 +100,7 @@ def _measure(
     inner: Integers,
     blocks: Integers,
     kept_starts: Integers,
+    hosts: Integers,
     used: int,
     parts: int,
     most_block: int,
@@ -117,7 +129,9 @@ def _measure(
         while 1 << power < length * parts:
             power += 1
         scale[message], spent = power, spare[power]
-        if spent >= 0:
+        if hosts[step] != step:
+            places[message] = places[given + hosts[step]]
+        elif spent >= 0:
             places[message], spare[power] = places[spent], next_spare[spent]
         else:
             places[message] = used

@@ -18,7 +18,7 @@ FIRST_ATTEMPTS = 3
 # A unit of effort costs as much as about 3 table entries, so the search gets a quarter of the time.
 ENTRIES_PER_EFFORT = 12
 MOST_RESTART_EFFORT = 1e8
-PATCH, CELLS = 4096, 1024
+PATCH, FEWEST_CELLS, MOST_CELLS = 4096, 128, 1024
 
 
 def variable_graph(network: Network) -> Graph:
@@ -54,9 +54,10 @@ def find_order(
     """
     if least_entries_log2(graph.size, graph.links) > log2(most_entries * slack):
         return None
-    if graph.size > 8 * PATCH and graph.links > graph.size:
-        if _least_width(graph) > log2(most_entries * slack):
-            return None
+    tangled = graph.size >= 4 * FEWEST_CELLS and graph.links > graph.size
+    if tangled and _least_width(graph) > log2(most_entries * slack):
+        return None
+    if tangled and graph.size > 8 * PATCH:
         patch, inside = _patch(graph)
         if not find_order(patch, sizes[inside], 1.0, slack=most_entries * slack, deadline=deadline):
             return None
@@ -150,12 +151,13 @@ def _least_width(graph: Graph) -> float:
 
     Merging linked vertices never widens a graph, and its width is at least its links per vertex.
     """
+    count = min(max(graph.size // 16, FEWEST_CELLS), MOST_CELLS)
     cells, visits = np.full(graph.size, -1, np.int16), np.empty(graph.size, np.int64)
-    visits[:CELLS] = np.arange(CELLS) * (graph.size // CELLS)
-    cells[visits[:CELLS]] = np.arange(CELLS)
-    touching = np.zeros((CELLS, CELLS), bool)
+    visits[:count] = np.arange(count) * (graph.size // count)
+    cells[visits[:count]] = np.arange(count)
+    touching = np.zeros((count, count), bool)
     _grow_cells(graph.starts, graph.neighbours, visits, cells, touching)
-    return int(np.count_nonzero(np.triu(touching | touching.T, 1))) / CELLS
+    return int(np.count_nonzero(np.triu(touching | touching.T, 1))) / count
 
 
 @lean_kernel

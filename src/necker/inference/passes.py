@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from necker.compiling import lean_inlined, lean_kernel
-from necker.inference.blocks import chances, joint, settle, sum_many, sum_two, u64
+from necker.inference.blocks import add_up, chances, joint, settle, sum_many, sum_two, u64
 from necker.inference.buckets import Buckets
 from necker.model.graph import Floats, Indices
 from necker.model.variables import Integers
@@ -43,7 +43,7 @@ class Scratch(NamedTuple):
     def for_buckets(cls, buckets: Buckets) -> Self:
         """Room enough for every one of these buckets."""
         steps, blocks = len(buckets.variables), buckets.blocks
-        span = 2 * (buckets.sizes[buckets.variables] * blocks).max(initial=0)
+        span = 2 * ((buckets.sizes[buckets.variables] + 1) * blocks).max(initial=0)
         several = np.diff(buckets.scope_starts[-steps - 1 :]) > buckets.inner
         movers = np.diff(buckets.input_starts) * several + 1
         return cls(
@@ -80,9 +80,14 @@ def _transfer(
     sums: Floats,
     row: int,
     block: int,
+    in_order: bool,
 ) -> None:
     """Add a table's entries to a row; or, on the way back, the row to the entries."""
-    if back:
+    if in_order and offsets[listed + block - 1] == block - 1:
+        source, target = (sums[row:], data[start:]) if back else (data[start:], sums[row:])
+        for j in range(u64(block)):
+            target[j] += source[j]
+    elif back:
         for j in range(block):
             data[u64(start + offsets[u64(listed + j)])] += sums[u64(row + j)]
     else:
@@ -133,7 +138,7 @@ def _visit_steady(
     The step's variable is the slowest in each message, so a second part is just more rows.
     """
     sizes, variables, input_starts, inputs, scope_starts, scopes = buckets[:6]
-    lengths, places, inner, blocks, _ = buckets[6:]
+    lengths, places, inner, blocks = buckets[6:10]
     _, steady, _, moving, offsets, digits, strides = scratch
     variable, given, block = variables[step], len(lengths) - len(variables), blocks[step]
     separator, inner_end = scope_starts[given + step], scope_starts[given + step + 1]
@@ -149,7 +154,7 @@ def _visit_steady(
         slab = _locate(scopes, begin, end, sizes, digits, variable)[1]
         for row in range(sizes[variable] * (parts if table >= given else 1)):
             start = places[table] + row * slab
-            _transfer(back, data, start, offsets, listed, steady, row * block, block)
+            _transfer(back, data, start, offsets, listed, steady, row * block, block, False)
     return movers
 
 
@@ -158,7 +163,7 @@ def _visit_moving(
     buckets: Buckets, scratch: Scratch, step: int, back: bool, parts: int, data: Floats, movers: int
 ) -> None:
     """Transfer the moving tables' entries for the block that `digits` picks."""
-    sizes, variables, _, _, scope_starts, scopes, lengths, places, _, blocks, _ = buckets
+    sizes, variables, _, _, scope_starts, scopes, lengths, places, _, blocks = buckets[:10]
     rows, _, shifts, moving, offsets, digits, _ = scratch
     variable, given, block = variables[step], len(lengths) - len(variables), blocks[step]
     for mover in range(movers):
@@ -168,7 +173,7 @@ def _visit_moving(
         for row in range(sizes[variable] * (parts if table >= given else 1)):
             start = places[table] + base + row * slab
             if offsets[listed + block - 1]:
-                _transfer(back, data, start, offsets, listed, rows, row * block, block)
+                _transfer(back, data, start, offsets, listed, rows, row * block, block, table >= given)
             elif back:
                 data[start] += shifts[row]
             else:
@@ -193,7 +198,7 @@ def run_pass(
     with `parts` 1, each table and message is overwritten with the probabilities of its entries.
     """
     sizes, variables, input_starts, inputs, scope_starts, scopes = buckets[:6]
-    lengths, places, inner, blocks, kept_starts = buckets[6:]
+    lengths, places, inner, blocks, kept_starts, hosts = buckets[6:]
     rows, steady, shifts, _, _, digits, _ = scratch
     steps, work = len(variables), 0
     while cursor[0] < steps and work < most_work:
@@ -213,33 +218,32 @@ def run_pass(
 
         while True:
             rest, out = position // block, places[message] + position
-            at = kept_starts[step] + position * (1 if values == 2 else values)
+            at, pitch = kept_starts[step] + position, lengths[message]
             for k in range(outer_end - 1, outer_start - 1, -1):
                 rest, digits[scopes[k]] = rest // sizes[scopes[k]], rest % sizes[scopes[k]]
             if back:
-                joint(rows, values, block, data, out, kept, at)
+                joint(rows, values, block, data, out, kept, at, pitch)
             for row in range(parts * values):
-                total = 0.0
-                for j in range(row * block, (row + 1) * block):
-                    if back:
-                        steady[u64(j)] += rows[u64(j)]
-                        total += rows[u64(j)]
-                    else:
-                        rows[u64(j)] = 0.0
-                shifts[row] = total
+                own, sums = rows[row * block :], steady[row * block :]
+                shifts[row] = add_up(own, sums, block) if back else 0.0
+                for j in range(u64(0 if back else block)):
+                    own[j] = sums[j]
             _visit_moving(buckets, scratch, step, back, parts, data, movers)
             if not back:
                 for row in range(parts * values):
-                    shift = shifts[row]
-                    for j in range(row * block, (row + 1) * block):
-                        rows[u64(j)] += steady[u64(j)] + shift
+                    own, shift = rows[row * block :], shifts[row]
+                    for j in range(u64(block if shift else 0)):
+                        own[j] += shift
+                for part in range(parts if hosts[step] == step else 0):
+                    for j in range(block):
+                        data[u64(out + part * pitch + j)] = 0.0
                 if parts == 2:
                     settle(rows, values, block, beta, data, out)
                     out += lengths[message]
                 if values == 2:
                     sum_two(rows, block, data, out, kept, at)
                 else:
-                    sum_many(rows, values, block, data, out, kept, at)
+                    sum_many(rows, values, block, data, out, kept, at, pitch)
             position += block
             work += values * block
             if position == lengths[message] or work >= most_work:
@@ -276,6 +280,7 @@ def draw_values(
             for draw in range(len(entries)):
                 entries[draw] = entries[draw] * size + values[other, draw]
         size, start = sizes[variable], kept_starts[step]
+        pitch = (kept_starts[step + 1] - start) // size
         for draw in range(len(entries)):
             if size == 2:
                 on = chances(kept[u64(start + entries[draw])])[1]
@@ -283,7 +288,7 @@ def draw_values(
                 continue
             left = uniforms[step, draw]
             for x in range(size):
-                chance = kept[start + entries[draw] * size + x]
+                chance = kept[start + x * pitch + entries[draw]]
                 if chance > 0 and left >= 0:
                     values[variable, draw] = x
                 left -= chance
