@@ -67,12 +67,13 @@ def test_guesses_and_intervals_are_near_the_true_conditional(imputer):
 
 def test_probabilities_add_up_and_new_categories_are_kept(imputer):
     table = mixed_table()[:100].assign(size=None, thing="new")
-    shares, filled = imputer.probabilities(table, "size"), imputer.transform(table)
+    with pytest.warns(UserWarning, match="'thing' holds 'new', which fit never saw"):
+        shares, filled = imputer.probabilities(table, "size"), imputer.transform(table)
     np.testing.assert_allclose(shares.sum(axis=1), 1)
     assert shares.idxmax(axis=1).tolist() == filled["size"].tolist()
     assert (filled["thing"] == "new").all()
     with pytest.raises(ValueError, match="'x' is not a category"):
-        imputer.probabilities(table, "x")
+        imputer.probabilities(mixed_table(), "x")
 
 
 def test_copies_keep_the_spread_that_best_guesses_lose():

@@ -5,10 +5,13 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.sparse import csr_array, random_array
-from scipy.special import logsumexp, softmax
+from scipy.special import expit, logsumexp, softmax
 from scipy.stats import chisquare
+from sklearn.datasets import load_digits
+from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
+from sklearn.neural_network import BernoulliRBM
 from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import check_estimator
 
@@ -150,18 +153,67 @@ def test_samples_follow_the_machine(exact, request):
 
 
 @pytest.mark.filterwarnings("ignore:log Z is known only")
-def test_wells_that_chains_cannot_leave_get_their_right_weights(monkeypatch):
+@pytest.mark.parametrize("streamed", [False, True])
+def test_wells_that_chains_cannot_leave_get_their_right_weights(streamed, monkeypatch):
     rng, shares = np.random.default_rng(0), np.array([0.5, 0.3, 0.15, 0.05])
     kinds = np.eye(3)[rng.integers(3, size=(4, 8))].reshape(4, 24)
 
     def shortfall():
         machine = BoltzmannMachine(8, steps=12_000, random_state=0)
-        machine.fit(kinds, sample_weight=(shares * 5000).round())
+        for _ in range(200 * streamed):
+            machine.partial_fit(kinds[rng.choice(4, 300, p=shares)])
+        if not streamed:
+            machine.fit(kinds, sample_weight=(shares * 5000).round())
         return shares @ (np.log(shares) - machine.score_samples(kinds))
 
     assert shortfall() < 0.5
     monkeypatch.setattr("necker.learning.lessons.are_stuck", lambda *_: False)
     assert shortfall() > 1
+
+
+def test_grey_values_are_chances_of_a_1():
+    grey = np.array([[0.9, 0.8, 0.0], [0.1, 0.3, np.nan]])
+    corners = np.array(list(product([0, 1], repeat=2)))
+    shares = np.where(corners[:, None], grey[:, :2], 1 - grey[:, :2]).prod(axis=2).mean(axis=1)
+    for table in (np.tile(grey, (2000, 1)), csr_array(np.tile(grey, (2000, 1)))):
+        machine = fitted(table)
+        scores = machine.score_samples(np.column_stack([corners, np.full(4, np.nan)]))
+        np.testing.assert_allclose(np.exp(scores), shares, atol=0.02)
+    np.testing.assert_allclose(machine.complete(grey), np.nan_to_num(grey), atol=1e-7)
+    gaps = grey[0] @ machine.components_.T + machine.network_.biases[3:]
+    np.testing.assert_allclose(machine.transform(grey)[0], expit(gaps), atol=1e-6)
+
+
+def test_grey_rows_are_drawn_where_units_are_sampled(annealing_only):
+    machine = BoltzmannMachine.from_network(random_network(9, 1, 0.5), 3, random_state=0)
+    grey, ends = [[1, 0.5, 0]], [[1, 0, 0], [1, 1, 0]]
+    assert machine.score(grey) == pytest.approx(machine.score(ends), abs=0.3)
+    low, high = np.sort(machine.transform(ends), axis=0)
+    assert (abs(machine.transform(grey) - (low + high) / 2) < (high - low) / 2 + 0.03).all()
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+def test_features_of_grey_digits_classify_as_well_as_those_of_scikit_learn():
+    pixels, labels = load_digits(return_X_y=True)
+
+    def accuracy(features):
+        steps = make_pipeline(features, LogisticRegression(max_iter=50))
+        steps.fit(pixels[:1200] / 16, labels[:1200])
+        return steps.score(pixels[1200:] / 16, labels[1200:])
+
+    theirs = accuracy(BernoulliRBM(100, learning_rate=0.06, n_iter=20, random_state=0))
+    assert accuracy(BoltzmannMachine(random_state=0)) >= theirs > 0.8
+
+
+def test_columns_are_matched_by_name_and_a_failed_fit_leaves_no_model():
+    frame = pd.DataFrame(DATA)
+    machine = fitted(frame, steps=5)
+    with pytest.raises(ValueError, match="same order"):
+        machine.score(frame.iloc[:, ::-1])
+    with pytest.raises(ValueError, match="holds 7"):
+        machine.fit([[7]])
+    with pytest.raises(NotFittedError):
+        machine.transform([[1]])
 
 
 def test_frames_keep_their_names_through_a_model_file(tmp_path):
@@ -186,7 +238,7 @@ def test_frames_keep_their_names_through_a_model_file(tmp_path):
 @pytest.mark.parametrize(
     ("table", "message"),
     [
-        ([[0, 1], [1, 0.5]], "column 1 holds 0.5 in row 1"),
+        ([[0, 1], [0.5, 1.5]], "column 1 holds 1.5 in row 1"),
         (csr_array([[0, 1], [2, 0]]), "column 0 holds 2 in row 1"),
         (pd.DataFrame({"a": [0, 1], "b": [1, -1]}), "column 'b' holds -1"),
         (pd.DataFrame({"a": [0, 1], "b": ["y", "n"]}), "column 'b' holds 'y'"),

@@ -1,5 +1,6 @@
 """What the Boltzmann estimators share: seeds, progress bars, and settings in model files."""
 
+import inspect
 from collections.abc import Iterator
 from contextlib import contextmanager
 from numbers import Integral, Real
@@ -45,7 +46,8 @@ def working(verbose: Any) -> Iterator[tuple[Watch, Progress]]:
 
 def plain_settings(estimator: Any) -> dict[str, Any]:
     """The constructor's arguments, less those that are objects and not values."""
-    settings = estimator.get_params() | {"verbose": False}
+    names = inspect.signature(type(estimator)).parameters
+    settings = {name: getattr(estimator, name) for name in names} | {"verbose": False}
     if not isinstance(settings["random_state"], Integral):
         settings["random_state"] = None
     return settings

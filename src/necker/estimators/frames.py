@@ -1,30 +1,132 @@
 """Arrays and DataFrames in, and the same type and dtypes out."""
 
 from collections.abc import Hashable, Mapping, Sequence
-from numbers import Integral
-from typing import Any
+from dataclasses import dataclass
+from numbers import Integral, Real
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from sklearn.utils.validation import check_array
 
+from necker.learning.columns import Cells
 from necker.model.variables import nearest
 
 
-def as_frame(table: Any, estimator: Any) -> pd.DataFrame:
-    """A DataFrame as it is, or any other table as one whose columns are numbered."""
-    if isinstance(table, pd.DataFrame):
-        for name in table.columns[table.columns.duplicated()][:1]:
-            raise ValueError(f"two columns are called {name!r}")
-        if not table.size:
-            raise ValueError(f"the table needs a row and a column; its shape is {table.shape}")
+@dataclass(frozen=True, eq=False)
+class Sheet:
+    """The columns of a user's `table`. Unless they are `named`, their `names` are their places.
+
+    `array` holds the cells of any table but a pandas DataFrame.
+    """
+
+    table: Any
+    array: NDArray | None
+    columns: list[Cells]
+    names: list[Hashable]
+    named: bool
+
+    @classmethod
+    def of(cls, table: Any, estimator: Any) -> Self:
+        """Take `table` apart; messages name `estimator`."""
+        if isinstance(table, pd.DataFrame):
+            if not table.columns.is_unique:
+                name = table.columns[table.columns.duplicated()][0]
+                raise ValueError(f"two columns are called {name!r}")
+            if not table.size:
+                raise ValueError(f"the table needs a row and a column; its shape is {table.shape}")
+            columns = [_cells(column) for _, column in table.items()]
+            return cls(table, None, columns, table.columns.tolist(), True)
+        array = _array(table, estimator)
+        names = getattr(table, "column_names", getattr(table, "columns", None))  # Arrow, Polars
+        places = range(array.shape[1])
+        return cls(table, array, list(array.T), list(names or places), names is not None)
+
+    @property
+    def is_frame(self) -> bool:
+        """Whether the table is a pandas DataFrame."""
+        return self.array is None
+
+    def filled(self, cells: Mapping[int, tuple[NDArray, NDArray]]) -> Any:
+        """A copy of the table, with new cells in some rows of some columns."""
+        if self.array is not None:
+            array = self.array.copy()
+            for place, (rows, new) in cells.items():
+                array[rows, place] = new
+            return array
+        filled = self.table.copy()
+        for place, (rows, new) in cells.items():
+            column = _assigned(self.columns[place], rows, new)
+            # pandas would give another dtype to bare objects that are all text.
+            exact = pd.Series(column, filled.index, object) if column.dtype == object else column
+            filled.isetitem(place, exact)
+        return filled
+
+
+def _cells(column: pd.Series) -> Cells:
+    plain = isinstance(column.dtype, np.dtype) and column.dtype.kind not in "mM"
+    return column.to_numpy() if plain else column.array
+
+
+def _array(table: Any, estimator: Any) -> NDArray:
+    if type(table) is np.ndarray and table.ndim == 2 and table.size and table.dtype.kind == "f":
         return table
+    from sklearn.utils.validation import check_array
+
     # NumPy would turn the NaN in a list of words into a word.
     if isinstance(table, list | tuple) and np.asarray(table).dtype.kind == "U":
         table = np.array(table, object)
-    array = check_array(unmasked(table), dtype=None, ensure_all_finite=False, estimator=estimator)
-    return pd.DataFrame(array, dtype=object if array.dtype.kind in "OUS" else None, copy=False)
+    return check_array(unmasked(table), dtype=None, ensure_all_finite=False, estimator=estimator)
+
+
+def _assigned(cells: Cells, rows: NDArray, new: NDArray) -> Cells:
+    """A copy of `cells` with `new` ones in these rows."""
+    if isinstance(cells, pd.arrays.SparseArray):  # which cannot be assigned to
+        return pd.array(_assigned(np.asarray(cells), rows, new), cells.dtype)
+    if isinstance(cells, pd.Categorical):
+        lacking = [x for x in dict.fromkeys(new.tolist()) if x not in cells.categories]
+        cells = cells.add_categories(lacking) if lacking else cells.copy()
+    elif cells.dtype.kind in "fM" and len(rows) == len(cells) and not _fits(new[0], cells):
+        cells = np.empty(len(cells), object)  # pandas cannot tell the type of a column of blanks
+    else:
+        cells = cells.copy()
+    if isinstance(cells, pd.arrays.TimedeltaArray):
+        new = pd.to_timedelta(new).as_unit(cells.unit)
+    cells[rows] = new if isinstance(cells, np.ndarray) else pd.array(new, cells.dtype)
+    return cells
+
+
+def _fits(cell: Any, cells: Cells) -> bool:
+    if cells.dtype.kind == "M":
+        return isinstance(cell, pd.Timestamp)
+    return isinstance(cell, Real) and not isinstance(cell, bool | np.bool_)
+
+
+def is_plain(table: Any, estimator: Any) -> bool:
+    """Whether `table` is an array of numbers that scikit-learn's slower checks would let by."""
+    return (
+        type(table) is np.ndarray
+        and table.shape[1:] == (estimator.n_features_in_,)
+        and table.dtype.kind in "biuf"
+        and len(table) > 0
+        and not hasattr(estimator, "feature_names_in_")
+    )
+
+
+def check_names(names: list[Hashable], fitted: list[Hashable]) -> None:
+    """Refuse other columns than those of the fit. scikit-learn compares only strings."""
+    if names == fitted:
+        return
+    if set(names) == set(fitted):
+        raise ValueError("the columns must be in the same order as they were in fit")
+    # Where just one side has names, scikit-learn warns and goes by position.
+    if list(range(len(names))) not in (names, fitted):
+        for name in [
+            *(x for x in fitted if x not in names),
+            *(x for x in names if x not in fitted),
+        ]:
+            where = "is missing" if name in fitted else "was not there in fit"
+            raise ValueError(f"column {name!r} {where}")
 
 
 def unmasked(table: Any) -> Any:
@@ -32,33 +134,6 @@ def unmasked(table: Any) -> Any:
     if not isinstance(table, np.ma.MaskedArray):
         return table
     return np.ma.filled(table.astype(float if table.dtype.kind in "iuf" else object), np.nan)
-
-
-def like(table: Any, frame: pd.DataFrame, cells: Mapping[int, tuple[NDArray, NDArray]]) -> Any:
-    """A copy of `table`, whose `frame` this is, with new cells in some rows of some columns."""
-    if frame is not table:
-        array = frame.to_numpy(copy=True)
-        for place, (rows, new) in cells.items():
-            array[rows, place] = _fitting(frame.iloc[:, place], new)
-        return array.astype(table.dtype, copy=False) if type(table) is np.ndarray else array
-    filled = frame.copy()
-    for place, (rows, new) in cells.items():
-        column = frame.iloc[:, place]
-        values, new = column.array.copy(), _fitting(column, new)
-        if isinstance(values, pd.arrays.SparseArray):  # which cannot be assigned to
-            dense = np.array(values)
-            dense[rows] = new
-            filled.isetitem(place, pd.Series(dense, frame.index).astype(column.dtype))
-            continue
-        if isinstance(values, pd.Categorical):
-            values = values.add_categories(
-                [x for x in pd.unique(new) if x not in values.categories]
-            )
-        elif column.dtype.kind == "f" and any(isinstance(x, str | bool) for x in new[:1]):
-            values = pd.array(values, object)  # pandas gives floats to a column with no known cell
-        values[rows] = pd.array(new, values.dtype)
-        filled.isetitem(place, pd.Series(values, frame.index, values.dtype))
-    return filled
 
 
 def positions(wanted: Any, names: Sequence[Hashable], label: str) -> list[int]:
@@ -77,9 +152,3 @@ def positions(wanted: Any, names: Sequence[Hashable], label: str) -> list[int]:
             near = nearest(str(name), names)
             raise ValueError(f"{label} names {name!r}, which is no column; the nearest are {near}")
     return places
-
-
-def _fitting(column: pd.Series, new: NDArray) -> NDArray:
-    """Numbers rounded, if the column holds integers."""
-    whole = new.dtype.kind == "f" and pd.api.types.infer_dtype(column) == "integer"
-    return np.array([round(x) for x in new.tolist()], object) if whole else new

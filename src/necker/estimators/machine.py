@@ -1,6 +1,7 @@
 """`BoltzmannMachine`: a model of rows of true-or-false values."""
 
 import warnings
+from collections.abc import Callable, Hashable
 from dataclasses import asdict, replace
 from numbers import Number, Real
 from pathlib import Path
@@ -16,27 +17,32 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from necker import store
 from necker.atomic import PathLike
+from necker.engine.pacing import Watch
 from necker.engine.vectors import LANES
 from necker.engine.workers import check_count
 from necker.estimators.fitting import check_amount, generator, plain_settings, working
-from necker.estimators.frames import unmasked
+from necker.estimators.frames import check_names, is_plain, unmasked
 from necker.inference.probabilities import sample
 from necker.learning import binary, lessons, likelihood, settling
-from necker.learning.machine import Machine, Values, from_arrays, to_arrays
+from necker.learning.machine import Anatomy, Machine, from_arrays, to_arrays
 from necker.learning.rows import Rows, dense, page_slices
-from necker.learning.training import Trainer, falling_rates
+from necker.learning.training import Recipe, Trainer, falling_rates
 from necker.model.graph import Floats
 from necker.model.network import Network
 
 # A wider bracket on log Z than this, in nats, earns a warning.
 _DOUBTFUL = 1.0
+_STREAM_HEAD_START = 256
+# A stream's learning curve gains a point when its steps have grown by this factor.
+_CURVE_SPACING = 1.2
 _PLAIN = (Number, np.bool_)
 
 
 class BoltzmannMachine(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     """Learns the distribution of rows of 0 and 1, by the rule of Hinton & Sejnowski (1983).
 
-    Rows are an array, a sparse matrix or a DataFrame; NaN is a blank.
+    Rows are an array, a sparse matrix or a DataFrame. NaN is a blank, and a grey value, between 0
+    and 1, is the chance of a 1.
 
     Parameters
     ----------
@@ -49,13 +55,15 @@ class BoltzmannMachine(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEs
     learning_rate : the size of the first steps, from which it falls to zero
     penalty : a multiple of the usual pull of weights towards zero, which fades with more rows
     noise : the spread of random weight changes, as a multiple of the learning rate
-    binarize : values above this count as 1 and others as 0; by default they are refused
+    binarize : a threshold, above which values count as 1 and below which, or at it, as 0
+    random_state : a seed, a Generator or a RandomState, to repeat a fit
     verbose : True for a progress bar, or a function that takes a stage and the share of it done
 
     Attributes
     ----------
     network_ : a `Network` of the columns and then the hidden units, for `infer` and `anneal`
-    log_z_ : its log Z, exact or bracketed; found on first use
+    components_ : the weights between hidden units and columns, a row for each hidden unit
+    log_z_ : the network's log Z, exact or bracketed; found on first use
     n_steps_ : the number of steps taken
     learning_curve_ : rows of (steps, mean log probability of a masked training cell)
 
@@ -65,10 +73,11 @@ class BoltzmannMachine(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEs
     """
 
     _trainer: Trainer | None
+    _names: list[Hashable] | None = None
 
     def __init__(
         self,
-        hidden: Any = 32,
+        hidden: Any = 100,
         links: Any = "auto",
         *,
         steps: int | None = None,
@@ -85,7 +94,9 @@ class BoltzmannMachine(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEs
 
     @classmethod
     def from_network(cls, network: Network, visible: int | None = None, **settings: Any) -> Self:
-        """A fitted machine with the weights of `network`, whose first units are the columns.
+        """A fitted machine with the weights of `network`.
+
+        Its first `visible` units, by default all, are the columns. `settings` are as for the class.
 
         >>> blank = BoltzmannMachine.from_network(Network(np.zeros((10, 10))))
         >>> round(blank.score([[1] * 10]), 3)
@@ -99,73 +110,98 @@ class BoltzmannMachine(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEs
         return self
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        """Learn from the rows of `X`. Whole weights are counts of rows; others are shares."""
+        """Learn from the rows of `X`; `y` is ignored.
+
+        Whole numbers in `sample_weight` are counts of rows; others are relative shares.
+        """
+        self.__dict__.pop("_machine", None)  # a fit that fails leaves no half of an older one
         rows = Rows.of(self._values(X, reset=True), sample_weight)
         self._begin()
-        trainer = self._new_trainer(rows, None)
-        steps = binary.auto_steps(rows, trainer.anatomy) if self.steps is None else self.steps
-        rates = falling_rates(check_count(steps, "steps", least=0), trainer.recipe.rate)
+        anatomy = self._anatomy(rows)
+        steps = binary.auto_steps(rows, anatomy) if self.steps is None else self.steps
+        steps = check_count(steps, "steps", least=0)
+        trainer = Trainer(
+            anatomy, self._recipe(rows, steps // 4), np.random.default_rng(self._seed)
+        )
+        rates = falling_rates(steps, trainer.recipe.rate)
         with working(self.verbose) as (watch, progress):
             self.learning_curve_ = lessons.teach(trainer, rows, rates, watch, progress, True)
-            if len(rates) and lessons.are_stuck(trainer, watch):
-                lessons.repair(trainer, rows, len(rates), watch, progress)
-        self.n_steps_, self._seen = trainer.age, rows.count
-        self._adopt(trainer.machine, trainer.chains)
+            lessons.repair(trainer, rows, steps, watch, progress)
+        self._seen = rows.count
+        self._adopt(trainer.machine, trainer)
         return self
 
     def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        """Learn on from more rows: four passes, at a rate that falls with all the steps so far."""
+        """Learn on from the rows of `X`: four passes, at a rate that falls as steps add up.
+
+        `y` and `sample_weight` are as for `fit`.
+        """
         fresh = not hasattr(self, "_machine")
         rows = Rows.of(self._values(X, reset=fresh), sample_weight)
         if fresh:
             self._begin()
-        trainer = self._trainer or self._new_trainer(rows, None if fresh else self._machine)
-        ages = self.n_steps_ + np.arange(np.ceil(min(rows.count, 16 * len(rows.places)) / 16))
-        trainer.penalise(self._seen + rows.count)
+        trainer, curve = self._trainer, self.learning_curve_
+        head_start = trainer.recipe.head_start if trainer else _STREAM_HEAD_START * fresh
+        recipe = self._recipe(replace(rows, count=self._seen + rows.count), head_start)
+        if trainer is None:
+            start = None if fresh else self._machine
+            anatomy = start.anatomy if start else self._anatomy(rows)
+            rng = np.random.default_rng([self._seed, self.n_steps_])
+            trainer = self._trainer = Trainer(anatomy, recipe, rng, start)
+        trainer.recipe, trainer.age = recipe, self.n_steps_
         with working(self.verbose) as (watch, progress):
-            for done in trainer.run(rows, trainer.recipe.rate / (1 + ages / 200), watch, len(ages)):
-                progress("learning", done / len(ages))
-            point = ages[-1] + 1, lessons.Quiz(rows, trainer.rng).score(trainer.machine, watch)
-        self.learning_curve_ = np.vstack([self.learning_curve_, point])
-        self.n_steps_, self._seen = self.n_steps_ + len(ages), self._seen + rows.count
-        self._adopt(trainer.machine, trainer.chains)
-        self._trainer = trainer
+            lessons.teach_more(trainer, rows, self._seen, watch, progress)
+            if not len(curve) or trainer.age > _CURVE_SPACING * curve[-1, 0]:
+                score = lessons.Quiz(rows, trainer.rng).score(trainer.machine, watch)
+                self.learning_curve_ = np.vstack([curve, (trainer.age, score)])
+        self._seen += rows.count
+        self._adopt(trainer.machine, trainer)
         return self
 
     def score_samples(self, X: Any) -> Floats:
-        """The natural logarithm of the probability of each row's known values."""
+        """The natural logarithm of the probability of the known values in each row of `X`.
+
+        For a grey row it is a lower bound on the mean over the rows of 0 and 1 that it stands for.
+        """
         values, rng, bracket = self._values(X), np.random.default_rng(self._seed), self.log_z_
         if bracket.high - bracket.low > _DOUBTFUL:
             doubt = f"log Z is known only to lie between {bracket.low:.2f} and {bracket.high:.2f}"
             warnings.warn(f"{doubt}, so every score is as uncertain", ConvergenceWarning, 2)
-        scores = np.empty(values.shape[0])
-        with working(self.verbose) as (watch, progress):
-            for part in page_slices(len(scores), len(self._machine.biases)):
-                progress("scoring", part.start / len(scores))
-                rows = dense(values[part])
-                logs = likelihood.log_weights(self._machine, rows, rng, watch) - bracket.value
-                scores[part] = np.minimum(logs, 0) * (rows >= 0).any(axis=1)
-        return scores
+
+        def scores(reader: likelihood.Reader, rows: NDArray, watch: Watch) -> Floats:
+            logs = reader.log_weights(rows, rng, watch) - bracket.value
+            return np.minimum(logs, 0) * (rows >= 0).any(axis=1)
+
+        return self._ask(values, scores, "scoring")
 
     def score(self, X: Any, y: Any = None) -> float:
-        """The mean log-likelihood of a row, in nats."""
+        """The mean log-likelihood of a row of `X`, in nats; `y` is ignored."""
         return float(self.score_samples(X).mean())
 
     def transform(self, X: Any) -> Floats:
-        """For each row, the probability that each hidden unit is on."""
-        return self._posteriors(self._values(X), slice(self.n_features_in_, None))
+        """For each row of `X`, the probability that each hidden unit is on."""
+        return self._ask(
+            self._values(X), lambda reader, rows, watch: reader.features(rows, self._seed, watch)
+        )
 
     def complete(self, X: Any, probabilities: bool = False) -> Any:
-        """`X` with each blank set to its likelier value, or to the probability that it is 1.
+        """`X` with each blank set to its likelier value; with `probabilities`, to its chance of 1.
 
         To predict outputs from inputs, fit on both and leave the outputs blank.
         """
-        chances = self._posteriors(self._values(X), slice(self.n_features_in_))
-        filled = chances if probabilities else (chances > 0.5).astype(np.int8)
-        return pd.DataFrame(filled, X.index, X.columns) if isinstance(X, pd.DataFrame) else filled
+
+        def filled(reader: likelihood.Reader, rows: NDArray, watch: Watch) -> NDArray:
+            chances = reader.posteriors(rows, self._seed, watch)[:, : rows.shape[1]]
+            return chances if probabilities else np.where(rows < 0, chances > 0.5, rows)
+
+        whole = self._ask(self._values(X), filled)
+        return pd.DataFrame(whole, X.index, X.columns) if isinstance(X, pd.DataFrame) else whole
 
     def sample(self, n_samples: int = 1, random_state: Any = None) -> NDArray[np.int8]:
-        """New rows: exact draws from a narrow network, and otherwise annealed ones."""
+        """`n_samples` new rows: exact draws from a narrow network, and otherwise annealed ones.
+
+        `random_state` stands in for the machine's own.
+        """
         count = check_count(n_samples, "n_samples", least=0)
         rng = generator(self.random_state if random_state is None else random_state)
         if likelihood.is_narrow(self.network_):
@@ -173,6 +209,12 @@ class BoltzmannMachine(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEs
             return drawn[:, : self.n_features_in_]
         with working(False) as (watch, _):
             return settling.draw(self._machine, count, rng, watch).astype(np.int8)
+
+    @property
+    def components_(self) -> Floats:
+        """The weights between hidden units and columns, a row for each hidden unit."""
+        check_is_fitted(self)
+        return dense(self._machine.matrix[self.n_features_in_ :, : self.n_features_in_]).copy()
 
     @property
     def network_(self) -> Network:
@@ -199,7 +241,7 @@ class BoltzmannMachine(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEs
         return self._found["log_z"]
 
     def plot(self, path: PathLike) -> None:
-        """Draw the learning curve and the weights, to a .png, .svg or .pdf file."""
+        """Draw the learning curve and the weights to `path`, a .png, .svg or .pdf file."""
         from necker.report.learning import plot_learning
 
         network, visible = self.network_, self.n_features_in_
@@ -207,7 +249,7 @@ class BoltzmannMachine(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEs
         plot_learning(Path(path), self.learning_curve_, network.weights[:visible], names, "weight")
 
     def save(self, path: PathLike) -> None:
-        """Write a model file for `necker.load`. It holds weights and log Z, and no rows."""
+        """Write the weights and log Z, and no rows, to `path`, for `necker.load`."""
         details: dict[str, Any] = {
             "log_z": asdict(self.log_z_),
             "settings": plain_settings(self),
@@ -221,7 +263,7 @@ class BoltzmannMachine(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEs
 
     @classmethod
     def from_stored(cls, stored: store.Stored) -> Self:
-        """The machine that `save` described."""
+        """The machine that `save` described in `stored`."""
         self, details = cls(**stored.details["settings"]), stored.details
         (machine,) = from_arrays(stored.arrays)
         anatomy = machine.anatomy
@@ -239,14 +281,20 @@ class BoltzmannMachine(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEs
         return self
 
     def _values(self, X: Any, reset: bool = False) -> Any:
-        if not reset:
+        if not reset and not hasattr(self, "_machine"):
             check_is_fitted(self)
         if not isinstance(self.binarize, Real | None) or self.binarize != self.binarize:
             raise ValueError(f"binarize must be None or a number; got {self.binarize!r}")
         if isinstance(X, pd.DataFrame):
             for name, column in X.select_dtypes(exclude=["number", "bool"]).items():
                 for text in [x for x in column.dropna().unique() if not isinstance(x, _PLAIN)][:1]:
-                    raise ValueError(f"column {name!r} holds {text!r}, but a unit is 0, 1 or NaN")
+                    raise ValueError(f"column {name!r} holds {text!r}, but {binary.UNIT}")
+            if not reset and self._names is not None:
+                check_names(X.columns.tolist(), self._names)
+        if reset:
+            self._names = X.columns.tolist() if isinstance(X, pd.DataFrame) else None
+        elif self.binarize is None and is_plain(X, self):
+            return binary.binary_values(X)
         finite = False if self.binarize is None else "allow-nan"
         X = validate_data(
             self, unmasked(X), reset=reset, accept_sparse="csr", ensure_all_finite=finite
@@ -258,31 +306,37 @@ class BoltzmannMachine(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEs
         self.n_steps_, self._seen, self.learning_curve_ = 0, 0.0, np.zeros((0, 2))
         self._trainer = None
 
-    def _new_trainer(self, rows: Rows, start: Machine | None) -> Trainer:
-        recipe = replace(
-            binary.recipe_for(rows).penalised(check_amount(self.penalty, "penalty")),
+    def _anatomy(self, rows: Rows) -> Anatomy:
+        layers = [check_count(size, "hidden", least=0) for size in np.ravel(self.hidden).tolist()]
+        return binary.anatomy_for(rows, layers, self.links)
+
+    def _recipe(self, rows: Rows, head_start: int) -> Recipe:
+        return replace(
+            binary.recipe_for(rows, head_start).penalised(check_amount(self.penalty, "penalty")),
             rate=check_amount(self.learning_rate, "learning_rate"),
             noise=check_amount(self.noise, "noise"),
         )
-        layers = [check_count(size, "hidden", least=0) for size in np.ravel(self.hidden).tolist()]
-        anatomy = start.anatomy if start else binary.anatomy_for(rows, layers, self.links)
-        return Trainer(anatomy, recipe, np.random.default_rng([self._seed, self.n_steps_]), start)
 
-    def _adopt(self, machine: Machine, chains: Values | None = None) -> None:
-        self._machine, self._chains = machine, chains
+    def _adopt(self, machine: Machine, trainer: Trainer | None = None) -> None:
+        self._machine, self._chains = machine, trainer.chains if trainer else None
+        self.n_steps_ = trainer.age if trainer else 0
         self._n_features_out = len(machine.anatomy.codes) - machine.anatomy.visible
         self._found: dict[str, Any] = {}
 
-    def _posteriors(self, values: Any, units: slice) -> Floats:
-        parts, count = [], values.shape[0]
+    def _ask(self, values: Any, question: Callable[..., NDArray], stage: str = "settling") -> Any:
+        """The answers to `question(reader, rows, watch)`, a few rows at a time."""
+        if "reader" not in self._found:
+            self._found["reader"] = likelihood.Reader(self._machine)
+        count, units = values.shape[0], len(self._machine.anatomy.codes)
         with working(self.verbose) as (watch, progress):
-            for part in page_slices(count, len(self._machine.biases)):
-                progress("settling", part.start / count)
-                chances = likelihood.posteriors(
-                    self._machine, dense(values[part]), self._seed, watch
-                )
-                parts.append(chances[:, units].copy())
-        return np.concatenate(parts)
+            for part in page_slices(count, units, max(likelihood.CACHED_CELLS, 4 * LANES * units)):
+                progress(stage, part.start / count)
+                watch.raise_if_interrupted()
+                found = question(self._found["reader"], dense(values[part]), watch)
+                if not part.start:
+                    answers = np.empty((count, *found.shape[1:]), found.dtype)
+                answers[part] = found
+        return answers
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_machine")

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array, issparse, tril
 
-from necker.learning.machine import MAX_WEIGHTS, Anatomy, Machine, in_tiles
-from necker.learning.rows import Rows
+from necker.learning.machine import BLANK, MAX_WEIGHTS, Anatomy, Machine, in_tiles
+from necker.learning.rows import Rows, is_grey
 from necker.learning.training import Recipe
 from necker.model.graph import Floats
 from necker.model.network import Network
@@ -17,13 +17,17 @@ from necker.model.terms import Terms, numbers
 from necker.model.variables import ranks
 
 LINKS = ("auto", "layers", "visible", "hidden", "all")
+UNIT = "a unit lies from 0 to 1, or is NaN"
 # Past this many columns, "auto" leaves out the links among them, whose number grows as its square.
 MOST_COLUMNS_LINKED = 1000
 RECIPE = Recipe(rate=0.01, sweeps=1, restart=0.1, l1=0.6, l1_hidden=0.2, l2=0.5, l2_hidden=4.0)
 
 
 def binary_values(table: Any, threshold: float | None = None, names: Any = None) -> Any:
-    """An array or sparse matrix as 0, 1 and `BLANK` for NaN. Anything else needs a `threshold`."""
+    """An array or sparse matrix as 0, 1 and `BLANK` for NaN; as floats, if some values are grey.
+
+    Values below 0 or above 1 need a `threshold`.
+    """
     if issparse(table):
         table = csr_array(table, copy=True)
         table.sum_duplicates()
@@ -32,15 +36,19 @@ def binary_values(table: Any, threshold: float | None = None, names: Any = None)
     cells = table.data if issparse(table) else table
     cells = cells if cells.dtype.kind in "biuf" else numbers(cells, "the rows")
     blank, on = cells != cells, cells == 1 if threshold is None else cells > threshold
-    if threshold is None and (wrong := ~(on | blank | (cells == 0))).any():
+    if threshold is not None or (on | blank | (cells == 0)).all():
+        values = np.array(on, np.int8, order="C") - blank
+    elif (wrong := (cells < 0) | (cells > 1)).any():
         place = np.unravel_index(wrong.argmax(), wrong.shape)
         row, column = [ends[place] for ends in table.tocoo().coords] if issparse(table) else place
         name = int(column) if names is None else names[column]
         raise ValueError(
-            f"column {name!r} holds {cells[place]:g} in row {row}, but a unit is 0, 1 or NaN; set "
+            f"column {name!r} holds {cells[place]:g} in row {row}, but {UNIT}; scale it, set "
             "binarize to a threshold, or use BoltzmannImputer for numbers and categories"
         )
-    values = np.array(on, np.int8, order="C") - blank
+    else:
+        values = np.array(cells, np.float32, order="C")
+        values[blank] = BLANK
     return (
         csr_array((values, table.indices, table.indptr), table.shape) if issparse(table) else values
     )
@@ -98,7 +106,7 @@ def on_rates(rows: Rows) -> Floats:
     """How often each column is on where it is known, with one more row of each kind."""
     on, known = np.zeros((2, rows.values.shape[1]))
     for values, weights in rows.chunks():
-        on, known = on + weights @ (values == 1), known + weights @ (values >= 0)
+        on, known = on + weights @ np.maximum(values, 0), known + weights @ (values >= 0)
     return (on + 1) / (known + 2)
 
 
@@ -108,7 +116,7 @@ def find_rivals(rows: Rows, rates: Floats) -> list[list[int]]:
         return []
     meetings = np.zeros((len(rates), len(rates)), np.float32)
     for values, _ in rows.chunks():
-        on = (values == 1).astype(np.float32)
+        on = (values > 0).astype(np.float32)
         meetings += on.T @ on
     apart, waiting, sets = meetings == 0, np.diag(meetings) > 0, []
     for leader in range(len(rates)):
@@ -157,12 +165,14 @@ def auto_steps(rows: Rows, anatomy: Anatomy) -> int:
     return int(max(cheap, min(3 * len(rows.places) / 64, 100_000)))
 
 
-def recipe_for(rows: Rows) -> Recipe:
-    """The recipe for data of this shape."""
+def recipe_for(rows: Rows, head_start: int) -> Recipe:
+    """The recipe for data of this shape, with so many steps of head start for the hidden units."""
     columns = rows.values.shape[1]
     # With many rows to a column, hidden units cannot memorise them, and need less of L1.
     scarcity = min(np.sqrt(10 * columns / rows.count), 1)
     # Hidden units feel higher-order structure, such as parity, only once their inputs are large.
     spread = float(np.clip(5 / columns, RECIPE.spread, 1.5))
     l1, l2 = RECIPE.l1_hidden * scarcity, RECIPE.l2_hidden * min(columns / 100, 1)
-    return replace(RECIPE, l1_hidden=l1, l2_hidden=l2, spread=spread)
+    l1 *= 0.3 if is_grey(rows.values) else 1  # rows that are drawn afresh cannot be memorised
+    starts = {"head_start": head_start, "links_wait": int(head_start * (1 - scarcity**2) / 2)}
+    return replace(RECIPE, l1_hidden=l1, l2_hidden=l2, spread=spread, **starts)

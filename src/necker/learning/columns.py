@@ -2,7 +2,9 @@
 
 import re
 from collections.abc import Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from decimal import Decimal
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -10,6 +12,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from necker.learning.dates import are_dates
+from necker.learning.labels import from_json, to_json
 from necker.learning.machine import BLANK
 from necker.learning.scales import Scale
 from necker.model.graph import Floats
@@ -18,71 +21,121 @@ MOST_CATEGORIES = 10_000
 # Text with more different values than this is free text, unless it is declared categorical.
 _MOST_UNDECLARED = 1000
 _NUMERIC = ("integer", "floating", "mixed-integer-float", "decimal")
-_TIMES = ("datetime64", "datetime", "date", "time", "timedelta64", "timedelta", "period")
-_IDENTIFYING = re.compile(
-    r"(?i:(.*[\W_])?(id|key|index|row_?names?|row)|no\.?|nr\.?|#|unnamed: \d+)|.*[a-z]I[Dd]"
-)
+_DURATIONS = ("timedelta64", "timedelta")
+_TIMES = ("datetime64", "datetime", "date", "time", "period")
+_SECOND = pd.Timedelta(seconds=1)
+# Floats hold every whole number up to this one.
+_EXACT = 2**53
+# Names of whole numbers that are labels; and of those that are, if they never repeat.
+_LABELLING = re.compile(r"(?i:(.*[\W_])?(id|phone|zip|(zip|post|postal)[\W_]?code))|.*[a-z]I[Dd]")
+_COUNTING = re.compile(r"(?i)(.*[\W_])?(key|index|row_?names?|row)|no\.?|nr\.?|#|unnamed: \d+")
+
+# A column's cells: a NumPy array, or one of pandas's own.
+Cells = Any
 
 
 @dataclass(frozen=True, eq=False)
 class Column:
-    """A "number" with a `scale`, a "category" with `labels`, or a kind that is passed through:
-    "identifier", "text", "date", "empty" or "ignored". `whole` numbers have no fractions."""
+    """A "number" or "duration" with a `scale`, a "category" with `labels`, or a kind that is passed
+    through: "identifier", "text", "date", "empty" or "ignored".
+
+    `whole` numbers have no fractions. Those too large for floats are counted from `origin`, and
+    durations in seconds.
+    """
 
     name: Hashable
     kind: str
     labels: tuple[Any, ...] = ()
     scale: Scale | None = None
     whole: bool = False
+    origin: int = 0
 
     @classmethod
-    def of(cls, name: Hashable, cells: pd.Series, categorical: bool, named: bool) -> Self:
+    def of(cls, name: Hashable, cells: Cells, categorical: bool, named: bool) -> Self:
         """Tell a column's kind. Numbers can be identifiers only in a table that is `named`."""
-        known = cells.dropna()
-        if not len(known):
+        rows = np.flatnonzero(~pd.isna(cells))
+        if not len(rows):
             return cls(name, "empty")
+        known = cells[rows]
         held = pd.api.types.infer_dtype(known)
         if held == "complex":
             raise ValueError(f"Complex data not supported, as in column {name!r}")
         if held in _TIMES and not categorical:
             return cls(name, "date")
-        if held in _NUMERIC and not categorical:
-            numbers = as_numbers(name, known)
+        labelling = False
+        if held in _NUMERIC + _DURATIONS and not categorical:
+            huge = held == "integer" and max(int(known.max()), -int(known.min())) > _EXACT
+            kind = "duration" if held in _DURATIONS else "number"
+            column = cls(name, kind, origin=int(known.min()) if huge else 0)
+            numbers = column.numbers(cells)[rows]
             scale, whole = Scale.of(numbers), bool((numbers == numbers.round()).all())
-            if named and whole and _identifies(name, numbers, np.flatnonzero(cells.notna())):
-                return cls(name, "identifier")
-            if len(scale.lows) != 2 or (len(numbers) < 10 and scale.lows.tolist() != [0, 1]):
-                return cls(name, "number", scale=scale, whole=whole)
+            if named and whole and kind == "number":
+                if _counts_rows(name, numbers, rows):
+                    return cls(name, "identifier")
+                labelling = bool(_LABELLING.fullmatch(str(name)))
+            pair = len(scale.lows) == 2 and (len(numbers) >= 10 or scale.lows.tolist() == [0, 1])
+            if not (pair or labelling):
+                return replace(column, scale=scale, whole=whole)
         try:
-            labels = tuple(pd.factorize(known, sort=True)[1].tolist())
-        except TypeError as error:
+            codes, labels = pd.factorize(known, sort=True)
+        except (TypeError, NotImplementedError) as error:
             cause = "each argument must be a string, a number or a boolean"
             raise TypeError(f"in column {name!r}, {cause}: {error}") from None
         if not categorical and held != "categorical":
             if are_dates(labels):
                 return cls(name, "date")
-            if len(labels) == len(known) >= 8:
-                return cls(name, "identifier")
-            if len(labels) > min(max(20, len(known) / 2), _MOST_UNDECLARED):
-                return cls(name, "text")
+            # The share of cells that stand alone is the chance that a blank is a new value (Good).
+            mostly_new = 2 * (np.bincount(codes) == 1).sum() > len(known) > 2
+            if mostly_new or len(labels) > min(max(20, len(known) / 2), _MOST_UNDECLARED):
+                return cls(name, "identifier" if labelling or len(labels) == len(known) else "text")
         if len(labels) > MOST_CATEGORIES:
             limit = f"more than the limit of {MOST_CATEGORIES:,}; ignore it"
             raise ValueError(f"column {name!r} has {len(labels):,} categories, {limit}")
-        return cls(name, "category", labels)
+        return cls(name, "category", tuple(labels.tolist()))
 
     @property
     def size(self) -> int:
         """The number of values of the column's variable; 0 if it is passed through."""
         return len(self.scale.lows if self.scale else self.labels)
 
-    def encode(self, cells: pd.Series) -> NDArray:
-        """The value of each cell. A category that was never seen says nothing, like a blank."""
-        if self.scale is None:
-            codes, seen = pd.factorize(cells)
-            places = {label: k for k, label in enumerate(self.labels)}
-            return np.array([*(places.get(label, BLANK) for label in seen.tolist()), BLANK])[codes]
-        numbers = as_numbers(self.name, cells)
-        return np.where(np.isnan(numbers), BLANK, self.scale.locate(numbers))
+    def numbers(self, cells: Cells) -> Floats:
+        """The cells as finite numbers, with NaN for blanks."""
+        try:
+            numbers = self._floats(cells)
+        except (TypeError, ValueError) as error:
+            raise ValueError(f"column {self.name!r} should hold {self.kind}s: {error}") from None
+        if (large := abs(numbers) > 1e150).any():
+            raise ValueError(
+                f"column {self.name!r} holds {numbers[large][0]} in row {large.argmax()}; a number "
+                "must be finite and below 1e150, and a blank is NaN"
+            )
+        return numbers
+
+    def _floats(self, cells: Cells) -> Floats:
+        plain = isinstance(cells, np.ndarray) and cells.dtype.kind in "biuf"
+        if plain and self.kind == "number" and not self.origin:
+            return cells.astype(float, copy=False)
+        numbers, known = np.full(len(cells), np.nan), ~pd.isna(cells)
+        cells, held = cells[known], pd.api.types.infer_dtype(cells)
+        if not len(cells):
+            return numbers
+        if held in _TIMES or (held in _DURATIONS) != (self.kind == "duration"):
+            raise TypeError(f"got {cells[0]!r}")
+        if self.kind == "duration":
+            cells = pd.to_timedelta(np.asarray(cells)) / _SECOND
+        numbers[known] = [x - self.origin for x in cells.tolist()] if self.origin else cells
+        return numbers
+
+    def encode(self, cells: Cells) -> NDArray:
+        """The value of each cell of categories. One that was never seen says nothing: `BLANK`."""
+        if len(cells) < 100:  # too few to be worth sorting into kinds
+            return np.array([self._places.get(x, BLANK) for x in cells.tolist()])
+        codes, seen = pd.factorize(cells)
+        return np.array([*(self._places.get(x, BLANK) for x in seen.tolist()), BLANK])[codes]
+
+    @cached_property
+    def _places(self) -> dict[Any, int]:
+        return {label: k for k, label in enumerate(self.labels)}
 
     def code(self, shares: Floats, detail: int) -> Floats:
         """A centred code for each value, with more units for more `detail`, from 1 to 8.
@@ -116,39 +169,50 @@ class Column:
         numbers = self.scale.within(values, rng.random(len(values)))
         return numbers.round() if self.whole else numbers
 
-    def cells(self, answers: NDArray) -> NDArray:
-        """What `guess` or `drawn` gave, as the table would hold it."""
-        return answers if self.scale else np.fromiter(self.labels, object)[answers.astype(int)]
+    def tidied(self, numbers: Floats, slacks: Floats) -> Floats:
+        """Numbers from an equation, without the errors that would only look wrong."""
+        assert self.scale is not None
+        low, high = self.scale.lows[0], self.scale.highs[-1]
+        slacks = slacks + 1e-12 * max(-low, high)
+        inside = np.clip(numbers, low, high)
+        numbers = np.where(abs(inside - numbers) <= slacks, inside, numbers)
+        nearest = numbers.round()
+        return np.where(self.whole & (abs(nearest - numbers) <= slacks), nearest, numbers)
+
+    def cells(self, answers: NDArray, like: Cells = None) -> NDArray:
+        """What `guess` or `drawn` gave, as a column such as `like` would hold it."""
+        if self.scale is None:
+            return np.fromiter(self.labels, object)[answers.astype(int)]
+        if self.kind == "duration":
+            seconds = answers.round(0 if self.whole else 6)
+            return np.array(pd.to_timedelta(seconds, "s").round("us"), object)
+        held = "floating" if like is None else pd.api.types.infer_dtype(like)
+        if self.origin or (held == "integer" and (self.whole or like.dtype != object)):
+            # The float nearest to the greatest integer of a type lies beyond it.
+            answers = np.where(abs(answers) > _EXACT, np.nextafter(answers, 0), answers)
+            return np.array([self.origin + round(x) for x in answers.tolist()], object)
+        if held == "decimal":
+            places = max(-x.as_tuple().exponent for x in like[~pd.isna(like)][:1000])
+            return np.array([round(Decimal(x), places) for x in answers.tolist()], object)
+        return answers
 
     def record(self) -> dict[str, Any]:
         """The column as JSON."""
-        return {**vars(self), "scale": self.scale and vars(self.scale)}
+        plain = {name: getattr(self, name) for name in ("kind", "whole", "origin")}
+        name, labels = to_json(self.name), [to_json(label) for label in self.labels]
+        return plain | {"name": name, "labels": labels, "scale": self.scale and vars(self.scale)}
 
     @classmethod
     def from_record(cls, record: dict[str, Any]) -> Self:
         """Undo `record`."""
         bins = record["scale"] and [record["scale"][part] for part in ("lows", "means", "highs")]
         scale = Scale(*np.array(bins, float)) if bins else None
-        name = tuple(record["name"]) if isinstance(record["name"], list) else record["name"]
-        return cls(name, record["kind"], tuple(record["labels"]), scale, record["whole"])
+        name, labels = from_json(record["name"]), from_json(record["labels"])
+        return cls(name, record["kind"], labels, scale, record["whole"], record.get("origin", 0))
 
 
-def as_numbers(name: Hashable, cells: pd.Series) -> Floats:
-    """A column's finite numbers, with NaN for its blanks."""
-    try:
-        numbers = cells.to_numpy(float, na_value=np.nan)
-    except (TypeError, ValueError) as error:
-        raise ValueError(f"column {name!r} should hold numbers: {error}") from None
-    for row in np.flatnonzero(abs(numbers) > 1e150)[:1]:
-        raise ValueError(
-            f"column {name!r} holds {numbers[row]} in row {cells.index[row]}; a number must be "
-            "finite and below 1e150, and a blank is NaN"
-        )
-    return numbers
-
-
-def _identifies(name: Hashable, numbers: Floats, rows: NDArray) -> bool:
-    """Whether whole numbers count the rows, or all differ and have the name of an identifier."""
-    if _IDENTIFYING.fullmatch(str(name)):
+def _counts_rows(name: Hashable, numbers: Floats, rows: NDArray) -> bool:
+    """Whether whole numbers count the rows, or all differ and have the name of a counter."""
+    if _COUNTING.fullmatch(str(name)):
         return len(np.unique(numbers)) == len(numbers) > 2
     return len(numbers) >= 20 and np.ptp(numbers - rows) == 0 and abs(numbers[0] - rows[0]) <= 1

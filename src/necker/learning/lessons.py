@@ -8,7 +8,7 @@ import numpy as np
 from necker.engine.pacing import Watch
 from necker.engine.vectors import LANES
 from necker.learning.machine import BLANK, Machine
-from necker.learning.rows import Rows, dense, in_proportion
+from necker.learning.rows import Rows, crisp, dense, in_proportion
 from necker.learning.settling import blank_laws, fresh_states, settle
 from necker.learning.training import Trainer, falling_rates
 from necker.model.graph import Floats
@@ -22,13 +22,17 @@ _REPAIR_SWEEPS, _STEPS_PER_ANNEAL = 500, 8
 # Divided by the units' total variance, as each weight's change adds to that of a well.
 _REPAIR_RATE = 0.015
 _MOST_REPAIR_STEPS = 1600
+# For a stream: the passes over new rows, the steps between tests for stuck chains, and the steps
+# after which the rate has halved.
+_PASSES, _CHECK_EVERY, _HALVED_AFTER = 4, 128, 400
 
 
 class Quiz:
     """A few training rows with a tenth of their cells masked, to follow the progress of a fit."""
 
     def __init__(self, rows: Rows, rng: np.random.Generator) -> None:
-        truth = dense(rows.values[rows.places[in_proportion(rows.weights, 2 * LANES, 1, rng)]])
+        picks = rows.places[in_proportion(rows.weights, 2 * LANES, 1, rng)]
+        truth = crisp(dense(rows.values[picks]), rng)
         masked = (rng.random(truth.shape) < 0.1) & (truth >= 0)
         self._rows, self._cells = np.where(masked, BLANK, truth), np.nonzero(masked)
         self._answers = truth[masked]
@@ -44,7 +48,6 @@ def teach(
     trainer: Trainer, rows: Rows, rates: Floats, watch: Watch, progress: Progress, curve: bool
 ) -> Floats:
     """Train at `rates`. With `curve`, return rows of (steps taken, the score of a `Quiz`)."""
-    trainer.penalise(rows.count)
     quiz = Quiz(rows, trainer.rng) if curve else None
     points = [(0, quiz.score(trainer.machine, watch))] if quiz else []
     every = len(rates) // (CURVE_POINTS if quiz else 1) + 1
@@ -65,16 +68,53 @@ def are_stuck(trainer: Trainer, watch: Watch) -> bool:
 
 
 def repair(trainer: Trainer, rows: Rows, steps: int, watch: Watch, progress: Progress) -> None:
-    """Follow `steps` of training with some more, for which free states are annealed afresh.
+    """If the chains are stuck, follow `steps` of training with some that weigh the wells."""
+    if steps and are_stuck(trainer, watch):
+        rates = falling_rates(min(steps // 6, _MOST_REPAIR_STEPS), _repair_rate(trainer))
+        _weigh_wells(trainer, rows, rates, watch, progress)
+
+
+def teach_more(trainer: Trainer, rows: Rows, seen: float, watch: Watch, progress: Progress) -> None:
+    """Learn from the latest rows of a stream, which has brought `seen` before them.
+
+    A stream may end at any call, so stuck chains are looked for and replaced all along.
+    """
+    steps = int(np.ceil(_PASSES * min(rows.count, 16 * len(rows.places)) / LANES))
+    ages = trainer.age + np.arange(steps)
+    rates = trainer.recipe.rate / (1 + ages / _HALVED_AFTER)
+    rows = replace(rows, count=seen + rows.count)
+    for part in np.split(rates, np.flatnonzero(ages[1:] % _CHECK_EVERY == 0) + 1):
+        progress("learning", (trainer.age - ages[0]) / steps)
+        if trainer.age and not trainer.age % _CHECK_EVERY:
+            trainer.stuck = are_stuck(trainer, watch)
+        if trainer.stuck:
+            gentle = part * _repair_rate(trainer) / max(_repair_rate(trainer), part[0])
+            _weigh_wells(trainer, rows, gentle, watch, lambda *_: None)
+        else:
+            for _ in trainer.run(rows, part, watch, len(part)):
+                pass
+
+
+def _repair_rate(trainer: Trainer) -> float:
+    return _REPAIR_RATE / max((trainer.anatomy.spreads**2).sum(), 5)
+
+
+def _weigh_wells(
+    trainer: Trainer, rows: Rows, rates: Floats, watch: Watch, progress: Progress
+) -> None:
+    """Steps for which free states are annealed afresh.
 
     The rule needs the free rates at equilibrium. Chains that cannot leave their wells show the
     shape of each well but not its weight, so the weights of wells drift unseen, and further the
     longer training lasts. Annealing with importance weights does see them.
     """
-    rate = _REPAIR_RATE / max((trainer.anatomy.spreads**2).sum(), 5)
-    rates = falling_rates(min(steps // 6, _MOST_REPAIR_STEPS), rate)
-    recipe, trainer.recipe = trainer.recipe, replace(trainer.recipe, restart=0.0, noise=0.0)
-    for done in trainer.run(rows, rates, watch, _STEPS_PER_ANNEAL):
-        progress("weighing wells", done / len(rates))
-        trainer.chains = fresh_states(trainer.machine, LANES, _REPAIR_SWEEPS, trainer.rng, watch)
-    trainer.recipe = recipe
+    recipe, age = trainer.recipe, trainer.age
+    trainer.recipe = replace(recipe, restart=0.0, noise=0.0, head_start=0)
+    try:
+        for done in trainer.run(rows, rates, watch, _STEPS_PER_ANNEAL):
+            progress("weighing wells", done / len(rates))
+            if trainer.age // _STEPS_PER_ANNEAL > age // _STEPS_PER_ANNEAL:
+                machine, age = trainer.machine, trainer.age
+                trainer.chains = fresh_states(machine, LANES, _REPAIR_SWEEPS, trainer.rng, watch)
+    finally:
+        trainer.recipe = recipe

@@ -5,15 +5,15 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import expit, logsumexp, softmax
+from scipy.special import logsumexp, softmax
 
 from necker.engine.pacing import Watch
 from necker.engine.vectors import LANES
 from necker.inference.ordering import find_order
 from necker.inference.probabilities import infer
 from necker.learning.binary import plain_biases
-from necker.learning.machine import Machine, Values
-from necker.learning.rows import page_slices
+from necker.learning.machine import BLANK, Machine, Values
+from necker.learning.rows import crisp, page_slices
 from necker.learning.settling import annealed, blank_laws, cooling, settle, unknown
 from necker.model.graph import Floats
 from necker.model.network import Network
@@ -22,7 +22,9 @@ from necker.model.variables import Integers
 _WIDEST, _MOST_ENTRIES = 24, 2.0**28
 # A row's unknown units are enumerated if its states, times the units, come to no more than this.
 _MOST_CELLS = 1 << 17
-_ROW_SWEEPS = 128
+_ROW_SWEEPS, _ROW_RUNS = 128, 8
+# Arrays of this many cells stay in the processor's cache.
+CACHED_CELLS = 1 << 16
 # Annealing for log Z lengthens until the bracket is this narrow, or the work this great.
 _NARROW, _MOST_WORK, _MOST_SWEEPS = 0.06, 2e9, 64_000
 
@@ -70,59 +72,94 @@ def log_z(
             return LogZ(float(max(values)), low, high, False)
 
 
-def log_weights(machine: Machine, rows: Values, rng: np.random.Generator, watch: Watch) -> Floats:
-    """For each row, the log of the total weight of the network's states that agree with it.
+class Reader:
+    """Answers questions about rows, with the hidden units that share no link summed out.
 
-    A row with too many unknown units to enumerate is annealed, which errs low if at all.
+    A grey value enters as a mean where units are enumerated, and is drawn where they are sampled.
     """
-    anatomy, totals = machine.anatomy, np.full(len(rows), np.nan)
-    for chosen, logs, _, _ in _enumerated(machine, rows):
-        totals[chosen] = logsumexp(logs, axis=1)
-    constant, bases = plain_biases(machine)[1], anatomy.base.reshape(-1, 2)
-    for row in np.flatnonzero(np.isnan(totals)):
-        table, known = anatomy.padded(rows[[row] * LANES]), np.flatnonzero(rows[row] >= 0)
-        logs = annealed(machine, table, cooling(_ROW_SWEEPS), rng, watch)[1]
-        totals[row] = _log_mean(logs) + bases[known, rows[row, known]].sum() - constant
-    return totals
+
+    def __init__(self, machine: Machine) -> None:
+        self.machine, summed = machine, machine.anatomy.summable
+        self._kept, self._summed = np.flatnonzero(~summed), np.flatnonzero(summed)
+        (biases, self._constant), matrix = plain_biases(machine), machine.matrix[self._kept]
+        self._half, self._across = matrix[:, self._kept] / 2, matrix[:, self._summed]
+        self._biases, self._summed_biases = biases[self._kept], biases[self._summed]
+
+    def log_weights(self, rows: NDArray, rng: np.random.Generator, watch: Watch) -> Floats:
+        """For each row, the log of the total weight of the network's states that agree with it.
+
+        A row with too many unknown units to enumerate is annealed, which errs low if at all.
+        """
+        anatomy, totals = self.machine.anatomy, np.full(len(rows), np.nan)
+        for chosen, states in self._enumerated(rows):
+            totals[chosen] = np.logaddexp.reduce(self._logs(states, self._gaps(states)), axis=1)
+        bases = anatomy.base.reshape(-1, 2)
+        for row in np.flatnonzero(np.isnan(totals)):
+            table, known = crisp(rows[[row] * LANES], rng), np.flatnonzero(rows[row] >= 0)
+            logs = annealed(self.machine, anatomy.padded(table), cooling(_ROW_SWEEPS), rng, watch)[
+                1
+            ]
+            logs += bases[known, table[:, known]].sum(axis=1) - self._constant
+            totals[row] = _log_mean(logs) if (table == table[0]).all() else logs.mean()
+        return totals
+
+    def features(self, rows: NDArray, seed: int, watch: Watch) -> Floats:
+        """For each row and each hidden unit, the probability that it is on."""
+        if len(self._kept) == rows.shape[1] and rows.min() >= 0:
+            return _logistic(self._gaps(rows.astype(float)))
+        return self.posteriors(rows, seed, watch)[:, rows.shape[1] :]
+
+    def posteriors(self, rows: NDArray, seed: int, watch: Watch) -> Floats:
+        """For each row and each unit, hidden ones too, the probability that it is on."""
+        chances = np.full((len(rows), len(self.machine.anatomy.codes)), np.nan)
+        for chosen, states in self._enumerated(rows):
+            gaps = self._gaps(states)
+            shares = softmax(self._logs(states, gaps), axis=1)[:, None]
+            chances[chosen[:, None], self._kept] = (shares @ states)[:, 0]
+            chances[chosen[:, None], self._summed] = (shares @ _logistic(gaps))[:, 0]
+        if (rest := np.isnan(chances[:, 0])).any():
+            rng, chances[rest] = np.random.default_rng(seed), 0
+            for run in range(_ROW_RUNS):
+                drawn = crisp(rows[rest], rng, alike=True)
+                laws = blank_laws([self.machine], drawn, _ROW_SWEEPS // 2, seed + run, watch)
+                chances[rest] += laws[:, 1::2] / _ROW_RUNS
+        np.copyto(chances[:, : rows.shape[1]], rows, where=rows >= 0)
+        return np.clip(chances, 0, 1)
+
+    def _enumerated(self, rows: NDArray) -> Iterator[tuple[Integers, Floats]]:
+        """Some rows' places, and for each row every way to set its units that are not summed."""
+        table = np.full((len(rows), len(self._kept)), BLANK, rows.dtype)
+        table[:, : rows.shape[1]] = rows
+        counts, size = np.count_nonzero(table < 0, axis=1), len(self._kept) + len(self._summed)
+        for count in np.unique(counts).tolist():
+            if count and size << count > _MOST_CELLS:
+                return
+            alike = np.flatnonzero(counts == count)
+            for part in page_slices(len(alike), size << count, CACHED_CELLS):
+                known = table[alike[part]]
+                states = np.repeat(known[:, None, :].astype(float), 1 << count, axis=1)
+                if count:
+                    places = np.nonzero(known < 0)[1].reshape(len(known), 1, count)
+                    np.put_along_axis(states, places, all_states(count)[None], axis=2)
+                yield alike[part], states
+
+    def _gaps(self, states: Floats) -> Floats:
+        gaps = states.reshape(-1, states.shape[-1]) @ self._across
+        gaps += self._summed_biases
+        return gaps.reshape(*states.shape[:-1], len(self._summed))
+
+    def _logs(self, states: Floats, gaps: Floats) -> Floats:
+        inputs = (states.reshape(-1, states.shape[-1]) @ self._half).reshape(states.shape)
+        # The same as logaddexp(0, gaps), which NumPy does not vectorise.
+        summed = np.maximum(gaps, 0) + np.log(1 + np.exp(-abs(gaps)))
+        return np.vecdot(inputs + self._biases, states) + summed.sum(axis=-1)
 
 
-def posteriors(machine: Machine, rows: Values, seed: int, watch: Watch) -> Floats:
-    """For each row and each unit, hidden ones too, the probability that it is on."""
-    anatomy = machine.anatomy
-    chances = np.full((len(rows), len(anatomy.codes)), np.nan)
-    for chosen, logs, states, gaps in _enumerated(machine, rows):
-        states[..., anatomy.summable] = expit(gaps)
-        chances[chosen] = np.einsum("rs,rsu->ru", softmax(logs, axis=1), states)
-    if (rest := np.isnan(chances[:, 0])).any():
-        chances[rest] = blank_laws([machine] * 8, rows[rest], _ROW_SWEEPS // 2, seed, watch)[
-            :, 1::2
-        ]
-    np.copyto(chances[:, : anatomy.visible], rows, where=rows >= 0)
-    return np.clip(chances, 0, 1)
-
-
-def _enumerated(
-    machine: Machine, rows: Values
-) -> Iterator[tuple[Integers, Floats, Floats, Floats]]:
-    """Some rows' places; for each way to set their unknown units, the log weight and the state;
-    and the gaps of the units that are summed out, which the state leaves off."""
-    anatomy, biases = machine.anatomy, plain_biases(machine)[0]
-    table, size = anatomy.padded(rows), len(biases)
-    table[:, anatomy.summable] = 0
-    counts = (table < 0).sum(axis=1)
-    for count in np.unique(counts).tolist():
-        if count and size << count > _MOST_CELLS:
-            return
-        alike = np.flatnonzero(counts == count)
-        for part in page_slices(len(alike), 4 * size << count):
-            known = table[alike[part]]
-            states = np.repeat(known[:, None, :], 1 << count, axis=1).astype(float)
-            places = np.nonzero(known < 0)[1].reshape(len(known), 1, count)
-            np.put_along_axis(states, places, all_states(count)[None], axis=2)
-            inputs = (states.reshape(-1, size) @ machine.matrix).reshape(states.shape)
-            gaps = inputs[..., anatomy.summable] + biases[anatomy.summable]
-            logs = ((inputs / 2 + biases) * states).sum(axis=2) + np.logaddexp(0, gaps).sum(axis=2)
-            yield alike[part], logs, states, gaps
+def _logistic(gaps: Floats) -> Floats:
+    """SciPy's expit, in place and several times quicker."""
+    np.exp(np.minimum(np.negative(gaps, out=gaps), 700, out=gaps), out=gaps)
+    gaps += 1
+    return np.reciprocal(gaps, out=gaps)
 
 
 def all_states(count: int) -> NDArray[np.float64]:

@@ -7,6 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from necker.engine.pacing import Watch
+from necker.engine.vectors import LANES
+from necker.engine.workers import share_out
 from necker.learning import lessons
 from necker.learning.machine import Machine, Values
 from necker.learning.rows import page_slices
@@ -14,7 +16,7 @@ from necker.learning.settling import blank_laws
 from necker.model.graph import Floats
 from necker.model.variables import Integers
 
-_SWEEPS = 12
+SWEEPS = 12
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,19 +27,23 @@ class Panel:
     votes: Floats
 
     def laws(
-        self, values: Values, seed: int, watch: Watch, progress: lessons.Progress
+        self, values: Values, seed: int, threads: int, watch: Watch, progress: lessons.Progress
     ) -> Iterator[tuple[int, Integers, NDArray]]:
         """In pieces: a column, some rows where it is blank, and the probabilities of its values."""
         starts, blank = self.machines[0].anatomy.layout.value_starts, values < 0
         rows = np.flatnonzero(blank.any(axis=1))
         # Rows with the same blanks go together, as a sweep skips what no chain needs.
         rows = rows[np.lexsort(np.packbits(blank[rows], axis=1).T)]
+
+        def settle(some: Integers) -> NDArray:
+            return blank_laws(self.machines, values[some], SWEEPS, seed, watch, self.votes)
+
         for part in page_slices(len(rows), starts[-1]):
             progress("filling", part.start / len(rows))
-            some = rows[part]
-            laws = blank_laws(self.machines, values[some], _SWEEPS, seed, watch, self.votes)
-            for j, wanted in enumerate(blank[some].T):
-                if wanted.any():
+            shares = np.array_split(rows[part], min(threads, len(rows[part]) // (2 * LANES) + 1))
+            for some, laws in zip(shares, share_out(settle, shares, threads, watch), strict=True):
+                for j in np.flatnonzero(blank[some].any(axis=0)).tolist():
+                    wanted = blank[some, j]
                     yield j, some[wanted], laws[wanted, starts[j] : starts[j + 1]]
 
     def strengths(self) -> Floats:

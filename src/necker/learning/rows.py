@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, Self
 
 import numpy as np
@@ -20,7 +21,10 @@ PAGE_CELLS = 1 << 22
 
 @dataclass(frozen=True, eq=False)
 class Rows:
-    """Row `places[k]` of `values` has weight `weights[k]`. They are worth `count` observations."""
+    """Row `places[k]` of `values` has weight `weights[k]`. They are worth `count` observations.
+
+    Values held as floats are grey: each is the chance of a 1, drawn afresh at each visit.
+    """
 
     values: Any
     places: Integers
@@ -41,7 +45,7 @@ class Rows:
         totals = np.bincount(kinds, weights).astype(float)
         return cls(values, places[totals > 0], totals[totals > 0], float(totals.sum()))
 
-    def chunks(self) -> Iterator[tuple[Values, Floats]]:
+    def chunks(self) -> Iterator[tuple[NDArray, Floats]]:
         """Every row and its weight, a page at a time."""
         for part in page_slices(len(self.places), self.values.shape[1]):
             yield dense(self.values[self.places[part]]), self.weights[part]
@@ -53,7 +57,7 @@ class Rows:
 
         A table that fits one page lasts, with training's guesses at its blanks.
         """
-        fits = len(self.places) * len(anatomy.codes) <= PAGE_CELLS
+        fits = len(self.places) * len(anatomy.codes) <= PAGE_CELLS and not is_grey(self.values)
         table = self._guessed(anatomy, self.places, rng) if fits else None
         waiting, dealt = np.zeros(0, np.int64), 0
         while True:
@@ -72,8 +76,11 @@ class Rows:
         return in_proportion(self.weights, length, -(-least // length), rng)
 
     def _guessed(self, anatomy: Anatomy, places: Integers, rng: np.random.Generator) -> Values:
-        table, starts = anatomy.padded(dense(self.values[places])), anatomy.layout.value_starts
-        rows, columns = np.nonzero(table[:, : anatomy.visible] < 0)
+        values, starts = crisp(dense(self.values[places]), rng), anatomy.layout.value_starts
+        table = anatomy.padded(values)
+        if values.min() >= 0:
+            return table
+        rows, columns = np.nonzero(values < 0)
         # Each variable's probabilities add up to 1, so those of variable j run from j to j + 1.
         drawn = np.searchsorted(np.cumsum(np.exp(anatomy.base)), columns + rng.random(len(rows)))
         table[rows, columns] = -1 - np.clip(drawn - starts[columns], 0, anatomy.sizes[columns] - 1)
@@ -86,24 +93,44 @@ def in_proportion(weights: Floats, length: int, passes: int, rng: np.random.Gene
     return rng.permuted(np.searchsorted(ends[:-1], evenly * ends[-1], "right"), axis=1).ravel()
 
 
-def dense(values: Any) -> Values:
+def dense(values: Any) -> NDArray:
     """Rows as an array."""
-    return (values.toarray() if issparse(values) else values).astype(np.int16, copy=False)
+    return values.toarray() if issparse(values) else values
 
 
-def page_slices(rows: int, columns: int) -> Iterator[slice]:
-    """Slices that cover `rows`, each of at most a page of cells."""
-    length = max(PAGE_CELLS // max(columns, 1), 1)
+def is_grey(values: Any) -> bool:
+    """Whether the values are chances of a 1."""
+    return values.dtype.kind == "f"
+
+
+def crisp(values: NDArray, rng: np.random.Generator, alike: bool = False) -> Values:
+    """Rows with a 0 or 1 drawn for each grey value; by the same noise for each row, if `alike`."""
+    if not is_grey(values):
+        return values.astype(np.int16, copy=False)
+    noise = rng.integers(2**16, size=values.shape[alike:], dtype=np.uint16)
+    return (noise < values * 2**16).astype(np.int16) - (values < 0)
+
+
+def page_slices(rows: int, columns: int, cells: int | None = None) -> Iterator[slice]:
+    """Slices that cover `rows`, each of at most so many cells; by default, a page."""
+    length = max((cells or PAGE_CELLS) // max(columns, 1), 1)
     return (slice(begin, min(begin + length, rows)) for begin in range(0, rows, length))
 
 
 def fingerprints(values: Any) -> NDArray[np.int64]:
     """A number for each row. Two different rows share one with a chance of about 1 in 10^18."""
-    factors = np.random.default_rng(1983).integers(-(2**63), 2**63, values.shape[1])
+    factors = _factors(values.shape[1])
+    if is_grey(values):  # scaled so that the low bits of the sum stay in use
+        values = values * 2.0**24
     if issparse(values):
         return values.astype(np.int64) @ factors
-    parts = [values[part] @ factors for part in page_slices(*values.shape)]
+    parts = [values[part].astype(np.int64) @ factors for part in page_slices(*values.shape)]
     return np.concatenate([np.zeros(0, np.int64), *parts])
+
+
+@lru_cache(8)
+def _factors(count: int) -> NDArray[np.int64]:
+    return np.random.default_rng(1983).integers(-(2**63), 2**63, count)
 
 
 def checked_weights(weights: Any, count: int) -> Floats:

@@ -43,9 +43,10 @@ class Scale:
 
     def locate(self, numbers: Floats) -> NDArray[np.intp]:
         """The nearest bin to each number."""
-        bins = np.maximum(np.searchsorted(self.lows, numbers, "right") - 1, 0)
-        above = np.minimum(bins + 1, len(self.lows) - 1)
-        return np.where(numbers - self.highs[bins] > self.lows[above] - numbers, above, bins)
+        between = np.minimum(
+            self.highs[:-1] / 2 + self.lows[1:] / 2, np.nextafter(self.lows[1:], -np.inf)
+        )
+        return np.maximum(between, self.highs[:-1]).searchsorted(numbers)
 
     def code(self, shares: Floats, rank: int) -> Floats:
         """A centred code for each bin: the `rank` main components of a trend and a mosaic."""

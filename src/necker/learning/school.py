@@ -7,12 +7,14 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import softmax
 
+from necker.engine.coded import Singles
 from necker.engine.pacing import Watch
 from necker.engine.workers import share_out
 from necker.learning import lessons
 from necker.learning.columns import Column
+from necker.learning.equations import Equation, solve
 from necker.learning.machine import BLANK, Anatomy, Machine, Values, in_tiles
-from necker.learning.panel import Panel
+from necker.learning.panel import SWEEPS, Panel
 from necker.learning.rows import Rows
 from necker.learning.settling import blank_laws
 from necker.learning.training import Recipe, Trainer, falling_rates
@@ -39,12 +41,14 @@ RECIPES = (
     replace(_USUAL, l1=1.0, l2=1.5),
     replace(_USUAL, l1=0.1, l2=0.6),
 )
-_WITH_HIDDEN = 3
+_USUAL_RECIPE, _WITH_HIDDEN = 1, 3
 _ROOMY_UNITS = 1100
-_TRIAL_SHARE, _TRIAL_ROWS = 0.12, 4096
+_TRIAL_SHARE, _TRIAL_ROWS = 0.12, (1024, 4096)
 # More machines average out more of training's noise; a small table gets fewer, to stay instant.
 _FINAL_MACHINES = 3, 6
 _HEAVY_WORK = 3e8
+# Past this work a trial takes ever less of a whole course, as large tables gain nothing from more.
+_LIGHT_WORK = 1e7
 # How far a column trusts its own hidden cells, and those of the other columns.
 _OWN_TRUST, _SHARED_TRUST = 0.3, 0.1
 
@@ -56,6 +60,7 @@ class Course:
     hidden: int
     steps: int | None
     penalty: float
+    generative: bool
     threads: int
     rng: np.random.Generator
 
@@ -73,28 +78,37 @@ class School:
         self.steps = batches // self.blocks if course.steps is None else course.steps
         self.liking = np.full(_WITH_HIDDEN + (course.hidden > 1), 1.0)
         self.curve = np.zeros((0, 2))
+        self._tried: dict[int, Singles] = {}
 
     def panel(
-        self, truth: Sequence[NDArray], watch: Watch, progress: lessons.Progress
+        self,
+        numbers: Floats,
+        equations: Sequence[Equation],
+        watch: Watch,
+        progress: lessons.Progress,
     ) -> tuple[Panel, Floats]:
         """Try each recipe on cells hidden for the purpose, then train on all with the best.
 
-        `truth` has each column's cells, as `Column.guess` would give them. Returns the panel and,
+        `numbers` has the cells of the columns that have a scale. Returns the panel and,
         for each column, the number of cells tried, the error on them, and that of mean or mode.
         """
         rng, values, recipes = self.course.rng, self.values.copy(), np.arange(len(self.liking))
-        tried = rng.permutation(len(values))[:_TRIAL_ROWS]
+        tried = rng.permutation(len(values))[: np.clip(10**9 // self.plain.work, *_TRIAL_ROWS)]
         masked = (rng.random(values[tried].shape) < _TRIAL_SHARE) & (values[tried] >= 0)
         values[tried] = np.where(masked, BLANK, values[tried])
-        machines = self._teach_all(values, recipes, watch, progress, "trying")
-        answers = [cells[tried[rows]] for cells, rows in zip(truth, masked.T, strict=True)]
-        trust, marks = self._judge(machines, values[tried], masked, answers, watch)
+        work = max(self.plain.work * self.steps * self.blocks, 1)
+        heavy, share = work > _HEAVY_WORK, np.clip((_LIGHT_WORK / work) ** 0.4, 0.15, 0.8)
+        trying, learning = int(share * self.steps), int(max(0.7 * share, 0.3) * self.steps)
+        machines = self._teach_all(values, recipes, trying, watch, progress)
+        truth = np.where(np.isnan(numbers[tried]), self.values[tried], numbers[tried])
+        settled = np.where(masked, np.nan, numbers[tried])
+        solve(equations, settled)
+        trust, marks = self._judge(machines, values[tried], masked, truth, settled, watch)
         self.liking = trust.mean(axis=0) / trust.mean(axis=0).sum()
 
-        heavy = self.plain.work * self.steps * self.blocks > _HEAVY_WORK
         count = 2 if heavy else int(np.clip(self.values.size // 800, *_FINAL_MACHINES))
         finals = np.searchsorted(np.cumsum(self.liking), (np.arange(count) + 0.5) / count)
-        machines += self._teach_all(self.values, finals, watch, progress, "learning")
+        machines += self._teach_all(self.values, finals, learning, watch, progress)
         # Machines that missed the hidden cells say less, and nothing where asking them is dear.
         say = np.append(np.full(len(recipes), 0.01 if heavy else 0.5), np.ones(count))
         recipes = np.append(recipes, finals)
@@ -110,7 +124,7 @@ class School:
         rng = self.course.rng
         rows = replace(_all_rows(self.values), weights=rng.exponential(size=len(self.values)))
         trainer = self._trainer(rng.choice(len(self.liking), p=self.liking), rng)
-        lessons.teach(trainer, rows, self._rates(trainer), watch, lambda *_: None, False)
+        lessons.teach(trainer, rows, _rates(trainer, self.steps), watch, lambda *_: None, False)
         return trainer.machine
 
     def generator(self, anatomy: Anatomy, watch: Watch, progress: lessons.Progress) -> Machine:
@@ -119,8 +133,7 @@ class School:
         trainer.recipe = replace(trainer.recipe, restart=0.01, sweeps=2)
         rows, rates = _all_rows(self.values), falling_rates(8 * self.steps, trainer.recipe.rate / 4)
         lessons.teach(trainer, rows, rates, watch, progress, False)
-        if len(rates) and lessons.are_stuck(trainer, watch):
-            lessons.repair(trainer, rows, len(rates), watch, progress)
+        lessons.repair(trainer, rows, len(rates), watch, progress)
         return widened(trainer.machine, anatomy)
 
     def _judge(
@@ -128,24 +141,27 @@ class School:
         machines: Sequence[Machine],
         rows: Values,
         masked: NDArray[np.bool_],
-        answers: Sequence[NDArray],
+        truth: Floats,
+        settled: Floats,
         watch: Watch,
     ) -> tuple[Floats, Floats]:
-        """Each column's trust in each machine, and its marks."""
+        """Each column's trust in each machine, and its marks, which count `settled` numbers."""
         starts = self.plain.layout.value_starts
         trials: list[list[NDArray]] = [[] for _ in self.columns]
         for machine in machines:
-            laws = blank_laws([machine], rows, 16, 0, watch)
+            laws = blank_laws([machine], rows, SWEEPS, 0, watch)
             for j, cells in enumerate(masked.T):
                 trials[j].append(laws[cells, starts[j] : starts[j + 1]])
+        answers = [cells[rows] for cells, rows in zip(truth.T, masked.T, strict=True)]
         tests = list(zip(self.columns, map(np.stack, trials), answers, strict=True))
         merits = np.array([_merits(*test) for test in tests])
         shared = merits.sum(axis=0) * min(_SHARED_TRUST, 1 / len(merits))
         trust, marks = softmax(_OWN_TRUST * merits + shared, axis=1) + 1e-9, []
         for j, (column, laws, right) in enumerate(tests):
             usual = np.tile(np.exp(self.plain.base[starts[j] : starts[j + 1]]), (len(right), 1))
-            voted = np.tensordot(trust[j], laws, 1)
-            marks.append((len(right), _error(column, voted, right), _error(column, usual, right)))
+            voted, sure = column.guess(np.tensordot(trust[j], laws, 1)), settled[masked[:, j], j]
+            guesses = np.where(np.isnan(sure), voted, sure), column.guess(usual)
+            marks.append((len(right), *(_error(column, each, right) for each in guesses)))
         return trust, np.array(marks)
 
     def _trainer(self, number: int, rng: np.random.Generator) -> Trainer:
@@ -157,33 +173,39 @@ class School:
         ordered = tuple(j for j, each in enumerate(self.columns) if each.scale and each.size > 2)
         return Trainer(anatomy, recipe, rng, ordered=ordered)
 
-    def _rates(self, trainer: Trainer) -> Floats:
-        return falling_rates(self.steps, trainer.recipe.rate, level=0.4)
-
     def _teach_all(
         self,
         values: Values,
         recipes: Integers,
+        steps: int,
         watch: Watch,
         progress: lessons.Progress,
-        stage: str,
     ) -> list[Machine]:
+        """A machine for each recipe: from scratch at the first call, and then from its trial."""
         done, seeds = np.zeros(len(recipes)), self.course.rng.integers(2**63, size=len(recipes))
-        rows = _all_rows(values)
+        rows, final = _all_rows(values), bool(self._tried)
 
         def teach(k: int) -> Machine:
             def report(_: str, share: float) -> None:
                 done[k] = share
-                progress(stage, done.mean())
+                progress("learning" if final else "trying", done.mean())
 
             trainer = self._trainer(recipes[k], np.random.default_rng(seeds[k]))
-            followed = stage == "learning" and k == 0
-            curve = lessons.teach(trainer, rows, self._rates(trainer), watch, report, followed)
+            if final:
+                trainer.inherit(self._tried[recipes[k]])
+            followed = not final and k == _USUAL_RECIPE
+            curve = lessons.teach(trainer, rows, _rates(trainer, steps), watch, report, followed)
             if followed:
                 self.curve = curve
+            if not final:
+                self._tried[k] = trainer.climb.parameters.copy()
             return trainer.machine
 
         return share_out(teach, range(len(recipes)), self.course.threads, watch)
+
+
+def _rates(trainer: Trainer, steps: int) -> Floats:
+    return falling_rates(steps, trainer.recipe.rate, level=0.4)
 
 
 def widened(machine: Machine, anatomy: Anatomy) -> Machine:
@@ -224,17 +246,16 @@ def _anatomies(columns: Sequence[Column], values: Values, hidden: int) -> tuple[
 def _merits(column: Column, laws: NDArray, right: NDArray) -> Floats:
     """For each machine's laws, the log-likelihood of the right answers, up to a constant."""
     if column.scale is None:
-        return np.log(laws[:, np.arange(len(right)), right] + 0.01).sum(axis=1)
+        return np.log(laws[:, np.arange(len(right)), right.astype(int)] + 0.01).sum(axis=1)
     if not len(right):
         return np.zeros(len(laws))
-    return -len(right) * np.log([_error(column, law, right) + 1e-300 for law in laws])
+    return -len(right) * np.log([_error(column, column.guess(law), right) + 1e-300 for law in laws])
 
 
-def _error(column: Column, laws: NDArray, right: NDArray) -> float:
+def _error(column: Column, guesses: NDArray, right: NDArray) -> float:
     """The root mean square error of numbers, or the share of categories that are wrong."""
     if not len(right):
         return np.nan
-    guesses = column.guess(laws)
     return float(
         np.sqrt(np.mean((guesses - right) ** 2)) if column.scale else np.mean(guesses != right)
     )

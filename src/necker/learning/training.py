@@ -22,8 +22,10 @@ from necker.model.variables import Integers
 # Rows are drawn for this many steps at once. It is fixed, so that a seed repeats a fit.
 _ROUND = 256
 _NOISY_ROUND = 8
-# Clamped sweeps for blanks or linked hidden units that start from a poor guess.
-_SETTLING_SWEEPS = 5
+# Clamped sweeps for blanks, and for linked hidden units, that start from a poor guess.
+_BLANK_SWEEPS, _HIDDEN_SWEEPS = 3, 5
+# An L1 penalty that no gradient outweighs.
+_HOLDING = 4.0
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,10 @@ class Recipe:
     `restart` is the chance that a free chain moves to a clamped state before its `sweeps`: 0 keeps
     the chains at equilibrium as the paper asks, and 1 is contrastive divergence. `noise` is the
     spread of random weight changes, as a multiple of the rate.
+
+    Links among the columns learn sooner than hidden units, and would leave them nothing to learn
+    from, so they stay at zero for `links_wait` steps. For `head_start` steps every chain restarts,
+    which brings more hidden units into use.
     """
 
     rate: float
@@ -46,6 +52,8 @@ class Recipe:
     blocks: int = 1
     noise: float = 0.0
     spread: float = 0.05
+    head_start: int = 0
+    links_wait: int = 0
 
     def penalised(self, factor: float) -> Self:
         """This recipe with every penalty multiplied by `factor`."""
@@ -65,6 +73,7 @@ class Trainer:
         ordered: tuple[int, ...] = (),
     ) -> None:
         self.anatomy, self.recipe, self.rng, self.age = anatomy, recipe, rng, 0
+        self.stuck, self._started, self._penalised = False, False, (0.0, False)
         self.plan = rule.Plan(_runs(anatomy), *_shapes(anatomy, ordered))
         links, values = len(anatomy.first), len(anatomy.base)
         self.climb = rule.Climb(*np.zeros((6, links + values + len(self.plan.shapes)), np.float32))
@@ -95,14 +104,23 @@ class Trainer:
         self.free.values[:] = states.T
         show_codes(self.anatomy.layout, self.free, 0)
 
+    def inherit(self, parameters: Singles) -> None:
+        """Go on from the `climb.parameters` of a trainer of the same anatomy."""
+        self.climb.parameters[:] = parameters
+        self._install()
+
     def penalise(self, count: float) -> None:
         """Set the penalties for `count` rows of data."""
         anatomy, recipe, links = self.anatomy, self.recipe, len(self.anatomy.first)
+        waiting = self.age < recipe.links_wait and self._to_hidden.any()
+        if self._penalised[1] == waiting and abs(self._penalised[0] / count - 1) < 0.02:
+            return
         spreads = anatomy.spreads[anatomy.first] * anatomy.spreads[anatomy.second]
-        l1 = np.where(self._to_hidden, recipe.l1_hidden, recipe.l1)
-        self.climb.l1[:links] = l1 * spreads / np.sqrt(count)
+        l1 = np.where(self._to_hidden, recipe.l1_hidden, recipe.l1) / np.sqrt(count)
+        self.climb.l1[:links] = np.where(waiting & ~self._to_hidden, _HOLDING, l1) * spreads
         self.climb.l2[:links] = np.where(self._to_hidden, recipe.l2_hidden, recipe.l2) / count
         self.climb.l2[links : links + len(anatomy.base)] = recipe.l2_biases / count
+        self._penalised = count, waiting
 
     def run(self, rows: Rows, rates: Floats, watch: Watch, every: int = _ROUND) -> Iterator[int]:
         """Take a step at each rate; yield the number taken, at least once in `every` steps."""
@@ -115,10 +133,13 @@ class Trainer:
             table, picks, settled = next(pages)
             picks, now = picks.reshape(length, recipe.blocks, LANES), rates[begin : begin + length]
             chances = self.rng.random(picks.shape, np.float32) < recipe.restart
-            chances[0] |= self.age == 0
+            chances[: max(recipe.head_start - self.age, not self._started)] = True
+            self._started = True
+            self.penalise(rows.count)
             restarts = np.packbits(chances, axis=-1).view(np.uint64)[..., 0]
-            settled &= anatomy.unlinked_from == anatomy.visible
-            counts = anatomy.visible, anatomy.unlinked_from, 1 if settled else _SETTLING_SWEEPS
+            linked = anatomy.unlinked_from > anatomy.visible
+            settling = _HIDDEN_SWEEPS if linked else 1 if settled else _BLANK_SWEEPS
+            counts = anatomy.visible, anatomy.unlinked_from, settling
             for part in pace.slices(len(now)):
                 _train(
                     (anatomy.layout, self.weights, self.biases),

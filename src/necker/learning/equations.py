@@ -1,0 +1,115 @@
+"""Linear equations that a table's numbers obey in every row, such as a total and its parts.
+
+Bins and penalties blur such a law, so a blank that it settles is worked out and not guessed.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from necker.model.graph import Floats
+from necker.model.variables import Integers
+
+_MOST_TERMS, _SEARCHED_ROWS, _SPARE_ROWS = 30, 1000, 20
+# An equation may be out by this share of a column's usual spread, as rounded figures are.
+_ROUNDING = 0.05
+_FLOAT_ERROR = 1e-9
+
+
+@dataclass(frozen=True, eq=False)
+class Equation:
+    """Column `target` is `offset` plus `weights` times the columns `terms`, to within `slack`."""
+
+    target: int
+    terms: Integers
+    weights: Floats
+    offset: float
+    slack: float
+
+    def record(self) -> list[Any]:
+        """The equation as JSON."""
+        return list(vars(self).values())
+
+    @classmethod
+    def from_record(cls, record: list[Any]) -> Self:
+        """Undo `record`."""
+        target, terms, weights, offset, slack = record
+        return cls(int(target), np.array(terms, int), np.array(weights, float), offset, slack)
+
+
+def find_equations(numbers: Floats) -> list[Equation]:
+    """At most one equation for each column of `numbers`, in which a blank is NaN."""
+    some = numbers[:: len(numbers) // _SEARCHED_ROWS + 1]
+    distinct = [np.unique(cells[~np.isnan(cells)]) for cells in some.T]
+    varied = np.flatnonzero([len(cells) > 2 for cells in distinct])
+    if len(varied) < 2 or len(some) < _SPARE_ROWS:
+        return []
+    # Medians of different values are upset neither by outliers nor by many zeros.
+    centres = np.array([np.median(distinct[j]) for j in varied])
+    spreads = np.array([np.median(abs(distinct[j] - np.median(distinct[j]))) for j in varied])
+    with np.errstate(over="ignore"):
+        scaled = np.clip((some[:, varied] - centres) / spreads, -1e100, 1e100)
+    known, found = ~np.isnan(scaled), []
+    for target, related in enumerate(_related(scaled)):
+        # As many of the most related columns as leave enough rows without a blank.
+        whole = np.logical_and.accumulate(known[:, [target, *related]], axis=1).sum(axis=0)
+        terms = related[whole[1:] >= np.arange(len(related)) + _SPARE_ROWS].tolist()
+        rows = scaled[known[:, [target, *terms]].all(axis=1)]
+        if not terms or _fit(rows[:, terms], rows[:, target])[2] > _ROUNDING:
+            continue
+        for term in terms[::-1]:
+            fewer = [other for other in terms if other != term]
+            if _fit(rows[:, fewer], rows[:, target])[2] <= _allowed(rows, terms, target):
+                terms = fewer
+        rows = numbers[:, varied[[*terms, target]]]
+        rows = rows[~np.isnan(rows).any(axis=1)]
+        if terms and len(np.unique(rows[:_SEARCHED_ROWS], axis=0)) > len(terms) + _SPARE_ROWS // 2:
+            weights, offset, slack = _fit(rows[:, :-1] / spreads[terms], rows[:, -1])
+            if slack <= _ROUNDING * spreads[target]:
+                law = weights / spreads[terms], offset, slack
+                found.append(Equation(int(varied[target]), varied[terms], *law))
+    return found
+
+
+def solve(equations: Sequence[Equation], numbers: Floats) -> Floats:
+    """Fill in the blanks of `numbers` that the equations settle; return how far each may be out."""
+    slacks, progress = np.zeros(numbers.shape), True
+    while progress:
+        progress = False
+        for law in equations:
+            rows = np.flatnonzero(np.isnan(numbers[:, law.target]))[:, None]
+            found = (numbers[rows, law.terms] * law.weights).sum(axis=1) + law.offset
+            inherited = (slacks[rows, law.terms] * abs(law.weights)).sum(axis=1)
+            numbers[rows[:, 0], law.target], slacks[rows[:, 0], law.target] = (
+                found,
+                law.slack + inherited,
+            )
+            progress |= not np.isnan(found).all()
+    return slacks
+
+
+def _related(scaled: Floats) -> NDArray:
+    """For each column, the others that have the largest partial correlations with it."""
+    known = ~np.isnan(scaled)
+    scores = np.where(known, scaled - np.nanmean(scaled, axis=0), 0)
+    scores /= np.sqrt((scores**2).sum(axis=0))
+    precision = np.linalg.inv(scores.T @ scores + 0.05 * np.eye(scores.shape[1]))
+    strengths = abs(precision) / np.sqrt(np.diag(precision))
+    np.fill_diagonal(strengths, np.inf)
+    return np.argsort(-strengths, axis=1)[:, 1 : _MOST_TERMS + 1]
+
+
+def _allowed(rows: Floats, terms: list[int], target: int) -> float:
+    """The error that an equation may have without one of its `terms`, if that adds nothing."""
+    return min(2 * _fit(rows[:, terms], rows[:, target])[2] + _FLOAT_ERROR, _ROUNDING)
+
+
+def _fit(terms: Floats, target: Floats) -> tuple[Floats, float, float]:
+    """The weights and offset of least squares, and the largest error."""
+    centre = terms.mean(axis=0)
+    weights = np.linalg.lstsq(terms - centre, target - target.mean())[0]
+    offset = float(target.mean() - centre @ weights)
+    return weights, offset, float(abs(terms @ weights + offset - target).max())
