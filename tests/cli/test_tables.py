@@ -223,6 +223,12 @@ def test_a_tiny_neighbour_adds_no_noise_to_a_number():
     assert Style.of(["0.5", "0.03", "0.2", "1e-120"], ".").spell(np.array([0.321])) == ["0.321"]
 
 
+def test_dates_in_a_text_file_are_passed_through():
+    text = "day,price\n" + "5/3/2024,1.5\n6/3/2024,2.5\n7/3/2024,3.5\n" * 10 + ",1.5\n"
+    assert fill(text) == text
+    assert ["day", "date"] in [x.split()[:2] for x in run("fill t.csv -o out.csv").splitlines()]
+
+
 def test_dates_that_stop_early_in_a_sheet_are_not_filled_as_text():
     book = openpyxl.Workbook()
     book.active.append(["day", "price"])

@@ -1,10 +1,11 @@
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import Image, ImageDraw
 
 from necker.files import images
 from necker.files.folders import find_images, read_folder
 from necker.files.images import read_image
+from necker.files.strokes import read_strokes
 
 COLOUR = (np.random.default_rng(0).integers(0, 4, (6, 10, 3)) * 85).astype(np.uint8)
 GREY = COLOUR[..., 0]
@@ -114,3 +115,23 @@ def test_folders_that_cannot_be_learned(folder):
     (folder / "dog").mkdir()
     with pytest.raises(ValueError, match="dog: this class has no readable images"):
         read_folder(folder)
+
+
+@pytest.mark.parametrize("width", [7, 12])
+@pytest.mark.parametrize("quality", [60, 95])
+def test_the_fringe_of_a_stroke_in_a_jpeg_is_no_class(tmp_path, width, quality):
+    photo = np.full((64, 128, 3), (110, 130, 120), np.uint8)
+    photo[:, 64:] = 150, 120, 90
+    copy = Image.fromarray(photo)
+    ImageDraw.Draw(copy).line((10, 10, 110, 20), "red", width)
+    ImageDraw.Draw(copy).line((15, 38, 110, 48), "blue", width)
+    classes = read_strokes(saved(tmp_path / "a.jpg", copy, quality=quality), photo).classes
+    assert (classes.max(), classes[15, 60], classes[43, 60]) == (2, 2, 1)
+
+
+def test_what_systems_leave_in_a_folder_is_no_class_and_no_image(tmp_path):
+    for name in ("cat/A.PNG", "dog/b.png", "__MACOSX/cat/A.PNG", "$RECYCLE.BIN/c.png"):
+        saved(tmp_path / name, COLOUR)
+    for name in ("Thumbs.db", "desktop.ini", ".DS_Store", "._A.PNG"):
+        (tmp_path / "cat" / name).write_text("x")
+    assert read_folder(tmp_path).labels == ("cat", "dog")

@@ -241,3 +241,16 @@ def test_a_pipe_can_be_read(tmp_path):
     os.mkfifo(pipe)
     threading.Thread(target=pipe.write_text, args=[GRAPH], daemon=True).start()
     np.testing.assert_allclose(values(necker.read(pipe, "maxcut")), CUT)
+
+
+@pytest.mark.parametrize("indent", [None, 1])
+def test_a_long_json_model_reads_as_dimod_reads_it(read, indent):
+    bqm = dimod.generators.gnp_random_bqm(40, 0.5, "SPIN", random_state=0)
+    fields = bqm.to_serializable()
+    states = np.random.default_rng(0).choice([-1, 1], (20, 40))
+    for info in ({}, {"quadratic_biases": [1, 2]}, '"linear_biases": [3]'):
+        net = read(json.dumps({**fields, "info": info}, indent=indent))
+        np.testing.assert_allclose(net.value(states), bqm.energies((states, net.names)))
+    fields["quadratic_head"][7] = 40
+    with pytest.raises(ValueError, match=r"quadratic_head\[7\] is 40"):
+        read(json.dumps(fields, indent=indent))

@@ -13,7 +13,7 @@ from necker.files import results
 from necker.files.fields import split
 from necker.files.tables.cells import Cells, plain_numbers
 from necker.files.tables.table import Reading, Table
-from necker.learning.columns import Column
+from necker.learning.dates import are_dates
 
 QUICK = settings(
     derandomize=True,
@@ -55,16 +55,14 @@ def test_dates_are_passed_through(table, form):
     days = [form.format(day) for day in (1, 2, 15)] * 10
     column = table(beside_words([*days, "", "NA", "soon"])).frame["x"]
     assert column.isna().sum() == 2
-    assert Column.of("x", column, categorical=False, named=True).kind == "date"
-    assert Column.of("x", column, categorical=True, named=True).kind == "category"
+    assert are_dates(column.dropna().unique())
 
 
 @pytest.mark.parametrize(
     "cells", ["Jan Feb May", "1.2.3 1.2.10 2.0.1", "1:20 1:40 1:80", "18-24 25-34", "Mon Tue"]
 )
-def test_labels_that_resemble_dates_stay_categories(table, cells):
-    column = table(beside_words(cells.split() * 10)).frame["x"]
-    assert Column.of("x", column, categorical=False, named=True).kind == "category"
+def test_labels_that_resemble_dates_stay_categories(cells):
+    assert not are_dates(cells.split())
 
 
 @pytest.mark.parametrize(
@@ -75,6 +73,8 @@ def test_labels_that_resemble_dates_stay_categories(table, cells):
         (["1.5", "2.5"] * 3, "2..5"),
         ([str(k) for k in range(20)] + [f"({k})" for k in range(1, 9)], "(1)"),
         ([f"{k}.5" for k in range(20)], "<1"),
+        (["1.5", "2,5"] * 10 + ["1.5"], "2,5"),
+        (["1.5"], "2,5"),
     ],
 )
 def test_a_stray_word_among_numbers_is_asked_about(table, cells, stray):
@@ -123,6 +123,29 @@ def test_the_quick_way_agrees_with_the_thorough_one(cells):
         assert quick.style == style
     else:
         assert {"07", "x"} & set(cells) or set(cells) <= {"", "NA"}
+
+
+@pytest.mark.parametrize(
+    ("above", "below"),
+    [
+        ("Exported by,me\nDate,2024-01-01\n\n", ""),
+        ("Exported by,me,\nDate,2024-01-01,\n,,\n", ""),
+        ("", "Total,22.5,7\nAverage,3.75,1.2\n"),
+        ("", ",22.5,7\n"),
+        ("", "All shops,22.5,\n"),
+    ],
+)
+def test_details_above_and_summaries_below_are_no_data(table, above, below):
+    text = "w,x,n\n" + "".join(f"{'ab'[k % 2]},{k * 1.5},{k % 4}\n" for k in range(6))
+    read = table(above + text + below)
+    assert read.notes
+    pd.testing.assert_frame_equal(read.frame, table(text).frame)
+
+
+@pytest.mark.parametrize("last", ["a,22.5,7", ",22.5,3", "c,7.5,1"])
+def test_a_last_row_that_only_resembles_a_total_is_data(table, last):
+    text = "w,x,n\n" + "".join(f"{'ab'[k % 2]},{k * 1.5},{k % 4}\n" for k in range(6))
+    assert len(table(text + last).frame) == 7
 
 
 def test_a_number_can_be_named_as_a_blank(table):
@@ -204,3 +227,17 @@ def test_coded_rows_are_the_rows_of_their_fields():
     fields = ["", "é", "long one"]
     expected = "".join(";".join(fields[k] for k in row) + "\n" for row in codes)
     assert results.coded_rows(fields, codes, ";").decode() == expected
+
+
+def test_damage_gives_a_table_that_can_be_written_or_a_message(table, tmp_path):
+    text = 'Title;;\n\na;b;c\n1,5;x;"3 %"\n2;;4 %\n;y;\n1.234,5;x;5 %\nTotal;;\nSource: me\n'
+    rng, strays = np.random.default_rng(0), [*'";,\t\n\r#-.0e\u00a0\u2212', "", "NA", '" "']
+    for place in rng.integers(len(text), size=300):
+        damaged = text[:place] + rng.choice(strays) + text[place + rng.integers(3) :]
+        try:
+            read = table(damaged)
+        except ValueError as error:
+            assert str(error).startswith(str(tmp_path)), damaged
+        else:
+            read.write(tmp_path / "out.csv", read.frame)
+            assert (tmp_path / "out.csv").read_bytes() == damaged.encode()

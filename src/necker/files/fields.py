@@ -124,9 +124,12 @@ class Rows:
         if even and self.firsts[-1] - self.firsts[0] == size - width:
             part = fields[self.firsts[0] : self.firsts[0] + size]
             return Fields(part.data, part.starts.reshape(-1, width), part.ends.reshape(-1, width))
-        present = np.arange(width) < self.counts[:, None]
-        part = fields[(self.firsts[:, None] + np.arange(width)) * present]
-        return Fields(part.data, part.starts, np.where(present, part.ends, part.starts))
+        starts, ends = np.zeros((2, len(self), width), np.uint32)
+        filled = np.flatnonzero(self.used > 0)
+        present = np.arange(width) < self.counts[filled, None]
+        part = fields[(self.firsts[filled, None] + np.arange(width, dtype=np.int32)) * present]
+        starts[filled], ends[filled] = part.starts * present, part.ends * present
+        return Fields(fields.data, starts, ends)
 
     def line_of(self, field: Any) -> Any:
         """The line of a field, by its position in `fields`."""

@@ -17,7 +17,7 @@ _READABLE = "apng avif bmp dib gif j2k jfif jp2 jpe jpeg jpg mpo pbm pgm png pnm
 _UNREADABLE = "arw cr2 cr3 dcm dng heic heif jxl nef psd svg"
 SUFFIXES = frozenset(f".{name}" for name in f"{_READABLE} webp {_UNREADABLE}".split())
 _SPLITS = {"train", "training", "val", "valid", "validation", "test", "testing"}
-_SYSTEM_FOLDERS = {"__MACOSX", "@eaDir", "__pycache__"}
+_SYSTEM_FOLDERS = {"__MACOSX", "@eaDir", "__pycache__", "$RECYCLE.BIN", "System Volume Information"}
 
 
 @dataclass(frozen=True)

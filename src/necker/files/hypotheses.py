@@ -1,5 +1,6 @@
 """Hypotheses written in TOML. Each part of the file is a method of `Hypotheses`."""
 
+import re
 import tomllib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -10,6 +11,8 @@ from necker.inference.hypotheses import Hypotheses
 from necker.model.network import Network
 from necker.model.variables import nearest
 
+MAX_BYTES = 1 << 26
+_DEEP_KEY = re.compile(r"(\.[^.,\n]{1,100}){100}")
 # For each kind of [[entry]], the keys that it needs and those that it may have.
 _ENTRIES = {
     "joint": (("of", "table"), ()),
@@ -23,7 +26,10 @@ _SECTIONS = ("hypotheses", "soft_evidence", "given")
 def read_hypotheses(source: Source) -> Network:
     """The network that a TOML file of hypotheses describes."""
     with _naming(source, "this is not valid TOML"):
-        document = tomllib.loads(source.text())
+        text = source.decode(source.whole(MAX_BYTES))
+        if deep := _DEEP_KEY.search(text):  # tomllib takes memory as the square of its depth
+            raise source.error("this key has too many parts", text.count("\n", 0, deep.start()) + 1)
+        document = tomllib.loads(text)
     with _naming(source, "at the top"):
         _check_keys(document, (), (*_SECTIONS, *_ENTRIES))
     model = Hypotheses()

@@ -1,5 +1,6 @@
 """Image files, read as they look."""
 
+import struct
 import threading
 import warnings
 from collections.abc import Sequence
@@ -39,7 +40,7 @@ def read_image(path: PathLike, least_side: int | None = None, alpha: bool = Fals
             raise ValueError(f"{path}: not an image in a known format ({known})") from None
         except Image.DecompressionBombError:
             raise ValueError(f"{path}: it has over {MOST_PIXELS:,} pixels, the limit") from None
-        except (OSError, SyntaxError, ValueError, EOFError, TypeError) as error:
+        except (OSError, SyntaxError, ValueError, EOFError, TypeError, struct.error) as error:
             raise ValueError(f"{path}: the image is damaged ({error})") from None
     if pixels.dtype.kind == "f" and not np.isfinite(pixels).all():
         raise ValueError(f"{path}: some pixels are NaN or infinite")

@@ -7,6 +7,7 @@ import lzma
 import re
 import unicodedata
 import zlib
+from collections import deque
 from collections.abc import Iterator
 from functools import cached_property
 from itertools import chain
@@ -24,12 +25,12 @@ BLOCK_BYTES = 1 << 18
 MAX_LINE_BYTES = 1 << 26
 MAX_WHOLE_BYTES = 1 << 31
 # A compressed file may unpack to the first size, or to so many times its own if that is more.
-MAX_UNPACKED_BYTES, MAX_UNPACKED_TIMES = 1 << 28, 200
+MAX_UNPACKED_BYTES, MAX_UNPACKED_TIMES = 1 << 28, 100
 HEAD_ROWS = 20
 NUMBER = re.compile(r"[-+]?((\d+(\.\d*)?|\.\d+)(e[-+]?\d+)?|nan|inf|infinity)", re.I | re.ASCII)
 STRAY_QUOTE = "a quotation mark is out of place, or is not closed"
 
-_START_BYTES, _HEAD_LETTERS = 1 << 12, 1 << 10
+_START_BYTES, _FEW_BYTES, _HEAD_LETTERS = 1 << 12, 1 << 20, 1 << 10
 _UNPACKERS: dict[bytes, Any] = {b"\x1f\x8b": gzip, b"\xfd7zXZ\0": lzma, b"BZh": bz2}
 _NOT_TEXT = {
     b"PK\x03\x04": "a zip archive or a workbook; unpack it, or save it as text",
@@ -53,6 +54,7 @@ class Source:
         self.path = Path(path)
         self.notes: list[str] = []
         self.table: Any = None  # what telling the layout found out, for the reader to use again
+        self._rehearsed = False
         # A pipe can be read only once.
         self._piped = self.path.read_bytes() if self.path.is_fifo() else None
 
@@ -71,10 +73,10 @@ class Source:
             cause = f"it unpacks to over {most:,} bytes, the limit for a file of its size"
             raise self.error(f"{cause}; give it as plain text")
 
-    def check_whole(self, size: int) -> None:
+    def check_whole(self, size: int, most: int = 0) -> None:
         """Refuse to hold `size` bytes of the file at once, if they are too many."""
-        if size >= MAX_WHOLE_BYTES:
-            raise self.error(f"the limit for this format is {MAX_WHOLE_BYTES:,} bytes")
+        if size >= (most := most or MAX_WHOLE_BYTES):
+            raise self.error(f"the limit for this format is {most:,} bytes")
 
     def _chunks(self, skip: int = 0, size: int = 0) -> Iterator[bytes]:
         with self.path.open("rb") if self._piped is None else io.BytesIO(self._piped) as raw:
@@ -89,11 +91,19 @@ class Source:
                 stream.seek(skip)
                 while chunk := stream.read(size or BLOCK_BYTES):
                     self.check_unpacked(skip := skip + len(chunk))
+                    if skip > max(_FEW_BYTES, MAX_UNPACKED_TIMES * raw.tell()):
+                        self._rehearse()
                     yield chunk
             except EOFError:
                 raise self.error("the compressed data stops early: the file is truncated") from None
             except (OSError, zlib.error, lzma.LZMAError) as error:
                 raise self.error(f"the file is damaged: {error}") from None
+
+    def _rehearse(self) -> None:
+        """Unpack a file that swells fast without reading it, so that any refusal comes soon."""
+        if not self._rehearsed:
+            self._rehearsed = True
+            deque(self._chunks(), maxlen=0)
 
     @cached_property
     def start(self) -> bytes:
@@ -106,12 +116,13 @@ class Source:
         if len(self.start) == _START_BYTES:
             yield from self._chunks(skip=_START_BYTES)
 
-    def whole(self) -> bytes:
+    def whole(self, most: int = 0) -> bytes:
         """All the bytes, for formats that cannot be read a line at a time."""
-        self.check_whole(self.size)
+        self.check_whole(self.size, most)
         content = io.BytesIO()
         for chunk in self._bytes():
-            self.check_whole(content.write(chunk) and content.tell())
+            content.write(chunk)
+            self.check_whole(content.tell(), most)
         return content.getvalue()
 
     def text(self) -> str:

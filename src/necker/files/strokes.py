@@ -1,5 +1,6 @@
 """Strokes as people make them: a transparent layer, a painted copy, or paint on a plain ground."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -45,8 +46,7 @@ def read_strokes(path: PathLike, image: NDArray) -> Strokes:
     paints = colours[first]
     if len(codes) > MOST_CLASSES or _has_rims(painted, numbers, len(codes)):
         paints = _solid_paints(path, canvas, painted)
-        gaps = np.array([np.full(len(colours), SAME_PAINT), *(_gap(colours, p) for p in paints)])
-        numbers = gaps.argmin(0) - 1
+        numbers = _paint_numbers(colours, paints) - 1
     if len(paints) < 2:
         raise ValueError(
             f"{path}: read as {form}, it has strokes of {'one' if len(paints) else 'no'} colour; "
@@ -126,6 +126,7 @@ def _solid_paints(path: PathLike, canvas: Bytes, painted: NDArray) -> Bytes:
         if (gaps <= SAME_PAINT // 2).sum() >= least:
             paints.append(paint)
         pool = pool[gaps > SAME_PAINT]
+    paints = _without_fringes(paints, canvas, painted)
     # A stroke that shows none of these paints would be a class dropped in silence.
     stroke = ndimage.label(painted, np.ones((3, 3)))[0][y, x]
     shown = sum(np.bincount(stroke, _gap(colours, paint) < SAME_PAINT) for paint in paints)
@@ -137,9 +138,33 @@ def _solid_paints(path: PathLike, canvas: Bytes, painted: NDArray) -> Bytes:
     return np.array(paints, np.uint8).reshape(-1, 3)
 
 
-def _around(picture: NDArray, y: NDArray, x: NDArray) -> NDArray:
-    """The 3x3 neighbours of some pixels, as [neighbour, pixel]."""
-    down, across = np.mgrid[-1:2, -1:2].reshape(2, 9, 1)
+def _without_fringes(paints: list[Bytes], canvas: Bytes, painted: NDArray) -> list[Bytes]:
+    """JPEG keeps colour at half size, so a stroke may have a fringe that passes for a paint.
+
+    A fringe lies along another paint, and nearer the stroke's edge.
+    """
+    if len(paints) < 2:
+        return paints
+    marks, size = np.zeros(painted.shape, np.uint8), len(paints) + 1
+    marks[painted] = _paint_numbers(canvas[painted], paints)
+    y, x = (each[:: len(each) // 100_000 + 1] for each in np.nonzero(marks))
+    numbers, around = marks[y, x], _around(marks, y, x, reach=2)
+    counts = np.bincount(numbers, minlength=size)
+    depths = np.bincount(numbers, _around(painted, y, x, reach=2).sum(0), size) / counts.clip(1)
+    beside_deeper = (depths[around] > depths[numbers]).any(0)
+    fringes = np.bincount(numbers, beside_deeper, size) > 0.7 * counts
+    return [paint for paint, fringe in zip(paints, fringes[1:], strict=True) if not fringe]
+
+
+def _paint_numbers(colours: Bytes, paints: Iterable[Bytes]) -> NDArray:
+    """Each colour's nearest paint, counted from 1, or 0 if it is near none."""
+    gaps = [np.full(len(colours), SAME_PAINT, np.uint8), *(_gap(colours, p) for p in paints)]
+    return np.argmin(gaps, axis=0)
+
+
+def _around(picture: NDArray, y: NDArray, x: NDArray, reach: int = 1) -> NDArray:
+    """The neighbours of some pixels, within `reach` either way, as [neighbour, pixel]."""
+    down, across = np.mgrid[-reach : reach + 1, -reach : reach + 1].reshape(2, -1, 1)
     return picture[(y + down).clip(0, len(picture) - 1), (x + across).clip(0, picture.shape[1] - 1)]
 
 

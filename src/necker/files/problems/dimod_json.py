@@ -49,7 +49,9 @@ def read(source: Source, request: meaning.Request) -> Network:
 
 def _load(source: Source) -> Any:
     """The JSON, with its long lists of plain numbers as arrays, which are far quicker to make."""
-    text, parts, arrays, at = source.text(), [], {}, 0
+    text, at = source.text(), 0
+    parts: list[str] = []
+    arrays: dict[str, NDArray] = {}
     while len(text) > _SHORT and (found := _LONG_LIST.search(text, at)):
         body = text[found.end() : max(text.find("]", found.end()), 0)]
         rows, fault = split(body.replace("\n", " ").encode(), ",", records=True)

@@ -137,6 +137,7 @@ class Cells:
         # Without letters, as in (12) or 1 2, a text is more likely a number gone wrong than a code.
         few = len(words) <= _FEW_WORDS or not any(map(str.isalpha, "".join(words[:100])))
         stray = share > 0.95 or (share > 0.5 and few and numeric.sum() > 1)
+        stray |= bool((self._fits["."] | self._fits[","])[odd].all())  # the other decimal mark
         if numeric.sum() <= _FEW_NUMBERS and all(map(_STEP.fullmatch, words)):
             stray = False
         if numeric.any() and (failed[odd].all() or stray):
@@ -220,10 +221,14 @@ def looks_like_data(first: str, beneath: Fields) -> bool:
 
 def is_title(first: NDArray, second: NDArray, beneath: Fields) -> bool:
     """Whether a row with gaps stands above a fuller one that gives names to columns of numbers."""
-    named = np.flatnonzero(second != "")
-    if 2 * np.count_nonzero(first != "") > len(named) + 1 or len(beneath) < 3:
+    fuller = 2 * np.count_nonzero(first != "") <= np.count_nonzero(second != "") + 1
+    return fuller and is_header(second, beneath, first == "")
+
+
+def is_header(row: NDArray, beneath: Fields, among: NDArray[np.bool_]) -> bool:
+    """Whether no cell of `row` looks like data, and one `among` some names a column of numbers."""
+    named = np.flatnonzero(row != "")
+    if len(beneath) < 3 or any(looks_like_data(row[k], beneath[:, k]) for k in named):
         return False
-    if any(looks_like_data(second[k], beneath[:, k]) for k in named):
-        return False
-    words = [k for k in named if second[k].lower() not in (*_BLANKS, *_MARKERS, *_DOUBTFUL)]
-    return any(not first[k] and looks_like_data("0", beneath[:, k]) for k in words)
+    words = [k for k in named if row[k].lower() not in (*_BLANKS, *_MARKERS, *_DOUBTFUL)]
+    return any(among[k] and looks_like_data("0", beneath[:, k]) for k in words)

@@ -8,11 +8,12 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from necker.files.source import FileError, quoted
-from necker.files.tables.cells import is_title, looks_like_data
+from necker.files.tables.cells import is_header, is_title, looks_like_data
 from necker.files.tables.grid import Grid
 
-_TOTAL = re.compile(r"(?i)((grand )?totals?|sum|summe|gesamt):?")
+_TOTAL = re.compile(r"(?i)((grand )?totals?|sum|mean|average|median):?")
 _FOOTNOTE = re.compile(r"(?i)(sources?|notes?)\s*:")
+_LEAST_SUMMED, _MOST_DETAILS = 5, 30
 _MOST_LINES = 1000  # of titles, and of notes
 
 
@@ -34,9 +35,12 @@ def find_rows(path: Path, grid: Grid, header: bool | None) -> tuple[list[str], N
     usual = counts[records[0]] if len(records) == 2 else grid.width
     for record in records[counts[records] != usual][:1]:
         raise error(f"{counts[record]} cells, where other rows have {usual}", record)
-    if len(records) > 2 and _is_total(grid, records):
-        notes.append(f"the totals at {grid.place(records[-1])} are left as they are")
-        records = records[:-1]
+    last = len(records)
+    while last > 2 and _is_summary(grid, records[:last]):
+        last -= 1
+    if last < len(records):
+        notes.append(f"the totals at {grid.place(records[last])} are left as they are")
+        records = records[:last]
     notes += [f"{titles} lines above the table are left as they are"] * bool(titles)
     if empty := records[-1] + 1 - records[0] - len(records):
         notes.append(f"{empty:,} empty rows are left as they are")
@@ -57,8 +61,8 @@ def find_rows(path: Path, grid: Grid, header: bool | None) -> tuple[list[str], N
 
 
 def _count_titles(grid: Grid, records: NDArray, header: bool | None) -> int:
-    titles = 0
-    for record in records[:-1][:_MOST_LINES]:
+    titles = 0 if header is False else _count_details(grid, records)
+    for record in records[titles:-1][:_MOST_LINES]:
         row, beneath = grid.texts(record), records[titles + 1 : titles + 202]
         texts, short = row[row != ""], grid.counts[record] != grid.width
         if not short and len(texts) == grid.width:
@@ -72,6 +76,15 @@ def _count_titles(grid: Grid, records: NDArray, header: bool | None) -> int:
             break
         titles += 1
     return titles
+
+
+def _count_details(grid: Grid, records: NDArray) -> int:
+    """How many rows, such as "Exported by, me", an empty row sets apart from a wider header."""
+    for top in 1 + np.flatnonzero(np.diff(records[:_MOST_DETAILS]) > 1)[:1]:
+        unused = (grid.texts(records[:top]) == "").all(axis=0)
+        if is_header(grid.texts(records[top]), grid.cells[records[top + 1 : top + 201]], unused):
+            return top
+    return 0
 
 
 def _count_footnotes(grid: Grid, records: NDArray) -> int:
@@ -92,10 +105,29 @@ def _count_footnotes(grid: Grid, records: NDArray) -> int:
     return 0
 
 
-def _is_total(grid: Grid, records: NDArray) -> bool:
-    """Whether the last row alone begins with a word such as Total."""
-    row = grid.texts(records[-1])
-    k = np.argmax(row != "")
-    return (
-        bool(_TOTAL.fullmatch(row[k])) and row[k] not in grid.cells[records[:-1], k].distinct()[1]
-    )
+def _is_summary(grid: Grid, records: NDArray) -> bool:
+    """Whether the last row begins with a word such as Total, or holds the sums of the others.
+
+    A row whose words occur above it is data.
+    """
+    row, last = grid.texts(records[-1]), grid.cells[records[-1]]
+    filled = np.flatnonzero(row != "")
+    if len(filled) and _TOTAL.fullmatch(row[filled[0]]):
+        return row[filled[0]] not in grid.cells[:, filled[0]][records[:-1]].distinct()[1]
+    sums = np.fmax(last.numbers("."), last.numbers(","))
+    if len(records) <= _LEAST_SUMMED + 1 or np.isnan(sums).all():
+        return False
+    for k in sorted(filled, key=lambda k: np.isnan(sums[k])):
+        cells = grid.cells[:, k][records[1:-1]]
+        if np.isnan(sums[k]):
+            if row[k] in cells.distinct()[1]:
+                return False
+            continue
+        # A sum soon outgrows its terms, so a few rows rule out nearly every row of data.
+        for some in (cells[:50], cells):
+            terms = np.nan_to_num(np.fmax(some.numbers("."), some.numbers(",")))
+            if abs(terms).max() >= abs(sums[k]):
+                return False
+        if not np.isclose(terms.sum(), sums[k], rtol=1e-6, atol=0):
+            return False
+    return True

@@ -15,6 +15,7 @@ MAX_ROWS = 1_048_576
 # How a cell's value is stored: text, a number, or true or false.
 TEXT, NUMBER, TRUTH = b"snb"
 
+_OPENINGS = b"<c ", b"<c>", b"<c/", b":c "
 _REFERENCE = re.compile(r"\$?([A-Z]{1,3})\$?([0-9]{1,7})")
 # The format spells what XML cannot hold as _x0001_, and so also the _ that would begin such a code.
 _UNWRITABLE = re.compile("[\0-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
@@ -34,6 +35,8 @@ class Sheet:
         self.texts: list[str] = []
         self.formulas: list[tuple[int, ...]] = []
         self.merged: list[tuple[int, ...]] = []
+        if len(xml) > MAX_CELLS and sum(map(xml.count, _OPENINGS)) > MAX_CELLS:
+            raise OverflowError
         facts = array("i")
         self._parse(facts, show, whole)
         table = np.array(facts, np.int32).reshape(-1, 5)

@@ -87,6 +87,7 @@ class Workbook(Grid):
         self._places = sheet.rows.astype(np.int64) << 32 | sheet.columns
         if (np.diff(self._places, prepend=-1) <= 0).any():
             raise ValueError("its cells are out of order")
+        self._source.check_unpacked(sum(map(len, sheet.texts)))  # cells may share one long text
         texts = [text.strip() for text in sheet.texts]
         raw = [(in_quotes(text) if '"' in text else text).encode() for text in texts]
         lengths = np.fromiter(map(len, raw), np.int64, len(raw))
