@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any
 
 from click import IntRange
 
-import necker
 from necker.cli import options, outputs
 from necker.cli.parsing import Option, bundle, command, path
 from necker.cli.printing import print_rows, print_table
@@ -76,13 +75,15 @@ def fill(
         with progress_bar() as show, warnings.catch_warnings():
             warnings.filterwarnings("ignore", "passed through")  # the report says so
             if imputer:
-                warnings.filterwarnings("ignore", "X has feature names")  # they are lined up
-                tables = [imputer.set_params(verbose=show, threads=threads).transform(table.frame)]
+                imputer.verbose, imputer.threads = show, threads
+                tables = [imputer.transform(table.frame)]
             else:
                 imputer = _imputer(table, random_state=seed, threads=threads, verbose=show)
                 rows = table.frame
                 tables = (
-                    imputer.fit_copies(rows, copies) if copies else [imputer.fit_transform(rows)]
+                    imputer.fit_copies(rows, copies)
+                    if copies
+                    else [imputer.fit(rows).transform(rows)]
                 )
             _check_learned(file, imputer)
             show("writing", None)
@@ -147,14 +148,18 @@ def _read_for(imputer: Any, file: Path, reading: "Reading") -> "Table":
 
 
 def _imputer(table: "Table", **settings: Any) -> Any:
-    return necker.BoltzmannImputer(table.categorical, ignore=table.ignore, **settings)
+    from necker.estimators.filler import TableFiller
+
+    return TableFiller(table.categorical, ignore=table.ignore, **settings)
 
 
 def _table_model(path: Path) -> Any:
-    model = necker.load(path)
-    if not isinstance(model, necker.BoltzmannImputer):
-        raise ValueError(f"{path}: this is a {type(model).__name__}, not a model of a table")
-    return model
+    from necker import loading, store
+    from necker.estimators.filler import TableFiller
+
+    if (stored := store.read(path)).kind != "BoltzmannImputer":
+        raise ValueError(f"{path}: this is a {stored.kind}, not a model of a table")
+    return loading.rebuilt(TableFiller, stored, path)
 
 
 def _check_learned(file: Path, imputer: Any) -> None:

@@ -115,7 +115,7 @@ def is_plain(table: Any, estimator: Any) -> bool:
 
 def check_names(names: list[Hashable], fitted: list[Hashable]) -> None:
     """Refuse other columns than those of the fit. scikit-learn compares only strings."""
-    if names == fitted:
+    if names == fitted or list(map(str, names)) == list(map(str, fitted)):
         return
     if set(names) == set(fitted):
         raise ValueError("the columns must be in the same order as they were in fit")
