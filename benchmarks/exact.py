@@ -59,7 +59,7 @@ def published_models(folder, python):
         rows = csv.DictReader((folder / "expected.csv").read_text().splitlines())
         weights = {row["model"]: float(row["exact_max_ln_weight"]) for row in rows}
     print("| Model | Marginals, log Z, best state | necker, all marginals (s) ", end="")
-    print("| pgmpy, one marginal (s) | Ratio, one | Ratio, all |\n|---|---|--:|--:|--:|--:|")
+    print("| pgmpy, one marginal (s) | Ratio |\n|---|---|--:|--:|--:|")
     for path in sorted(folder.glob("*.uai")):
         net = necker.read(path, evidence=path.with_name(f"{path.name}.evid"))
         seconds, beliefs = fastest(lambda net=net: necker.infer(net))
@@ -72,10 +72,9 @@ def published_models(folder, python):
             checks.append(abs(net.value(best_state(net, 2**32)) - weights[path.stem]) < 1e-5)
         row = [path.stem, "match" if all(checks) else f"DIFFER {checks}", f"{seconds:.2g}"]
         if peer := python and time_pgmpy(python, path, net, beliefs):
-            queries = len(net.variables) - len(net.evidence)
-            row += [f"{peer:.2g}", f"{peer / seconds:.1f}", f"{queries * peer / seconds:,.0f}"]
+            row += [f"{peer:.2g}", f"{peer / seconds:.1f}"]
         else:
-            row += ["no answer" if python else "not run", "", ""]
+            row += ["no answer" if python else "not run", ""]
         print(f"| {' | '.join(row)} |", flush=True)
 
 

@@ -47,11 +47,16 @@ def _links(network):
     return upper.row, upper.col, upper.data / -4
 
 
-def dwave(network, temperature, starts, apart, steps, rule):
+def bqm_of(network):
     import dimod
+
+    return dimod.BQM.from_numpy_vectors(network.linear, _links(network), 0, "SPIN")
+
+
+def dwave(network, temperature, starts, apart, steps, rule):
     from dwave.samplers import SimulatedAnnealingSampler
 
-    model = dimod.BQM.from_numpy_vectors(network.linear, _links(network), 0, "SPIN")
+    model = bqm_of(network)
     options = {"beta_schedule_type": "custom", "beta_schedule": [1 / temperature]}
     options |= {"proposal_acceptance_criteria": rule}
 
@@ -71,7 +76,8 @@ def dwave(network, temperature, starts, apart, steps, rule):
     return worth(network, np.stack(trace[1:], axis=1)) / (seconds * len(starts) * apart * steps)
 
 
-def thrml(network, temperature, starts, apart, steps):
+def thrml_program(network, temperature, starts, apart, steps):
+    """A compiled call that returns the bits of each chain at each step."""
     import jax
     import jax.numpy as jnp
     from thrml import Block, SamplingSchedule, SpinNode, sample_states
@@ -88,8 +94,13 @@ def thrml(network, temperature, starts, apart, steps):
     run = jax.vmap(lambda key, x: sample_states(key, program, schedule, x, [], [Block(nodes)])[0])
     inputs = jax.random.split(jax.random.key(0), len(starts)), [starts[:, x] > 0 for x in members]
     compiled = jax.jit(run).lower(*inputs).compile()
+    return lambda: np.asarray(compiled(*inputs))
+
+
+def thrml(network, temperature, starts, apart, steps):
+    run = thrml_program(network, temperature, starts, apart, steps)
     began = time.perf_counter()
-    bits = np.asarray(compiled(*inputs))
+    bits = run()
     seconds = time.perf_counter() - began
     return worth(network, network.from_bits(bits)) / seconds
 

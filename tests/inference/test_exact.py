@@ -251,3 +251,11 @@ def test_penalties_that_cancel_hide_no_ordinary_term(rule, size):
     huge, ample = beliefs(size), beliefs(100)
     assert huge.marginals == pytest.approx(ample.marginals, abs=1e-10)
     assert huge.log_z == pytest.approx(ample.log_z, abs=1e-10)
+
+
+def test_many_draws_with_evidence_put_each_unit_in_its_place():
+    signs = np.resize([1, -1, -1], 90)
+    network = necker.Network.from_ising(-40.0 * signs, {})
+    states = necker.sample(network, 4000, given={0: -1, 50: 1}, rng=0).states
+    signs[[0, 50]] = -1, 1
+    assert (states == signs).all()

@@ -11,6 +11,7 @@ from scipy.stats import chisquare
 
 import necker
 from necker import Network, NotMixedError
+from necker.engine.cached import Dense
 from necker.engine.executors import Workers
 from necker.engine.pacing import Watch
 from necker.engine.words import random_words
@@ -136,7 +137,8 @@ def test_log_z_of_a_torus_matches_the_closed_form(side, temperature):
 
 
 def test_a_dense_network_matches_the_sum_over_counts():
-    network, marginal, log_z = models.crowd(130, 0.02, -1.5)
+    network, marginal, log_z = models.crowd(400, 0.0065, -1.5)
+    assert isinstance(Target(network, 1.0, None).strategy, Dense)
     found = infer(network)
     assert close(found.marginals, found.errors, marginal)
     assert close(found.log_z, found.log_z_error, log_z)

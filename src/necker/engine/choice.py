@@ -28,13 +28,15 @@ def sampler_for(
     in_order: bool = False,
     shuffled: bool = False,
     chains: int = LANES,
+    lively: bool = False,
 ) -> Strategy:
     """The quicker strategy that is precise enough to sample at `coldest` and above.
 
     `in_order` updates units in the network's own order, and `shuffled` picks each at random.
+    `lively` chains flip often, so they gain less from keeping their gaps.
     """
     tolerance = _tolerance(survey.graph, coldest)
-    if is_dense(survey.graph, 100) and not shuffled:
+    if is_dense(survey.graph, 350 if lively else 100) and not shuffled:
         step = survey.step(tolerance * 4, narrowest=1, share=1)
         # Beside a huge term, even the finest step may be too coarse for the others.
         if (
@@ -76,11 +78,13 @@ def strategy_for(
     shuffled: bool = False,
     chains: int = LANES,
     device: str | None = None,
+    lively: bool = False,
 ) -> Strategy:
     """The quickest strategy for any network that is precise enough at `coldest` and above.
 
     With a `resolution` it need only `search`, with weights rounded no more coarsely than that.
     `in_order` updates units in the network's own order, and `shuffled` picks each at random.
+    `lively` chains flip often, so they gain less from keeping their gaps.
     """
     if on_gpu(device):
         if in_order or shuffled:
@@ -91,4 +95,4 @@ def strategy_for(
     survey = Survey(network.graph, network.link_weights, network.biases)
     if resolution is not None:
         return searcher_for(survey, resolution)
-    return sampler_for(survey, coldest, in_order, shuffled, chains)
+    return sampler_for(survey, coldest, in_order, shuffled, chains, lively)

@@ -54,7 +54,7 @@ def find_order(
     """
     if least_entries_log2(graph.size, graph.links) > log2(most_entries * slack):
         return None
-    tangled = graph.size >= 4 * FEWEST_CELLS and graph.links > graph.size
+    tangled = graph.size >= FEWEST_CELLS and graph.links > graph.size
     if tangled and _least_width(graph) > log2(most_entries * slack):
         return None
     if tangled and graph.size > 8 * PATCH:
@@ -146,10 +146,10 @@ def _patch(graph: Graph) -> tuple[Graph, Integers]:
     return link_up(PATCH, first[kept], second[kept], np.ones(kept.sum()))[0], inside
 
 
-def _least_width(graph: Graph) -> float:
+def _least_width(graph: Graph) -> int:
     """A lower bound that shows up random graphs, of which any small patch is a tree.
 
-    Merging linked vertices never widens a graph, and its width is at least its links per vertex.
+    Merging linked vertices never widens a graph, and its width is at least its least degree.
     """
     count = min(max(graph.size // 16, FEWEST_CELLS), MOST_CELLS)
     cells, visits = np.full(graph.size, -1, np.int16), np.empty(graph.size, np.int64)
@@ -157,7 +157,29 @@ def _least_width(graph: Graph) -> float:
     cells[visits[:count]] = np.arange(count)
     touching = np.zeros((count, count), bool)
     _grow_cells(graph.starts, graph.neighbours, visits, cells, touching)
-    return int(np.count_nonzero(np.triu(touching | touching.T, 1))) / count
+    touching |= touching.T
+    np.fill_diagonal(touching, False)
+    return _merge_cells(touching, touching.sum(axis=1))
+
+
+@lean_kernel
+def _merge_cells(touching: NDArray, degrees: Integers) -> int:
+    """Merge the least linked cell into its least linked neighbour, until none is left."""
+    count, width = len(degrees), 0
+    for _ in range(count):
+        cell, host = 0, -1
+        for k in range(count):
+            cell = k if degrees[k] < degrees[cell] else cell
+        for k in range(count):
+            host = k if touching[cell, k] and (host < 0 or degrees[k] < degrees[host]) else host
+        width, degrees[cell] = max(width, degrees[cell]), count
+        for k in range(count):
+            if touching[cell, k]:
+                touching[k, cell], new = False, k != host and not touching[host, k]
+                touching[host, k] = touching[k, host] = k != host
+                degrees[k] += new - 1
+                degrees[host] += new
+    return width
 
 
 @lean_kernel

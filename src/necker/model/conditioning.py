@@ -14,6 +14,9 @@ from necker.model.network import Bits, Network
 from necker.model.terms import Terms
 from necker.model.variables import Group, Integers, Variables, starts_of
 
+# NumPy fills columns one at a time, which is slow once the rows outgrow the cache.
+_MANY_VALUES = 2**18
+
 
 class ImpossibleError(ValueError):
     """No state satisfies the hard constraints together with the evidence."""
@@ -47,8 +50,18 @@ class Conditioned:
             return values
         full = np.empty((*values.shape[:-1], self.whole.size), values.dtype)
         full[...] = self.bits if fixed is None else fixed
-        full[..., self.free] = values
+        if values.dtype == np.int8 and values.ndim == 2 and values.size > _MANY_VALUES:
+            _scatter(values, self.free.astype(np.uint32), full)
+        else:
+            full[..., self.free] = values
         return full
+
+
+@lean_kernel
+def _scatter(rows: NDArray[np.int8], columns: NDArray[np.uint32], full: NDArray[np.int8]) -> None:
+    for row in range(len(rows)):
+        for k in range(len(columns)):
+            full[row, columns[k]] = rows[row, k]
 
 
 def condition(network: Network, given: Mapping[Hashable, Any] | None) -> Conditioned:

@@ -68,8 +68,8 @@ class Variables:
 
     def from_bits(self, bits: NDArray[np.bool_]) -> Integers:
         """The value of each variable; -1 for a group that has not exactly one unit on."""
-        if not len(self):
-            return np.zeros(bits.shape, np.int64)
+        if self.lone.all():
+            return bits.astype(np.int64)
         on = bits[..., self.units]
         first = self.starts[:-1]
         on[..., first[self.lone]] = ~on[..., first[self.lone] + 1]

@@ -72,7 +72,7 @@ class Target:
     @cached_property
     def strategy(self) -> Strategy:
         """The way in which chains are swept. A worker builds its own."""
-        return strategy_for(self.network, self.temperature, device=self.device)
+        return strategy_for(self.network, self.temperature, device=self.device, lively=True)
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "strategy"}
