@@ -1,6 +1,6 @@
 """Fill tables beside missForest, on one core.
 
-    python benchmarks/imputation.py FOLDER [errors | dependent | shipped | times | sizes]...
+    python benchmarks/imputation.py FOLDER [errors|dependent|shipped|scikit|times|sizes]...
 
 FOLDER holds the eight tables that imputation_peers.py names. `--cache FILE` keeps missForest's
 errors between runs.
@@ -13,14 +13,15 @@ import time
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 from imputation_peers import (
     as_numbers,
     errors,
     folder_tables,
+    generated_table,
     hide,
     mean_or_mode,
     miss_forest,
+    scikit_fill,
     shipped_tables,
 )
 from threadpoolctl import threadpool_limits
@@ -59,6 +60,17 @@ def compare_errors(tables, dependent, cache):
     print(f"| mean | {' | '.join(map(pair, np.nanmean(means, axis=0)))} | |\n")
 
 
+def scikit_errors(tables):
+    print("| Table | IterativeImputer | KNNImputer |\n|---|--:|--:|")
+    for name, table in tables.items():
+        masks = [hide(table, seed) for seed in range(1 if len(table) > 1000 else 3)]
+        runs = [
+            [errors(table, scikit_fill(peer, table.mask(mask)), mask) for mask in masks]
+            for peer in ("IterativeImputer", "KNNImputer")
+        ]
+        print(f"| {name} | {' | '.join(map(pair, np.mean(runs, axis=1)))} |", flush=True)
+
+
 def seconds(work, *arguments):
     began = time.perf_counter()
     work(*arguments)
@@ -76,23 +88,13 @@ def compare_times(tables):
 
 
 def time_size(rows, columns):
-    """Columns that mix five hidden causes with noise; every fourth is cut into five categories."""
-    rng = np.random.default_rng(0)
-    causes, table, truth = rng.normal(size=(rows, 5)), {}, None
-    for j in range(columns):
-        mix = rng.normal(size=5)
-        cells = pd.Series(causes @ mix / np.linalg.norm(mix) * 0.9 + rng.normal(0, 0.436, rows))
-        truth = cells if truth is None else truth
-        table[j] = (pd.qcut(cells, 5, list("abcde")) if j % 4 == 3 else cells).mask(
-            rng.random(rows) < 0.2
-        )
-    table, imputer = pd.DataFrame(table), BoltzmannImputer(random_state=0, threads=1)
+    table, imputer = generated_table(rows, columns), BoltzmannImputer(random_state=0, threads=1)
+    table = table.mask(np.random.default_rng(1).random(table.shape) < 0.2)
     imputer.fit_transform(table.iloc[:50, :4])
     began = time.perf_counter()
-    filled = imputer.fit_transform(table)
+    imputer.fit_transform(table)
     spent, peak = time.perf_counter() - began, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    error = (filled[0] - truth)[table[0].isna()].std()
-    print(f"| {rows:,} x {columns} | {spent:.1f} s | {peak * 1024 / 1e9:.2f} GB | {error:.3f} |")
+    print(f"| {rows:,} x {columns} | {spent:.1f} | {peak * 1024 / 1e9:.2f} |")
 
 
 def main():
@@ -107,6 +109,8 @@ def main():
         chosen = {name: tables[name] for name in options.only or tables if name in tables}
         if part == "times":
             compare_times(chosen)
+        elif part == "scikit":
+            scikit_errors(chosen)
         elif part == "sizes":
             for name in options.only or SIZES:
                 time_size(*SIZES[name])

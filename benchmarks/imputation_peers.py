@@ -6,6 +6,8 @@ import numpy as np
 import pandas as pd
 from sklearn import datasets
 from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
+from sklearn.experimental import enable_iterative_imputer  # noqa: F401
+from sklearn.impute import IterativeImputer, KNNImputer
 
 HIDDEN_SHARE = 0.2
 
@@ -90,6 +92,52 @@ def mean_or_mode(table, seed=None):
         usual = np.bincount(known.astype(int)).argmax() if is_category else known.mean()
         column[np.isnan(column)] = usual
     return values
+
+
+def one_hot(table):
+    """Standardised numbers and a column for each category; and the way back to `as_numbers`."""
+    values, categorical = as_numbers(table)
+    means, spreads = np.nanmean(values, axis=0), np.nanstd(values, axis=0)
+    parts = [
+        np.where(np.isnan(cells), np.nan, cells == np.arange(np.nanmax(cells) + 1))
+        if categorical[j]
+        else (cells - means[j]) / spreads[j]
+        for j, cells in enumerate(values.T[:, :, None])
+    ]
+
+    def undo(filled):
+        blocks = np.split(filled, np.cumsum([part.shape[1] for part in parts])[:-1], axis=1)
+        return np.column_stack(
+            [
+                block.argmax(axis=1) if categorical[j] else block[:, 0] * spreads[j] + means[j]
+                for j, block in enumerate(blocks)
+            ]
+        )
+
+    return np.hstack(parts), undo
+
+
+def scikit_imputer(name):
+    """15 neighbours fill better than the default of 5."""
+    return KNNImputer(n_neighbors=15) if name == "KNNImputer" else IterativeImputer(random_state=0)
+
+
+def scikit_fill(name, table):
+    coded, undo = one_hot(table)
+    return undo(scikit_imputer(name).fit_transform(coded))
+
+
+def generated_table(rows, columns):
+    """Columns that mix five hidden causes with noise. Of each four, one is skewed, one is folded
+    and one is cut into five categories."""
+    rng, table = np.random.default_rng(0), {}
+    mixes = rng.normal(size=(columns, 5))
+    causes = rng.normal(size=(rows, 5))
+    for j, mix in enumerate(mixes):
+        cells = causes @ mix / np.linalg.norm(mix) * 0.9 + rng.normal(0, 0.436, rows)
+        shape = (np.asarray, lambda x: np.exp(x / 2), abs, lambda x: pd.qcut(x, 5, list("abcde")))
+        table[f"c{j}"] = shape[j % 4](cells)
+    return pd.DataFrame(table)
 
 
 def miss_forest(table, seed):

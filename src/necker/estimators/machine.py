@@ -178,10 +178,12 @@ class BoltzmannMachine(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEs
         """The mean log-likelihood of a row of `X`, in nats; `y` is ignored."""
         return float(self.score_samples(X).mean())
 
-    def transform(self, X: Any) -> Floats:
-        """For each row of `X`, the probability that each hidden unit is on."""
+    def transform(self, X: Any) -> NDArray:
+        """For each row of `X`, the probability that each hidden unit is on; float32 if `X` is."""
+        dtype = np.float32 if getattr(X, "dtype", None) == np.float32 else np.float64
         return self._ask(
-            self._values(X), lambda reader, rows, watch: reader.features(rows, self._seed, watch)
+            self._values(X),
+            lambda reader, rows, watch: reader.features(rows, dtype, self._seed, watch),
         )
 
     def complete(self, X: Any, probabilities: bool = False) -> Any:
@@ -344,4 +346,5 @@ class BoltzmannMachine(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEs
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = tags.input_tags.allow_nan = True
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags

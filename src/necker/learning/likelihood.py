@@ -82,7 +82,8 @@ class Reader:
         self.machine, summed = machine, machine.anatomy.summable
         self._kept, self._summed = np.flatnonzero(~summed), np.flatnonzero(summed)
         (biases, self._constant), matrix = plain_biases(machine), machine.matrix[self._kept]
-        self._half, self._across = matrix[:, self._kept] / 2, matrix[:, self._summed]
+        self._half, across = matrix[:, self._kept] / 2, matrix[:, self._summed]
+        self._across = {dtype: across.astype(dtype) for dtype in (np.float32, np.float64)}
         self._biases, self._summed_biases = biases[self._kept], biases[self._summed]
 
     def log_weights(self, rows: NDArray, rng: np.random.Generator, watch: Watch) -> Floats:
@@ -103,11 +104,11 @@ class Reader:
             totals[row] = _log_mean(logs) if (table == table[0]).all() else logs.mean()
         return totals
 
-    def features(self, rows: NDArray, seed: int, watch: Watch) -> Floats:
+    def features(self, rows: NDArray, dtype: type, seed: int, watch: Watch) -> NDArray:
         """For each row and each hidden unit, the probability that it is on."""
         if len(self._kept) == rows.shape[1] and rows.min() >= 0:
-            return _logistic(self._gaps(rows.astype(float)))
-        return self.posteriors(rows, seed, watch)[:, rows.shape[1] :]
+            return _logistic(self._gaps(rows.astype(dtype)))
+        return self.posteriors(rows, seed, watch)[:, rows.shape[1] :].astype(dtype)
 
     def posteriors(self, rows: NDArray, seed: int, watch: Watch) -> Floats:
         """For each row and each unit, hidden ones too, the probability that it is on."""
@@ -144,8 +145,8 @@ class Reader:
                 yield alike[part], states
 
     def _gaps(self, states: Floats) -> Floats:
-        gaps = states.reshape(-1, states.shape[-1]) @ self._across
-        gaps += self._summed_biases
+        gaps = states.reshape(-1, states.shape[-1]) @ self._across[states.dtype.type]
+        gaps += self._summed_biases.astype(states.dtype)
         return gaps.reshape(*states.shape[:-1], len(self._summed))
 
     def _logs(self, states: Floats, gaps: Floats) -> Floats:
@@ -157,7 +158,7 @@ class Reader:
 
 def _logistic(gaps: Floats) -> Floats:
     """SciPy's expit, in place and several times quicker."""
-    np.exp(np.minimum(np.negative(gaps, out=gaps), 700, out=gaps), out=gaps)
+    np.exp(np.minimum(np.negative(gaps, out=gaps), 80, out=gaps), out=gaps)
     gaps += 1
     return np.reciprocal(gaps, out=gaps)
 

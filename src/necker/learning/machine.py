@@ -11,7 +11,7 @@ from scipy.sparse import csr_array
 
 from necker.engine.coded import PANEL, Layout, Singles, lay_out
 from necker.model.graph import Floats
-from necker.model.variables import Integers, starts_of
+from necker.model.variables import Integers, ranks, starts_of
 
 # A row of values, one for each variable. A blank is negative: -1 - v is a blank guessed to be v.
 Values = NDArray[np.int16]
@@ -60,12 +60,10 @@ class Anatomy:
     def code_matrix(self) -> csr_array:
         """Every variable's code in one (value, unit) matrix."""
         starts = self.layout.unit_starts
-        columns = [
-            np.tile(np.arange(*starts[j : j + 2]), size) for j, size in enumerate(self.sizes)
-        ]
+        widths = np.repeat(np.diff(starts), self.sizes)
+        columns = np.repeat(np.repeat(starts[:-1], self.sizes), widths) + ranks(widths)
         entries = np.concatenate([code.ravel() for code in self.codes])
-        rows = starts_of(np.repeat(np.diff(starts), self.sizes))
-        return csr_array((entries, np.concatenate(columns), rows), (len(self.base), starts[-1]))
+        return csr_array((entries, columns, starts_of(widths)), (len(self.base), starts[-1]))
 
     @cached_property
     def spreads(self) -> Floats:
@@ -130,6 +128,12 @@ class Machine:
         half = csr_array((self.links, (anatomy.first, anatomy.second)), (size, size))
         return (half + half.T).toarray() if size <= _MOST_UNITS_DENSE else half + half.T
 
+    @cached_property
+    def uses_hidden(self) -> bool:
+        """Whether any link to a hidden variable has a weight."""
+        anatomy = self.anatomy
+        return bool(self.links[anatomy.owners[anatomy.first] >= anatomy.visible].any())
+
     def harmonies(self, values: NDArray) -> Floats:
         """The harmony of rows that give every variable a value."""
         places = values + self.anatomy.layout.value_starts[:-1]
@@ -187,8 +191,8 @@ def from_arrays(arrays: Mapping[str, NDArray]) -> list[Machine]:
     )
     if not fits or not len(links):
         raise ValueError("its arrays do not fit together")
-    parts = np.split(flat, np.cumsum(sizes * widths)[:-1])
-    codes = [part.reshape(shape) for part, shape in zip(parts, shapes, strict=True)]
+    places = zip(starts_of(sizes * widths).tolist(), shapes.tolist(), strict=False)
+    codes = [flat[at : at + size * width].reshape(size, width) for at, (size, width) in places]
     rivals = np.split(members, arrays["rival_starts"][1:-1]) if len(members) else []
     anatomy = Anatomy(codes, base, ends[0], ends[1], visible, [part.tolist() for part in rivals])
     return [Machine(anatomy, *numbers) for numbers in zip(links, biases, strict=True)]

@@ -1,6 +1,7 @@
 """Let a machine settle with some values clamped: completions, draws, and annealed weights."""
 
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from necker.engine.coded_sweeps import sweep
 from necker.engine.noise import seed_streams
 from necker.engine.pacing import Pace, Watch
 from necker.engine.vectors import LANES
+from necker.engine.words import ALL_LANES
 from necker.inference.beliefs import NotMixedError
 from necker.learning.machine import BLANK, Anatomy, Machine, Values
 from necker.learning.rows import fingerprints, in_proportion, page_slices
@@ -26,6 +28,11 @@ _EVEN_WEIGHTS, _HOPELESS_WEIGHTS = 0.8, 3.0
 def cooling(sweeps: int) -> Singles:
     """Coldness that rises from 0, where the variables are independent, to 1."""
     return (np.linspace(0, 1, sweeps) ** 0.75).astype(np.float32)
+
+
+@lru_cache(8)
+def _cooled(sweeps: int) -> Singles:
+    return np.concatenate([cooling(sweeps // 2 + 1), np.ones(sweeps, np.float32)])
 
 
 def blank_laws(
@@ -48,7 +55,7 @@ def blank_laws(
     shares = np.ones((len(machines), len(anatomy.codes)))
     shares[:, : anatomy.visible] = 1 if votes is None else votes
     shares = np.repeat(shares / shares.sum(axis=0) / sweeps, anatomy.sizes, axis=1).astype("f")
-    schedule = np.concatenate([cooling(sweeps // 2 + 1), np.ones(sweeps, np.float32)])
+    schedule = _cooled(sweeps)
     laws = np.empty((len(rows), len(anatomy.base)), np.float32)
     sums = lanes(shares.size).reshape(*shares.shape, LANES)
     for picks, count in _blocks(len(rows), watch):
@@ -56,6 +63,8 @@ def blank_laws(
         clamp(anatomy.layout, table, picks, batch)
         for machine, seeds, own in zip(machines, streams, sums, strict=True):
             batch.seeds[:] = seeds
+            if votes is not None:  # only the columns are asked about
+                batch.free[anatomy.visible :] = ALL_LANES if machine.uses_hidden else 0
             _walk(*machine.wired, batch, schedule, sweeps, own, _NO_HARMONIES, _NO_HARMONIES)
         laws[picks[0] : picks[0] + count] = np.einsum("mvr,mv->vr", sums, shares).T[:count]
     return laws
