@@ -232,10 +232,11 @@ def main(words, folder):
 
     print_head()
     for kind, (format, peers) in PROBLEMS.items():
-        # pgmpy's time grows with the square of the number of tables.
-        for links in chosen(kind, (30, 300, 3000) if kind == "uai" else LINKS):
+        for links in chosen(kind, LINKS):
             make_problem(kind, path := folder / f"in.{kind}", links)
             sides = {name: partial(partial, read, path) for name, read in peers.items()}
+            if kind == "uai" and links > LINKS[0]:
+                sides = {}  # pgmpy takes many seconds for a few hundred tables
             ours = partial(read_problem, path, format)
             print_row(f"read {kind}", "function", f"{links:,} links", ours, sides)
     for kind, counts in (("csv", ROWS), ("xlsx", SHEET_ROWS)):

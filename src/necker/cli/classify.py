@@ -41,8 +41,7 @@ def classify(
     is also scored.
     """
     from necker.files.folders import find_images
-    from necker.files.probabilities import check_suffix
-    from necker.files.results import as_text, write_table
+    from necker.files.results import as_text, check_suffix, write_table
     from necker.pyramid.calibration import probabilities
 
     if output and output.suffix:

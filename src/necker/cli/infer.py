@@ -55,11 +55,11 @@ def infer(
     the model allows, and otherwise sampled, with standard errors. If sampling cannot vouch for its
     answer within --seconds (by default, 60), the exit code is 3.
     """
-    from necker.files import probabilities
+    from necker.files import probabilities, results
 
     file = networks.choose_file(file, example, examples.CUBE)
     for each in output:
-        probabilities.check_suffix(each, probabilities.BELIEF_SUFFIXES)
+        results.check_suffix(each, probabilities.BELIEF_SUFFIXES)
     net = networks.read(file, reading, output, plot)
     if not as_json:
         networks.print_reading(file, example, net, given)

@@ -55,14 +55,14 @@ def sample(
     .xlsx. If sampling cannot vouch for its draws within --seconds (by default, 60), none are
     written and the exit code is 3.
     """
-    from necker.files import probabilities
+    from necker.files import probabilities, results
     from necker.store import is_model_file
 
     file = networks.choose_file(file, example, examples.CUBE)
     if is_model_file(file):
         return _sample_rows(file, output, question["n"], seed, question["threads"])
     for each in output:
-        probabilities.check_suffix(each, probabilities.DRAW_SUFFIXES)
+        results.check_suffix(each, probabilities.DRAW_SUFFIXES)
     net = networks.read(file, reading, output, plot)
     networks.print_reading(file, example, net, given)
     try:
@@ -98,7 +98,7 @@ def _sample_rows(
 ) -> None:
     import pandas as pd
 
-    from necker.files.probabilities import check_suffix
+    from necker.files.results import check_suffix
     from necker.files.tables import drawn
 
     if others := sorted(options_given() - _FOR_LEARNED_MODELS):

@@ -38,10 +38,11 @@ def _check(
     maps: list[Any], picture: Path | None, inputs: list[Path | None], *others: Path | None
 ) -> Path:
     """Refuse outputs that cannot be written, and give the picture's place, beside the first map."""
-    from necker.files.pixel_maps import PICTURES, check_suffix
+    from necker.files.pixel_maps import LOSSLESS, PICTURES
+    from necker.files.results import check_suffix
 
     for each in maps:
-        check_suffix(each)
+        check_suffix(each, LOSSLESS)
     check_suffix(picture, PICTURES)
     picture = picture or maps[0].with_name(f"{maps[0].stem}-picture.png")
     outputs.check([*maps, picture, *others], None, inputs)

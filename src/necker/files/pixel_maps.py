@@ -13,12 +13,6 @@ PICTURES = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".webp")
 _FORMATS = {".jpg": "JPEG", ".tif": "TIFF"}
 
 
-def check_suffix(path: Path | None, allowed: tuple[str, ...] = LOSSLESS) -> None:
-    """Refuse a name that does not end in one of `allowed`."""
-    if path and path.suffix.lower() not in allowed:
-        raise ValueError(f"cannot write {path}: the name must end in {', '.join(allowed)}")
-
-
 def write_map(path: Path, values: NDArray, png_scale: float = 65535) -> None:
     """Write `values`. PNG has only whole numbers, so fractions go in times `png_scale`."""
     suffix = path.suffix.lower()

@@ -10,19 +10,13 @@ import numpy as np
 
 from necker.atomic import replacing_stream
 from necker.files import results
-from necker.files.results import as_text, write_json, write_table
+from necker.files.results import as_text, check_suffix, write_json, write_table
 from necker.files.uai import write_log_z, write_marginals
 from necker.inference.beliefs import Beliefs, Draws
 
 BELIEF_SUFFIXES = (".MAR", ".PR", ".csv", ".tsv", ".json")
 DRAW_SUFFIXES = (".csv", ".tsv", ".npy")
 BYTES_AT_ONCE = 1 << 20
-
-
-def check_suffix(path: Path, suffixes: tuple[str, ...]) -> None:
-    """Refuse, before the work starts, a name that does not say what to write."""
-    if path.suffix.lower() not in map(str.lower, suffixes):
-        raise ValueError(f"cannot write {path}: the name must end in {', '.join(suffixes)}")
 
 
 def as_record(beliefs: Beliefs, mixed: bool = True) -> dict[str, Any]:
@@ -79,11 +73,11 @@ def write_draws(path: Path, draws: Draws) -> None:
 
 def _lines(draws: Draws, separator: str) -> Iterator[bytes]:
     network, variables = draws.network, draws.network.variables
-    yield results.lines_of([list(map(as_text, network.domains))], separator)
+    yield results.header_line(network.domains, separator)
     places: dict[str, int] = {}
     labels = map(str, chain.from_iterable(network.domains.values()))
     codes = np.array([places.setdefault(label, len(places)) for label in labels], np.int32)
-    fields = [results.as_field(as_text(label), separator) for label in places]
+    fields = results.as_fields(list(map(as_text, places)), separator)
     batch = BYTES_AT_ONCE // ((network.size + 1) * (8 + max(map(len, fields), default=0))) + 1
     for start in range(0, len(draws), batch):
         values = variables.from_bits(draws.states[start : start + batch] > 0)

@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Hashable, Iterable, Sequence
-from itertools import chain, islice
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +18,12 @@ _OPENERS = tuple("=+-@\t\r\n")
 _SIGNED_NUMBER = re.compile(r"[-+][0-9]+([.,][0-9]+)?([eE][-+]?[0-9]+)?")
 
 
+def check_suffix(path: Path | None, suffixes: Sequence[str]) -> None:
+    """Refuse, before the work starts, a name that does not say what to write."""
+    if path and path.suffix.lower() not in map(str.lower, suffixes):
+        raise ValueError(f"cannot write {path}: the name must end in {', '.join(suffixes)}")
+
+
 def write_state(path: Path, names: Sequence[Hashable], state: NDArray) -> None:
     """Write a table of names and values (.csv, .tsv), an array (.npy), or a value to a line."""
     suffix = path.suffix.lower()
@@ -30,24 +36,35 @@ def write_state(path: Path, names: Sequence[Hashable], state: NDArray) -> None:
     if suffix not in (".csv", ".tsv"):
         write_bytes(path, [coded_rows(list(map(str, values.tolist())), codes[:, None], "")])
         return
-    separator = separator_of(path)
-    endings = [f"{separator}{as_field(as_text(x), separator)}\n" for x in values.tolist()]
-    parts = [f"name{separator}value\n"] * (1 + 2 * len(state))
-    parts[1::2] = texts = [f"{name}" for name in names]
+    texts = [f"{name}" for name in names]
     if not isinstance(names, range) and not "".join(texts).replace("_", "").isalnum():
-        parts[1::2] = [as_field(as_text(text), separator) for text in texts]
-    parts[2::2] = np.array(endings, object)[codes].tolist()
-    write_bytes(path, ["".join(parts).encode()])
+        texts = list(map(as_text, texts))
+    labels = np.array([as_text(value) for value in values.tolist()], object)
+    write_columns(path, ["name", "value"], [texts, labels[codes].tolist()])
 
 
-def write_table(
-    path: Path, header: Iterable[Hashable], rows: Iterable[Sequence[str]], separator: str = ","
-) -> None:
+def write_table(path: Path, header: Sequence[Hashable], rows: Iterable[Sequence[str]]) -> None:
     """Write CSV, or TSV if the suffix says so. Pass users' text in `rows` through `as_text`."""
-    separator = separator_of(path, separator)
-    rows = chain([list(map(as_text, header))], rows)
-    batches = iter(lambda: list(islice(rows, _ROWS_AT_ONCE)), [])
-    write_bytes(path, (lines_of(batch, separator) for batch in batches))
+    write_columns(path, header, list(zip(*rows, strict=True)) or [()] * len(header))
+
+
+def write_columns(
+    path: Path, header: Iterable[Hashable], columns: Sequence[Sequence[str]], separator: str = ","
+) -> None:
+    """As `write_table`, from a list of cells for each column."""
+    separator, step = separator_of(path, separator), 2 * len(columns)
+
+    def lines(start: int) -> bytes:
+        some = [as_fields(cells[start : start + _ROWS_AT_ONCE], separator) for cells in columns]
+        if len(some) == 1:  # where an empty cell would be an empty line
+            some = [[field or '""' for field in some[0]]]
+        parts = ([separator] * (step - 1) + ["\n"]) * len(some[0])
+        for k, fields in enumerate(some):
+            parts[2 * k :: step] = fields
+        return "".join(parts).encode()
+
+    batches = map(lines, range(0, len(columns[0]), _ROWS_AT_ONCE))
+    write_bytes(path, chain([header_line(header, separator)], batches))
 
 
 def write_json(path: Path, record: dict[str, Any]) -> None:
@@ -66,14 +83,9 @@ def separator_of(path: Path, otherwise: str = ",") -> str:
     return "\t" if path.suffix.lower() == ".tsv" else otherwise
 
 
-def lines_of(rows: Sequence[Sequence[str]], separator: str) -> bytes:
-    """Rows as CSV. Most need no quotation marks, which one look at all of them shows."""
-    text = "\n".join(map(separator.join, rows)) + "\n"
-    marks = text.count(separator) + text.count("\n")
-    if marks != sum(map(len, rows)) or '"' in text or "\r" in text or "\n\n" in f"\n{text}":
-        cells = ([as_field(cell, separator) for cell in row] for row in rows)
-        text = "".join((separator.join(row) or '""') + "\n" for row in cells)
-    return text.encode()
+def header_line(names: Iterable[Hashable], separator: str) -> bytes:
+    """The first line of a table."""
+    return (separator.join(as_fields(list(map(as_text, names)), separator)) + "\n").encode()
 
 
 def coded_rows(fields: Sequence[str], codes: NDArray, separator: str) -> bytes:
@@ -87,10 +99,13 @@ def coded_rows(fields: Sequence[str], codes: NDArray, separator: str) -> bytes:
     return cells.tobytes().translate(None, b"\xff")
 
 
-def as_field(cell: str, separator: str) -> str:
-    """A cell, in quotation marks if it needs them."""
-    plain = separator not in cell and '"' not in cell and "\n" not in cell and "\r" not in cell
-    return cell if plain else in_quotes(cell)
+def as_fields(cells: Sequence[str], separator: str) -> Sequence[str]:
+    """Cells, in quotation marks where they need them. One look at all shows that most do not."""
+
+    def special(text: str) -> bool:
+        return separator in text or '"' in text or "\n" in text or "\r" in text
+
+    return [in_quotes(x) if special(x) else x for x in cells] if special("".join(cells)) else cells
 
 
 def as_text(name: Hashable) -> str:

@@ -33,7 +33,7 @@ def as_json(best: "Solution", source: Path, target: float | None = None) -> str:
     """One JSON object on the solution of the file `source`. Null stands for an infinite figure."""
     aim = {} if target is None else {"target": target, "target_reached": reached(best, target)}
     network, (names, state) = best.network, by_variable(best)
-    record = {
+    record: dict[str, Any] = {
         "value": best.value,
         "sense": best.sense,
         "objective": network.objective.name,

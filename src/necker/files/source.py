@@ -119,11 +119,11 @@ class Source:
     def whole(self, most: int = 0) -> bytes:
         """All the bytes, for formats that cannot be read a line at a time."""
         self.check_whole(self.size, most)
-        content = io.BytesIO()
-        for chunk in self._bytes():
-            content.write(chunk)
-            self.check_whole(content.tell(), most)
-        return content.getvalue()
+        chunks, size = [], 0
+        for chunk in self._chunks(size=max(self.size, BLOCK_BYTES)):
+            self.check_whole(size := size + len(chunk), most)
+            chunks.append(chunk)
+        return b"".join(chunks)
 
     def text(self) -> str:
         """All the text."""

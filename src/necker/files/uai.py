@@ -128,22 +128,17 @@ def read_uai(source: Source, evidence: PathLike | bool | None = None) -> Network
 
 def _read_tables(numbers: _Numbers, sizes: list[int]) -> Factors:
     [tables] = numbers.whole(1, "the number of tables", 0, 10**9)
-    arities, scopes, lengths = [], [], []
+    arities, scopes = _read_scopes(numbers, tables, len(sizes))
+    lengths = np.ones(tables)
+    with np.errstate(over="ignore"):
+        np.multiply.at(
+            lengths, np.repeat(np.arange(tables), arities), np.array(sizes, float)[scopes]
+        )
+    lengths = lengths.clip(max=2**53).astype(np.int64)
     table: Any
-    for table in range(tables):
-        [arity] = numbers.whole(1, f"the number of variables in table {table}", 0, len(sizes))
-        scope = numbers.whole(arity, f"a variable of table {table}", 0, len(sizes) - 1)
-        if len(set(scope)) < arity:
-            raise numbers.error(f"table {table} names a variable twice", numbers.at - 1)
-        length = 1
-        for variable in scope:
-            length = min(length * sizes[variable], 2**53)
-        arities.append(arity)
-        scopes += scope
-        lengths.append(length)
 
     values, begin = numbers.values, numbers.at
-    heads = begin + np.append(0, np.cumsum(np.array(lengths, float) + 1))
+    heads = begin + np.append(0, np.cumsum(lengths + 1.0))
     present = heads[:-1][heads[:-1] < len(values)].astype(np.int64)
     for table in np.flatnonzero(values[present] != lengths[: len(present)])[:1]:
         cause = f"table {table} should start with its length, {lengths[table]:,}"
@@ -157,10 +152,35 @@ def _read_tables(numbers: _Numbers, sizes: list[int]) -> Factors:
         raise numbers.error(f"numbers go on after the last of {tables:,} tables", int(heads[-1]))
     entries = np.delete(values[begin:], present - begin)
     for k in np.flatnonzero(~((entries >= 0) & (entries < np.inf)))[:1]:
-        table = np.searchsorted(starts_of(np.array(lengths)), k, side="right") - 1
+        table = np.searchsorted(starts_of(lengths), k, side="right") - 1
         cause = f"table {table} has the entry {entries[k]:g}; entries are weights, not logarithms"
         raise numbers.error(f"{cause}: finite and not negative", begin + k + table + 1)
     return Factors.of(arities, scopes, lengths, energies_of(entries))
+
+
+def _read_scopes(numbers: _Numbers, tables: int, count: int) -> tuple[NDArray, NDArray]:
+    """How many variables each table has, and which."""
+    values, begin, end = numbers.values, numbers.at, len(numbers.values)
+    at, listed = begin, values.data  # which is quicker to index
+    heads: list[int] = []
+    for _ in range(tables):
+        if at >= end or not 0 <= (arity := listed[at]) <= count or arity % 1 or at + arity >= end:
+            break
+        heads.append(at - begin)
+        at += 1 + int(arity)
+    arities = values[begin:at][heads].astype(np.int64)
+    scopes, owners = np.delete(values[begin:at], heads), np.repeat(np.arange(len(heads)), arities)
+    wrong = owners[~((scopes >= 0) & (scopes < count) & (scopes == np.floor(scopes)))]
+    if len(wrong) or len(heads) < tables:  # read that table slowly, to name its fault
+        table = wrong[0] if len(wrong) else len(heads)
+        numbers.at = begin + heads[table] if len(wrong) else at
+        [arity] = numbers.whole(1, f"the number of variables in table {table}", 0, count)
+        numbers.whole(arity, f"a variable of table {table}", 0, count - 1)
+    pairs = np.sort(owners * count + scopes.astype(np.int64))
+    for table in pairs[1:][pairs[1:] == pairs[:-1]][:1] // max(count, 1):
+        raise numbers.error(f"table {table} names a variable twice", begin + heads[table])
+    numbers.at = at
+    return arities, scopes.astype(np.int64)
 
 
 def evidence_beside(model: Path) -> Path | None:

@@ -48,7 +48,8 @@ class Entries:
     def repeats(self) -> tuple[NDArray, NDArray]:
         """The entries whose pair stands earlier too, in order, and where it stood before."""
         pairs = self.pairs()
-        if np.diff(np.sort(pairs)).all():  # several times quicker than finding the order
+        # Most files are in order, and sorting is several times quicker than finding the order.
+        if (pairs[1:] > pairs[:-1]).all() or np.diff(np.sort(pairs)).all():
             return np.empty(0, np.intp), np.empty(0, np.intp)
         order = np.argsort(pairs, kind="stable")
         same = np.flatnonzero(np.diff(pairs[order]) == 0)

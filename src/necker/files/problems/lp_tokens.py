@@ -44,7 +44,7 @@ class Tokens:
     def __init__(self, source: Source) -> None:
         self.source = source
         text = re.sub(r"\\.*", "", source.text()).replace("\N{MINUS SIGN}", "-")
-        self._rows = source.rows(text.replace("]/", "] / ").replace(":", " : "))
+        self._rows = source.rows(re.sub("]/", "] / ", text).replace(":", " : "))
         fields = self._rows.fields
         numbers = fields.numbers()
         worded = np.isnan(numbers)

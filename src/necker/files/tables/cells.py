@@ -222,7 +222,7 @@ def looks_like_data(first: str, beneath: Fields) -> bool:
 def is_title(first: NDArray, second: NDArray, beneath: Fields) -> bool:
     """Whether a row with gaps stands above a fuller one that gives names to columns of numbers."""
     fuller = 2 * np.count_nonzero(first != "") <= np.count_nonzero(second != "") + 1
-    return fuller and is_header(second, beneath, first == "")
+    return bool(fuller) and is_header(second, beneath, first == "")
 
 
 def is_header(row: NDArray, beneath: Fields, among: NDArray[np.bool_]) -> bool:

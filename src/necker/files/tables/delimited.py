@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 
 from necker.files.fields import in_quotes, split
-from necker.files.results import write_bytes
+from necker.files.results import as_fields, write_bytes
 from necker.files.source import STRAY_QUOTE, Source
 from necker.files.tables.grid import MAX_COLUMNS, Fill, Grid, spliced
 
@@ -73,14 +73,12 @@ class Delimited(Grid):
     def write(self, path: Path, fills: Mapping[int, Fill]) -> None:
         """Each new cell is spaced and quoted like the first known one in its column."""
         starts, ends, pieces = [np.zeros(0, int)], [np.zeros(0, int)], []
-        special = re.compile(f'["\r\n{re.escape(self.separator)}]').search
         for column, (records, texts, known) in fills.items():
             first = self.cells[known[0], column] if len(known) else None
             raw = b"" if first is None else self._data[int(first.starts) : int(first.ends)]
             space, always = raw[: len(raw) - len(raw.lstrip(b" "))], raw.lstrip().startswith(b'"')
-            if always or special("".join(texts)):
-                texts = [in_quotes(text) if always or special(text) else text for text in texts]
-            pieces += [space + text.encode() for text in texts]
+            fields = map(in_quotes, texts) if always else as_fields(texts, self.separator)
+            pieces += [space + field.encode() for field in fields]
             starts.append(self.cells.starts[records, column])
             ends.append(self.cells.ends[records, column])
         data = spliced(self._data, np.concatenate(starts), np.concatenate(ends), pieces)

@@ -11,7 +11,7 @@ from zipfile import ZipFile
 import numpy as np
 import pandas as pd
 
-from necker.files.results import as_text, write_table
+from necker.files.results import as_text, write_columns
 from necker.files.tables import sheet
 from necker.files.tables.spelling import Style
 from necker.files.tables.table import Table, spelled
@@ -43,7 +43,7 @@ def write_rows(path: Path, rows: pd.DataFrame, notes: Mapping[str, Any]) -> None
         )
         columns.append(np.array([*texts, ""], object)[codes].tolist())
     separator = notes.get("separator", ",").replace("\t", ",")
-    write_table(path, rows.columns, zip(*columns, strict=True), separator)
+    write_columns(path, rows.columns, columns, separator)
 
 
 def _write_sheet(path: Path, rows: pd.DataFrame) -> None:
