@@ -119,8 +119,10 @@ def test_seconds_and_target_reach_the_search():
     assert len(hurried) == 200
 
 
-def test_reads_for_which_there_is_no_time_are_left_out():
-    assert 0 < len(sample(glass(300), num_reads=10**7, seconds=0.05, threads=1)) < 10**7
+def test_a_time_limit_leaves_no_read_out():
+    assert len(sample(glass(300), num_reads=3000, seconds=1e-4, threads=1)) == 3000
+    with pytest.raises(ValueError, match="10,000,000 reads of this model take at least"):
+        sample(glass(300), num_reads=10**7, seconds=0.05, threads=1)
 
 
 def test_a_huge_penalty_hides_no_ordinary_term():
@@ -287,6 +289,23 @@ def test_views_and_labels_that_cannot_be_sorted():
     bqm = dimod.BQM({"a": 1, 0: -1, (1, 2): 1}, {("a", 0): 3}, 0, "SPIN")
     assert sample(bqm).first.sample == {"a": -1, 0: 1, (1, 2): -1}
     assert sample(bqm.binary, num_reads=2).first.sample == {"a": 0, 0: 1, (1, 2): 0}
+
+
+@pytest.mark.parametrize("label", [int, str, lambda i: 3 * i - 7, lambda i: (i,) if i % 2 else i])
+def test_terms_give_the_rows_of_their_model(label):
+    bqm = glass(30).relabel_variables({i: label(29 - i) for i in range(30)}, inplace=False)
+    h, J, sampler = dict(bqm.linear), dict(bqm.quadratic), NeckerSampler()
+    J[label(3), label(3)], options = 2.0, {"num_reads": 5, "num_sweeps": 3, "seed": 0}
+    pairs = [
+        (sampler.sample_ising(h, J, **options), dimod.BQM.from_ising(h, J)),
+        (sampler.sample_qubo(J, **options), dimod.BQM.from_qubo(J)),
+    ]
+    for direct, model in pairs:
+        built = sample(model, **options)
+        assert list(direct.variables) == list(built.variables) and direct.vartype is model.vartype
+        assert np.array_equal(direct.record, built.record)
+        dimod.testing.assert_sampleset_energies(direct, model)
+    assert sampler.sample_ising([1, -1], {"ab": 1}).first.energy == -3
 
 
 def test_composites():

@@ -12,12 +12,12 @@ from numpy.typing import ArrayLike, NDArray
 
 from necker.engine.chains import Chains
 from necker.engine.workers import thread_count
-from necker.inference.annealing.penalties import cap_penalties
+from necker.inference.annealing.betas import DEFAULT_SWEEPS, SCHEDULE_TYPES, betas_of, default_range
 from necker.inference.annealing.reads import Reads
 from necker.inference.annealing.reduction import as_spins
 from necker.model.graph import Floats
 from necker.model.network import Bits, Network, Vartype
-from necker.model.terms import Terms
+from necker.model.terms import Terms, gather
 
 try:
     import dimod
@@ -30,10 +30,9 @@ except ModuleNotFoundError as error:
 
 __all__ = ["NeckerSampler"]
 
-_SCHEDULE_TYPES = ("linear", "geometric", "custom")
-_DEFAULT_SWEEPS = 1000
-# The search recombines a block of chains, so it passes one plain read in far fewer sweeps.
-_SEARCH_SWEEPS_PER_READ = 250
+# The search recombines a block of chains, so it passes one plain read in far fewer sweeps:
+# for each read asked for, one for each variable, within these bounds.
+_SEARCH_SWEEPS = 40, 250
 # Reads are made in batches: of this many values, to bound memory, or small enough to interrupt.
 _BATCH_VALUES, _BATCH_READS, _INTERRUPTIBLE_READS = 2**25, 2**16, 128
 
@@ -54,7 +53,7 @@ class NeckerSampler(dimod.Sampler, dimod.Initialized):
         names = list(signature(NeckerSampler.sample).parameters)[2:-1]
         self.parameters = {name: [] for name in names}
         self.parameters["beta_schedule_type"].append("beta_schedule_options")
-        self.properties = {"beta_schedule_options": _SCHEDULE_TYPES}
+        self.properties = {"beta_schedule_options": SCHEDULE_TYPES}
 
     def sample(
         self,
@@ -83,8 +82,7 @@ class NeckerSampler(dimod.Sampler, dimod.Initialized):
         independent chains that follow it, and rows are their final states. The type then defaults
         to "geometric" and the rule to "Metropolis". Otherwise reads are independent anneals on
         necker's own schedule, each ending in a local minimum, and the last is `necker.anneal`,
-        which takes `seconds` (for the whole call) and `target` (an energy). Reads for which
-        `seconds` leaves no time at all are left out.
+        which takes `seconds` (for the whole call) and `target` (an energy).
 
         `interrupt_function` is called once for each finished read. If it returns true or raises,
         the reads up to that one are returned. Unknown keywords are ignored, as dwave-samplers does.
@@ -96,8 +94,8 @@ class NeckerSampler(dimod.Sampler, dimod.Initialized):
         _check_whole(num_sweeps_per_beta, "num_sweeps_per_beta", 1)
         if num_sweeps is not None:
             _check_whole(num_sweeps, "num_sweeps", 0)
-        model, labels = _network_of(bqm)
-        network = as_spins(model)
+        network = bqm if isinstance(bqm, Network) else _network_of(bqm)
+        labels = network.names
         count, starts = self._starts(
             bqm, labels, initial_states, initial_states_generator, num_reads, seed
         )
@@ -114,21 +112,21 @@ class NeckerSampler(dimod.Sampler, dimod.Initialized):
                     "schedule, a range, an order or an acceptance rule"
                 )
             if beta_range is None and kind != "custom":
-                beta_range = _default_range(network)
-            betas = _betas(kind, beta_range, beta_schedule, num_sweeps, num_sweeps_per_beta)
+                beta_range = default_range(as_spins(network))
+            betas = betas_of(kind, beta_range, beta_schedule, num_sweeps, num_sweeps_per_beta)
             rule, order = _rule(proposal_acceptance_criteria), ("listed", "random")
             options = {"threads": threads, "rule": rule, "order": order[bool(randomize_order)]}
             batches = _follow(network, betas, count, batch, starts, rng, options)
         else:
-            if (capped := cap_penalties(model)) is not model:
-                network = as_spins(capped)
             reads = Reads(network, rng, threads, seconds)
             if network.graph.links:
                 beta_range = [1 / temperature for temperature in reads.temperature_range]
             else:
-                beta_range = _default_range(network)
-            sweeps = num_sweeps or min(_DEFAULT_SWEEPS, _SEARCH_SWEEPS_PER_READ * count)
-            limit = sweeps if seconds is None and target is None else num_sweeps
+                beta_range = default_range(reads.network)
+            sweeps, limit = num_sweeps or DEFAULT_SWEEPS, num_sweeps
+            if limit is None and seconds is None and target is None:
+                each = min(max(network.size, _SEARCH_SWEEPS[0]), _SEARCH_SWEEPS[1])
+                limit = min(DEFAULT_SWEEPS, each * count)
             batches = chain(
                 reads.independent(count - 1, batch, starts, sweeps),
                 map(reads.best, [starts], [limit], [target]),  # lazy, so an interrupt skips it
@@ -137,12 +135,7 @@ class NeckerSampler(dimod.Sampler, dimod.Initialized):
         prepared = perf_counter_ns()
         bits = np.concatenate(list(_until(interrupt_function, batches)))
         sampled = perf_counter_ns()
-        states = network.from_bits(bits) if bqm.vartype is dimod.SPIN else bits.view(np.int8)
-        energies = np.asarray(bqm.energies((states, labels)), np.float64)
-        info = {"beta_range": beta_range, "beta_schedule_type": kind}
-        result = dimod.SampleSet.from_samples(
-            (states, labels), bqm.vartype, energies, info, sort_labels=False
-        )
+        result = _sample_set(network, bits, {"beta_range": beta_range, "beta_schedule_type": kind})
         result.info["timing"] = {
             "preprocessing_ns": prepared - began,
             "sampling_ns": sampled - prepared,
@@ -150,8 +143,34 @@ class NeckerSampler(dimod.Sampler, dimod.Initialized):
         }
         return result
 
+    def sample_qubo(self, Q: Any, **parameters: Any) -> dimod.SampleSet:
+        """`sample` for bits with the energy x'Qx, where `Q` is a dict keyed by pairs of labels."""
+        return self._sample_terms({}, Q, "binary", parameters)
+
+    def sample_ising(self, h: Any, J: Any, **parameters: Any) -> dimod.SampleSet:
+        """`sample` for spins with fields `h`, a dict or a list, and couplings `J`, a dict."""
+        return self._sample_terms(h, J, "spin", parameters)
+
+    def _sample_terms(
+        self, linear: Any, quadratic: Any, vartype: Vartype, parameters: dict[str, Any]
+    ) -> dimod.SampleSet:
+        """Building a BQM would take most of the time, so it is left out where nothing needs it."""
+        model: Any = None
+        seeded = parameters.keys() & {"initial_states", "initial_states_generator"}
+        if type(self).sample is NeckerSampler.sample and not seeded:
+            model = _sorted_network(linear, quadratic, vartype)
+        if model is None:
+            model = dimod.BinaryQuadraticModel(linear, quadratic, 0, vartype.upper())
+        return self.sample(model, **parameters)
+
     def _starts(
-        self, bqm: Any, labels: list[Hashable], states: Any, generator: Any, count: Any, seed: int
+        self,
+        bqm: Any,
+        labels: Sequence[Hashable],
+        states: Any,
+        generator: Any,
+        count: Any,
+        seed: int,
     ) -> tuple[int, Bits | None]:
         """The number of reads, and their first states unless all are random."""
         if states is None and generator == "random":
@@ -188,65 +207,43 @@ def _rule(criterion: str | None) -> str:
     return rule
 
 
-def _network_of(bqm: Any) -> tuple[Network, list[Hashable]]:
-    """The model, and its labels in the order of a sweep: sorted, if they can be."""
+def _network_of(bqm: Any) -> Network:
+    """The model, with its labels in the order of a sweep: sorted, if they can be."""
     linear, (first, second, values), offset, labels = bqm.to_numpy_vectors(return_labels=True)
     linear, values = np.asarray(linear, np.float64), np.asarray(values, np.float64)
     terms = Terms(linear, first, second, values, labels)
     vartype: Vartype = "spin" if bqm.vartype is dimod.SPIN else "binary"
-    return Network.from_terms(terms, vartype, float(offset)), labels
+    return Network.from_terms(terms, vartype, float(offset))
 
 
-def _default_range(network: Network) -> list[float]:
-    """dwave-samplers' range: from where every flip is likely, to where 1% of sweeps climb."""
-    graph, sizes, fields = network.graph, abs(network.couplings), abs(network.linear)
-    strongest = (graph.totals(sizes) + fields).max(initial=0)
-    if strongest == 0:
-        return [0.1, 1]
-    weakest, linked = np.where(fields > 0, fields, np.inf), graph.degrees > 0
-    links = np.minimum.reduceat(sizes, graph.starts[:-1][linked])
-    weakest[linked] = np.minimum(weakest[linked], links)
-    least = weakest.min()
-    return [np.log(2) / (2 * strongest), np.log(100 * (weakest == least).sum()) / (2 * least)]
-
-
-def _betas(kind: str, ends: Any, listed: Any, sweeps: int | None, repeats: int) -> Floats:
-    """The beta of each sweep."""
-    if kind not in _SCHEDULE_TYPES:
-        raise ValueError(f"'beta_schedule_type' must be one of {_SCHEDULE_TYPES}; got {kind!r}")
-    if (listed is not None) != (kind == "custom"):
-        raise ValueError("'beta_schedule' and beta_schedule_type='custom' must be given together")
-    if kind == "custom":
-        betas = _numbers(listed, "beta_schedule")
-        if sweeps not in (None, len(betas) * repeats):
-            raise ValueError(f"'num_sweeps' must be None or {len(betas) * repeats}; got {sweeps}")
-        if ends is not None and (ends[0] != betas[0] or ends[-1] != betas[-1]):
-            raise ValueError(f"'beta_range' must be None or the ends of the schedule; got {ends}")
-    else:
-        count, rest = divmod(_DEFAULT_SWEEPS if sweeps is None else sweeps, repeats)
-        if rest:
-            raise ValueError(f"'num_sweeps' must be a multiple of 'num_sweeps_per_beta', {repeats}")
-        betas = _numbers(ends, "beta_range")
-        if len(betas) != 2 or (count > 1 and betas.max() == np.inf):
-            raise ValueError(f"'beta_range' must be two finite numbers; got {ends!r}")
-        if count == 1:
-            betas = betas[1:]
-        elif kind == "geometric" and not betas.all():
-            raise ValueError(f"a geometric 'beta_range' cannot include zero; got {ends!r}")
-        else:
-            betas = (np.linspace if kind == "linear" else np.geomspace)(betas[0], betas[1], count)
-    return np.repeat(betas, repeats)
-
-
-def _numbers(values: Any, label: str) -> Floats:
-    message = f"'{label}' must be a sequence of numbers, none of them negative"
+def _sorted_network(linear: Any, quadratic: Any, vartype: Vartype) -> Network | None:
+    """The same from plain dicts, or None for anything whose meaning or error is dimod's to give."""
+    if not (isinstance(linear, dict | list) and isinstance(quadratic, dict)):
+        return None
     try:
-        betas = np.array(values, np.float64)
+        terms = gather(quadratic, "", linear)
+        if not isinstance(terms, Terms):
+            return None
+        if not isinstance(names := terms.names, range):
+            order = sorted(range(len(names)), key=names.__getitem__)  # type: ignore[arg-type]
+            places, names = np.argsort(order), [names[i] for i in order]
+            ends = places[terms.first], places[terms.second]
+            terms = Terms(terms.linear[order], *ends, terms.values, names)
+        return Network.from_terms(terms, vartype)
     except (TypeError, ValueError):
-        raise ValueError(message) from None
-    if betas.ndim != 1 or not len(betas) or not betas.min() >= 0:
-        raise ValueError(message)
-    return abs(betas)  # minus zero would give a temperature of minus infinity
+        return None
+
+
+def _sample_set(network: Network, bits: Bits, info: dict[str, Any]) -> dimod.SampleSet:
+    """What `SampleSet.from_samples` makes, in a third of its time."""
+    fields = ("sample", np.int8, (network.size,)), ("energy", float), ("num_occurrences", int)
+    record, states = np.empty(len(bits), list(fields)), network.from_bits(bits)
+    record["sample"], record["energy"], record["num_occurrences"] = (
+        states,
+        network.energy(states),
+        1,
+    )
+    return dimod.SampleSet(record.view(np.recarray), network.names, info, network.vartype.upper())
 
 
 def _follow(

@@ -54,6 +54,16 @@ def test_lost_workers_are_one_line(fate):
         rounds(Scripted(None, fate), Watch(), 2)
 
 
+def test_a_cluster_with_no_workers_left_is_given_up(monkeypatch):
+    monkeypatch.setattr(executors, "_ROLL_CALL_SECONDS", 0.0)
+    monkeypatch.setattr(executors, "_DESERTED_SECONDS", 0.1)
+    calls = iter([True, False, True])
+    workers = executors._Remote(Scripted(None), "", Watch(), 1, manned=lambda: next(calls, False))
+    with pytest.raises(executors.WorkersLostError):
+        workers.map(print, [0])
+    assert next(calls, None) is None
+
+
 def test_a_failed_task_does_not_wait_for_the_others():
     with pytest.raises(ZeroDivisionError):
         rounds(Scripted(None, ZeroDivisionError()), Watch(), 2)

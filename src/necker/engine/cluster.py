@@ -38,6 +38,14 @@ def worker_threads(client: Client) -> int:
     return sum(client.nthreads().values())
 
 
+def is_manned(client: Client) -> bool:
+    """Whether the scheduler answers, and has a worker."""
+    try:
+        return client.status == "running" and bool(client.nthreads())
+    except (OSError, RuntimeError):
+        return False
+
+
 class _Resident(WorkerPlugin):
     """Dask hands a plugin to each worker once, also to one that joins or restarts later.
 

@@ -32,14 +32,11 @@ def across(words: Words, base: int, chain: int) -> Any:
 
 
 @lean_inlined
-def _add_row(matrix: NDArray, i: int, gaps: NDArray, chain: int, switch_on: Any) -> None:
+def _add_row(matrix: NDArray, i: int, gaps: NDArray, chain: int, sign: Any) -> None:
+    # Multiplying costs less than a branch on the sign, which could not be predicted.
     row, own = i * len(matrix), chain * len(matrix)
-    if switch_on:
-        for k in range(0, len(matrix), LANES):
-            store(gaps, own + k, load(gaps, own + k) + convert(load(matrix, row + k), gaps))
-    else:
-        for k in range(0, len(matrix), LANES):
-            store(gaps, own + k, load(gaps, own + k) - convert(load(matrix, row + k), gaps))
+    for k in range(0, len(matrix), LANES):
+        store(gaps, own + k, load(gaps, own + k) + convert(load(matrix, row + k), gaps) * sign)
 
 
 @lean_inlined
@@ -47,16 +44,18 @@ def _update_span(
     matrix: NDArray, gaps: NDArray, words: Words, chain: int, base: int, waiting: Any, limits: Any
 ) -> None:
     """Update the `waiting` units from `base` on, in order. A cost under its limit flips."""
-    on = across(words, base, chain)
+    # These gaps also stay in registers, so that the next choice need not wait for the whole row.
+    on, here = across(words, base, chain), load(gaps, chain * len(matrix) + base)
     while True:
-        costs = flip_costs(load(gaps, chain * len(matrix) + base), on)
-        flips = (convert(costs, limits) < limits) & waiting
+        flips = (convert(flip_costs(here, on), limits) < limits) & waiting
         if not flips:
             break
         i = base + lowest_bit(flips)
-        turn = np.uint64(1) << np.uint64(i - base)
+        turn = flips & (np.uint64(0) - flips)
+        sign = 1 - 2 * np.int64((on & turn) != 0)
+        here = here + convert(load(matrix, i * len(matrix) + base), gaps) * sign
         words[i] ^= np.uint64(1) << np.uint64(chain)
-        _add_row(matrix, i, gaps, chain, ~on & turn)
+        _add_row(matrix, i, gaps, chain, sign)
         waiting &= ~(turn | (turn - np.uint64(1)))
 
 
@@ -74,7 +73,7 @@ def fill_gaps(matrix: NDArray, words: Words, gaps: NDArray) -> None:
     for i in range(len(matrix)):
         for chain in range(len(gaps)):
             if (words[i] >> np.uint64(chain)) & np.uint64(1):
-                _add_row(matrix, i, gaps, chain, True)
+                _add_row(matrix, i, gaps, chain, 1)
 
 
 @lean_kernel

@@ -10,7 +10,7 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from concurrent import futures
 from contextlib import contextmanager
-from functools import lru_cache
+from functools import lru_cache, partial
 from math import inf
 from typing import Any
 
@@ -23,6 +23,8 @@ Work = Callable[[Any, Any, Watch], Any]
 RESIDENT_MODELS: dict[str, Any] = {}
 # Silent workers are given up this long after the time limit, which leaves them time to compile.
 _GRACE_SECONDS = 120.0
+# A cluster is asked this often whether it has workers, and given up after this long without any.
+_ROLL_CALL_SECONDS, _DESERTED_SECONDS = 2.0, 60.0
 
 
 class WorkersLostError(ValueError):
@@ -55,14 +57,21 @@ class Workers:
 class _Remote(Workers):
     """An executor's workers. `model` is the name of a resident model, or else a pickle.
 
-    `losses` are the executor's own errors for workers that are gone.
+    `losses` are the executor's own errors for workers that are gone. `manned` says whether any is
+    left, for an executor that would otherwise wait for new ones.
     """
 
     def __init__(
-        self, executor: Any, model: str | bytes, watch: Watch, width: int, losses: tuple = ()
+        self,
+        executor: Any,
+        model: str | bytes,
+        watch: Watch,
+        width: int,
+        losses: tuple = (),
+        manned: Callable[[], bool] = lambda: True,
     ) -> None:
         super().__init__(model, watch, width)
-        self.executor, self.losses, self.answered = executor, losses, False
+        self.executor, self.losses, self.manned, self.answered = executor, losses, manned, False
 
     def threads_for_each(self, tasks: int) -> int:
         return 1
@@ -87,11 +96,17 @@ class _Remote(Workers):
     def _wait_for(self, waiting: list[futures.Future]) -> None:
         """Until all are done or one fails. Once time is up, one more task for each worker."""
         watch, owed = self.watch, self.width
+        asked = seen = watch.elapsed
         while waiting and owed > 0 and watch.remaining > -_GRACE_SECONDS:
             futures.wait(waiting, 0.05, futures.FIRST_EXCEPTION)
             # A remote task does not hear of Ctrl-C, and a terminal's may have broken a local pool.
             if not watch.running() and watch.stopped == "interrupted":
                 return
+            if watch.elapsed > asked + _ROLL_CALL_SECONDS:
+                asked = watch.elapsed
+                seen = asked if self.manned() else seen
+                if asked - seen > _DESERTED_SECONDS:
+                    raise futures.BrokenExecutor
             done = {future for future in waiting if future.done()}
             for future in done:
                 future.result()
@@ -149,10 +164,11 @@ def workers_for(model: Any, executor: Any, width: int, watch: Watch) -> Iterator
     if executor is None:
         yield Workers(model, watch, width)
     elif _is_dask(executor):
-        from necker.engine.cluster import LOSSES, resident
+        from necker.engine.cluster import LOSSES, is_manned, resident
 
         with resident(executor, _pickle(model)) as name:
-            yield _Remote(executor.get_executor(pure=False), name, watch, width, LOSSES)
+            pool, manned = executor.get_executor(pure=False), partial(is_manned, executor)
+            yield _Remote(pool, name, watch, width, LOSSES, manned)
     else:
         try:
             yield _Remote(executor, _pickle(model), watch, width)

@@ -75,7 +75,7 @@ class Factored(Strategy):
         unsettled = np.empty_like(block.words)
         factor_sweeps.unsettled_lanes(self.fabric, block.words, unsettled)
         if unsettled.any():
-            self._sweep(block, 1.0, block.free & unsettled, np.full(1, np.inf))
+            self._sweep(block, self.penalty, block.free & unsettled, np.full(1, np.inf))
             factor_sweeps.unsettled_lanes(self.fabric, block.words, unsettled)
             for unit in np.flatnonzero(unsettled & np.uint64(2**lanes - 1))[:1]:
                 name = list(self.network.domains)[self.network.variables.of_unit[unit]]

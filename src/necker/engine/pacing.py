@@ -3,6 +3,7 @@
 import signal
 import threading
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from types import TracebackType
 from typing import Any, Self
 
@@ -40,6 +41,16 @@ class Watch:
     def remaining(self) -> float:
         """Seconds left, which is infinite without a limit."""
         return self.seconds - self.elapsed
+
+    @contextmanager
+    def reserving(self, seconds: float) -> Iterator[None]:
+        """Inside this, the time is up so many seconds early."""
+        allowed = self.seconds
+        self.seconds -= seconds
+        try:
+            yield
+        finally:
+            self.seconds = allowed
 
     def stop(self, reason: str) -> None:
         """Ask every thread to finish. The first reason stands, unless Ctrl-C follows."""

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from necker.compiling import lean_kernel
+from necker.engine.row_sums import row_sums
 from necker.model.graph import Floats, Graph, Indices
 
 # The largest gap that lanes of 1, 2, 4 and 8 bytes are trusted with. A weight may be twice the
@@ -16,6 +17,9 @@ LANE_LIMITS = (127, 32767, 2**30 - 1, 2**62)
 # With all but a few units in narrow lanes, the rest take wider ones at little cost.
 _NARROW_SHARE = 0.9
 _NEIGHBOURHOOD = 2**15
+# So many weights and biases nearly always have the same common measure as all of them.
+_SAMPLE = 256
+_ROUNDING = 4e-15
 
 
 class Wiring(NamedTuple):
@@ -64,8 +68,9 @@ class Survey:
         # Read-only views, so that one compiled kernel serves every caller.
         self.weights, self.biases = weights.view(), biases.view()
         self.weights.flags.writeable = self.biases.flags.writeable = False
-        self.reach = np.empty(graph.size)
-        self.measure = _survey(graph.starts, self.weights, self.biases, self.reach)
+        sums = row_sums(graph, self.weights)
+        self.reach = abs(self.biases + sums.total / 2) + sums.spread / 2
+        self.measure = _common_measure(self.weights, self.biases, self.reach.max(initial=0))
 
     def step(self, resolution: float, narrowest: int = 0, share: float = _NARROW_SHARE) -> float:
         """The step that puts `share` of the units in the narrowest lanes that `resolution` allows.
@@ -161,24 +166,27 @@ def _quick_order(graph: Graph, widths: NDArray[np.uint8]) -> Indices:
     return order[np.argsort(keys[order], kind="stable")]
 
 
+def _common_measure(weights: Floats, biases: Floats, largest: float) -> float:
+    for count in (_SAMPLE, None):
+        measure = _euclid(weights[:count], biases[:count], largest)
+        # Errors that passed one at a time must not have added up.
+        if measure and _are_multiples(weights, biases, measure, largest):
+            return measure
+        if not measure and len(weights):
+            break
+    return 0.0
+
+
 @lean_kernel
-def _survey(starts: Indices, weights: Floats, biases: Floats, reach: Floats) -> float:
-    largest = 0.0
-    for i in range(len(biases)):
-        total = spread = 0.0
-        for k in range(starts[i], starts[i + 1]):
-            total += weights[k]
-            spread += abs(weights[k])
-        reach[i] = abs(biases[i] + total / 2) + spread / 2
-        largest = max(largest, reach[i])
-    measure, rounding = 0.0, 4e-15 * largest
+def _euclid(weights: Floats, biases: Floats, largest: float) -> float:
+    measure, rounding = 0.0, _ROUNDING * largest
     for k in range(len(weights) + len(biases)):
         value = abs(weights[k] if k < len(weights) else biases[k - len(weights)])
         if value == measure or value == 0:
             continue
         if measure > 0 and abs(value - measure * np.rint(value / measure)) <= rounding:
             continue
-        # Euclid's algorithm. Each step magnifies rounding, so the result is read off `value`.
+        # Each step magnifies rounding, so the result is read off `value`.
         divisor, rest = value, measure
         while rest > 1e-10 * largest:
             divisor, rest = rest, abs(divisor - rest * np.rint(divisor / rest))
@@ -188,16 +196,20 @@ def _survey(starts: Indices, weights: Floats, biases: Floats, reach: Floats) -> 
         if abs(measure - divisor * np.rint(measure / divisor)) > rounding:
             return 0.0
         measure = divisor
-    # Errors that passed one at a time must not have added up.
-    for k in range(len(weights) + len(biases)):
-        value = weights[k] if k < len(weights) else biases[k - len(weights)]
-        if abs(value) != measure and abs(value - measure * np.rint(value / measure)) > rounding:
-            return 0.0
-        # Only what is left of a bias after cancellation may pass for zero. Any other term that is
-        # dwarfed by the measure still decides something once the huge terms are out of play.
-        if 0 < abs(value) < measure * (0.5 if k < len(weights) else 2.0**-56):
-            return 0.0
     return measure
+
+
+@lean_kernel
+def _are_multiples(weights: Floats, biases: Floats, measure: float, largest: float) -> bool:
+    misfits = 0
+    # Only what is left of a bias after cancellation may pass for zero. Any other term that is
+    # dwarfed by the measure still decides something once the huge terms are out of play.
+    for values, least in ((weights, measure / 2), (biases, measure * 2.0**-56)):
+        for k in range(np.uint64(len(values))):
+            size = abs(values[k])
+            rest = abs(size - measure * np.rint(size / measure))
+            misfits += (rest > _ROUNDING * largest) | ((size > 0) & (size < least))
+    return not misfits
 
 
 @lean_kernel
@@ -213,18 +225,20 @@ def _wire(
     wiring: Wiring,
     errors: Floats,
 ) -> None:
-    count, scale = 0, 1 / step
+    # The tiniest steps have no reciprocal.
+    lift = 1.0 if step > 1e-300 else 2.0**100
+    count, scale = 0, 1 / (step * lift)
     for place in range(len(order)):
         i, lost, error = order[place], 0.0, 0.0
         for k in range(starts[i], starts[i + 1]):
-            weight = weights[k] * scale
+            weight = weights[k] * lift * scale
             kept = np.rint(weight) if whole else weight
             wiring.neighbours[count], wiring.weights[count] = places[neighbours[k]], kept
             lost += weight - kept
             error += abs(weight - kept)
             count += 1
         # The bias takes up half of what the links lost, so rounding does not add up to a field.
-        bias = biases[i] * scale + lost / 2
+        bias = biases[i] * lift * scale + lost / 2
         kept = np.rint(bias) if whole else bias
         wiring.biases[place], wiring.starts[place + 1] = kept, count
         errors[place] = error / 2 + abs(bias - kept)

@@ -14,6 +14,8 @@ Result = TypeVar("Result")
 
 def check_count(value: Any, label: str, least: int = 1) -> int:
     """`value` as an int, if it is a whole number of at least `least`."""
+    if type(value) is int and value >= least:
+        return value
     whole = isinstance(value, Integral) or (isinstance(value, float) and value.is_integer())
     if not whole or isinstance(value, bool) or value < least:
         raise ValueError(f"{label} must be a whole number of at least {least}; got {value!r}")

@@ -64,8 +64,8 @@ def link(terms: Terms | Square) -> Linked:
 
 def _link_square(square: Square) -> Linked | None:
     matrix, size = kernel_form(square.matrix, np.float64), len(square.matrix)
-    room = size**2 if size < 100 else min(2 * np.count_nonzero(matrix != 0), size**2)
-    check_size(size, int(room) // 2)
+    room = size**2 if size < 100 else min(2 * int(np.count_nonzero(matrix != 0)), size**2)
+    check_size(size, room // 2)
     starts, neighbours = np.zeros(size + 1, np.uint32), np.empty(room + 1, np.uint32)
     couplings = np.empty(room + 1)
     if not _fold(matrix, square.factor, square.linear, starts, neighbours, couplings):

@@ -1,10 +1,8 @@
 """`anneal`: the best state of a network, with nothing to tune."""
 
 from collections.abc import Callable, Hashable, Iterable, Mapping
-from math import inf, isnan
+from math import inf
 from typing import Any
-
-import numpy as np
 
 from necker.engine.executors import worker_count
 from necker.engine.gpu import on_gpu
@@ -65,8 +63,6 @@ def anneal(
     ([-1, 1, -1], -3.0, True)
     """
     check_network(network)
-    if target is not None and isnan(target):
-        raise ValueError("target must be a number; got nan")
     if check_count(keep, "keep") > 1 and keep * network.size > MAX_KEPT_VALUES:
         raise ValueError(f"{keep:,} states of {network.size:,} units would pass the limit of 2 GiB")
     if chains is not None and check_count(chains, "chains") > MAX_CHAINS:
@@ -79,5 +75,4 @@ def anneal(
     needed = _BYTES_TO_SEARCH[0] * network.size + _BYTES_TO_SEARCH[1] * network.graph.links
     check_memory(needed, "annealing this network")
     limits = Limits(seconds, most, target, chains and int(chains), workers, executor, device)
-    job = Job(Ledger(network, limits, progress), np.random.default_rng(rng))
-    return job.solve(given, constraints, start, int(keep))
+    return Job(Ledger(network, limits, progress), rng).solve(given, constraints, start, int(keep))

@@ -1,7 +1,7 @@
 """What every annealer offers: one anneal of a block of chains, and the states that it yields."""
 
-from dataclasses import dataclass, replace
-from typing import Any, Self
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -27,8 +27,7 @@ class Find:
     bits: Bits
 
 
-@dataclass(frozen=True)
-class Harvest:
+class Harvest(NamedTuple):
     """The best state made from an anneal, and its chains' last states, ranked from the best.
 
     `piecewise` says that crossing unrelated chains won more than the spread of their energies,
@@ -101,7 +100,7 @@ class Annealer:
         else:
             words = pack(start[np.arange(lanes) % len(start)])
         block = strategy.block(words, rng, lanes)
-        plan = replace(plan, enough=plan.enough - self.network.base_energy)
+        plan = plan._replace(enough=plan.enough - self.network.base_energy)
         return block, cool(strategy, block, self.schedule, plan, self.watch)
 
     def run(

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from necker.engine.words import pack
 from necker.inference.annealing.annealer import Annealer, Find, Harvest
+from necker.inference.annealing.cooling import Cooling
 from necker.inference.annealing.spins import SpinAnnealer
 
 # Merging over this many unrelated states leaves a network that is small, but has choices.
@@ -36,13 +37,18 @@ class _Purse:
         return merged
 
 
+def price_of_a_merge(annealer: Annealer) -> float:
+    """In sweeps of a block."""
+    graph = annealer.network.graph
+    visits = _MERGE_VISITS * (3 * graph.size + graph.links) + _FIXED_VISITS
+    return visits / annealer.work(annealer.lanes)
+
+
 class Breeder:
     """The random numbers and the purses of one block of a search. It travels with its tasks."""
 
-    def __init__(self, annealer: Annealer, rng: np.random.Generator) -> None:
-        self.rng, graph = rng, annealer.network.graph
-        visits = _MERGE_VISITS * (3 * graph.size + graph.links) + _FIXED_VISITS
-        price = visits / annealer.work(annealer.lanes)
+    def __init__(self, price: float, rng: np.random.Generator) -> None:
+        self.rng, self.price, self.merges = rng, price, 0
         self._siblings, self._elders = _Purse(price), _Purse(price)
 
     def choose_elders(self, pool: Sequence[Find]) -> list[Find]:
@@ -51,29 +57,41 @@ class Breeder:
         return [*pool[:1], *(pool[1 + other] for other in others)]
 
     def improve(
-        self, annealer: SpinAnnealer, harvest: Harvest, elders: Sequence[Find], enough: float
+        self,
+        annealer: SpinAnnealer,
+        harvest: Harvest,
+        elders: Sequence[Find],
+        plan: Cooling,
+        allowance: float,
     ) -> Find:
-        """A state at least as good as the harvest's own. Work ends at an energy of `enough`."""
-        find, words, ranking = harvest.find, harvest.words, harvest.ranking
+        """A state at least as good as the harvest's own. `merges` then counts what that took.
 
-        def wanted() -> bool:
-            return find.energy > enough and annealer.watch.running()
+        Work ends at the plan's `enough`. Piecewise merging may cost `allowance` sweeps.
+        """
+        find, words, ranking = harvest.find, harvest.words, harvest.ranking
+        self.merges = 0
+
+        def wanted(paid: bool = False) -> bool:
+            paid = paid or (self.merges + 1) * self.price <= allowance
+            return paid and find.energy > plan.enough and annealer.watch.running()
 
         def with_chains(lanes: NDArray = ranking) -> Find:
+            self.merges += 1
             return annealer.combine(find, words, lanes, self.rng)
 
-        def with_elders() -> Find:
-            return merge_finds(annealer, find, elders, self.rng)
+        def with_finds(others: Sequence[Find] = elders) -> Find:
+            self.merges += 1
+            return merge_finds(annealer, find, others, self.rng)
 
         if not harvest.piecewise:
-            if len(ranking) > 1 and wanted():
+            if len(ranking) > 1 and wanted(paid=True):
                 find = self._siblings.spend(harvest.sweeps, find, with_chains)
-            if elders and wanted():
-                find = self._elders.spend(harvest.sweeps, find, with_elders)
+            if elders and wanted(paid=True):
+                find = self._elders.spend(harvest.sweeps, find, with_finds)
             return find
-        if elders and wanted():
+        if elders and wanted(paid=True):
             find = annealer.cross(elders[0], pack(find.bits[None]), np.zeros(1, int))
-            find = merge_finds(annealer, find, [harvest.find], self.rng)
+            find = with_finds([harvest.find]) if wanted() else find
         # Take the best pieces from a few unrelated chains at a time, for as long as that wins.
         misses = 0
         for first in range(0, len(ranking), PARTNERS):

@@ -1,7 +1,5 @@
 """Anneal unlinked parts apart. Together, a chain that is good in one is judged by all the rest."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from necker.engine.pacing import Watch
@@ -71,7 +69,7 @@ class PartsAnnealer(SpinAnnealer):
         for units, part in self.parts:
             width, now = min(lanes, part.lanes), self.watch.elapsed
             ends_at = now + (plan.ends_at - now) * part.work(width) / left
-            own = replace(plan, ends_at=ends_at, enough=-np.inf, selection=1.0)
+            own = plan._replace(ends_at=ends_at, enough=-np.inf, selection=1.0)
             rows = None if start is None else np.ascontiguousarray(start[:, units])
             harvest = part.timed_by(self.watch).run(own, rows, width, rng)
             bits[units], left = harvest.find.bits, left - part.work(width)

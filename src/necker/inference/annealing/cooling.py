@@ -1,7 +1,7 @@
 """One anneal of one block of chains, in which the worst chains keep restarting from the best."""
 
-from dataclasses import dataclass
 from math import inf, sqrt
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,8 +18,7 @@ _TURNOVER, _MOST_REPLACED = 0.19, 0.35
 _QUENCH = np.array([0.7, 0.4, 0.15, 0.0, 0.0])
 
 
-@dataclass(frozen=True)
-class Cooling:
+class Cooling(NamedTuple):
     """How far to go: `sweeps`, fitted to end when the watch shows `ends_at`, if that is finite.
 
     `begin` is the share of the schedule to leave out. The anneal ends early once a chain's energy,
@@ -46,7 +45,7 @@ def cool(strategy: Strategy, block: Block, schedule: Schedule, plan: Cooling, wa
     stages = max(stages, 1)
     turnover = plan.selection * _TURNOVER * sqrt(strategy.size) / stages
     replaced = round(block.lanes * min(turnover, _MOST_REPLACED))
-    marks = schedule.at(np.linspace(plan.begin, 1, 4 * stages + 1))
+    marks = schedule.at(plan.begin + np.arange(4 * stages) * ((1 - plan.begin) / (4 * stages)))
     done, began = 0, watch.elapsed
     for stage in range(stages):
         if plan.ends_at < inf and done:

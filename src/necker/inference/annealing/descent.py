@@ -1,4 +1,4 @@
-"""The threshold rule on one state, with the network's own unrounded weights."""
+"""The threshold rule, with the network's own unrounded weights."""
 
 import numpy as np
 
@@ -7,19 +7,23 @@ from necker.model.graph import Floats, Indices
 from necker.model.network import Bits, Network
 
 _PASSES_BETWEEN_SUMS = 20
+# A gain under this share of the terms that went into it could be undone by the next flip, for ever.
+_ROUNDING = 1e-14
+# A field of this share of those terms is right to several digits.
+_SAFE = 1e-11
 
 
-def descend(network: Network, bits: Bits) -> tuple[float, Floats]:
-    """Flip units of `bits`, in place, until no single flip lowers the energy.
+def descend(network: Network, bits: Bits, rough: bool = False) -> tuple[float, Floats]:
+    """Flip units of one state or of rows of them, in place, until no flip lowers the energy.
 
-    Returns the energy, and what flipping each unit would add to it. For a network without groups
-    or tables.
+    Returns the last state's energy, and what flipping each unit would add to it. If `rough`, both
+    may be out in their last digits, which saves a pass. For a network without groups or tables.
     """
-    costs, graph = np.empty(network.size), network.graph
-    off = -1.0 if network.vartype == "spin" else 0.0
+    room, graph = np.empty((3, network.size)), network.graph
     terms = graph.starts, graph.neighbours, network.couplings, network.linear
-    floors, stale = np.empty(network.size), np.ones(network.size, bool)
-    return _descend(*terms, off, bits, costs, floors, stale) + network.offset, costs
+    rows = bits if bits.ndim == 2 else bits[None]
+    energy = _descend(*terms, float(network.off), _SAFE if rough else np.inf, rows, room)
+    return energy + network.offset, room[0]
 
 
 @lean_kernel
@@ -29,40 +33,40 @@ def _descend(
     couplings: Floats,
     linear: Floats,
     off: float,
-    bits: Bits,
-    costs: Floats,
-    floors: Floats,
-    stale: Bits,
+    safe: float,
+    rows: Bits,
+    room: Floats,
 ) -> float:
-    span, moved = 1.0 - off, True
-    while moved:
-        for i in range(len(bits)):
-            if stale[i]:
-                field, size = linear[i], abs(linear[i])
-                for k in range(starts[i], starts[i + 1]):
-                    term = couplings[k] * (off + span * bits[neighbours[k]])
-                    field += term
-                    size += abs(term)
-                # A gain within rounding could be undone by the next flip, for ever.
-                costs[i], floors[i], stale[i] = field, 1e-14 * size, False
-        # Between fresh sums, fields follow the flips, and gather a little rounding.
-        moved = False
-        for _ in range(_PASSES_BETWEEN_SUMS):
-            flips = 0
+    # `sizes` adds up all that went into each field; `summed` is what it was after a fresh sum.
+    fields, sizes, summed, span, energy = room[0], room[1], room[2], 1.0 - off, 0.0
+    for row in range(len(rows)):
+        bits, moved, fresh = rows[row], True, True
+        while moved:
             for i in range(len(bits)):
-                change = span * (1 - 2 * bits[i])
-                if change * costs[i] < -span * floors[i]:
-                    bits[i], moved = not bits[i], True
-                    flips += 1
+                if fresh or (sizes[i] != summed[i] and abs(fields[i]) < safe * sizes[i]):
+                    field, size = linear[i], abs(linear[i])
                     for k in range(starts[i], starts[i + 1]):
-                        j = neighbours[k]
-                        costs[j] += change * couplings[k]
-                        floors[j] += 1e-14 * abs(couplings[k])
-                        stale[j] = True
-            if not flips:
-                break
-    energy = 0.0
-    for i in range(len(bits)):
-        energy += (off + span * bits[i]) * (costs[i] + linear[i]) / 2
-        costs[i] *= -span if bits[i] else span
+                        term = couplings[k] * (off + span * bits[neighbours[k]])
+                        field += term
+                        size += abs(term)
+                    fields[i], sizes[i], summed[i] = field, size, size
+            # Between fresh sums, fields follow the flips, and gather a little rounding.
+            moved = fresh = False
+            for _ in range(_PASSES_BETWEEN_SUMS):
+                flips = 0
+                for i in range(len(bits)):
+                    sign = 1 - 2 * bits[i]
+                    if sign * fields[i] < -_ROUNDING * sizes[i]:
+                        bits[i], moved = not bits[i], True
+                        flips += 1
+                        for k in range(starts[i], starts[i + 1]):
+                            j, coupling = neighbours[k], couplings[k]
+                            fields[j] += span * sign * coupling
+                            sizes[j] += abs(coupling)
+                if not flips:
+                    break
+        energy = 0.0
+        for i in range(len(bits)):
+            energy += (off + span * bits[i]) * (fields[i] + linear[i]) / 2
+            fields[i] *= -span if bits[i] else span
     return energy

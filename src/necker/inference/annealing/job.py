@@ -1,16 +1,19 @@
 """One call of `anneal`: condition the network, reduce it, then prove or search what is left."""
 
 from collections.abc import Mapping
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from necker.inference.annealing import enumeration
+from necker.inference.annealing.annealer import Find
 from necker.inference.annealing.constraints.declaration import declare, declared_within
 from necker.inference.annealing.constraints.recognition import recognise, seconds_to_recognise
 from necker.inference.annealing.constraints.structure import Structure
 from necker.inference.annealing.descent import descend
 from necker.inference.annealing.ledger import Ledger
+from necker.inference.annealing.neighbours import Neighbours
 from necker.inference.annealing.penalties import cap_penalties, is_blurred
 from necker.inference.annealing.proofs import prove_afresh
 from necker.inference.annealing.reduction import Reduction, as_spins, reduce
@@ -21,18 +24,28 @@ from necker.inference.beliefs import NotMixedError
 from necker.model.conditioning import ImpossibleError, condition, impossible
 from necker.model.network import Bits, Network
 
+# Laying a network out for a search, and one short anneal of it, take about this long.
+_SECONDS_PER_UNIT, _SECONDS_PER_LINK, _CACHED_UNITS = 1.5e-7, 1e-8, 100_000
+
 
 class Job:
     """The way from the user's network to the one that is searched, and back."""
 
-    def __init__(self, ledger: Ledger, rng: np.random.Generator) -> None:
-        self.ledger, self.watch, self.rng = ledger, ledger.watch, rng
+    def __init__(self, ledger: Ledger, rng: Any) -> None:
+        self.ledger, self.watch, self._seed = ledger, ledger.watch, rng
+        if not (rng is None or (type(rng) is int and rng >= 0)):
+            self._seed = np.random.default_rng(rng)  # which refuses a bad one
+
+    @cached_property
+    def rng(self) -> np.random.Generator:
+        """Made on first use, as that takes longer than all else for a tiny network."""
+        return np.random.default_rng(self._seed)
 
     def solve(self, given: Mapping | None, constraints: Any, start: Any, keep: int) -> Solution:
         """Run to the first limit, and return the `keep` best states."""
         ledger, network = self.ledger, self.ledger.network
         rest = self.rest = condition(network, given)
-        free, starts = rest.network, None
+        free, starts, declared = rest.network, None, None
         if start is not None:
             starts = np.atleast_2d(network.to_bits(start, "start"))
             if starts.ndim != 2 or not len(starts):
@@ -40,77 +53,104 @@ class Job:
             starts = starts[:, rest.free]
         if constraints is not None:
             ledger.structure = declare(network, constraints)
-        self.plain = not (free.groups or free.factors or ledger.structure)
-        if ledger.structure:
-            with self.watch:
-                rows = self._declared_rows(ledger.structure, starts, keep)
-                return ledger.solution(rest.expand(rows))
+            declared = declared_within(ledger.structure, rest) if ledger.structure else None
+        self.plain = not (free.groups or free.factors) and declared is None
+        # For the best state alone, elimination deals with groups and tables sooner.
+        listable = self.plain or declared is not None or keep > 1
         try:
-            if (self.plain or keep > 1) and free.size <= enumeration.MOST_UNITS:
+            if listable and enumeration.fits(free, declared is not None):
                 ledger.proven = True
-                return ledger.solution(rest.expand(enumeration.lowest_states(free, keep)))
+                return ledger.solution(rest.expand(enumeration.lowest_states(free, keep, declared)))
             with self.watch:
-                return ledger.solution(rest.expand(self._best_rows(free, starts, keep)))
+                return ledger.solution(rest.expand(self._best_rows(declared, starts, keep)))
         except ImpossibleError:  # the conditioned network knows nothing of the evidence
             raise impossible(given or network.evidence) from None
 
-    def _best_rows(self, network: Network, starts: Bits | None, keep: int) -> Bits:
-        ledger = self.ledger
+    def _best_rows(self, declared: Structure | None, starts: Bits | None, keep: int) -> Bits:
+        network, watch = self.rest.network, self.watch
+        others = RunnersUp(network, keep) if keep > 1 else None
+        self.structure = declared
+        with watch.reserving(min(others.seconds_to_explore, watch.seconds / 2) if others else 0):
+            if declared is None:
+                bits = self._best_state(starts, others)
+            else:
+                bits = self._best_declared_state(declared, starts, others)
+        if others is None:
+            return bits[None]
+        others.offer(bits[None])
+        others.explore(Neighbours(network, self.structure, declared is not None), watch)
+        if self.plain:
+            descend(network, polished := others.best(1))
+            others.offer(polished)
+        return others.best(keep)
+
+    def _best_declared_state(
+        self, structure: Structure, starts: Bits | None, others: RunnersUp | None
+    ) -> Bits:
+        """Only moves that keep declared constraints may run: no term stands for them."""
+        network = self.rest.network
+        rounds = Rounds(self.ledger, Reduction(network), others, self.rng)
+        search = rounds.add_ruled(network, structure, soft=False)
+        rounds.run(starts)
+        if not search.pool:
+            raise KeyboardInterrupt
+        return search.pool[0].bits
+
+    def _best_state(self, starts: Bits | None, others: RunnersUp | None) -> Bits:
+        ledger, network = self.ledger, self.rest.network
+        if self._is_too_late_for(network):
+            return self._descend_only(network, starts)
         capped = cap_penalties(network) if self.plain else network
         reduction = Reduction(as_spins(capped) if self.plain else network)
         # Reduction would hide the runners-up, which differ from the best in the units it removes.
-        if self.plain and keep == 1:
+        if self.plain and others is None:
             reduction = reduce(reduction.core, self.watch)
-        others = RunnersUp(network, keep) if keep > 1 else None
         rounds = Rounds(ledger, reduction, others, self.rng)
-        rounds.prover.prove()
+        rounds.prover.prove_at_once()
         if others or not ledger.proven:
             self._search(rounds, starts)
         if ledger.best is None:
             self.watch.raise_if_interrupted()
             raise NotMixedError("no state that meets every hard constraint was found in the time")
-        bits = self._polish(network, reduction.restore(ledger.best.bits))
+        bits, energy = reduction.restore(ledger.best.bits), ledger.best.energy
+        if self.plain and (reduction.core is not network or rounds.ruled):
+            # A local minimum by the user's own terms, which the search had rounded.
+            energy = descend(network, bits := bits.copy())[0]
         if rounds.ruled and rounds.ruled.pool:
             # Among equals, the state that meets the constraints is the one that was meant.
-            ruled, energy = rounds.ruled.pool[0], network.energy(bits)
+            ruled = rounds.ruled.pool[0]
             if ruled.energy <= energy + 1e-13 * abs(energy - network.offset):
-                bits = ruled.bits
-        if self.plain and is_blurred(capped, bits):
+                bits, energy = ruled.bits, ruled.energy
+        if self.plain and is_blurred(capped, energy):
             bits = prove_afresh(ledger, network, bits)
-        if others is None:
-            return bits[None]
-        others.offer(bits[None])
-        if self.plain:
-            others.explore(self.watch)
-            others.offer(self._polish(network, others.bits[0])[None])
-        return others.bits[:keep]
+        return bits
 
     def _search(self, rounds: Rounds, starts: Bits | None) -> None:
-        ledger, whole = self.ledger, self.ledger.network
+        ledger, whole, reduction = self.ledger, self.ledger.network, rounds.reduction
+        if self._is_too_late_for(reduction.core):
+            self._descend_only(
+                reduction.core, None if starts is None else reduction.project(starts)
+            )
+            return
         if ledger.structure is None and self.watch.remaining > seconds_to_recognise(whole):
             ledger.structure = recognise(whole, self.watch)
         if ledger.structure and (structure := ledger.structure.within(self.rest)):
+            self.structure = structure
             rounds.add_ruled(self.rest.network, structure, self.plain)
         rounds.add_unruled()
         rounds.run(starts)
 
-    def _declared_rows(self, structure: Structure, starts: Bits | None, keep: int) -> Bits:
-        """Only moves that keep declared constraints may run: no term stands for them."""
-        network = self.rest.network
-        others = RunnersUp(network, keep) if keep > 1 else None
-        rounds = Rounds(self.ledger, Reduction(network), others, self.rng)
-        search = rounds.add_ruled(network, declared_within(structure, self.rest), soft=False)
-        rounds.run(starts)
-        if not search.pool:
-            raise KeyboardInterrupt
-        if others is None:
-            return search.pool[0].bits[None]
-        others.offer(search.pool[0].bits[None])
-        return others.bits[:keep]
+    def _is_too_late_for(self, network: Network) -> bool:
+        """Whether setting a search up would outlast the time. Past the cache, it slows down."""
+        seconds = _SECONDS_PER_UNIT * network.size + _SECONDS_PER_LINK * network.graph.links
+        seconds *= max(network.size / _CACHED_UNITS, 1) ** 0.3
+        return self.plain and (self.watch.remaining < seconds or self.watch.stopped is not None)
 
-    def _polish(self, network: Network, bits: Bits) -> Bits:
-        """A local minimum by the user's own terms, which reduction had rounded."""
-        bits = bits.copy()
-        if self.plain:
-            descend(network, bits)
+    def _descend_only(self, network: Network, starts: Bits | None) -> Bits:
+        if starts is None:
+            bits = self.rng.integers(0, 2, network.size, bool)
+        else:
+            bits = starts[network.energy(starts).argmin()].copy()
+        self.ledger.improve(Find(descend(network, bits, rough=True)[0], bits))
+        self.watch.stop("seconds")
         return bits

@@ -1,9 +1,8 @@
 """The account of one call of `anneal`: its limits, its clock and the best state so far."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from math import inf
-from typing import Any
+from math import inf, isnan
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,9 +15,11 @@ from necker.model.network import Bits, Network
 Progress = Callable[[float, float, float | None], None]
 
 
-@dataclass(frozen=True)
-class Limits:
-    """The arguments of `anneal` that bound its work. `sweeps` is infinite if not given."""
+class Limits(NamedTuple):
+    """The arguments of `anneal` that bound its work. `sweeps` is infinite if not given.
+
+    `blocks` sets the width of the search in whole blocks of chains, whatever they hold.
+    """
 
     seconds: float | None
     sweeps: float
@@ -27,6 +28,7 @@ class Limits:
     workers: int
     executor: Any
     device: str | None
+    blocks: int | None = None
 
 
 class Ledger:
@@ -36,6 +38,8 @@ class Ledger:
         self.network, self.limits, self.progress = network, limits, progress
         self.watch = Watch(limits.seconds, self._report)
         self.open_ended = self.watch.seconds == inf and limits.sweeps == inf
+        if limits.target is not None and isnan(limits.target):
+            raise ValueError("target must be a number; got nan")
         self.enough = -inf if limits.target is None else network.objective.energy(limits.target)
         if abs(self.enough) < inf:
             # Sums of the same terms in another order differ by rounding.
@@ -65,12 +69,13 @@ class Ledger:
     def solution(self, rows: Bits) -> Solution:
         """Close the account with these states of the whole network."""
         network, stopped, elapsed = self.network, self.watch.stopped, self.watch.elapsed
-        energies = network.energy(rows)
-        order = np.argsort(energies, kind="stable")
+        energies = network.energy(states := network.from_bits(rows))
+        if len(rows) > 1:
+            order = np.argsort(energies, kind="stable")
+            states, energies = states[order], energies[order]
         if stopped != "interrupted" and (self.proven or self.reached):
             stopped = "proven" if self.proven else "target"
         found_at = self.history.pop()[0] if self.history else elapsed
-        history = np.array([*self.history, (found_at, network.objective.value(energies[order[0]]))])
-        states = network.from_bits(rows[order])
+        history = np.array([*self.history, (found_at, network.objective.value(energies[0]))])
         verdict = stopped or "settled", self.proven, elapsed, self.sweeps
-        return Solution(network, states, energies[order], *verdict, history, self.structure)
+        return Solution(network, states, energies, *verdict, history, self.structure)

@@ -5,7 +5,7 @@ Over spins a penalty joins the fields of its units, where rounding wipes out the
 
 import numpy as np
 
-from necker.model.network import Bits, Network
+from necker.model.network import Network
 
 # Penalties are left alone up to this many times the strongest reward.
 _HUGE = 1e4
@@ -29,13 +29,13 @@ def cap_penalties(network: Network) -> Network:
     return Network.on_graph(graph, *capped, "binary", network.offset)
 
 
-def is_blurred(network: Network, bits: Bits) -> bool:
-    """Whether the spin form is too coarse to prove that no state is better than this one."""
+def is_blurred(network: Network, energy: float) -> bool:
+    """Whether the spin form is too coarse to prove that no state has a lower energy than this."""
     if network.vartype == "spin":
         return False
     terms = network.linear, network.couplings
     blur = max(max(part.max(initial=0), -part.min(initial=0)) for part in terms) / _BLURRING
-    if blur <= abs(network.energy(bits) - network.offset):
+    if blur <= abs(energy - network.offset):
         return False
     least = min(abs(part).min(initial=np.inf, where=part != 0) for part in terms)
     return bool(blur > least)

@@ -2,7 +2,7 @@
 
 from bisect import bisect_right
 from dataclasses import dataclass, field
-from math import inf
+from math import ceil, inf
 
 from necker.engine.pacing import Watch
 from necker.inference.annealing.cooling import Cooling
@@ -36,15 +36,24 @@ class Planner:
     piecewise: bool
     # How many blocks each worker anneals, one after another, in a round.
     turns: int = 1
+    # What one merge of states costs, and what all have cost so far, in sweeps.
+    price: float = 0.0
+    charged: float = 0.0
     done: int = 0
     longest: float = 0
     last: float = 0
     barren: int = 0
     # How often an anneal from random states has found the best energy again.
     repeats: int = 0
+    gained_at: int = 0
     seconds_per_sweep: float = 0.0
     # The sweeps done and the best energy after each round.
     trail: list[tuple[int, float]] = field(default_factory=list)
+
+    @property
+    def spent(self) -> float:
+        """The part of `sweeps` that is used up."""
+        return min(self.done + ceil(self.charged), self.sweeps)
 
     @property
     def budget(self) -> float:
@@ -52,7 +61,7 @@ class Planner:
         guess = self.work * SECONDS_PER_VISIT
         # A pilot's time is mostly overhead.
         each = self.seconds_per_sweep if len(self.trail) > 1 else 1.5 * guess * self.turns
-        return min(self.sweeps - self.done, self.watch.remaining / each)
+        return min(self.sweeps - self.spent, self.watch.remaining / each)
 
     def next(self, resume: bool) -> Cooling:
         """The next round. One with `begin` above zero starts from the best state.
@@ -60,11 +69,13 @@ class Planner:
         `resume` says that the caller brought states to start from.
         """
         budget, rounds = self.budget, len(self.trail)
+        # Varied chains are worth nothing without the sweeps to pay for merging them.
+        piecewise = self.piecewise and self.sweeps - self.spent > 1.5 * self.price
         if not rounds:
             pilot = min(_PILOT_SWEEPS * min(_PILOT_UNITS / self.size, 1), budget / 10)
             sweeps = budget if budget < 3 * _SHORTEST else pilot
-            return self._fit(sweeps, budget, _TOUCH_UP * resume, float(not self.piecewise))
-        if self.piecewise:
+            return self._fit(sweeps, budget, _TOUCH_UP * resume, float(not piecewise))
+        if piecewise:
             # Recombining takes about as long again, so the last round must start early.
             return self._fit(min(max(self._wish(), _FIRST_SWEEPS), budget / 3), budget, 0.0, 0.0)
         if rounds == 1 and not self.hurried:
@@ -89,7 +100,7 @@ class Planner:
         if sweeps > 0.8 * budget:
             sweeps = max(budget, 1)
         ends_at = inf
-        if sweeps > budget / 4 > 0 and budget < self.sweeps - self.done:
+        if sweeps > budget / 4 > 0 and budget < self.sweeps - self.spent:
             # The clock steers a round that matters, and leaves time to gather its chains.
             ends_at = self.watch.elapsed + 0.94 * self.watch.remaining * min(sweeps / budget, 1)
         return Cooling(int(sweeps), ends_at, begin, selection)
@@ -101,15 +112,19 @@ class Planner:
         if 4 * sweeps >= self.longest or len(self.trail) < 2:
             self.seconds_per_sweep = max(seconds, 1e-9) / max(sweeps, 1)
         self.barren = 0 if gained else self.barren + 1
+        self.gained_at = self.done if gained else self.gained_at
         self.trail.append((self.done, energy))
 
     def settled(self, depth: float) -> bool:
         """Whether the last three quarters of the work gained under 0.05% of `depth` a second.
 
-        In the first half second, the best energy must also have been found three more times.
+        In the first half second, the best energy must also have been found again: three times
+        in a long search, or five times in one many times longer than it took to find it.
         """
         seconds = self.done * self.work * SECONDS_PER_VISIT
-        confirmed = self.repeats >= 3 and self.done >= 20 * self.size
+        # The larger a network, the likelier that short anneals all miss the same deep well.
+        plainly = self.repeats >= 5 and self.done >= max(8 * self.gained_at, self.size**2 / 50)
+        confirmed = plainly or (self.repeats >= 3 and self.done >= 20 * self.size)
         if len(self.trail) < 4 or not (confirmed or seconds > 0.5):
             return False
         earlier = max(bisect_right(self.trail, (self.done // 4, inf)) - 1, 0)

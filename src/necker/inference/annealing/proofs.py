@@ -22,11 +22,18 @@ class Prover:
         self.ledger, self.core, self.plain = ledger, core, not (core.groups or core.factors)
         self._next_seconds = 10 * _QUICK_SECONDS
 
-    def prove(self, seconds: float = _QUICK_SECONDS) -> None:
+    def prove_at_once(self) -> None:
+        """A quick try before any search. A first round may reach a target sooner still."""
+        if self.plain and self.ledger.enough > -inf and not enumeration.fits(self.core):
+            self._next_seconds = 0.0
+        else:
+            self._prove(_QUICK_SECONDS)
+
+    def _prove(self, seconds: float) -> None:
         """Give the ledger the best state, if it can be had in about this time."""
         ledger, core = self.ledger, self.core
         bits: Bits | None
-        if self.plain and core.size <= enumeration.MOST_UNITS:
+        if self.plain and enumeration.fits(core):
             bits = enumeration.lowest_states(core, 1)[0]
         else:
             bits = best_state(core, seconds / SECONDS_PER_ENTRY, ledger.watch.running)
@@ -40,8 +47,8 @@ class Prover:
         if not self.plain and len(planner.trail) == 1:
             affordable = _LONG_SECONDS if planner.sweeps == inf else self._next_seconds
         if affordable >= self._next_seconds:
-            self.prove(min(affordable, self.ledger.watch.remaining / 2))
-            self._next_seconds = 4 * affordable
+            self._prove(min(max(affordable, _QUICK_SECONDS), self.ledger.watch.remaining / 2))
+            self._next_seconds = max(4 * affordable, 10 * _QUICK_SECONDS)
 
 
 def prove_afresh(ledger: Ledger, network: Network, bits: Bits) -> Bits:

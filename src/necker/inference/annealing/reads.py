@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from functools import cached_property
 from math import inf
-from typing import Any
 
 import numpy as np
 
@@ -11,29 +10,35 @@ from necker.engine.pacing import Watch
 from necker.engine.vectors import LANES
 from necker.engine.words import pack, random_words, unpack
 from necker.engine.workers import share_out
-from necker.inference.annealing import anneal
 from necker.inference.annealing.constraints.annealer import PASSES, RuleAnnealer
 from necker.inference.annealing.constraints.recognition import recognise, seconds_to_recognise
+from necker.inference.annealing.constraints.structure import Structure
 from necker.inference.annealing.cooling import Cooling, cool
 from necker.inference.annealing.descent import descend
+from necker.inference.annealing.job import Job
+from necker.inference.annealing.ledger import Ledger, Limits
+from necker.inference.annealing.penalties import cap_penalties
 from necker.inference.annealing.planning import SECONDS_PER_VISIT
+from necker.inference.annealing.reduction import as_spins
 from necker.inference.annealing.spins import SpinAnnealer
 from necker.model.network import Bits, Network
 
 # Less work than this, in visits to a unit or a link, does not repay starting a thread.
 _WORK_FOR_A_THREAD = 3_000_000
-# Reads stop at this share of a time limit, which is checked after this many terms in all of them.
-_MOST_OF_THE_TIME, _LEAST_CUTOFF_SECONDS, _BATCH_TERMS = 0.7, 0.25, 5_000_000
+# The shortest read, a descent, takes this long for each unit and each link.
+_LEAST_SECONDS = 5e-8, 2e-9
+_TOLERATED_SECONDS = 1.0
 
 
 class Reads:
-    """Anneals of a network of spins. `seconds` limits all of them together, from now on."""
+    """Anneals of a network without groups or tables. `seconds` limits them all, from now on."""
 
     def __init__(
         self, network: Network, rng: np.random.Generator, threads: int, seconds: float | None
     ) -> None:
-        self.network, self.rng, self.threads = network, rng, threads
-        self.watch = Watch(seconds)
+        self.model, self.network = network, as_spins(cap_penalties(network))
+        self.rng, self.threads, self.watch = rng, threads, Watch(seconds)
+        self.structure: Structure | None = None
 
     @cached_property
     def annealer(self) -> SpinAnnealer:
@@ -43,30 +48,30 @@ class Reads:
     @cached_property
     def ruled(self) -> RuleAnnealer | None:
         """The moves within the constraints that the network's terms express, if there are any."""
-        in_time = self.watch.remaining > 4 * seconds_to_recognise(self.network)
-        if in_time and (structure := recognise(self.network, self.watch)):
-            return RuleAnnealer(self.network, structure, True, self.watch, self.rng)
-        return None
+        if self.watch.remaining > 4 * seconds_to_recognise(self.network):
+            self.structure = recognise(self.network, self.watch)
+        if not self.structure:
+            return None
+        return RuleAnnealer(self.network, self.structure, True, self.watch, self.rng)
 
     @property
     def temperature_range(self) -> list[float]:
         """The first and the last temperature of the schedule, for a network that has links."""
-        return self.annealer.schedule.at(np.array([0.0, 1.0])).tolist()
+        temperatures = self.annealer.schedule.temperatures
+        return [float(temperatures[0]), float(temperatures[-1])]
 
     def independent(
         self, count: int, batch: int, starts: Bits | None, sweeps: int
     ) -> Iterator[Bits]:
-        """`count` local minima, `batch` at a time, in at most about half of the time allowed.
-
-        There are fewer if even the shortest anneals would take most of the time.
-        """
-        cutoff = max(_MOST_OF_THE_TIME * self.watch.seconds, _LEAST_CUTOFF_SECONDS)
-        if cutoff < inf:
-            blocks = _BATCH_TERMS // (LANES * (self.network.size + self.network.graph.links + 1))
-            batch = min(batch, LANES * max(0 if self.ruled else blocks, self.threads))
+        """`count` local minima, `batch` at a time, shortened to fit half of the time allowed."""
+        network, allowed = self.network, self.watch.seconds
+        each = _LEAST_SECONDS[0] * network.size + _LEAST_SECONDS[1] * network.graph.links
+        if (least := count * each / self.threads) > max(allowed, _TOLERATED_SECONDS):
+            raise ValueError(
+                f"{count + 1:,} reads of this model take at least {least:.3g} s, but 'seconds' is "
+                f"{allowed:g}; ask for fewer reads or allow more time"
+            )
         for done in range(0, count, batch):
-            if self.watch.elapsed > cutoff:
-                return
             bits = np.empty((min(batch, count - done), self.network.size), bool)
             start = None if starts is None else starts[done : done + batch]
             share = len(bits) / (count - done)
@@ -123,8 +128,7 @@ class Reads:
                 plan = Cooling(int(max(min(room, sweeps), 1)), ends_at, selection=0.0)
             cool(strategy, block, self.annealer.schedule, plan, watch)
             rows[:] = unpack(strategy.words(block), len(rows))
-            for row in rows:
-                descend(self.network, row)
+            descend(self.network, rows, rough=True)
 
         tasks = list(zip(firsts, self.rng.integers(2**63, size=len(firsts)), strict=True))
         with Watch() as watch:
@@ -135,14 +139,12 @@ class Reads:
         """One row from the full search, which has all the time that is left."""
         seconds = None if self.watch.seconds == inf else max(self.watch.remaining, 1e-6)
         # One block costs about as much as one chain of a scalar annealer.
-        chains = None if seconds or not self.network.graph.links else self.annealer.lanes
-        options: dict[str, Any] = {
-            "start": starts,
-            "chains": chains,
-            "rng": self.rng,
-            "threads": self.threads,
-        }
-        solution = anneal(self.network, seconds, sweeps, target, **options)
+        most, blocks = inf if sweeps is None else sweeps, None if seconds else 1
+        ledger = Ledger(
+            self.model, Limits(seconds, most, target, None, self.threads, None, None, blocks), None
+        )
+        ledger.structure = self.structure
+        solution = Job(ledger, self.rng).solve(None, None, starts, 1)
         if solution.stopped == "interrupted":
             raise KeyboardInterrupt
         return solution.states > 0

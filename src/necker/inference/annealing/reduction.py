@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from necker.compiling import lean_kernel
 from necker.engine.pacing import Watch
+from necker.engine.row_sums import row_sums
 from necker.model.graph import Floats, Indices
 from necker.model.network import Bits, Network
 from necker.model.terms import Terms
@@ -102,10 +103,12 @@ def reduce(network: Network, watch: Watch) -> Reduction:
     """
     rounds: list[_Round] = []
     while network.size and watch.running():
-        kept, leaders = np.ones(network.size, bool), np.empty(network.size, np.int64)
-        removed = _choose(*spin_terms(network), kept, leaders)
         order = None if rounds else network.graph.nearby_order
-        if removed < _LEAST_SHARE * network.size and order is None:
+        least = 0 if order is not None else _LEAST_SHARE * network.size
+        if len(candidates := _candidates(network)) < least:
+            break
+        kept, leaders = np.ones(network.size, bool), np.empty(network.size, np.int64)
+        if _choose(*spin_terms(network), candidates, kept, leaders) < least:
             break
         survivors = np.flatnonzero(kept).astype(np.uint32) if order is None else order[kept[order]]
         places = np.zeros(network.size, np.uint32)
@@ -114,10 +117,17 @@ def reduce(network: Network, watch: Watch) -> Reduction:
         count, constant = _remove(*spin_terms(network), kept, leaders, places, fields, links)
         rounds.append(_Round.of(network, kept, survivors))
         offset = network.offset + constant
-        del network, leaders, places  # the next network needs their memory
+        del network, leaders, places, candidates  # the next network needs their memory
         network = spin_network(fields, links, count, offset)
         del links
     return Reduction(network, tuple(rounds))
+
+
+def _candidates(network: Network) -> NDArray[np.int64]:
+    """The units that `_choose` may be able to remove."""
+    sums, fields = row_sums(network.graph, network.couplings), abs(network.linear)
+    led = 2.000001 * np.maximum(sums.largest, fields) >= sums.spread + fields
+    return (led | (network.graph.degrees <= 3)).nonzero()[0]
 
 
 # In `leaders`, an entry is the link that outweighs the rest, or one of these.
@@ -130,11 +140,12 @@ def _choose(
     neighbours: Indices,
     couplings: Floats,
     fields: Floats,
+    candidates: NDArray[np.int64],
     kept: Bits,
     leaders: NDArray[np.int64],
 ) -> int:
     removed = 0
-    for i in range(len(fields)):
+    for i in candidates:
         total = largest = abs(fields[i])
         leader, alone = _FIELD_LEADS, True
         for k in range(starts[i], starts[i + 1]):

@@ -31,7 +31,7 @@ class Rivalry:
 
     def next(self) -> Entrant | None:
         """The entrant to run, or None once each has made all its sweeps."""
-        able = [e for e in self.entrants if e.search.planner.done < e.search.planner.sweeps]
+        able = [e for e in self.entrants if e.search.planner.spent < e.search.planner.sweeps]
         behind = [entrant for entrant in able if entrant.work < _SHARE * self.leader.work]
         return next(iter(behind or [self.leader] * (self.leader in able) or able), None)
 

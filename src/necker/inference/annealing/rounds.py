@@ -12,13 +12,14 @@ from necker.engine.shared import Shared
 from necker.engine.vectors import LANES
 from necker.engine.words import unpack
 from necker.inference.annealing.annealer import Annealer, Find, Harvest
+from necker.inference.annealing.breeding import price_of_a_merge
 from necker.inference.annealing.components import PartsAnnealer, large_parts
 from necker.inference.annealing.constraints.annealer import RuleAnnealer
 from necker.inference.annealing.constraints.structure import Structure
 from necker.inference.annealing.cooling import Cooling
 from necker.inference.annealing.groups import GroupAnnealer
 from necker.inference.annealing.ledger import Ledger
-from necker.inference.annealing.planning import Planner
+from necker.inference.annealing.planning import SECONDS_PER_VISIT, Planner
 from necker.inference.annealing.proofs import Prover
 from necker.inference.annealing.recombination import expands
 from necker.inference.annealing.reduction import Reduction
@@ -33,6 +34,7 @@ _REPEATABLE_BLOCKS = 2
 _SECONDS_TO_FIND_AN_ALLOWED_STATE = 60.0
 _HASTY_SWEEPS, _WANDERING_PASSES = 4, 256
 _MOST_RULED_CHAINS = 256
+_SECONDS_FOR_A_BLOCK, _FEWEST_SWEEPS = 5e-4, 16
 
 
 class Rounds:
@@ -88,7 +90,7 @@ class Rounds:
         count = _REPEATABLE_BLOCKS if limits.sweeps < inf else limits.workers
         if shared and (limits.sweeps < inf or limits.executor is None):
             count = 1
-        chains = limits.chains or width * count
+        chains = limits.chains or width * (limits.blocks or count)
         return [min(width, chains - first) for first in range(0, chains, width)]
 
     def _new_search(
@@ -98,9 +100,14 @@ class Rounds:
         # Searches that take turns must start with short rounds.
         hurried = ledger.open_ended or ledger.enough > -inf or bool(ledger.structure)
         piecewise = annealer.crossable and not expands(network.graph)
-        work, turns = annealer.work(annealer.lanes), -(-len(blocks) // limits.workers)
-        size = max(network.size, 1)
-        planner = Planner(size, work, self.watch, limits.sweeps, hurried, piecewise, turns)
+        work, size = annealer.work(annealer.lanes), max(network.size, 1)
+        # Blocks for which there is not even time to begin are not set up.
+        room = self.watch.remaining / (
+            _SECONDS_FOR_A_BLOCK + _FEWEST_SWEEPS * work * SECONDS_PER_VISIT
+        )
+        blocks = blocks[: limits.workers * int(max(min(room, len(blocks)), 1))]
+        turns, price = -(-len(blocks) // limits.workers), price_of_a_merge(annealer)
+        planner = Planner(size, work, self.watch, limits.sweeps, hurried, piecewise, turns, price)
         return Search(annealer, planner, blocks, self.rng, ledger.enough, on_find)
 
     def run(self, starts: Bits | None) -> None:
@@ -128,7 +135,7 @@ class Rounds:
             harvests = search.round(entrant.workers, wants_chains=others is not None)
             if others:
                 self._offer(others, search, harvests)
-            ledger.sweeps = max(ledger.sweeps, planner.done)
+            ledger.sweeps = max(ledger.sweeps, int(planner.spent))
             won = rivalry.record(entrant)
             if won and isinstance(search.annealer, RuleAnnealer):
                 ledger.proven |= search.annealer.proves(search.pool[0].bits)
@@ -164,6 +171,8 @@ class Rounds:
             harvests.append(annealer.run(hasty, None, LANES, self.rng))
         for harvest in harvests:
             ranked = harvest.ranking[: others.keep]
+            if self.watch.remaining < 0 and harvest is not harvests[0]:
+                break
             last_states = unpack(harvest.words, len(harvest.ranking))[ranked]
             others.offer(np.vstack([harvest.find.bits, last_states]))
 

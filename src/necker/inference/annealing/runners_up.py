@@ -1,64 +1,111 @@
 """The k best distinct states among those that a search meets, and their near neighbours."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from necker.engine.pacing import Watch
+from necker.inference.annealing.neighbours import Neighbours
 from necker.model.graph import Floats
 from necker.model.network import Bits, Network
 
-# Neighbours are weighed this many at a time, which bounds the memory for them.
-_BATCH = 2**22
+# Neighbours are weighed this many values at a time, which bounds the memory and the time for them.
+_BATCH = 2**20
 _SPARE_VALUES = 2**13
+# Returning a state takes about this long for each of its units and links, and finding it so many
+# times as long.
+_SECONDS_PER_TERM, _FIXED_TERMS, _FINDING = 5e-10, 1000, 40
 
 
 class RunnersUp:
-    """The best distinct allowed states of those offered, in order: `keep` of them or more."""
+    """The best distinct allowed states of those offered: `keep` of them, and a few to spare."""
 
     def __init__(self, network: Network, keep: int) -> None:
         # Spare places hold the higher states by way of which `explore` reaches other wells.
         self.network, self.keep = network, max(keep, _SPARE_VALUES // (network.size + 16))
-        self.bits, self.energies = np.zeros((0, network.size), bool), np.zeros(0)
-        self._keys: list[bytes] = []
+        terms = _FIXED_TERMS + 8 * network.size + network.graph.links / 4
+        self._seconds_each = _SECONDS_PER_TERM * terms
+        self._packed = np.zeros((0, -(-network.size // 8)), np.uint8)
+        self._energies, self._explored = np.zeros(0), np.zeros(0, bool)
+        self._newcomers: list[tuple[NDArray[np.uint8], Floats]] = []
+        self._unranked = 0
+        self._admitted: set[bytes] = set()
 
     @property
-    def bar(self) -> float:
-        """The energy that a newcomer must beat."""
-        return self.energies[-1] if len(self.energies) == self.keep else np.inf
+    def seconds_to_explore(self) -> float:
+        """About how long `explore` takes."""
+        return _FINDING * self.keep * self._seconds_each
 
-    def offer(self, bits: Bits, energies: Floats | None = None) -> Bits:
-        """Take in the rows that rank high enough, and return those that were new."""
-        energies = self.network.energy(bits) if energies is None else energies
-        rows = np.flatnonzero(energies < self.bar)
-        packed = np.packbits(bits[rows], axis=1)
-        fresh = dict(zip((row.tobytes() for row in packed), rows.tolist(), strict=True))
-        for key in self._keys:
-            fresh.pop(key, None)
-        rows, keys = np.array(list(fresh.values()), int), [*self._keys, *fresh]
-        energies = np.concatenate([self.energies, energies[rows]])
-        order = np.argsort(energies, kind="stable")[: self.keep]
-        new = order >= len(self._keys)
-        self.bits, self.energies = np.concatenate([self.bits, bits[rows]])[order], energies[order]
-        self._keys = [keys[k] for k in order]
-        return self.bits[new]
+    def best(self, count: int) -> Bits:
+        """Up to `count` states, the best first."""
+        self._rank()
+        return self._unpack(self._packed[:count])
 
-    def explore(self, watch: Watch) -> None:
-        """Add single flips of the states held, and of those added, until none ranks.
+    def offer(self, bits: Bits) -> None:
+        """Take in the new rows that rank high enough."""
+        packed = np.packbits(bits, axis=1)
+        keys = dict(zip(map(bytes, packed), range(len(bits)), strict=True))
+        rows = np.array([row for key, row in keys.items() if key not in self._admitted], int)
+        energies = self.network.energy(bits[rows])
+        ranks = energies < self._bar
+        self._admitted.update(map(bytes, packed := packed[rows[ranks]]))
+        self._newcomers.append((packed, energies[ranks]))
+        self._unranked += len(packed)
+        if 8 * self._unranked > len(self._energies):
+            self._rank()
 
-        Once time is up, this goes on only while places are empty. For plain networks only.
+    def explore(self, neighbours: Neighbours, watch: Watch) -> None:
+        """Add the neighbours of the states held, and of those added, until none ranks.
+
+        It stops in time to return them, though places may then be left empty.
         """
-        network, waiting = self.network, self.bits
-        rows = max(_BATCH // max(network.size, 1), 1)
-        while len(waiting) and network.size:
-            if self.bar < np.inf and (watch.remaining <= 0 or watch.stopped == "interrupted"):
+        self._rank()
+        while len(waiting := np.flatnonzero(~self._explored)):
+            waiting = waiting[: max(len(self._explored) // 8, 16)]
+            self._explored[waiting] = True
+            packed, energies = self._packed[waiting], self._energies[waiting]
+            for first in range(0, len(waiting), neighbours.rows_at_once):
+                part = slice(first, first + neighbours.rows_at_once)
+                if not self._add(neighbours, self._unpack(packed[part]), energies[part], watch):
+                    return
+            self._rank()
+
+    def _add(self, neighbours: Neighbours, bits: Bits, energies: Floats, watch: Watch) -> bool:
+        """Offer the neighbours of these states, best first, and say whether time is left."""
+        batch = max(min(_BATCH // (self.network.size + 64), self.keep), 1)
+        rows, flips, after = neighbours.under(bits, energies, self._clear_bar)
+        for first in range(0, len(rows), batch):
+            if after[first] >= self._clear_bar:
                 break
-            bits, waiting = waiting[:rows], waiting[rows:]
-            gaps = network.gaps(bits)
-            energies = (np.where(bits, gaps, -gaps) + network.energy(bits)[:, None]).ravel()
-            # A flip may lead to a state that is held, or that another flip leads to.
-            hasty = watch.remaining <= 0 and network.size > 4 * self.keep
-            count = min((1 if hasty else 4) * self.keep, len(energies))
-            picks = np.argpartition(energies, count - 1)[:count]
-            row, unit = np.divmod(picks[energies[picks] < self.bar], network.size)
-            flipped = bits[row]
-            flipped[np.arange(len(row)), unit] ^= True
-            waiting = np.concatenate([waiting, self.offer(flipped)])
+            flipped, units = bits[rows[first : first + batch]], flips[first : first + batch]
+            flipped[np.nonzero(units >= 0)[0], units[units >= 0]] ^= True
+            self.offer(flipped)
+            if not self._in_time(watch):
+                return False
+        return self._in_time(watch)
+
+    def _in_time(self, watch: Watch) -> bool:
+        watch.running()
+        needed = (len(self._energies) + self._unranked) * self._seconds_each
+        return watch.stopped != "interrupted" and watch.remaining > needed
+
+    @property
+    def _bar(self) -> float:
+        """The energy that a newcomer must beat."""
+        return self._energies[-1] if len(self._energies) == self.keep else np.inf
+
+    @property
+    def _clear_bar(self) -> float:
+        """The same, by more than rounding."""
+        bar = self._bar
+        return bar - 1e-13 * abs(bar - self.network.offset) if bar < np.inf else bar
+
+    def _rank(self) -> None:
+        held = self._packed, self._energies
+        packed, energies = map(np.concatenate, zip(held, *self._newcomers, strict=True))
+        order = np.argsort(energies, kind="stable")[: self.keep]
+        self._packed, self._energies = packed[order], energies[order]
+        self._explored = np.append(self._explored, np.zeros(self._unranked, bool))[order]
+        self._newcomers, self._unranked = [], 0
+
+    def _unpack(self, packed: NDArray[np.uint8]) -> Bits:
+        return np.unpackbits(packed, axis=1, count=self.network.size).view(bool)

@@ -1,8 +1,8 @@
 """Rounds of annealing on every worker, with the best states recombined between them."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
 from math import inf
+from typing import NamedTuple
 
 import numpy as np
 
@@ -22,9 +22,11 @@ _THREAD_WORK = 3_000_000
 _SWEEPS_WORTH_A_MERGE = 4000
 
 
-@dataclass(frozen=True)
-class Task:
-    """One block's part in a round. The anneal is fitted to `seconds`, if that is finite."""
+class Task(NamedTuple):
+    """One block's part in a round. The anneal is fitted to `seconds`, if that is finite.
+
+    `allowance` is what the job's sweeps have left for merging.
+    """
 
     plan: Cooling
     seconds: float
@@ -34,22 +36,22 @@ class Task:
     breeder: Breeder
     wants_chains: bool
     stops_others: bool
+    allowance: float
 
 
 def run_task(annealer: Annealer, task: Task, watch: Watch) -> tuple[Harvest, Breeder]:
     """Anneal one block and improve on what it finds, here or on a worker."""
     annealer, breeder = annealer.timed_by(watch), task.breeder
-    plan = replace(task.plan, ends_at=watch.elapsed + task.seconds)
+    plan = task.plan._replace(ends_at=watch.elapsed + task.seconds)
     harvest = annealer.run(plan, task.start, task.lanes, breeder.rng)
     if isinstance(annealer, SpinAnnealer):
-        harvest = replace(
-            harvest, find=breeder.improve(annealer, harvest, task.elders, plan.enough)
-        )
+        find = breeder.improve(annealer, harvest, task.elders, plan, task.allowance)
+        harvest = harvest._replace(find=find)
     if task.stops_others and harvest.find.energy <= plan.enough:
         watch.stop("target")
-    return harvest if task.wants_chains else replace(
-        harvest, words=harvest.words[:0].copy()
-    ), breeder
+    if not task.wants_chains:
+        harvest = harvest._replace(words=harvest.words[:0].copy())
+    return harvest, breeder
 
 
 class Search:
@@ -71,7 +73,7 @@ class Search:
         self.annealer, self.planner, self.watch = annealer, planner, annealer.watch
         self.blocks, self.rng, self.enough, self.on_find = blocks, rng, enough, on_find
         seeds = rng.integers(2**63, size=len(blocks))
-        self.breeders = [Breeder(annealer, np.random.default_rng(seed)) for seed in seeds]
+        self.breeders = [Breeder(planner.price, np.random.default_rng(seed)) for seed in seeds]
         self.pool: list[Find] = []
         self.starts: Bits | None = None
 
@@ -98,23 +100,27 @@ class Search:
         The harvests hold their chains' words only if `wants_chains`.
         """
         planner, before, began = self.planner, self.energy, self.watch.elapsed
-        plan = replace(
-            planner.next(resume=self.starts is not None),
+        plan = planner.next(resume=self.starts is not None)._replace(
             enough=self.enough,
             stiffness=sum(energy == inf for _, energy in planner.trail),
             threads=workers.threads_for_each(len(self.blocks)),
         )
         tasks = self._tasks(plan, -(-len(self.blocks) // workers.width), wants_chains)
         results = workers.map(run_task, tasks, brief=plan.sweeps * planner.work < _THREAD_WORK)
-        harvests = []
+        harvests, merges = [], 0
         for block, result in enumerate(results):
             if result is not None:
                 harvest, self.breeders[block] = result
                 harvests.append(harvest)
+                merges = max(merges, self.breeders[block].merges)
                 self._admit(harvest.find)
         planner.piecewise = 2 * sum(harvest.piecewise for harvest in harvests) >= len(harvests)
         sweeps = max((harvest.sweeps for harvest in harvests), default=0)
-        if len(harvests) > 1 and (planner.piecewise or sweeps >= _SWEEPS_WORTH_A_MERGE):
+        planner.charged += merges * planner.price
+        affordable = planner.sweeps - planner.spent - sweeps >= planner.price
+        if len(harvests) > 1 and (
+            (planner.piecewise and affordable) or sweeps >= _SWEEPS_WORTH_A_MERGE
+        ):
             self._merge_the_best()
         rounding = 1e-12 * abs(self.energy)
         gained = self.energy < before - rounding
@@ -136,9 +142,10 @@ class Search:
         if plan.begin:
             start = self.pool[0].bits[None] if self.planner.trail else self.starts
         # Stopping the other threads at once would make a search by sweeps unrepeatable.
-        flags = wants_chains, self.planner.sweeps == inf
+        sweeps = self.planner.sweeps
+        terms = wants_chains, sweeps == inf, sweeps - self.planner.spent - plan.sweeps
         return [
-            Task(plan, seconds, lanes, start, breeder.choose_elders(self.pool), breeder, *flags)
+            Task(plan, seconds, lanes, start, breeder.choose_elders(self.pool), breeder, *terms)
             for lanes, breeder in zip(self.blocks, self.breeders, strict=True)
         ]
 
@@ -146,6 +153,7 @@ class Search:
         best, *others = self.pool[: 1 + PARTNERS]
         wanted = others and best.energy > self.enough and self.watch.running()
         if wanted and isinstance(self.annealer, SpinAnnealer):
+            self.planner.charged += self.planner.price
             self._admit(merge_finds(self.annealer, best, others, self.rng))
 
 

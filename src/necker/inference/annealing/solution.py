@@ -42,7 +42,7 @@ class Solution:
 
     def __post_init__(self) -> None:
         for array in (self.states, self.energies, self.history):
-            array.flags.writeable = False
+            array.setflags(write=False)
 
     @property
     def state(self) -> NDArray[np.int8]:

@@ -1,6 +1,5 @@
 """Anneal a network of spins, and recombine the chains into a better state."""
 
-from dataclasses import replace
 from math import inf, sqrt
 
 import numpy as np
@@ -65,7 +64,7 @@ class SpinAnnealer(Annealer):
         strategy, size, stretch = self.strategy, self.network.size, 1.0
         if long := self._one_long_chain(plan):
             strategy, stretch = long, strategy.work(lanes) / long.work(1)
-            plan, lanes = replace(plan, sweeps=int(plan.sweeps * stretch)), 1
+            plan, lanes = plan._replace(sweeps=int(plan.sweeps * stretch)), 1
         block, sweeps = self._cool(strategy, plan, start, lanes, rng)
         sweeps = round(sweeps / stretch)
         energies, words = strategy.energies(block), strategy.words(block)

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from necker.compiling import lean_inlined, lean_kernel
 from necker.engine.noise import SEARCH_NOISE, next_below
 from necker.engine.words import Words
+from necker.inference.annealing.constraints.places import Places, places_in
 from necker.inference.annealing.constraints.structure import Structure, all_hold
 from necker.model.graph import Floats, Indices
 from necker.model.network import Bits, Network
@@ -39,23 +40,6 @@ class Costs(NamedTuple):
     rounding: float
 
 
-class Places(NamedTuple):
-    """Where each unit stands; -1 is nowhere. A column has a slot for each unit it may have on.
-
-    Row r holds its units that are on from `row_starts[r]` on in a chain's `holders`. Its unit in
-    column c is `cells[cell_starts[r] + c]`. A row that is `linked` has kept its inner links.
-    """
-
-    movable: Integers
-    row: Integers
-    column: Integers
-    row_starts: Integers
-    slot_starts: Integers
-    cell_starts: Integers
-    cells: Integers
-    linked: Bits
-
-
 class Chain(NamedTuple):
     """A state and its inputs. `energies` holds its energy and that of `best`, from its start."""
 
@@ -75,48 +59,41 @@ class Exchanges:
 
     def __init__(self, network: Network, structure: Structure) -> None:
         self.structure, self.size, self.linear = structure, network.size, 0 - network.biases
-        self.rows = [*structure.lone, *(row for grid in structure.grids for row in grid.rows)]
-        self.columns = [column for grid in structure.grids for column in grid.columns]
-        self.places = places = self._lay_out()
+        self.places = places = places_in(structure, self.size)
         first, second = network.graph.owners(), network.graph.neighbours
         kept = np.ones(len(first), bool)
-        for homes, rules in ((places.row, self.rows), (places.column, self.columns)):
+        for homes, rules in ((places.row, structure.rows), (places.column, structure.columns)):
             single = np.array([*(rule.count == 1 for rule in rules), False])[homes]
             kept &= ~(single[first] & (homes[first] == homes[second]))
         movable = np.zeros(self.size, bool)
         movable[places.movable] = True
         kept &= movable[first] & movable[second]
         self.links = first[kept], second[kept], -network.link_weights[kept]
+        self._drop_constants()
         self.costs = _costs(self.size, *self.links, abs(self.linear).max(initial=0))
         self.tries = max(len(places.movable), 1)
         dense = not len(self.costs.neighbours)
         update = self.size / 2 if dense else 3 * len(self.links[0]) / self.tries
         # In visits to a link. About one move in twenty is taken.
-        self.work = self.tries * (25 + update * (4 if self.columns else 2) / 20)
+        self.work = self.tries * (25 + update * (4 if structure.grids else 2) / 20)
         self.span = abs(self.links[2]).max(initial=0) + np.ptp(np.append(self.linear, 0))
 
-    def _lay_out(self) -> Places:
-        homes = np.full((2, self.size), -1)
-        for home, rules in zip(homes, (self.rows, self.columns), strict=True):
-            for place, rule in enumerate(rules):
-                home[rule.units] = place
-        cell_starts, cells = [np.zeros(len(self.structure.lone), np.int64)], [np.zeros(0, np.int64)]
-        used = columns = 0
-        for grid in self.structure.grids:
-            height, width = grid.cells.shape
-            cell_starts.append(used - columns + width * np.arange(height))
-            cells.append(grid.cells.ravel())
-            used, columns = used + height * width, columns + width
-        return Places(
-            np.delete(np.arange(self.size), list(self.structure.barred)),
-            homes[0],
-            homes[1],
-            starts_of(np.array([len(row.units) for row in self.rows], np.int64)),
-            starts_of(np.array([column.count for column in self.columns], np.int64)),
-            np.concatenate(cell_starts),
-            np.concatenate(cells),
-            np.array([row.count > 1 for row in self.rows], bool),
-        )
+    def _drop_constants(self) -> None:
+        """Take out what all the units of a lone rule share, which no move changes.
+
+        Beside a huge penalty, the costs would otherwise pass for rounding.
+        """
+        rules, row, (first, second, weights) = self.structure.lone, self.places.row, self.links
+        shared = self.linear[[rule.units[0] for rule in rules]]
+        units = np.flatnonzero((row >= 0) & (row < len(rules)))
+        self.linear[units] -= shared[row[units]]
+        if self.places.linked.any():
+            inner = np.flatnonzero((row[first] == row[second]) & (row[first] >= 0))
+            homes, sizes = row[first[inner]], np.diff(self.places.row_starts)
+            shared = np.zeros(len(sizes))
+            shared[homes] = weights[inner]
+            whole = np.bincount(homes, minlength=len(sizes)) == sizes * (sizes - 1)
+            weights[inner] -= (shared * whole)[homes]
 
     def state_near(self, start: Bits | None, rng: np.random.Generator) -> Bits:
         """A state that meets the rules, with those parts of `start` that do, or else at random.

@@ -16,7 +16,7 @@ from necker.inference.annealing.constraints.structure import Rule, Structure, ar
 from necker.inference.annealing.descent import descend
 from necker.model.graph import Floats
 from necker.model.network import Bits, Network
-from necker.model.variables import Integers
+from necker.model.variables import Integers, starts_of
 
 _MINIMA = 8
 # Rules must cover nearly all units, or else a fair share and nearly always hold: any graph of
@@ -44,8 +44,7 @@ def recognise(network: Network, watch: Watch) -> Structure:
         return Structure()
     graph, weights, rng = network.graph, -network.link_weights, np.random.default_rng(0)
     minima = rng.random((_MINIMA, network.size)) < 0.5
-    for bits in minima:
-        descend(network, bits)
+    descend(network, minima, rough=True)
     # Clamping a unit of a rule leaves its rivals with no reason ever to be on.
     hopeless = network.biases <= graph.totals(np.minimum(weights, 0)) + 1e-9 * weights.max()
     best, best_cover, groups = Structure(), 0, own_groups(network)
@@ -81,8 +80,9 @@ def _recipes(network: Network, weights: Floats) -> Iterator[Recipe]:
     misfit = abs(weights - rewards[first] - rewards[second])
     yield Recipe(alike - misfit / (misfit + abs(weights)), rounds=1, drop=0.6, level=True)
     # Where some costs are stronger still, a penalty is the value that repeats most.
-    _, kinds, counts = np.unique(weights, return_inverse=True, return_counts=True)
-    yield Recipe(counts[kinds].astype(float), rounds=2, drop=0.999, level=True)
+    if weights.min() < weights.max():
+        _, kinds, counts = np.unique(weights, return_inverse=True, return_counts=True)
+        yield Recipe(counts[kinds].astype(float), rounds=2, drop=0.999, level=True)
 
 
 def _as_rules(
@@ -102,13 +102,18 @@ def _as_rules(
     steady &= (mean >= 0.5) & (3 * paid > 2 * sizes)
     if sizes[steady].sum() < _FAIR_SHARE / 2 * len(barred):
         return []
-    rules = []
-    for k in np.lexsort((-mean, -sizes, ~steady)).tolist():
-        units = members[bounds[k] : bounds[k + 1]]
-        units = np.sort(units[~barred[units]])
-        if len(units) > usual[k]:
-            rules.append(Rule(units, int(usual[k]), bool(steady[k])))
-    return rules
+    order = np.lexsort((-mean, -sizes, ~steady))
+    homes, members = (
+        np.repeat(np.arange(len(sizes)), sizes)[~barred[members]],
+        members[~barred[members]],
+    )
+    members, ends = (
+        members[np.lexsort((members, homes))],
+        starts_of(np.bincount(homes, minlength=len(sizes))),
+    )
+    order = order[(np.diff(ends) > usual)[order]]
+    columns = (part[order].tolist() for part in (ends[:-1], ends[1:], usual, steady))
+    return [Rule(members[a:b], count, exact) for a, b, count, exact in zip(*columns, strict=True)]
 
 
 def _convincing(structure: Structure, minima: Bits, live: int) -> Structure:
@@ -117,7 +122,10 @@ def _convincing(structure: Structure, minima: Bits, live: int) -> Structure:
     covered = sum(len(rule.units) for rule in rules)
     if structure.grids or not rules or covered >= _NEARLY_ALL * live:
         return structure
-    held = [np.mean(minima[:, rule.units].sum(axis=1) == rule.count) for rule in rules]
+    members = np.concatenate([rule.units for rule in rules])
+    firsts = starts_of(np.array([len(rule.units) for rule in rules]))[:-1]
+    counts = np.add.reduceat(minima[:, members], firsts, axis=1, dtype=np.int64)
+    held = (counts == [rule.count for rule in rules]).mean(axis=0)
     if covered >= max(_FAIR_SHARE * live, 3 * _LARGE) and np.mean(held) >= _NEARLY_ALL:
         return structure
     sure = [

@@ -4,9 +4,11 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
+from necker.compiling import off_the_clock
 from necker.model.conditioning import Conditioned, ImpossibleError
 from necker.model.graph import Floats
 from necker.model.network import Bits
@@ -22,8 +24,8 @@ class Rule:
     exact: bool = True
     declared: bool = False
 
-    def allows(self, found: int) -> bool:
-        """Whether it holds with so many units on."""
+    def allows(self, found: Any) -> Any:
+        """Whether it holds with so many units on, for a number or an array of them."""
         return found == self.count if self.exact else found <= self.count
 
 
@@ -52,7 +54,8 @@ class Grid:
 
     def cheapest(self, costs: Floats) -> Integers | None:
         """The units of the assignment of least total cost, for costs shaped like `cells`."""
-        from scipy.optimize import linear_sum_assignment
+        with off_the_clock():
+            from scipy.optimize import linear_sum_assignment
 
         try:
             rows, slots = linear_sum_assignment(
@@ -86,6 +89,16 @@ class Structure:
     def rules(self) -> list[Rule]:
         """Every rule."""
         return [*self.lone, *(rule for grid in self.grids for rule in grid.rows + grid.columns)]
+
+    @property
+    def rows(self) -> list[Rule]:
+        """The lone rules, and then the rows of the grids."""
+        return [*self.lone, *(row for grid in self.grids for row in grid.rows)]
+
+    @property
+    def columns(self) -> list[Rule]:
+        """The columns of the grids."""
+        return [column for grid in self.grids for column in grid.columns]
 
     def within(self, rest: Conditioned) -> "Structure":
         """What is left over the free units. Recognised rules that the clamps break are dropped."""
