@@ -153,3 +153,15 @@ def pedigree(people, loci, rng, alleles=3, typed=0.3):
             table[*genes[person, :, locus]] = table[*genes[person, ::-1, locus]] = 1
             factors.append(([f"gene {person} {x} {locus}" for x in range(2)], table))
     return Network.from_factors(factors)
+
+
+def planted_parities(size, rng, strength=0.22):
+    """Four soft parity checks a unit, which one hidden state meets. Returns that state too.
+
+    Its well outweighs all else, yet plain sweeps mix quickly outside it and never fall in.
+    """
+    hidden, parity = rng.integers(2, size=size), np.indices((2, 2, 2)).sum(axis=0)
+    scopes = [rng.choice(size, 3, replace=False) for _ in range(4 * size)]
+    tables = [np.exp(strength * (-1.0) ** (parity + hidden[x].sum())) for x in scopes]
+    network = Network.from_factors([(x.tolist(), t) for x, t in zip(scopes, tables, strict=True)])
+    return network, hidden[list(network.names)]

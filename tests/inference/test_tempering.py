@@ -211,6 +211,13 @@ def test_draws_heed_a_well_that_one_ladder_alone_has_found(monkeypatch, short_of
     assert any(found)
 
 
+def test_scouts_find_a_well_planted_among_tables(short_of_time):
+    network, hidden = models.planted_parities(300, np.random.default_rng(0))
+    assert (necker.Chains(network, rng=0).advance(200).states == hidden).mean() < 0.6  # control
+    with suppress(NotMixedError):
+        assert (sample(network, 100).states == hidden).mean() > 0.9
+
+
 def test_draws_refuse_a_well_that_they_cannot_weigh(short_of_time):
     network = models.narrow_and_wide(100)[0]
     with pytest.raises(NotMixedError, match="disagree") as caught:

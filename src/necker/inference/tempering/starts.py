@@ -20,7 +20,9 @@ from necker.model.graph import Floats
 from necker.model.network import Network
 from necker.model.variables import Integers
 
-_QUENCH_SWEEPS, _FEWEST_SWEEPS, _MOST_SWEEPS = 6, 24, 1000
+_QUENCH_SWEEPS, _FEWEST_SWEEPS, _SPAN_OF_SWEEPS = 6, 24, 40
+# Groups and tables can make a well with a far narrower mouth than links alone usually do.
+_SECONDS_AMONG_TABLES, _FEWEST_AMONG_TABLES = 0.25, 100
 _ALIKE_STARTS, _TABLE_STARTS = 16, 32
 
 
@@ -44,12 +46,14 @@ class Wells:
 def scout(target: Target, rng: np.random.Generator, watch: Watch, seconds: float) -> Wells:
     """Anneal and quench 64 chains each, for about this many nominal seconds."""
     strategy, network, temperature = target.strategy, target.network, target.temperature
+    fewest = _FEWEST_SWEEPS
     if isinstance(strategy, Factored):
+        seconds, fewest = max(seconds, _SECONDS_AMONG_TABLES), _FEWEST_AMONG_TABLES
         strategy = strategy.with_penalty(2 * strategy.penalty + 8 * temperature)
     gaps = target.gaps[target.gaps > 0] if target.gaps.any() else np.ones(1)
     hot = temperature * max(np.quantile(gaps, 0.9) / 2, 2.0 * target.hard)
     cold = temperature * min(1.0, np.median(gaps) / 12)
-    sweeps = int(np.clip(seconds / target.cost, _FEWEST_SWEEPS, _MOST_SWEEPS))
+    sweeps = int(np.clip(seconds / target.cost, fewest, _SPAN_OF_SWEEPS * fewest))
 
     def cool(block: Block, temperatures: Floats) -> tuple[States, Floats]:
         # Only tables need `search`, to cross constraints; `sample` is compiled in any case.
