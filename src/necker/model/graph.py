@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from necker.compiling import kernel
+from necker.compiling import kernel, lean_inlined
 from necker.model.memory import check_memory
 
 MAX_UNITS = 100_000_000
@@ -134,23 +134,18 @@ def _link_up(
     for i in range(size):
         starts[i + 1] += starts[i]
         cursor[i] = starts[i]
+    # Pairs often come in an order that leaves each unit's list ascending: try that first.
+    ordered = True
     for pair in range(len(first)):
-        for end in (first[pair], second[pair]):
-            listed[cursor[end]] = pair
-            cursor[end] += 1
-    for i in range(size):
-        cursor[i] = starts[i]
-    # Dealing each unit's pairs out to their far ends sorts every list without comparing.
-    for i in range(size):
-        for k in range(starts[i], starts[i + 1]):
-            pair = listed[k]
-            j = np.uint32(first[pair] ^ second[pair] ^ i)
-            place = cursor[j]
-            if place > starts[j] and neighbours[place - 1] == i:
-                aligned[place - 1] += weights[pair]
-            elif j != i:
-                neighbours[place], aligned[place] = i, weights[pair]
-                cursor[j] += 1
+        if first[pair] != second[pair]:
+            for near, far in ((first[pair], second[pair]), (second[pair], first[pair])):
+                place = cursor[near]
+                ordered &= place == starts[near] or neighbours[place - 1] < far
+                neighbours[place], aligned[place] = far, weights[pair]
+                cursor[near] += 1
+        if not ordered:
+            _deal_out(first, second, weights, starts, cursor, listed, neighbours, aligned)
+            break
     count = 0
     for i in range(size):
         begin, starts[i] = starts[i], count
@@ -160,6 +155,38 @@ def _link_up(
                 count += 1
     starts[size] = count
     return count
+
+
+@lean_inlined
+def _deal_out(
+    first: Indices,
+    second: Indices,
+    weights: Floats,
+    starts: Indices,
+    cursor: Indices,
+    listed: Indices,
+    neighbours: Indices,
+    aligned: Floats,
+) -> None:
+    """Dealing each unit's pairs out to their far ends sorts every list without comparing."""
+    for i in range(len(cursor)):
+        cursor[i] = starts[i]
+    for pair in range(len(first)):
+        for end in (first[pair], second[pair]):
+            listed[cursor[end]] = pair
+            cursor[end] += 1
+    for i in range(len(cursor)):
+        cursor[i] = starts[i]
+    for i in range(len(cursor)):
+        for k in range(starts[i], starts[i + 1]):
+            pair = listed[k]
+            j = np.uint32(first[pair] ^ second[pair] ^ i)
+            place = cursor[j]
+            if place > starts[j] and neighbours[place - 1] == i:
+                aligned[place - 1] += weights[pair]
+            elif j != i:
+                neighbours[place], aligned[place] = i, weights[pair]
+                cursor[j] += 1
 
 
 @kernel

@@ -47,10 +47,12 @@ class Entries:
 
     def repeats(self) -> tuple[NDArray, NDArray]:
         """The entries whose pair stands earlier too, in order, and where it stood before."""
-        pairs = self.pairs()
-        # Most files are in order, and sorting is several times quicker than finding the order.
-        if (pairs[1:] > pairs[:-1]).all() or np.diff(np.sort(pairs)).all():
-            return np.empty(0, np.intp), np.empty(0, np.intp)
+        first, second, none = self.first, self.second, np.empty(0, np.intp)
+        rises = (first[1:] > first[:-1]) | ((first[1:] == first[:-1]) & (second[1:] > second[:-1]))
+        if rises.all() and (first <= second).all():  # as most files are
+            return none, none
+        if np.diff(np.sort(pairs := self.pairs())).all():  # far quicker than finding the order
+            return none, none
         order = np.argsort(pairs, kind="stable")
         same = np.flatnonzero(np.diff(pairs[order]) == 0)
         same = same[np.argsort(order[same + 1])]
