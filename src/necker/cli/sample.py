@@ -98,6 +98,8 @@ def _sample_rows(
 ) -> None:
     import pandas as pd
 
+    from necker import loading, store
+    from necker.estimators.filler import TableFiller
     from necker.files.results import check_suffix
     from necker.files.tables import drawn
 
@@ -108,12 +110,13 @@ def _sample_rows(
     for each in output:
         check_suffix(each, drawn.SUFFIXES)
     outputs.check(output, None, [file])
-    model = necker.load(file)
-    if not hasattr(model, "sample"):
-        raise ValueError(f"{file}: a {type(model).__name__} draws no rows")
-    cores = {"threads": threads} if "threads" in model.get_params() else {}
+    if (stored := store.read(file)).kind == "BoltzmannImputer":
+        model = loading.rebuilt(TableFiller, stored, file)  # without importing scikit-learn
+    elif not hasattr(model := necker.load(file), "sample"):
+        raise ValueError(f"{file}: a {stored.kind} draws no rows")
+    model.random_state, model.threads = seed, threads
     with progress_bar("drawing rows"):
-        rows = model.set_params(random_state=seed, **cores).sample(n)
+        rows = model.sample(n)
     rows = pd.DataFrame(rows, columns=getattr(model, "feature_names_in_", None))
     empty = ", ".join(map(str, rows.columns[rows.isna().all()]))
     print_rows([("draws", f"{n:,} new rows"), *[("empty", f"{empty}: not modelled")] * bool(empty)])

@@ -4,6 +4,7 @@ import struct
 import threading
 import warnings
 from collections.abc import Sequence
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,8 @@ from necker.atomic import PathLike
 MOST_PIXELS = 120_000_000
 # Only plain raster formats: for some others, Pillow would start another program.
 FORMATS = ("PNG", "JPEG", "BMP", "GIF", "TIFF", "WEBP", "PPM", "TGA", "JPEG2000", "AVIF")
+# Asking Pillow which formats it has would import all of them. Older releases lack the last.
+_OPENED = FORMATS if find_spec("PIL.AvifImagePlugin") else FORMATS[:-1]
 CACHE_BYTES = 2**26
 _WARNINGS = threading.Lock()
 
@@ -50,8 +53,7 @@ def read_image(path: PathLike, least_side: int | None = None, alpha: bool = Fals
 def _open(stream: Any) -> Image.Image:
     with _WARNINGS, warnings.catch_warnings():
         warnings.simplefilter("ignore", Image.DecompressionBombWarning)  # the limit is ours
-        Image.init()
-        image = Image.open(stream, formats=[name for name in FORMATS if name in Image.OPEN])
+        image = Image.open(stream, formats=_OPENED)
     if image.width * image.height > MOST_PIXELS:
         raise Image.DecompressionBombError
     return image

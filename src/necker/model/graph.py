@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from necker.compiling import kernel, lean_inlined
+from necker.compiling import lean_inlined, lean_kernel
 from necker.model.memory import check_memory
 
 MAX_UNITS = 100_000_000
@@ -116,7 +116,7 @@ def link_up(size: int, first: NDArray, second: NDArray, weights: NDArray) -> tup
     return Graph(starts, neighbours[:count]), aligned
 
 
-@kernel
+@lean_kernel
 def _link_up(
     first: Indices,
     second: Indices,
@@ -189,7 +189,7 @@ def _deal_out(
                 cursor[j] += 1
 
 
-@kernel
+@lean_kernel
 def _colour(starts: Indices, neighbours: Indices, colours: Indices, taken_by: NDArray) -> None:
     for i in range(len(colours)):
         for k in range(starts[i], starts[i + 1]):
@@ -200,7 +200,7 @@ def _colour(starts: Indices, neighbours: Indices, colours: Indices, taken_by: ND
             colours[i] += 1
 
 
-@kernel
+@lean_kernel
 def _breadth_first(starts: Indices, neighbours: Indices, order: Indices, seen: NDArray) -> None:
     done = found = 0
     for root in range(len(seen)):
