@@ -3,12 +3,12 @@
 import numpy as np
 
 from necker.examples.drawings import drawings
-from necker.pyramid.blocks import Crew
 from necker.pyramid.circuit import Circuit, Views
 from necker.pyramid.detectors import whole_weights
 from necker.pyramid.growth import Growth
 from necker.pyramid.layers import Layer, Pyramid
 from necker.pyramid.planning import Plan
+from necker.pyramid.sharing import Workers
 
 
 def random_pyramid(shape, rng, competition="contrast"):
@@ -36,7 +36,7 @@ def growth_on_drawings(per_class=12, cap=90, edges=True):
     labels = np.unique(names, return_inverse=True)[1]
     plan = Plan.checked(0.1, cap, "competition", False, None)
     seed = Pyramid.seed((32, 32, 1), edges)
-    return Growth(seed, images[..., None], labels, 6, plan, np.random.default_rng(0), Crew())
+    return Growth(seed, images[..., None], labels, 6, plan, np.random.default_rng(0), Workers())
 
 
 def slow_retina(image, warp):

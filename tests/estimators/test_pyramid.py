@@ -12,7 +12,7 @@ from sklearn.utils.estimator_checks import check_estimator
 import necker
 from necker import PyramidClassifier, store
 from necker.examples.drawings import drawings, write_drawings
-from necker.pyramid import retina
+from necker.pyramid import retina, strangeness
 
 IMAGES, LABELS = drawings(12, 1)
 UNSEEN, TRUTH = drawings(100, 2)
@@ -312,3 +312,60 @@ def test_bytes_in_a_16_bit_array_are_not_judged_as_black_images():
     model = PyramidClassifier(effort=0.25, random_state=0).fit(images, labels)
     with pytest.raises(ValueError, match=r"image 0 has 16 bits .* convert it to uint8"):
         model.predict(images.astype(np.uint16))
+
+
+def test_a_few_images_get_exactly_the_scores_of_many(model):
+    assert (model.class_scores(UNSEEN[:3]) == model.class_scores(UNSEEN)[:3]).all()
+
+
+@pytest.mark.parametrize("odd", [255 - UNSEEN, 0 * UNSEEN, 0 * UNSEEN + 255, UNSEEN // 200])
+def test_blank_and_inverted_images_earn_no_confidence(model, odd, tmp_path):
+    model.save(tmp_path / "model")
+    loaded = necker.load(tmp_path / "model")
+    assert loaded.predict_proba(odd).max() < 0.3 < loaded.predict_proba(UNSEEN).max(1).mean()
+    reasons = loaded.explain(odd[0])
+    assert reasons.votes.sum() == pytest.approx(reasons.score, abs=1e-3)
+
+
+def test_images_that_were_strange_can_be_learned(model):
+    taught = deepcopy(model).partial_fit(255 - IMAGES, ["inverted"] * len(IMAGES))
+    assert taught.predict_proba(255 - UNSEEN)[:, taught.classes_ == "inverted"].mean() > 0.7
+
+
+def test_the_traits_match_their_twin():
+    image = np.random.default_rng(0).integers(0, 256, (1, 6, 9, 3), np.uint8)
+    flat = image.ravel().astype(float)
+    changes = (abs(flat[:-27] - flat[27:]) + abs(flat[:-27] - flat[3:-24])).sum() / flat.size
+    expected = image[0, :-1].mean(), image[0, [0, -1]].mean(), np.log(changes + 0.25)
+    assert strangeness.range_of(image)[0] == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(
+    "taught, shown",
+    [
+        (IMAGES, UNSEEN / 80 - 0.8),
+        (IMAGES / 127.5 - 1, UNSEEN),
+        (IMAGES / 127.5 - 1, UNSEEN * 1.0),
+        (IMAGES // 16, UNSEEN // 2 + 100),
+    ],
+)
+def test_images_on_another_scale_are_refused(taught, shown):
+    with pytest.raises(ValueError, match=r"another scale|unlike the training images"):
+        fitted(taught, effort=0.05).predict(shown)
+
+
+@pytest.mark.parametrize("count", [12, 29, 47, 70])
+def test_any_small_share_of_new_images_can_be_learned(digits, count):
+    rows, labels = digits
+    taught = fitted(rows[:600], labels[:600]).partial_fit(rows[-count:], labels[-count:])
+    assert taught.score(rows[600:1200], labels[600:1200]) > 0.9
+
+
+def test_a_stream_of_single_images_wears_nothing_away(digits):
+    rows, labels = digits
+    taught = fitted(rows[:600], labels[:600])
+    before = taught.predict_proba(rows[900:])[np.arange(len(rows) - 900), labels[900:]].mean()
+    for k in range(600, 625):
+        taught.partial_fit(rows[k : k + 1], labels[k : k + 1])
+    after = taught.predict_proba(rows[900:])[np.arange(len(rows) - 900), labels[900:]].mean()
+    assert after > before - 0.005

@@ -9,11 +9,13 @@ from pyramid_twins import (
     slow_votes,
 )
 
-from necker.pyramid.blocks import Crew, credit, moments, to_blocks, to_rows, weigh
+from necker.pyramid.blocks import credit, moments, to_blocks, to_rows, weigh
 from necker.pyramid.circuit import UNWARPED, Circuit, Views
 from necker.pyramid.detectors import EDGE_NAMES, built_in, whole_weights
+from necker.pyramid.glance import Glance
 from necker.pyramid.layers import Layer, Pyramid, map_sizes
 from necker.pyramid.readout import BATCH, Descent, Readout, find_basis, goals_for
+from necker.pyramid.sharing import Workers
 
 
 @pytest.mark.parametrize(
@@ -28,7 +30,7 @@ def test_each_stage_agrees_with_its_twin(shape, competition):
     warps = UNWARPED + rng.integers(-20, 20, (64, 6)) / 64  # exact in float32
     views = Views(np.arange(64) % 5, warps.astype(np.float32))
     retina, maps = Circuit(pyramid, keep_maps=True).activity(images, views)
-    votes = to_rows(Circuit(pyramid).votes(images, views, Crew()))
+    votes = to_rows(Circuit(pyramid).votes(images, views, Workers()))
     for lane in 1, 63:
         seen = slow_retina(images[views.rows[lane]], warps[lane])
         assert (retina[..., lane] == seen).all()
@@ -44,6 +46,26 @@ def test_each_stage_agrees_with_its_twin(shape, competition):
             assert abs((given**2 / 256 if level else given) - means).max() < 3
             first, beneath = first + len(means), own
         assert first == pyramid.votes
+
+
+@pytest.mark.parametrize(
+    ("shape", "competition"),
+    [
+        ((28, 28, 1), "contrast"),
+        ((9, 139, 3), "winner"),
+        ((4, 5, 1), "none"),
+        ((65, 33, 3), "none"),
+    ],
+)
+def test_a_glance_votes_exactly_as_a_block_does(shape, competition):
+    rng = np.random.default_rng(6)
+    small, images = random_pyramid(shape, rng, competition), rng.integers(0, 256, (3, *shape), "u1")
+    large = small.extended([layer[rng.integers(len(layer), size=130)] for layer in small.layers])[0]
+    looks = np.float32([UNWARPED, [2, 1, 0, -1, 0, -1], [-1.25, 1, 0, 1, 0, 1]])
+    for pyramid in small, large, Pyramid.seed(shape), Pyramid.seed(shape, edges=False):
+        circuit = Circuit(pyramid)
+        expected = to_rows(circuit.mean_votes(images, np.arange(3), looks, Workers()), 3)
+        assert np.array_equal(Glance(circuit, looks).votes(images), expected)
 
 
 def test_depth_follows_the_size_of_the_image():
@@ -103,8 +125,8 @@ def test_products_agree_with_numpy():
     rows = rng.integers(0, 256, (640, 37), np.uint8)
     blocks, weights, errors = to_blocks(rows), rng.normal(size=(7, 37)), rng.normal(size=(7, 640))
     assert (to_rows(blocks) == rows).all()
-    np.testing.assert_allclose(weigh(blocks, weights, Crew(2)), weights @ rows.T, atol=0.01)
-    np.testing.assert_allclose(credit(blocks, errors, Crew(2)), errors @ rows, atol=0.05)
+    np.testing.assert_allclose(weigh(blocks, weights, Workers(2)), weights @ rows.T, atol=0.01)
+    np.testing.assert_allclose(credit(blocks, errors, Workers(2)), errors @ rows, atol=0.05)
     np.testing.assert_allclose(moments(blocks), [rows.mean(0), rows.var(0)], rtol=1e-5)
 
 
@@ -112,9 +134,9 @@ def test_descent_agrees_with_its_twin():
     rng, steps, leak = np.random.default_rng(5), 6, 0.3
     labels, taught = rng.integers(0, 3, steps * BATCH), rng.random(steps * BATCH) < 0.8
     rows = (rng.integers(0, 100, (len(labels), 70)) + 50 * labels[:, None]).astype(np.uint8)
-    basis = find_basis(to_blocks(rows), 16, Crew())
+    basis = find_basis(to_blocks(rows), 16, Workers())
     descent = Descent(Readout.blank(3, 70, 3), [basis], len(rows), leak)
-    Crew().run(descent.tasks(to_blocks(rows), goals_for(labels, 3, taught[None])))
+    Workers().run(descent.tasks(to_blocks(rows), goals_for(labels, 3, taught[None])))
 
     axes, z = to_rows(basis.axes), (rows - basis.mean) * basis.scale
     np.testing.assert_allclose(axes[:16] @ axes[:16].T, np.eye(16), atol=1e-4)
@@ -127,6 +149,6 @@ def test_descent_agrees_with_its_twin():
         velocity = 0.9 * velocity + damper @ z[batch].T @ errors
         weights += rate * basis.step * velocity
         biases += rate * errors.sum(0) / 2
-    found = descent.readout.scores(to_blocks(rows), Crew()).T
+    found = descent.readout.scores(to_blocks(rows), Workers()).T
     assert found.std() > 0.02
     np.testing.assert_allclose(found, z @ weights + biases, atol=1e-3)

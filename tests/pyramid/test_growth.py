@@ -138,11 +138,11 @@ def test_p24_competition_passes_over_candidates_that_say_nothing_new():
     for _ in range(4):
         growth.reweight()
     judged = (growth.circuit, growth.readout, growth.basis, growth.images, growth.labels)
-    faults = find_faults(*judged, growth.lessons.draw(3072), 1.0, growth.rng, growth.crew)
+    faults = find_faults(*judged, growth.lessons.draw(3072), 1.0, growth.rng, growth.workers)
     new = propose(growth.pyramid, growth.images, faults.misjudged, [0, 10, 0], 0.8, growth.rng)
     copies = growth.pyramid.layers[1]
     new[1] = copies + new[1]
-    winners = compete(growth.pyramid, new, [0, 5, 0], growth.images, faults, growth.crew)
+    winners = compete(growth.pyramid, new, [0, 5, 0], growth.images, faults, growth.workers)
     assert len(winners[1]) == 5
     assert (winners[1].born > 0).all()
 

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from necker.compiling import lean_inlined, lean_kernel
 from necker.engine.alignment import aligned
 from necker.engine.pacing import Watch
-from necker.engine.tiles import Bytes, turn, whole
+from necker.engine.tiles import Bytes, transpose, whole
 from necker.engine.vectors import LANES, load, minimum, splat, store, where
 from necker.engine.workers import share_out
 
@@ -127,7 +127,8 @@ def _scan(tiles: Bytes, strip: Strip, prices: Prices, kept: Bytes, turned: bool)
         step, cap = load(prices.steps, link), load(prices.caps, link)
         least = _advance(tiles, at, kept, (0, 0), least, step, cap, (pixel + 1) * line)
         if turned and pixel % LANES == 0:  # the rows that this tile kept are free again
-            turn(tiles[strip.first + pixel // LANES * strip.stride], kept[(pixel + 1) * line :])
+            for first in range(at, at + line, LANES):
+                transpose(tiles, first, line, tiles, first, line, kept[(pixel + 1) * line :])
 
 
 @lean_kernel

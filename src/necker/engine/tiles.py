@@ -15,7 +15,7 @@ from necker.engine.vectors import LANES, load, store
 Bytes = NDArray[np.uint8]
 
 
-def whole(length: int) -> int:
+def whole(length: Any) -> Any:
     """`length`, raised to a whole number of tiles."""
     return length - length % -LANES
 
@@ -64,9 +64,12 @@ def _riffle(source: Bytes, start: int, step: int, target: Bytes, home: int, stri
 
 
 @lean_inlined
-def turn(tile: Bytes, spare: Bytes) -> None:
-    """Swap the rows and columns of a `tile` [row, label, column], by way of 4,096 `spare` bytes."""
-    line = tile.shape[1] * LANES
-    for first in range(0, line, LANES):
-        _riffle(tile, first, line, spare, 0, LANES)
-        _riffle(spare, 0, LANES, tile, first, line)
+def transpose(
+    source: Bytes, start: int, step: int, target: Bytes, home: int, stride: int, spare: Bytes
+) -> None:
+    """Copy a tile whose rows lie `step` apart, with its columns as rows that lie `stride` apart.
+
+    The two may be one. `spare` is 4,096 bytes to work in.
+    """
+    _riffle(source, start, step, spare, 0, LANES)
+    _riffle(spare, 0, LANES, target, home, stride)

@@ -24,7 +24,7 @@ from necker.estimators.fitting import generator, plain_settings, working
 from necker.estimators.pictures import as_labels, as_source, is_path
 from necker.files.folders import read_folder
 from necker.pyramid import explanation, storing
-from necker.pyramid.blocks import Crew, Floats
+from necker.pyramid.blocks import Floats
 from necker.pyramid.calibration import doubts, probabilities
 from necker.pyramid.explanation import Reasons, Transform
 from necker.pyramid.growth import Growth
@@ -33,6 +33,8 @@ from necker.pyramid.model import Model
 from necker.pyramid.monitor import Policy, Step
 from necker.pyramid.planning import Plan
 from necker.pyramid.retina import SIDE_LIMITS, Retina, Source
+from necker.pyramid.sharing import Workers
+from necker.pyramid.strangeness import shares
 from necker.pyramid.training import Statistics, conclude, learn_more
 
 MOST_CLASSES = 2000
@@ -60,6 +62,7 @@ class PyramidClassifier(
         images, "errors" with no competition, or "random" images.
     policy : decides, from the history, what to do next; see `necker.pyramid.monitor`.
     threads : the cores to use; all by default. The result does not depend on it.
+    random_state : a seed or a generator.
     verbose : draw a progress bar or, if callable, call `verbose(stage, share)`.
 
     Attributes
@@ -102,7 +105,8 @@ class PyramidClassifier(
     def partial_fit(self, X: Any, y: Any = None, classes: Any = None) -> Self:
         """Learn from more images, which may be of new classes, without the earlier ones.
 
-        The first call grows the pyramid as `fit` does; later ones only reweight.
+        `X` and `y` are as in `fit`, and `classes` may name labels that have no image yet. The
+        first call grows the pyramid as `fit` does; later ones only reweight.
         """
         if not self.__sklearn_is_fitted__():
             return self._fit(X, y, classes)
@@ -115,31 +119,31 @@ class PyramidClassifier(
         known = _classes(self.classes_, labels, classes)
         old = self._statistics.renumbered(np.searchsorted(known, self.classes_), len(known))
         rng = np.random.default_rng([self._seed, int(old.counts.sum())])
-        with self._working() as (crew, _):
+        with self._working() as (workers, _):
             images, codes = (
-                self._model.retina.view_all(source, crew),
+                self._model.retina.view_all(source, workers),
                 np.searchsorted(known, labels),
             )
             self._adopt(
-                *learn_more(self._model, old, images, codes, self._plan(), rng, crew), known
+                *learn_more(self._model, old, images, codes, self._plan(), rng, workers), known
             )
         return self
 
     def class_scores(self, X: Any) -> Floats:
-        """The score of each class, (images, classes). Their softmax is `predict_proba`."""
+        """Scores of the images `X`, (images, classes). Their softmax is `predict_proba`."""
         return self._fitted().scores(as_source(X, self, False), thread_count(self.threads))
 
     def decision_function(self, X: Any) -> Floats:
-        """`class_scores` or, for two classes, the lead of the second."""
+        """The `class_scores` of `X` or, for two classes, the lead of the second."""
         scores = self.class_scores(X)
         return scores[:, 1] - scores[:, 0] if scores.shape[1] == 2 else scores
 
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
-        """The probability of each class, calibrated on held-out images."""
+        """For each image of `X`, the probability of each class, calibrated on held-out images."""
         return probabilities(self.class_scores(X))
 
     def predict(self, X: Any, error_rate: float | None = None, unknown: Any = "unknown") -> NDArray:
-        """The likeliest class of each image.
+        """The likeliest class of each image of `X`.
 
         With `error_rate`, doubtful images get the label `unknown`, so that at most that share of
         the other answers should be wrong.
@@ -149,7 +153,10 @@ class PyramidClassifier(
     def decide(
         self, scores: NDArray, error_rate: float | None = None, unknown: Any = "unknown"
     ) -> NDArray:
-        """What `predict` answers, from `class_scores` that are already at hand."""
+        """What `predict` answers, from the `scores` that `class_scores` has already given.
+
+        `error_rate` and `unknown` are as in `predict`.
+        """
         answers = self.classes_[scores.argmax(1)]
         if error_rate is None:
             return answers
@@ -159,7 +166,7 @@ class PyramidClassifier(
         return np.where(doubtful, np.array(unknown, object), answers.astype(object))
 
     def transform(self, X: Any) -> Floats:
-        """The votes of every transform, (images, votes), from 0 to 1."""
+        """The votes of every transform for `X`, (images, votes), from 0 to 1."""
         return self._fitted().features(as_source(X, self, False), thread_count(self.threads))
 
     def transforms(self, examples: Any = None) -> tuple[Transform, ...]:
@@ -173,7 +180,7 @@ class PyramidClassifier(
         return explanation.describe(model, model.retina.view(sample, slice(None)))
 
     def explain(self, image: Any, label: Any = None) -> Reasons:
-        """Where the votes for `label`, by default the likeliest class, came from in one image."""
+        """Where the votes for `label`, by default the likeliest class, came from in an `image`."""
         model, names = self._fitted(), self.classes_.tolist()
         source = as_source([image], self, False)
         scores = model.scores(source, 1)
@@ -182,8 +189,12 @@ class PyramidClassifier(
         column = int(scores.argmax()) if label is None else names.index(label)
         seen = model.retina.view(source, slice(1))
         votes, by_transform = explanation.locate_votes(model, seen, column, source[0].shape[:2])
-        bias, chance = float(model.weights.biases[column]), float(probabilities(scores)[0, column])
-        votes += bias / votes.size
+        share, chance = (
+            float(shares(seen, model.traits)[0, 0]),
+            float(probabilities(scores)[0, column]),
+        )
+        bias, by_transform = share * float(model.weights.biases[column]), share * by_transform
+        votes = share * votes + bias / votes.size
         score = float(scores[0, column])
         return Reasons(names[column], score, chance, bias, votes, by_transform, self.transforms())
 
@@ -206,7 +217,7 @@ class PyramidClassifier(
         return self._fitted().pyramid
 
     def save(self, path: PathLike, statistics: bool = False) -> None:
-        """Write a model file for `necker.load`. It holds no image.
+        """Write a model file at `path`, for `necker.load`. It holds no image.
 
         With `statistics` it also holds what `partial_fit` needs: the votes of a few thousand
         images, from which a blurred likeness of each could be made.
@@ -243,13 +254,15 @@ class PyramidClassifier(
         source, labels = self._labelled(X, y, reset=True)
         known = _classes(labels, classes)
         self._seed = int(generator(self.random_state).integers(2**53))
-        with self._working() as (crew, progress):
+        with self._working() as (workers, progress):
             progress("reading images", 0.0)
-            retina = Retina.suited_to(source, self.resolution, crew)
-            images = retina.view_all(source, crew, lambda share: progress("reading images", share))
+            retina = Retina.suited_to(source, self.resolution, workers)
+            images = retina.view_all(
+                source, workers, lambda share: progress("reading images", share)
+            )
             seed = Pyramid.seed(retina.shape, bool(self.edges), self.competition)
             codes, rng = np.searchsorted(known, labels), np.random.default_rng(self._seed)
-            growth = Growth(seed, images, codes, len(known), plan, rng, crew, progress)
+            growth = Growth(seed, images, codes, len(known), plan, rng, workers, progress)
             growth.run()
             self._adopt(*conclude(growth, retina), known)
             self.history_ = tuple(growth.history)
@@ -272,10 +285,10 @@ class PyramidClassifier(
         return source, as_labels(y, len(source))
 
     @contextmanager
-    def _working(self) -> Iterator[tuple[Crew, Any]]:
+    def _working(self) -> Iterator[tuple[Workers, Any]]:
         # The few matrix products are small; threads of their own would only fight ours.
         with working(self.verbose) as (watch, progress), one_blas_thread():
-            yield Crew(thread_count(self.threads), watch), progress
+            yield Workers(thread_count(self.threads), watch), progress
 
     def _adopt(self, model: Model, statistics: Statistics | None, classes: NDArray) -> None:
         self._model, self._statistics, self.classes_ = model, statistics, classes

@@ -4,39 +4,17 @@ The products read bytes as they lie and work on five columns at once, which fill
 of a wide CPU. A general matrix product would first need a copy in floats, four times the size.
 """
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
-from typing import Any
-
 import numpy as np
 from numpy.typing import NDArray
 
 from necker.compiling import lean_kernel
 from necker.engine.alignment import aligned
-from necker.engine.pacing import Watch
 from necker.engine.vectors import LANES, convert, lane_sum, load, splat, store
-from necker.engine.workers import share_out
+from necker.pyramid.sharing import Workers
 
 GROUP = 5
 Floats = NDArray[np.float32]
 Votes = NDArray[np.uint8]
-
-
-@dataclass(frozen=True)
-class Crew:
-    """The threads of a job, and its watch."""
-
-    threads: int = 1
-    watch: Watch = field(default_factory=Watch)
-
-    def run(self, tasks: Sequence[Callable[[], Any]]) -> list[Any]:
-        """The result of each task."""
-        return share_out(lambda task: task(), tasks, self.threads, self.watch)
-
-    def each(self, work: Callable[[slice], Any], count: int, step: int) -> None:
-        """Call `work` on slices of `step` that cover `range(count)`."""
-        parts = [slice(start, min(start + step, count)) for start in range(0, count, step)]
-        share_out(work, parts, self.threads, self.watch)
 
 
 def padded(matrix: NDArray, width: int | None = None) -> Floats:
@@ -79,6 +57,20 @@ def weigh_group(blocks: NDArray, weights: Floats, sums: Floats) -> None:
 
 
 @lean_kernel
+def weigh_rows(rows: Votes, weights: Floats, sums: Floats) -> None:
+    """The same sums, to the last bit, for votes [image, vote]: classes lie in the lanes.
+
+    `weights` is [vote, column], with room for 64 more after it. `sums` is [image, whole lanes].
+    """
+    for image in range(len(rows)):
+        for first in range(0, weights.shape[1], LANES):
+            total = splat(0, sums)
+            for k in range(rows.shape[1]):
+                total += load(weights, k * weights.shape[1] + first) * rows[image, k]
+            store(sums, image * sums.shape[1] + first, total)
+
+
+@lean_kernel
 def credit_group(blocks: NDArray, errors: Floats, sums: Floats) -> None:
     """sums[c, vote] += sum over images of errors[c, image] * that vote, for five columns c."""
     count, line = blocks.shape[1], errors.shape[1]
@@ -117,18 +109,18 @@ def moments(blocks: Votes) -> tuple[Floats, Floats]:
     return mean.astype(np.float32), np.maximum(square - mean**2, 0).astype(np.float32)
 
 
-def weigh(blocks: Votes, weights: NDArray, crew: Crew) -> Floats:
+def weigh(blocks: Votes, weights: NDArray, workers: Workers) -> Floats:
     """`weights` [column, vote] times the votes: [column, image]."""
     ready = len(weights) % GROUP == 0 and weights.dtype == np.float32 and weights.flags.carray
     groups = weights if ready else padded(weights)
     sums = aligned((len(groups), len(blocks) * LANES), np.float32)
-    crew.each(lambda part: weigh_group(blocks, groups[part], sums[part]), len(groups), GROUP)
+    workers.each(lambda part: weigh_group(blocks, groups[part], sums[part]), len(groups), GROUP)
     return sums[: len(weights)]
 
 
-def credit(blocks: Votes, errors: NDArray, crew: Crew) -> Floats:
+def credit(blocks: Votes, errors: NDArray, workers: Workers) -> Floats:
     """`errors` [column, image] times the transposed votes: [column, vote]."""
     groups = padded(errors, len(blocks) * LANES)
     sums = np.zeros((len(groups), blocks.shape[1]), np.float32)
-    crew.each(lambda part: credit_group(blocks, groups[part], sums[part]), len(groups), GROUP)
+    workers.each(lambda part: credit_group(blocks, groups[part], sums[part]), len(groups), GROUP)
     return sums[: len(errors)]

@@ -1,6 +1,7 @@
 """From scores to probabilities, and to the doubt beyond which the answer is "unknown"."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -63,9 +64,13 @@ class Record:
         """
         if not 0 < error_rate < 1:
             raise ValueError(f"error_rate must lie between 0 and 1, as in 0.01; got {error_rate!r}")
+        safe = self._bounds <= error_rate
+        return float(self.doubts[safe][-1]) * (1 + 1e-6) if safe.any() else -1.0
+
+    @cached_property
+    def _bounds(self) -> NDArray[np.float64]:
         errors = np.cumsum(self.wrong)
         right = np.arange(1, len(errors) + 1) - errors
         # Answers of equal doubt stand or fall together.
-        safe = (right > 0) & (np.diff(self.doubts, append=np.inf) > 0)
-        safe &= betaincinv(errors + 1, np.maximum(right, 1), CONFIDENCE) <= error_rate
-        return float(self.doubts[safe][-1]) * (1 + 1e-6) if safe.any() else -1.0
+        last = (right > 0) & (np.diff(self.doubts, append=np.inf) > 0)
+        return np.where(last, betaincinv(errors + 1, np.maximum(right, 1), CONFIDENCE), 1)

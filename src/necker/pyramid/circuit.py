@@ -10,9 +10,10 @@ from numpy.typing import NDArray
 from necker.engine.alignment import aligned
 from necker.engine.vectors import LANES
 from necker.pyramid import forward
-from necker.pyramid.blocks import Crew, Votes
+from necker.pyramid.blocks import Votes
 from necker.pyramid.forward import BORDER, Scratch, Tables, run_blocks
 from necker.pyramid.layers import ACROSS, DOWN, NEGATED, PARENT, REACH, THRESHOLD, Pyramid
+from necker.pyramid.sharing import Workers
 
 UNWARPED = np.array([0, 1, 0, 0, 0, 1], np.float32)
 BLOCKS_PER_TASK = 4
@@ -42,6 +43,20 @@ class Views:
         return Views(self.rows[chosen], self.warps[chosen])
 
 
+def for_kernel(images: Images, pyramid: Pyramid) -> Images:
+    """`images`, checked, as the kernels check no bounds."""
+    if images.shape[1:] != pyramid.shape or not images.flags.c_contiguous:
+        raise ValueError(f"images must be contiguous, of shape {pyramid.shape}")
+    return read_only(images)
+
+
+def read_only(array: NDArray) -> NDArray:
+    """A view of one type for any array, as read-only ones would compile a second kernel."""
+    frozen = array.view(np.ndarray)
+    frozen.flags.writeable = False
+    return frozen
+
+
 def tents(cells: int, positions: int) -> NDArray[np.float64]:
     """For each cell, weights over positions that peak at its centre and sum to 1."""
     centres = (np.arange(cells)[:, None] + 0.5) / cells
@@ -58,14 +73,14 @@ class Circuit:
 
     def __init__(self, pyramid: Pyramid, keep_maps: bool = False) -> None:
         self.pyramid = pyramid
-        self._frames = [(h + h % 2 + 2 * REACH, w + w % 2 + 2 * REACH) for h, w in pyramid.sizes]
+        self.frames = [(h + h % 2 + 2 * REACH, w + w % 2 + 2 * REACH) for h, w in pyramid.sizes]
         height, width = pyramid.sizes[0]
         self._retina = (pyramid.shape[2], 2 * (height + BORDER), 2 * (width + BORDER), LANES)
         self._starts, transforms = self._place_maps(keep_maps)
-        layers = np.c_[pyramid.sizes, [LANES * w for _, w in self._frames], pyramid.grids]
+        layers = np.c_[pyramid.sizes, [LANES * w for _, w in self.frames], pyramid.grids]
         gains = np.concatenate([layer.gains for layer in pyramid.layers], dtype=np.float32)
         winners = pyramid.counts[0] if pyramid.competition == "winner" else 0
-        self._tables = Tables(layers, transforms, gains, *self._sums(), *self._tents(), winners)
+        self.tables = Tables(layers, transforms, gains, *self._sums(), *self._tents(), winners)
         self._idle: list[Scratch] = []
 
     def __reduce__(self) -> tuple[type, tuple[Pyramid]]:
@@ -74,7 +89,7 @@ class Circuit:
     def _place_maps(self, keep_maps: bool) -> tuple[list[int], NDArray[np.int64]]:
         layers, starts = self.pyramid.layers, [0]
         tables: list[NDArray[np.int64]] = []
-        for level, (layer, (height, width)) in enumerate(zip(layers, self._frames, strict=True)):
+        for level, (layer, (height, width)) in enumerate(zip(layers, self.frames, strict=True)):
             own = np.full(len(layer), keep_maps or level == 0)
             if level + 1 < len(layers):
                 own[layers[level + 1].links[:, :, PARENT]] = True
@@ -85,7 +100,7 @@ class Circuit:
             table[:, forward.LEVEL] = level
             table[:, forward.MAP] = starts[-1] + slots * length + REACH * (width + 1) * LANES
             if level:
-                links, line = layer.links.astype(np.int64), self._frames[level - 1][1]
+                links, line = layer.links.astype(np.int64), self.frames[level - 1][1]
                 parents = tables[-1][:, forward.MAP][links[..., PARENT]]
                 shifts = (links[..., DOWN] * line + links[..., ACROSS]) * LANES
                 flips = 255 * links[..., NEGATED]
@@ -123,7 +138,8 @@ class Circuit:
         spans = np.stack([used.argmax(3), used.shape[3] - used[..., ::-1].argmax(3)], axis=3)
         return weights, spans
 
-    def _scratch(self) -> Scratch:
+    def scratch(self) -> Scratch:
+        """Arrays for one thread to work in."""
         try:
             return self._idle.pop()
         except IndexError:
@@ -136,12 +152,8 @@ class Circuit:
 
     def fill(self, images: Images, views: Views, votes: Votes) -> Scratch:
         """Write the votes of `views`. The scratch returned is valid until the next call."""
-        if images.shape[1:] != self.pyramid.shape or not images.flags.c_contiguous:
-            raise ValueError(f"images must be contiguous, of shape {self.pyramid.shape}")
-        frozen = images.view(np.ndarray)
-        frozen.flags.writeable = False  # else read-only images would compile a second kernel
-        scratch = self._scratch()
-        run_blocks(self._tables, scratch, frozen, views.rows, views.warps.T.copy(), votes)
+        frozen, scratch = for_kernel(images, self.pyramid), self.scratch()
+        run_blocks(self.tables, scratch, frozen, views.rows, views.warps.T.copy(), votes)
         self._idle.append(scratch)
         return scratch
 
@@ -157,25 +169,25 @@ class Circuit:
             for k in range(0, len(votes), step)
         ]
 
-    def votes(self, images: Images, views: Views, crew: Crew) -> Votes:
+    def votes(self, images: Images, views: Views, workers: Workers) -> Votes:
         """The votes of `views`, in blocks."""
         votes = self.empty_votes(len(views))
-        if crew.threads == 1:
+        if workers.threads == 1:
             self.fill(images, views, votes)
         else:
-            crew.run(self.tasks(images, views, votes))
+            workers.run(self.tasks(images, views, votes))
         return votes
 
-    def mean_votes(self, images: Images, rows: NDArray, looks: NDArray, crew: Crew) -> Votes:
+    def mean_votes(self, images: Images, rows: NDArray, looks: NDArray, workers: Workers) -> Votes:
         """The votes of some `rows`, averaged over the warps `looks`."""
         views = Views.plain(rows)
         views.warps[:] = looks[0]
-        votes = self.votes(images, views, crew)
+        votes = self.votes(images, views, workers)
         if len(looks) > 1:
             total = votes + np.uint16(len(looks) // 2)
             for look in looks[1:]:
                 views.warps[:] = look
-                crew.run(self.tasks(images, views, votes))
+                workers.run(self.tasks(images, views, votes))
                 total += votes
             np.floor_divide(total, len(looks), out=votes, casting="unsafe")
         return votes
@@ -187,7 +199,7 @@ class Circuit:
         """
         scratch = self.fill(images, views, self.empty_votes(LANES))
         maps = []
-        for level, (count, frame) in enumerate(zip(self.pyramid.counts, self._frames, strict=True)):
+        for level, (count, frame) in enumerate(zip(self.pyramid.counts, self.frames, strict=True)):
             slots = scratch.maps[self._starts[level] : self._starts[level + 1]]
             area = frame[0] * frame[1] * LANES
             maps.append(slots.reshape(count + 1, -1)[:count, :area].reshape(count, *frame, LANES))

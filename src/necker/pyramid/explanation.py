@@ -7,11 +7,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from necker.engine.vectors import LANES
-from necker.pyramid.blocks import Crew, to_rows
+from necker.pyramid.blocks import to_rows
 from necker.pyramid.circuit import Circuit, Images, Views, tents
 from necker.pyramid.detectors import built_in, colours
 from necker.pyramid.layers import REACH, Pyramid
 from necker.pyramid.model import Model
+from necker.pyramid.sharing import Workers
 
 TYPICAL_OF = 24  # the strongest matches, whose mean is a transform's typical patch
 MOST_EXAMPLES = 512
@@ -175,7 +176,7 @@ def locate_votes(
     A vote is shared among the positions that it averages, by how much each gave.
     """
     pyramid, weights, looks = model.pyramid, model.weights, model.looks
-    votes = to_rows(model.circuit.mean_votes(image, np.zeros(1), looks, Crew()), 1)[0]
+    votes = to_rows(model.circuit.mean_votes(image, np.zeros(1), looks, Workers()), 1)[0]
     amounts = weights.weights[column].astype(float) * (votes.astype(float) - weights.usual)
     views = Views(np.zeros(LANES, np.int64), np.resize(looks, (LANES, 6)))
     _, maps = Circuit(pyramid, keep_maps=True).activity(image, views)

@@ -64,7 +64,7 @@ def _pixel(images: NDArray, offsets: Any) -> Any:
 
 
 @lean_inlined
-def _look(images: NDArray, origins: NDArray, warps: NDArray, first: int, retina: NDArray) -> None:
+def look(images: NDArray, origins: NDArray, warps: NDArray, first: int, retina: NDArray) -> None:
     """Fill the retina with each image's nearest pixels under its own affine map."""
     _, height, width, channels = images.shape
     plane, count = retina.size // channels, warps.shape[1]
@@ -101,7 +101,7 @@ def _emit(maps: NDArray, place: int, total: Any, factor: Any) -> None:
 
 
 @lean_inlined
-def _detect(tables: Tables, retina: NDArray, maps: NDArray) -> None:
+def detect(tables: Tables, retina: NDArray, maps: NDArray) -> None:
     """The first layer: weighted sums, rectified, averaged over 2x2, and square-rooted."""
     line, sums = retina.shape[2] * LANES, tables.sums
     for y in range(tables.layers[0, HEIGHT]):
@@ -155,7 +155,14 @@ def _mean(one: Any, other: Any) -> Any:
 
 
 @lean_inlined
-def _match(maps: NDArray, here: int, first: Any, second: Any) -> Any:
+def pooled(upper: Any, lower: Any, gain: Any) -> Any:
+    """The mean of two pairs of bytes, times a whole `gain`."""
+    mean = _mean(_mean(upper[0], upper[1]), _mean(lower[0], lower[1]))
+    return convert(minimum((convert(mean, np.uint16) * gain) >> GAIN_BITS, 255), mean)
+
+
+@lean_inlined
+def match(maps: NDArray, here: int, first: Any, second: Any) -> Any:
     """The lesser of what two links pass. Flipping its bits negates a link."""
     one, other = load(maps, first[0] + here) ^ first[2], load(maps, second[0] + here) ^ second[2]
     return minimum(maximum(one, first[1]) - first[1], maximum(other, second[1]) - second[1])
@@ -173,20 +180,17 @@ def _join(tables: Tables, k: int, maps: NDArray) -> None:
         for x in range(tables.layers[level, WIDTH]):
             high = 2 * (y * line + x * LANES)
             low = high + line
-            upper = _mean(
-                _match(maps, high, first, second), _match(maps, high + LANES, first, second)
-            )
-            lower = _mean(
-                _match(maps, low, first, second), _match(maps, low + LANES, first, second)
-            )
-            scaled = (convert(_mean(upper, lower), np.uint16) * gain) >> GAIN_BITS
-            store(maps, target + y * stride + x * LANES, convert(minimum(scaled, 255), maps))
+            upper = match(maps, high, first, second), match(maps, high + LANES, first, second)
+            lower = match(maps, low, first, second), match(maps, low + LANES, first, second)
+            store(maps, target + y * stride + x * LANES, pooled(upper, lower, gain))
 
 
 @lean_inlined
-def _vote(tables: Tables, k: int, maps: NDArray, row: NDArray, votes: NDArray, place: int) -> int:
+def vote(
+    tables: Tables, level: Any, source: int, scratch: Scratch, votes: NDArray, place: int
+) -> int:
     """Average a map under overlapping tents, write the votes at `place`, and return the next."""
-    level, source = np.uint64(tables.transforms[k, LEVEL]), tables.transforms[k, MAP]
+    maps, row = scratch.maps, scratch.row
     stride, tents, spans = tables.layers[level, STRIDE], tables.tents, tables.spans
     for i in range(np.uint64(tables.layers[level, CELL_ROWS])):
         top, bottom = np.uint64(spans[level, 0, i, 0]), np.uint64(spans[level, 0, i, 1])
@@ -221,9 +225,10 @@ def run_blocks(
     for block in range(len(votes)):
         for lane in range(LANES):
             scratch.origins[lane] = rows[block * LANES + lane] * images.strides[0]
-        _look(images, scratch.origins, warps, block * LANES, scratch.retina)
-        _detect(tables, scratch.retina, scratch.maps)
+        look(images, scratch.origins, warps, block * LANES, scratch.retina)
+        detect(tables, scratch.retina, scratch.maps)
         for k in range(len(tables.transforms)):
-            if tables.transforms[k, LEVEL]:
+            level = np.uint64(tables.transforms[k, LEVEL])
+            if level:
                 _join(tables, k, scratch.maps)
-            place = _vote(tables, k, scratch.maps, scratch.row, votes, place)
+            place = vote(tables, level, tables.transforms[k, MAP], scratch, votes, place)

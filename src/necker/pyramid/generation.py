@@ -7,11 +7,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from necker.engine.vectors import LANES
-from necker.pyramid.blocks import Crew, Floats, Votes, credit, moments, to_rows, weigh
+from necker.pyramid.blocks import Floats, Votes, credit, moments, to_rows, weigh
 from necker.pyramid.circuit import Circuit, Images, Views
 from necker.pyramid.extraction import join_pairs, lift_windows
 from necker.pyramid.layers import Layer, Pyramid
 from necker.pyramid.readout import Basis, Readout, residuals
+from necker.pyramid.sharing import Workers
 
 CANDIDATES = 5  # for each place
 MOST_CANDIDATES = 3000  # in a layer, which bounds the memory for their votes
@@ -43,10 +44,13 @@ def find_faults(
     views: Views,
     leak: float,
     rng: np.random.Generator,
-    crew: Crew,
+    workers: Workers,
 ) -> Faults:
     """Judge `views`, and keep the harder third, weighted to stand for them all."""
-    scores, truth = readout.scores(circuit.votes(images, views, crew), crew), labels[views.rows]
+    scores, truth = (
+        readout.scores(circuit.votes(images, views, workers), workers),
+        labels[views.rows],
+    )
     errors = residuals(scores, truth, leak)
     sizes = abs(errors).sum(0) + 1e-4
     priorities = sizes / (1 - rng.random(len(sizes)))
@@ -57,7 +61,9 @@ def find_faults(
         errors = rng.standard_normal((MOST_ERROR_COLUMNS, len(errors))) @ errors
 
     axes = to_rows(basis.axes)[basis.damping > 0] * basis.scale
-    said = np.r_[np.ones((1, count)), weigh(circuit.votes(images, views[hard], crew), axes, crew)]
+    said = np.r_[
+        np.ones((1, count)), weigh(circuit.votes(images, views[hard], workers), axes, workers)
+    ]
     known = np.linalg.qr(said.T)[0].T
     errors -= errors @ known.T @ known
 
@@ -116,7 +122,7 @@ def compete(
     counts: Sequence[int],
     images: Images,
     faults: Faults,
-    crew: Crew,
+    workers: Workers,
 ) -> list[Layer]:
     """Of each layer's candidates, the `counts` whose votes best explain the errors."""
     errors, winners = faults.errors.copy(), []
@@ -129,14 +135,20 @@ def compete(
             ]
             trial, _ = trial.reduced(wanted)
             cells = int(np.prod(pyramid.grids[level]))
-            votes = Circuit(trial).votes(images, faults.hard, crew)
-            layer = layer[_pursue(votes, len(layer), cells, count, errors, faults.known, crew)]
+            votes = Circuit(trial).votes(images, faults.hard, workers)
+            layer = layer[_pursue(votes, len(layer), cells, count, errors, faults.known, workers)]
         winners.append(layer)
     return winners
 
 
 def _pursue(
-    votes: Votes, field: int, cells: int, count: int, errors: Floats, known: Floats, crew: Crew
+    votes: Votes,
+    field: int,
+    cells: int,
+    count: int,
+    errors: Floats,
+    known: Floats,
+    workers: Workers,
 ) -> NDArray[np.intp]:
     """Matching pursuit among the last `field` transforms, in heats. It uses up `errors`.
 
@@ -144,12 +156,12 @@ def _pursue(
     """
     first = votes.shape[1] - field * cells
     variance = moments(votes)[1][first:] * len(votes) * LANES
-    old = credit(votes, known, crew)[:, first:]
+    old = credit(votes, known, workers)[:, first:]
     noise = 0.02 * variance.mean() + 1
     novelty = (variance - np.square(old[1:]).sum(0)).clip(min=0) + noise
     chosen = np.empty(0, np.intp)
     for heat in np.array_split(np.arange(count), min(count, HEATS)):
-        worth = np.square(credit(votes, errors, crew)[:, first:]).sum(0) / novelty
+        worth = np.square(credit(votes, errors, workers)[:, first:]).sum(0) / novelty
         worth = worth.reshape(field, cells).sum(1)
         worth[chosen] = -1
         best = np.argsort(-worth)[: len(heat)]

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from necker.engine.vectors import LANES
-from necker.pyramid.blocks import Crew, Floats, Votes
+from necker.pyramid.blocks import Floats, Votes
 from necker.pyramid.circuit import Circuit, Images, Views
 from necker.pyramid.generation import compete, entrants, find_faults, propose, useful, worth_of
 from necker.pyramid.layers import Layer, Pyramid
@@ -24,6 +24,7 @@ from necker.pyramid.readout import (
     leak_for,
     residuals,
 )
+from necker.pyramid.sharing import Workers
 
 MOST_STEPS = 200
 GROWING_RANK = 64
@@ -41,7 +42,7 @@ class Growth:
         classes: int,
         plan: Plan,
         rng: np.random.Generator,
-        crew: Crew,
+        workers: Workers,
         progress: Callable[[str, float], None] = lambda stage, share: None,
     ) -> None:
         pyramid.check()
@@ -51,7 +52,7 @@ class Growth:
                 f"transforms; got {plan.max_transforms}"
             )
         self.images, self.labels, self.classes = images, labels, classes
-        self.plan, self.rng, self.crew, self.progress = plan, rng, crew, progress
+        self.plan, self.rng, self.workers, self.progress = plan, rng, workers, progress
         self.folds = Folds.for_count(len(labels))
         self.fold_of = self.folds.deal(labels, rng)
         self.held_out = np.flatnonzero(self.fold_of == 0)
@@ -66,14 +67,14 @@ class Growth:
     def run(self) -> None:
         """Follow the policy until it stops, nothing more can grow, or the watch stops."""
         rate = 1.0
-        while self.crew.watch.running() and len(self.history) < MOST_STEPS:
+        while self.workers.watch.running() and len(self.history) < MOST_STEPS:
             decision = self.plan.policy(tuple(self.history))
             rate = decision.rate
             if decision.action == "reweight":
                 self.reweight(rate)
             elif decision.action == "stop" or not self.grow(decision.tolerance):
                 break
-        if self.crew.watch.running():
+        if self.workers.watch.running():
             self.discard()
             self.finish(rate)
         else:
@@ -97,12 +98,12 @@ class Growth:
         sources = views
         if guidance != "random":
             judged = (self.circuit, self.readout, self.basis, self.images, self.labels, views)
-            faults = find_faults(*judged, self.leak, self.rng, self.crew)
+            faults = find_faults(*judged, self.leak, self.rng, self.workers)
             sources = faults.misjudged
         drawn = [entrants(count) for count in counts] if guidance == "competition" else counts
         new = propose(self.pyramid, self.images, sources, drawn, tolerance, self.rng)
         if guidance == "competition":
-            new = compete(self.pyramid, new, counts, self.images, faults, self.crew)
+            new = compete(self.pyramid, new, counts, self.images, faults, self.workers)
         if not any(map(len, new)):
             return False
         self.add(new)
@@ -162,13 +163,13 @@ class Growth:
         return self._basis
 
     def _find_basis(self, count: int, rank: int) -> Basis:
-        votes = self.circuit.votes(self.images, self.lessons.draw(count), self.crew)
-        return find_basis(votes, rank, self.crew)
+        votes = self.circuit.votes(self.images, self.lessons.draw(count), self.workers)
+        return find_basis(votes, rank, self.workers)
 
     def _adopt(self, pyramid: Pyramid, readout: Readout) -> None:
         self.pyramid, self.readout, self.circuit = pyramid, readout, Circuit(pyramid)
         self._basis = None
-        self._checks = self.circuit.votes(self.images, Views.plain(self.held_out), self.crew)
+        self._checks = self.circuit.votes(self.images, Views.plain(self.held_out), self.workers)
 
     def _descend(
         self,
@@ -183,30 +184,30 @@ class Growth:
         buffers = [self.circuit.empty_votes(CHUNK) for _ in range(2)]
         learning: list[Callable[[], object]] = []
         for turn, done in enumerate(range(0, count, CHUNK)):
-            if not self.crew.watch.running():
+            if not self.workers.watch.running():
                 break
             report(done / count)
             views = self.lessons.draw(min(CHUNK, count - done))
             votes = buffers[turn % 2][: len(views) // LANES]
-            self.crew.run(learning + self.circuit.tasks(self.images, views, votes))
+            self.workers.run(learning + self.circuit.tasks(self.images, views, votes))
             taking_part = folds.taking_part(self.fold_of[views.rows])
             goals = goals_for(self.labels[views.rows], self.classes, taking_part)
             learning = descent.tasks(votes, goals)
             self.seen += len(views)
-        self.crew.run(learning)
+        self.workers.run(learning)
         self.readout = descent.readout
 
     def _judge(self, votes: Votes) -> tuple[NDArray, NDArray]:
         """For each held-out image, its loss and whether it is judged rightly."""
         truth = self.labels[self.held_out]
-        scores = self.readout[: self.classes].scores(votes, self.crew)[:, : len(truth)]
+        scores = self.readout[: self.classes].scores(votes, self.workers)[:, : len(truth)]
         return np.square(residuals(scores, truth, 0)).sum(0), scores.argmax(0) == truth
 
     def _try_mirror(self) -> None:
         views = Views.plain(self.held_out)
         views.warps[:, 5] = -1
         plain, _ = self._judge(self._checks)
-        flipped, _ = self._judge(self.circuit.votes(self.images, views, self.crew))
+        flipped, _ = self._judge(self.circuit.votes(self.images, views, self.workers))
         truth = self.labels[self.held_out]
         self.lessons.mirrored = mirror_is_harmless(plain, flipped, truth, self.history[0].loss)
 
@@ -216,7 +217,7 @@ class Growth:
         by_class = np.bincount(truth, right)[truth] / np.bincount(truth)[truth]
         step = Step(
             action=action,
-            seconds=self.crew.watch.elapsed,
+            seconds=self.workers.watch.elapsed,
             images_seen=self.seen,
             transforms=pyramid.counts,
             links=pyramid.links,

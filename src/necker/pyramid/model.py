@@ -7,15 +7,20 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from necker.engine.tiles import whole
 from necker.engine.vectors import LANES
-from necker.pyramid.blocks import Crew, Floats, Votes, to_rows
+from necker.pyramid.blocks import Floats, Votes, to_rows, weigh_rows
 from necker.pyramid.calibration import Record, fit_sharpness
-from necker.pyramid.circuit import Circuit
+from necker.pyramid.circuit import Circuit, Images
+from necker.pyramid.glance import Glance
 from necker.pyramid.layers import Pyramid
 from necker.pyramid.readout import Readout
 from necker.pyramid.retina import Retina, Source
+from necker.pyramid.sharing import Workers
+from necker.pyramid.strangeness import shares
 
-_ALONE = Crew()
+_ALONE = Workers()
+FEW = 10  # images, which take about as long one by one as a block does
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,20 +61,39 @@ class Weights:
         offsets = weights.astype(float) @ self.usual
         return Readout(weights, (self.biases - offsets).astype(np.float32))
 
+    def of_rows(self, votes: Votes) -> Floats:
+        """The scores [image, class] of `votes` [image, vote]."""
+        sums = np.empty((len(votes), whole(len(self.biases))), np.float32)
+        weigh_rows(votes, self._by_vote, sums)
+        return sums[:, : len(self.biases)] + self.readout.biases
+
+    @cached_property
+    def _by_vote(self) -> Floats:
+        return np.pad(self.readout.weights.T, ((0, LANES), (0, 0))).copy("C")
+
 
 @dataclass(frozen=True, eq=False)
 class Model:
-    """An image's votes are the mean over its `looks`, each a warp of the retina."""
+    """An image's votes are the mean over its `looks`, each a warp of the retina.
+
+    `traits` is the range of the training images; see `strangeness`.
+    """
 
     retina: Retina
     pyramid: Pyramid
     looks: Floats
     weights: Weights
+    traits: Floats
 
     @cached_property
     def circuit(self) -> Circuit:
         """The pyramid, ready to run."""
         return Circuit(self.pyramid)
+
+    @cached_property
+    def glance(self) -> Glance:
+        """The pyramid, ready to run on a few images."""
+        return Glance(self.circuit, self.looks)
 
     @property
     def mirrored(self) -> bool:
@@ -78,31 +102,38 @@ class Model:
 
     def scores(self, source: Source, threads: int) -> Floats:
         """The calibrated scores [image, class]."""
+        if len(source) <= FEW:
+            images = self.retina.view(source, slice(None))
+            return self.weights.of_rows(self.glance.votes(images)) * shares(images, self.traits)
         scores = np.empty((len(source), len(self.weights.biases)), np.float32)
 
         def judge(part: slice) -> None:
-            found = self.weights.readout.scores(self._votes(source, part), _ALONE)
-            scores[part] = found[:, : part.stop - part.start].T
+            images = self.retina.view(source, part)
+            found = self.weights.readout.scores(self._votes(images), _ALONE)
+            scores[part] = found[:, : len(images)].T * shares(images, self.traits)
 
         self._share(judge, source, threads)
         return scores
 
     def features(self, source: Source, threads: int) -> Floats:
         """The votes [image, vote], from 0 to 1."""
+        if len(source) <= FEW:
+            votes = self.glance.votes(self.retina.view(source, slice(None)))
+            return np.divide(votes, 255, dtype=np.float32)
         features = np.empty((len(source), self.pyramid.votes), np.float32)
 
         def describe(part: slice) -> None:
-            features[part] = to_rows(self._votes(source, part), part.stop - part.start)
+            images = self.retina.view(source, part)
+            features[part] = to_rows(self._votes(images), len(images))
             features[part] /= 255
 
         self._share(describe, source, threads)
         return features
 
-    def _votes(self, source: Source, part: slice) -> Votes:
-        images = self.retina.view(source, part)
+    def _votes(self, images: Images) -> Votes:
         return self.circuit.mean_votes(images, np.arange(len(images)), self.looks, _ALONE)
 
     @staticmethod
     def _share(work: Callable[[slice], None], source: Source, threads: int) -> None:
-        crew = Crew(threads) if threads > 1 and len(source) > LANES else _ALONE
-        crew.each(work, len(source), 4 * LANES if isinstance(source, np.ndarray) else LANES)
+        workers = Workers(threads) if threads > 1 and len(source) > LANES else _ALONE
+        workers.each(work, len(source), 4 * LANES if isinstance(source, np.ndarray) else LANES)

@@ -17,7 +17,6 @@ from necker.engine.alignment import aligned
 from necker.engine.vectors import LANES, lane_sum, load, splat
 from necker.pyramid.blocks import (
     GROUP,
-    Crew,
     Floats,
     Votes,
     credit,
@@ -28,6 +27,7 @@ from necker.pyramid.blocks import (
     weigh,
     weigh_group,
 )
+from necker.pyramid.sharing import Workers
 
 BATCH = 256
 CHUNK = 4 * BATCH  # the views whose votes are held at once
@@ -47,7 +47,7 @@ class Basis(NamedTuple):
     step: float  # a learning rate that is safe after damping
 
 
-def find_basis(votes: Votes, rank: int, crew: Crew) -> Basis:
+def find_basis(votes: Votes, rank: int, workers: Workers) -> Basis:
     """The basis for a sample of votes, with about `rank` principal directions."""
     mean, variance = moments(votes)
     count, rank = len(votes) * LANES, min(rank, votes.shape[1] // 2)
@@ -57,11 +57,11 @@ def find_basis(votes: Votes, rank: int, crew: Crew) -> Basis:
 
     def along(directions: NDArray) -> Floats:
         weights = (directions * scale).astype(np.float32)
-        return weigh(votes, weights, crew) - (weights @ mean)[:, None]
+        return weigh(votes, weights, workers) - (weights @ mean)[:, None]
 
     # One step of subspace iteration, begun from some of the images themselves.
     some = np.hstack([*votes[: rank // LANES + 1]])[:, :rank].T
-    spanning = (credit(votes, along((some - mean) * scale), crew) * scale).astype(float)
+    spanning = (credit(votes, along((some - mean) * scale), workers) * scale).astype(float)
     lengths, turns = np.linalg.eigh(spanning @ spanning.T)
     real = lengths > 1e-11 * lengths.max(initial=1)
     axes = ((turns[:, real] / np.sqrt(lengths[real])).T @ spanning).astype(np.float32)
@@ -153,9 +153,9 @@ class Readout:
     def __getitem__(self, columns: NDArray | slice) -> "Readout":
         return Readout(self.weights[columns], self.biases[columns])
 
-    def scores(self, votes: Votes, crew: Crew) -> Floats:
+    def scores(self, votes: Votes, workers: Workers) -> Floats:
         """The scores [column, image]."""
-        return weigh(votes, self.weights, crew) + self.biases[:, None]
+        return weigh(votes, self.weights, workers) + self.biases[:, None]
 
 
 def goals_for(labels: NDArray, classes: int, taking_part: NDArray[np.bool_]) -> Floats:

@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from necker.pyramid.blocks import Crew
 from necker.pyramid.circuit import Images
+from necker.pyramid.sharing import Workers
 
 USUAL_SIDES = (24, 64)  # by default, the retina's area lies between these squared
 SIDE_LIMITS = (4, 512)
@@ -41,7 +41,7 @@ class Retina:
     inverted: bool = False
 
     @classmethod
-    def suited_to(cls, source: Source, resolution: int | None, crew: Crew) -> "Retina":
+    def suited_to(cls, source: Source, resolution: int | None, workers: Workers) -> "Retina":
         """The retina for images like these, with about `resolution` squared pixels if given."""
         if isinstance(source, np.ndarray):
             parts = [range(len(source))]
@@ -50,10 +50,10 @@ class Retina:
             parts = [range(index, index + 1) for index in spaced]
 
         def survey(part: range) -> list[list[float]]:
-            crew.watch.raise_if_interrupted()
+            workers.watch.raise_if_interrupted()
             return [_facts(_checked(stack, first)) for first, stack in _stacks(source, part)]
 
-        facts = np.vstack(crew.run([partial(survey, part) for part in parts]))
+        facts = np.vstack(workers.run([partial(survey, part) for part in parts]))
         values, whites, sizes, colour = np.split(facts, [3, 4, 6], axis=1)
         peak = abs(values[np.isnan(whites[:, 0])]).max(initial=0)
         white = 1.0 if peak <= 2 else 255.0 if peak <= 510 else 65535.0
@@ -73,7 +73,7 @@ class Retina:
         return np.ascontiguousarray(seen[0]) if len(seen) == 1 else np.concatenate(seen)
 
     def view_all(
-        self, source: Source, crew: Crew, report: Callable[[float], None] = lambda share: None
+        self, source: Source, workers: Workers, report: Callable[[float], None] = lambda share: None
     ) -> Images:
         """All of `source`. What is too much for memory goes to a temporary file."""
         shape = (len(source), *self.shape)
@@ -92,12 +92,12 @@ class Retina:
                 images = np.memmap(file, np.uint8, "r+", shape=shape)
 
         def fill(part: slice) -> None:
-            if crew.watch.running():
+            if workers.watch.running():
                 images[part] = self.view(source, part)
                 report(part.stop / len(source))
 
-        crew.each(fill, len(source), 1024 if isinstance(source, np.ndarray) else 8)
-        crew.watch.raise_if_interrupted()
+        workers.each(fill, len(source), 1024 if isinstance(source, np.ndarray) else 8)
+        workers.watch.raise_if_interrupted()
         return images
 
     def shown(self, images: NDArray) -> NDArray:
@@ -120,16 +120,31 @@ class Retina:
                     "look black; if its values run from 0 to 255, convert it to uint8"
                 )
         brightness = stack / (_WHITES.get(stack.dtype.name) or self._whites(stack, first))
+        if not self._nominal and self.high != 1 / 255:  # bytes of 0 and 1 agree with any mask
+            self._check_scale(stack, brightness, first)
         above = self.high - brightness if self.inverted else brightness - self.low
         # A little over a half, so that float32 and uint8 round a tie the same way.
         return (above * (255 / (self.high - self.low)) + 0.501).clip(0, 255).astype(np.uint8)
+
+    def _check_scale(self, stack: NDArray, brightness: NDArray, first: int) -> None:
+        """Refuse images that the training images' unusual range would wash out."""
+        span, means = self.high - self.low, brightness.mean((1, 2, 3))
+        odd = (means > self.high + max(span, 0.1)) | (means < self.low - max(span, 0.1))
+        odd |= stack.dtype.name in _WHITES and self.low < -span / 8
+        for k in np.flatnonzero(odd)[:1]:
+            raise ValueError(
+                f"image {first + k} has values from {float(stack[k].min()):g} to "
+                f"{float(stack[k].max()):g}, on another scale than the training images; prepare "
+                "it as they were"
+            )
 
     def _whites(self, stack: NDArray, first: int) -> NDArray[np.float64]:
         """For each image. One from 0 to 255 may follow training from 0 to 1, and the reverse."""
         least, most = stack.min((1, 2, 3), keepdims=True), stack.max((1, 2, 3), keepdims=True)
         whites = np.full(most.shape, self.white)
         if self.white == 1 and self.low >= 0:
-            whites[most > 2 * max(self.high, 1)] = 255
+            standardised = (least < -0.5) & (most < 16)
+            whites[(most > 2 * max(self.high, 1)) & ~standardised] = 255
         elif self.white == 255 and self._nominal and stack.dtype.kind == "f":
             whites[most <= 1] = 1
         if self._nominal and (odd := (least < -whites / 2) | (most > 2 * whites)).any():

@@ -14,6 +14,7 @@ from necker.pyramid.lessons import Folds
 from necker.pyramid.model import Model, Weights
 from necker.pyramid.readout import Readout
 from necker.pyramid.retina import SIDE_LIMITS, Retina
+from necker.pyramid.strangeness import ANYTHING
 from necker.pyramid.training import Sample, Statistics
 
 Arrays = Mapping[str, NDArray]
@@ -69,7 +70,9 @@ def unpack(
     _expect(weights.worth, np.float32, sum(pyramid.counts))
     _expect(weights.record.doubts, np.float32, checked)
     _expect(weights.record.wrong, np.bool_, checked)
-    model = Model(retina, pyramid, looks, weights)
+    traits = arrays.get("model.traits", ANYTHING)
+    _expect(traits, np.float32, *ANYTHING.shape)
+    model = Model(retina, pyramid, looks, weights, traits)
     if "folds" not in details:
         return model, None
 

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from necker.engine.vectors import LANES
-from necker.pyramid.blocks import Crew, Floats, Votes, to_blocks, to_rows
+from necker.pyramid.blocks import Floats, Votes, to_blocks, to_rows
 from necker.pyramid.circuit import Images
 from necker.pyramid.generation import worth_of
 from necker.pyramid.growth import Growth
@@ -20,6 +20,8 @@ from necker.pyramid.model import Model, Weights
 from necker.pyramid.planning import Plan, whole_batches
 from necker.pyramid.readout import CHUNK, Basis, Descent, Readout, find_basis, goals_for, leak_for
 from necker.pyramid.retina import Retina
+from necker.pyramid.sharing import Workers
+from necker.pyramid.strangeness import range_of, widened
 
 REHEARSED = 4096
 REHEARSED_PER_CLASS = 32
@@ -78,10 +80,10 @@ def _rehearsed(classes: int) -> int:
     return whole_batches(max(REHEARSED, REHEARSED_PER_CLASS * classes))
 
 
-def _weights(pyramid: Pyramid, statistics: Statistics, basis: Basis, crew: Crew) -> Weights:
+def _weights(pyramid: Pyramid, statistics: Statistics, basis: Basis, workers: Workers) -> Weights:
     """The last set of weights, calibrated by each other set's scores on the fold it left out."""
     held, classes = statistics.held_out, len(statistics.counts)
-    scores = statistics.readout.scores(to_blocks(held.votes), crew)
+    scores = statistics.readout.scores(to_blocks(held.votes), workers)
     by_set = scores.reshape(len(statistics.folds.left_out), classes, scores.shape[1])
     honest, final = by_set[held.folds, :, np.arange(len(held))], statistics.readout[-classes:]
     worth = np.concatenate(worth_of(pyramid, final, basis))
@@ -90,11 +92,11 @@ def _weights(pyramid: Pyramid, statistics: Statistics, basis: Basis, crew: Crew)
 
 def conclude(growth: Growth, retina: Retina) -> tuple[Model, Statistics]:
     """The model that `growth` has reached."""
-    images, labels, folds, crew = growth.images, growth.labels, growth.fold_of, growth.crew
+    images, labels, folds, workers = growth.images, growth.labels, growth.fold_of, growth.workers
     views = growth.lessons.draw(_rehearsed(growth.classes))
-    shown = to_rows(growth.circuit.votes(images, views, crew))
+    shown = to_rows(growth.circuit.votes(images, views, workers))
     rows = np.flatnonzero(np.isin(folds, growth.folds.left_out))
-    plain = to_rows(growth.circuit.mean_votes(images, rows, growth.looks, crew), len(rows))
+    plain = to_rows(growth.circuit.mean_votes(images, rows, growth.looks, workers), len(rows))
     statistics = Statistics(
         growth.folds,
         growth.readout,
@@ -102,8 +104,8 @@ def conclude(growth: Growth, retina: Retina) -> tuple[Model, Statistics]:
         Sample(shown, labels[views.rows], folds[views.rows]),
         Sample(plain, labels[rows], folds[rows]),
     )
-    weights = _weights(growth.pyramid, statistics, growth.basis, crew)
-    return Model(retina, growth.pyramid, growth.looks, weights), statistics
+    weights = _weights(growth.pyramid, statistics, growth.basis, workers)
+    return Model(retina, growth.pyramid, growth.looks, weights, range_of(images)), statistics
 
 
 def learn_more(
@@ -113,7 +115,7 @@ def learn_more(
     labels: NDArray,
     plan: Plan,
     rng: np.random.Generator,
-    crew: Crew,
+    workers: Workers,
 ) -> tuple[Model, Statistics]:
     """Reweight on new images, of old classes or new. The transforms stay as they are."""
     classes, circuit, folds = len(old.counts), model.circuit, old.folds
@@ -126,53 +128,56 @@ def learn_more(
     share = float(added @ repeats(counts) / shown.sum())
 
     views = lessons.draw(whole_batches(_rehearsed(classes) * share))
-    fresh = Sample(
-        to_rows(circuit.votes(images, views, crew)), labels[views.rows], fold_of[views.rows]
-    )
+    rows = views.rows[: int(_rehearsed(classes) * share + rng.random())]
+    votes = to_rows(circuit.votes(images, views, workers), len(rows))
+    fresh = Sample(votes, labels[rows], fold_of[rows])
     rehearsal = (old.rehearsal + fresh).drawn(_rehearsed(classes), shown, rng)
     bases, (size, rank) = [], plan.basis_size(counts.sum())
     for allowed in folds.taking_part(rehearsal.folds):
         rows = np.resize(np.flatnonzero(allowed), size)
-        bases.append(find_basis(to_blocks(rehearsal.votes[rows]), rank, crew))
+        bases.append(find_basis(to_blocks(rehearsal.votes[rows]), rank, workers))
 
-    remembered, anchors = _anchors(old, crew)
-    share = min(max(share, 1 / 16), 15 / 16)
-    count = whole_batches(min(plan.last_spell(len(labels)) / share, plan.last_spell(counts.sum())))
+    remembered, anchors = _anchors(old, workers)
+    # New images come in whole blocks. If that shows a few too often, they count for less.
+    pace = min(max(share, 1 / 16), 15 / 16)
+    weight, length = min(1, 2 * share / pace), min(1, 3 * share**0.5)
+    spell = min(plan.last_spell(len(labels)) / pace, plan.last_spell(counts.sum()))
+    count = whole_batches(max(length * spell, 2 * CHUNK))
     descent = Descent(old.readout, bases, count, leak_for(counts.sum()), rate=0.5)
     for done in range(0, count // LANES, CHUNK // LANES):
-        if not crew.watch.running():
+        if not workers.watch.running():
             raise KeyboardInterrupt
         places = np.arange(done, min(done + CHUNK // LANES, count // LANES))
-        new = np.floor((places + 1) * share) > np.floor(places * share)
-        picks, views = (
-            rng.integers(0, len(remembered), len(places)),
-            lessons.draw(LANES * new.sum()),
-        )
+        new = np.floor((places + 1) * pace) > np.floor(places * pace)
+        picks = rng.integers(0, len(remembered), len(places))
         votes, goals = remembered[picks], anchors[:, :, picks]
-        votes[new] = circuit.votes(images, views, crew)
-        fresh_goals = goals_for(labels[views.rows], classes, folds.taking_part(fold_of[views.rows]))
-        goals[:, :, new] = fresh_goals.reshape(len(goals), 2, -1, LANES)
-        crew.run(descent.tasks(votes, goals.reshape(len(goals), 2, -1)))
+        if new.any():
+            views = lessons.draw(LANES * new.sum())
+            votes[new] = circuit.votes(images, views, workers)
+            own = goals_for(labels[views.rows], classes, folds.taking_part(fold_of[views.rows]))
+            own[:, 1] *= weight
+            goals[:, :, new] = own.reshape(len(goals), 2, -1, LANES)
+        workers.run(descent.tasks(votes, goals.reshape(len(goals), 2, -1)))
 
     rows = np.flatnonzero(fold_of != NEVER)
-    plain = to_rows(circuit.mean_votes(images, rows, model.looks, crew), len(rows))
+    plain = to_rows(circuit.mean_votes(images, rows, model.looks, workers), len(rows))
     held_out = old.held_out + Sample(plain, labels[rows], fold_of[rows])
     held_out = held_out.drawn(2 * MOST_HELD_OUT, counts, rng)
     statistics = Statistics(folds, descent.readout, counts, rehearsal, held_out)
-    return replace(model, weights=_weights(model.pyramid, statistics, bases[-1], crew)), statistics
+    weights = _weights(model.pyramid, statistics, bases[-1], workers)
+    return replace(model, weights=weights, traits=widened(model.traits, images)), statistics
 
 
-def _anchors(old: Statistics, crew: Crew) -> tuple[Votes, Floats]:
+def _anchors(old: Statistics, workers: Workers) -> tuple[Votes, Floats]:
     """The rehearsed votes, and their goals [column, (target, side), block, image].
 
-    A score that falls short of its target is asked only not to get worse. Otherwise the weights
+    A known class's score is asked only to stay as it is. Otherwise, call after call, the weights
     would come to fit the small sample, and forget the many images that it stands for.
     """
     sample, classes = old.rehearsal, len(old.counts)
     votes = to_blocks(sample.votes)
     goals = goals_for(sample.labels, classes, old.folds.taking_part(sample.folds))
-    scores = old.readout.scores(votes, crew)
-    trained = np.tile(old.counts > 0, len(old.folds.left_out))[:, None]
-    short = trained & ((goals[:, 0] - scores) * goals[:, 1] > 0)
-    goals[:, 0][short] = scores[short]
+    scores = old.readout.scores(votes, workers)
+    trained = np.tile(old.counts > 0, len(old.folds.left_out))
+    goals[trained, 0] = scores[trained]
     return votes, goals.reshape(len(goals), 2, len(votes), LANES)

@@ -14,7 +14,7 @@ from necker.model.graph import check_size
 from necker.model.network import Network
 from necker.model.terms import Terms
 from necker.model.variables import Group
-from necker.vision.images import check_room
+from necker.vision.images import check_room, size_of, summary
 from necker.vision.levels import MOST_LABELS, REPEATS, Effort, Labels, Levels
 
 LARGEST = 1e25  # sums of costs must stay finite in float32
@@ -25,21 +25,27 @@ FIRST_ROUND = 64  # sweeps
 _LONGEST_TALLY = 2**20  # visits, whose count float32 holds exactly
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Labelling:
     """The best `labels` [row, column] found, and their `energy`."""
 
     labels: Labels
     energy: float
 
+    def __repr__(self) -> str:
+        return f"<Labelling of {size_of(self.labels)} pixels, with energy {self.energy:,.10g}>"
 
-@dataclass(frozen=True, eq=False)
+
+@dataclass(frozen=True, eq=False, repr=False)
 class GridBeliefs:
     """`marginals` [row, column, label], their standard `errors`, and each chain's `sweeps`."""
 
     marginals: NDArray[np.float32]
     errors: NDArray[np.float32]
     sweeps: int
+
+    def __repr__(self) -> str:
+        return summary(self, f"errors up to {self.errors.max():.3f} after {self.sweeps:,} sweeps")
 
     @property
     def labels(self) -> Labels:
@@ -123,7 +129,10 @@ class LabelGrid:
         rng: Any = None,
         threads: int | None = None,
     ) -> Labelling:
-        """Labels of low energy. More `sweeps` find lower ones; `seconds` cuts the run short."""
+        """Labels of low energy. More `sweeps` find lower ones; `seconds` cuts the run short.
+
+        `rng` is a seed or a generator, and `threads` the cores to use, all by default.
+        """
         sweeps, effort = check_count(sweeps, "sweeps"), Effort.of(rng, threads, seconds)
         found: list[Labelling] = []
         with effort.watch:
@@ -146,7 +155,8 @@ class LabelGrid:
         """Each label's probability, where labellings have the weight exp(-E / `temperature`).
 
         Eight chains start far apart, and sample until no standard error is above `tolerance`.
-        If `seconds` run out first, this raises `NotMixedError`.
+        If `seconds` run out first, this raises `NotMixedError`. `rng` and `threads` are as in
+        `anneal`.
         """
         if not (1 / LARGEST < temperature < LARGEST and tolerance > 0):
             raise ValueError(

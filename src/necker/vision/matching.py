@@ -82,7 +82,7 @@ class Pair(NamedTuple):
         found = np.empty((rows, whole(self.width)), np.uint8)
         _outside(self, np.arange(LANES, dtype=np.int32), labels, found)
         best = found.view(np.int64)[:, : -(-self.width // BLOCK)]
-        return (best >> 32).astype(np.float32) / (2 * BLOCK), best & 0xFFFFFFFF
+        return np.divide(best >> 32, 2 * BLOCK, dtype=np.float32), best & 0xFFFFFFFF
 
     @property
     def textured(self) -> NDArray[np.bool_]:

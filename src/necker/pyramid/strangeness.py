@@ -1,0 +1,63 @@
+"""Notice images that are grossly unlike all the training images, as blank or inverted ones are.
+
+Class scores are sums of votes, so they can be large for an image that resembles no class.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from necker.compiling import lean_kernel
+from necker.pyramid.blocks import Floats
+from necker.pyramid.circuit import Images, read_only
+
+# An image's traits are its mean byte, that of its top and bottom rows, and its log contrast.
+# Doubt begins this far outside the range of the training images, and is whole twice as far out.
+MARGINS = 48.0, 48.0, 1.1
+LEAST_SHARE = 0.01  # of the scores; they keep their order
+# The least and the greatest of each trait, where nothing is known of them.
+ANYTHING = np.array([[0, 0, -9], [255, 255, 9]], np.float32)
+
+
+def range_of(images: Images) -> Floats:
+    """The least and the greatest of each trait, as [end, trait]."""
+    traits = _judged(images, ANYTHING)[:, :-1]
+    return np.array([traits.min(0), traits.max(0)])
+
+
+def widened(known: Floats, images: Images) -> Floats:
+    """A `known` range of traits that also covers more `images`."""
+    return np.sort(np.vstack([known, range_of(images)]), 0)[[0, -1]]
+
+
+def shares(images: Images, known: Floats) -> Floats:
+    """The share of its scores that each image deserves, as [image, 1]."""
+    return _judged(images, known)[:, -1:]
+
+
+def _judged(images: Images, known: Floats) -> Floats:
+    found = np.empty((len(images), len(MARGINS) + 1), np.float32)
+    rows = read_only(images.reshape(len(images), -1))
+    _judge(rows, images.shape[2] * images.shape[3], images.shape[3], read_only(known), found)
+    return found
+
+
+@lean_kernel
+def _judge(images: NDArray, line: int, channels: int, known: Floats, found: Floats) -> None:
+    """Write each flat image's traits, and then its share."""
+    size = images.shape[1]
+    for number in range(len(images)):
+        image = images[number]
+        total = border = changes = np.int64(0)
+        below, beside, bottom = image[line:], image[channels:], image[size - line :]
+        for k in range(size - line):
+            own = np.int32(image[k])
+            total += own
+            changes += abs(own - np.int32(below[k])) + abs(own - np.int32(beside[k]))
+        for k in range(line):
+            border += np.int32(image[k]) + np.int32(bottom[k])
+        found[number, 0], found[number, 1] = total / (size - line), border / (2 * line)
+        found[number, 2], excess = np.log(changes / size + 0.25), 1.0
+        for k in range(len(MARGINS)):
+            outside = max(known[0, k] - found[number, k], found[number, k] - known[1, k])
+            excess = max(excess, outside / MARGINS[k])
+        found[number, -1] = LEAST_SHARE ** min(excess - 1, 1)
