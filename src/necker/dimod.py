@@ -84,8 +84,26 @@ class NeckerSampler(dimod.Sampler, dimod.Initialized):
         necker's own schedule, each ending in a local minimum, and the last is `necker.anneal`,
         which takes `seconds` (for the whole call) and `target` (an energy).
 
-        `interrupt_function` is called once for each finished read. If it returns true or raises,
-        the reads up to that one are returned. Unknown keywords are ignored, as dwave-samplers does.
+        Parameters
+        ----------
+        bqm : the model
+        beta_range : the first and last inverse temperature; by default, dwave-samplers' formula
+        num_reads : the number of rows; by default, the number of initial states, or 1
+        num_sweeps, num_sweeps_per_beta : the sweeps of each read, and how many share a beta
+        beta_schedule_type, beta_schedule : "geometric", "linear", or "custom" with its betas
+        seed : from 0 to 2**31 - 1; by default, drawn from NumPy's global generator
+        interrupt_function : called once for each finished read. If it returns true or raises,
+            the reads up to that one are returned
+        initial_states, initial_states_generator : as in `dimod.Initialized`
+        randomize_order : whether each update picks its variable at random
+        proposal_acceptance_criteria : "Metropolis" or "Gibbs"
+        seconds, target : limits for necker's own search, as above
+        threads : by default, all cores
+        ignored : unknown keywords, which dwave-samplers ignores too
+
+        Returns
+        -------
+        A `dimod.SampleSet` whose `info` has "beta_range", "beta_schedule_type" and "timing".
         """
         began = perf_counter_ns()
         rng, threads = np.random.default_rng(seed := _check_seed(seed)), thread_count(threads)
@@ -144,11 +162,11 @@ class NeckerSampler(dimod.Sampler, dimod.Initialized):
         return result
 
     def sample_qubo(self, Q: Any, **parameters: Any) -> dimod.SampleSet:
-        """`sample` for bits with the energy x'Qx, where `Q` is a dict keyed by pairs of labels."""
+        """`sample`, with its `parameters`, for bits with energy x'Qx. `Q` is a dict of pairs."""
         return self._sample_terms({}, Q, "binary", parameters)
 
     def sample_ising(self, h: Any, J: Any, **parameters: Any) -> dimod.SampleSet:
-        """`sample` for spins with fields `h`, a dict or a list, and couplings `J`, a dict."""
+        """`sample`, with its `parameters`, for spins with fields `h` and couplings `J`."""
         return self._sample_terms(h, J, "spin", parameters)
 
     def _sample_terms(

@@ -17,7 +17,7 @@ from scipy import sparse
 
 import necker
 from necker import Chains, Network, anneal
-from necker.inference.annealing import enumeration, proofs
+from necker.inference.annealing import enumeration, job, parts, proofs, spins
 from necker.inference.elimination import best_state
 
 
@@ -120,7 +120,8 @@ def test_starts_are_never_lost():
 
 
 @pytest.mark.parametrize("size", [3, 12, 16])
-def test_the_k_best_states_are_distinct_and_the_true_ones(size):
+def test_the_k_best_states_are_distinct_and_the_true_ones(monkeypatch, size):
+    monkeypatch.setattr(enumeration, "MOST_UNITS", 14)
     network = random_spins(size, 6, 4)
     exact = np.sort(plain_energies(network, every_state(size)))[:20]
     best = anneal(network, keep=20, rng=0)
@@ -149,6 +150,43 @@ def test_each_limit_stops_the_search_and_says_so():
     assert early.stopped == "target" and early.energy <= 0.97 * settled.energy
     assert early.sweeps < settled.sweeps
     assert anneal(network, target=2 * settled.energy, rng=0).stopped == "settled"
+
+
+@pytest.mark.parametrize("binary", [False, True])
+def test_with_no_time_to_set_up_one_chain_still_anneals(monkeypatch, binary):
+    monkeypatch.setattr(job, "seconds_to_set_up", lambda _: np.inf)
+    network = Network(hard().weights, hard().biases) if binary else hard()
+    trapped, cooled = (anneal(network, seconds, rng=0) for seconds in (1e-9, 0.1))
+    assert cooled.energy < trapped.energy and (cooled.stopped, cooled.sweeps) == ("seconds", 0)
+    assert flip_costs(network, cooled.state).min() >= 0
+    assert anneal(network, 1e-3, start=cooled.state, rng=1).energy <= cooled.energy
+
+
+def glassy_torus(side):
+    first, second = torus_links(side)
+    couplings = np.random.default_rng(0).normal(size=len(first))
+    return Network.from_ising(None, sparse.coo_array((couplings, (first, second))))
+
+
+def test_merges_are_paid_for_in_sweeps(monkeypatch):
+    merge, merges = spins.SpinAnnealer.combine, []
+    monkeypatch.setattr(spins.SpinAnnealer, "combine", lambda *a: merges.append(1) or merge(*a))
+    assert anneal(glassy_torus(60), sweeps=40, rng=0).sweeps == 40 and not merges
+    assert anneal(glassy_torus(60), sweeps=800, rng=0).sweeps == 800 and merges
+
+
+def test_tiles_share_no_link_and_any_number_of_threads_merges_them_alike(monkeypatch):
+    monkeypatch.setattr(parts, "_TILE_UNITS", 2500)
+    network, homes = glassy_torus(100), np.full(10_000, -1)
+    for home, units in enumerate(parts.tiles(network.graph, np.random.default_rng(0))):
+        homes[units] = home
+    ends = homes[[network.graph.owners(), network.graph.neighbours]]
+    assert homes.max() == 4 and ((ends[0] == ends[1]) | (ends.min(axis=0) < 0)).all()
+    assert parts.tiles(random_spins(10_000, 6, 0).graph, np.random.default_rng(0)) == []
+    one, three = (anneal(network, sweeps=400, chains=64, rng=0, threads=n) for n in (1, 3))
+    assert (one.state == three.state).all()
+    monkeypatch.setattr(spins.SpinAnnealer, "combine", lambda _, base, *rest: base)
+    assert one.energy < anneal(network, sweeps=400, chains=64, rng=0).energy
 
 
 def test_a_target_is_in_the_files_own_sense(tmp_path):
@@ -230,7 +268,9 @@ def test_bad_arguments_are_named(options, message):
 
 @pytest.mark.parametrize("rule", ["not both", "only if"])
 @pytest.mark.parametrize("seed", range(6))
-def test_a_huge_penalty_on_bits_hides_no_term_and_fakes_no_proof(seed, rule):
+@pytest.mark.parametrize("listed", [14, 20])
+def test_a_huge_penalty_on_bits_hides_no_term_and_fakes_no_proof(monkeypatch, listed, seed, rule):
+    monkeypatch.setattr(enumeration, "MOST_UNITS", listed)
     rng = np.random.default_rng(seed)
     Q = np.triu(rng.normal(size=(16, 16)) * (rng.random((16, 16)) < 0.5))
     if rule == "not both":

@@ -3,7 +3,7 @@ import pytest
 from annealing_models import planted, random_spins
 
 from necker import anneal
-from necker.inference.annealing.components import large_parts
+from necker.inference.annealing.parts import large_components
 
 
 def islands(count, size):
@@ -14,10 +14,10 @@ def islands(count, size):
 
 
 def test_only_a_few_large_components_are_split():
-    parts = large_parts(islands(3, 250)[0].graph)
+    parts = large_components(islands(3, 250)[0].graph)
     assert [part.tolist() for part in parts] == [list(range(k, 750, 3)) for k in range(3)]
-    assert large_parts(islands(20, 30)[0].graph) == []
-    assert large_parts(random_spins(800, 20, 0).graph) == []
+    assert large_components(islands(20, 30)[0].graph) == []
+    assert large_components(random_spins(800, 20, 0).graph) == []
 
 
 @pytest.mark.parametrize("limit", [{}, {"sweeps": 300}, {"seconds": 0.1}])

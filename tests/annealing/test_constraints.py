@@ -13,7 +13,7 @@ from scipy.optimize import linear_sum_assignment
 
 from necker import ImpossibleError, Network, anneal
 from necker.engine.pacing import Watch
-from necker.inference.annealing import proofs
+from necker.inference.annealing import enumeration, proofs
 from necker.inference.annealing.constraints.exchanges import Exchanges
 from necker.inference.annealing.constraints.recognition import recognise
 from necker.inference.annealing.constraints.screen import may_hold_constraints
@@ -92,6 +92,7 @@ LENGTHS = tour_lengths(roads(8))
 @pytest.fixture
 def no_proofs(monkeypatch):
     monkeypatch.setattr(proofs, "best_state", lambda *_: None)
+    monkeypatch.setattr(enumeration, "MOST_UNITS", 0)
 
 
 @pytest.mark.parametrize("style", ["even", "uneven", "tiny spins"])
@@ -301,3 +302,21 @@ def test_solve_reports_constraints(tmp_path):
     assert [rule["holds"] for rule in record["constraints"]] == 16 * [True]
     text = subprocess.check_output([*command, "--given", "0=1", "--given", "1=1"], text=True)
     assert "BROKEN" in text
+
+
+def test_costs_are_not_lost_beside_a_huge_penalty_on_a_count():
+    costs, rules = np.random.default_rng(0).integers(-9, 10, (60, 60)), [(np.arange(60), 7)]
+    mild, huge = (Network.from_qubo(costs + p * (1 - 14 * np.eye(60))) for p in (1e3, 1e13))
+    declared = anneal(Network.from_qubo(costs), sweeps=500, constraints=rules, rng=0)
+    for network in (mild, huge):
+        state = anneal(network, sweeps=500, rng=0).state
+        assert state @ costs @ state == declared.energy
+    assert (
+        repr(declared.constraints[0]) == "<Constraint: fixed-count, 7 of 60 (0, 1, 2, ...): holds>"
+    )
+
+
+@pytest.mark.parametrize("degree", [10, 100])
+def test_a_glance_turns_down_a_graph_of_conflicts(degree):
+    conflicts = np.triu(np.random.default_rng(0).random((1000, 1000)) < degree / 1000, 1)
+    assert not may_hold_constraints(Network.from_qubo(2 * conflicts - np.eye(1000)))

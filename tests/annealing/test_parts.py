@@ -10,9 +10,11 @@ from scipy.sparse.csgraph import connected_components
 
 from necker import Network
 from necker.engine.pacing import Watch
+from necker.engine.row_sums import row_sums
 from necker.engine.words import pack
 from necker.inference.annealing.descent import descend
 from necker.inference.annealing.enumeration import lowest_states
+from necker.inference.annealing.parts import part_of
 from necker.inference.annealing.recombination import contract, cross, expands
 from necker.inference.annealing.reduction import as_spins, reduce
 from necker.inference.annealing.schedule import Schedule
@@ -54,6 +56,44 @@ def test_enumeration_ranks_every_state(spins, binary):
     exact = np.sort(plain_energies(network, every_state(network.size)))
     found = plain_energies(network, lowest_states(network, 7))
     assert found == pytest.approx(exact[:7], **close(spins))
+
+
+@pytest.mark.parametrize("size", [9, 10, 11, 15])
+@pytest.mark.parametrize("binary", [False, True])
+def test_enumeration_finds_the_best_state_table_by_table(size, binary):
+    for seed in range(10):
+        network = random_spins(size, 1 + seed, seed)
+        network = as_bits(network) if binary else network
+        lowest = plain_energies(network, every_state(size)).min()
+        assert plain_energies(network, lowest_states(network, 1)) == pytest.approx([lowest])
+
+
+@pytest.mark.parametrize("degree", [0, 3, 70, 900])
+def test_row_sums(degree):
+    network = random_spins(300, degree, 0, "cauchy")
+    matrix = network.weights.toarray()
+    plain = matrix.sum(1), abs(matrix).sum(1), (matrix**2).sum(1), abs(matrix).max(1)
+    np.testing.assert_allclose(row_sums(network.graph, network.link_weights), plain, rtol=1e-9)
+
+
+@quick
+@given(small_networks, st.integers(0, 99))
+def test_a_rough_descent_of_rows_ends_in_local_minima(network, seed):
+    rows = np.random.default_rng(seed).random((3, network.size)) < 0.5
+    descend(network, rows, rough=True)
+    assert min(flip_costs(network, row).min() for row in rows) >= -close(network)["abs"]
+
+
+@quick
+@given(small_networks, st.integers(0, 99))
+def test_a_part_has_the_energy_changes_of_the_whole(network, seed):
+    rng = np.random.default_rng(seed)
+    units = np.unique(rng.integers(0, network.size, 4))
+    held, own = rng.random(network.size) < 0.5, every_state(len(units))
+    whole = np.tile(held, (len(own), 1))
+    whole[:, units] = own
+    changes = np.diff(part_of(network, units, held).energy(own))
+    assert changes == pytest.approx(np.diff(network.energy(whole)), **close(network))
 
 
 @quick

@@ -186,3 +186,40 @@ def test_one_huge_weight_does_not_hide_asymmetry_in_the_others():
     weights[2, 3] = 2
     with pytest.raises(ValueError, match="symmetric"):
         Network(weights)
+
+
+@pytest.mark.parametrize("size", [1, 7, 150])
+@pytest.mark.parametrize("share", [0.1, 1])
+def test_a_full_matrix_gives_the_network_of_its_entries(size, share):
+    rng = np.random.default_rng(0)
+    matrix = rng.integers(-2, 3, (size, size)) * (rng.random((size, size)) < share) / 3
+    weights = np.triu(matrix, 1) + np.triu(matrix, 1).T
+    builders = Network.from_qubo, lambda J: Network.from_ising(np.ones(size), J), Network
+    for build, table in zip(builders, (matrix, matrix.T, weights), strict=True):
+        full, listed = build(table), build(sparse.coo_array(table))
+        assert (full.weights != listed.weights).nnz == 0 and full.graph.links == listed.graph.links
+        assert full.linear.tolist() == listed.linear.tolist()
+        assert full.offset == pytest.approx(listed.offset)
+
+
+@pytest.mark.parametrize(
+    ("pair", "names"),
+    [
+        ((1, 0), (0, 1)),
+        ((1.0, 0.0), (0, 1)),
+        ((2, 0), (2, 0)),
+        ((-1, 0), (-1, 0)),
+        ((0, "1"), (0, "1")),
+    ],
+)
+def test_only_the_integers_from_zero_on_are_positions(pair, names):
+    net = Network.from_qubo({pair: 1, (pair[0], pair[0]): 5})
+    assert tuple(net.names) == names and net.linear[names.index(pair[0])] == 5
+
+
+@pytest.mark.parametrize("count", [1, 1000])
+def test_a_wrong_value_among_bytes_is_named(count):
+    states = np.ones((count, 100), np.int8)
+    states[-1, 42] = -1
+    with pytest.raises(ValueError, match="sets unit 42 to -1"):
+        Network.from_qubo(np.ones((100, 100))).energy(states)

@@ -57,13 +57,18 @@ class Graph:
         return colours
 
     @cached_property
-    def nearby_order(self) -> Indices | None:
-        """A breadth-first order of the units, or None if their own order suits the cache."""
+    def is_scattered(self) -> bool:
+        """Whether the units are many, and their own order keeps linked ones far apart."""
         if self.size < _CACHED_UNITS or not self.links:
-            return None
+            return False
         sample = np.linspace(0, len(self.neighbours) - 1, 1001).astype(np.uint32)
         owners = np.searchsorted(self.starts, sample, side="right") - 1
-        if np.quantile(abs(owners - self.neighbours[sample]), 0.9) < _CACHED_UNITS / 10:
+        return bool(np.quantile(abs(owners - self.neighbours[sample]), 0.9) >= _CACHED_UNITS / 10)
+
+    @cached_property
+    def nearby_order(self) -> Indices | None:
+        """A breadth-first order of the units, or None if their own order suits the cache."""
+        if not self.is_scattered:
             return None
         order = np.empty(self.size + 1, np.uint32)
         _breadth_first(self.starts, self.neighbours, order, np.zeros(self.size, bool))

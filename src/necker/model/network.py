@@ -45,8 +45,15 @@ class Network(Units):
     `from_factors` takes tables over any number of variables. A state that breaks a group or meets
     a zero in a table has infinite energy. No link lies inside a group.
 
+    Parameters
+    ----------
+    weights : W, as a matrix
+    biases : b, as a sequence or a dict from names to numbers; zeros by default
+    groups : the variables with k values, as above
+
     Attributes
     ----------
+    vartype, offset, linear, couplings : as above; `couplings` is aligned with `graph.neighbours`
     names : the units' names, in the order of every array of states
     groups : the variables that are groups of units; empty for a plain network
     factors : the tables that links and biases cannot express; empty for a plain network
@@ -75,7 +82,8 @@ class Network(Units):
     def from_ising(cls, h: Any, J: Any, offset: float = 0.0, *, groups: Any = None) -> Self:
         """Units of -1 or +1 with E = sum of h[i] s[i] + sum of J[i, j] s[i] s[j] + offset.
 
-        Every entry of J counts once, so one on the diagonal adds a constant.
+        `h` is a sequence, a dict or None, `J` is a matrix, and `groups` is as in `Network`. Every
+        entry of J counts once, so one on the diagonal adds a constant.
 
         >>> Network.from_ising({"z": 1, "a": -1}, {("z", "a"): 0.5}).energy([-1, 1])
         -2.5
@@ -86,6 +94,8 @@ class Network(Units):
     @classmethod
     def from_qubo(cls, Q: Any, offset: float = 0.0, *, groups: Any = None) -> Self:
         """Units of 0 or 1 with E = x'Qx + offset. Every entry of Q counts once.
+
+        `Q` is a matrix, and `groups` is as in `Network`.
 
         >>> Network.from_qubo([[-1, 3], [0, -1]]).energy([1, 1])
         1.0
@@ -218,7 +228,10 @@ class Network(Units):
         return _read_only(0 - self.linear)
 
     def energy(self, states: Any) -> Any:
-        """The energy of one state, or an array of the energies of rows of states."""
+        """The energy of one state, or an array of the energies of rows of `states`.
+
+        A state is a sequence in the order of `names`, or a dict from names to values.
+        """
         # The kernels check values of this type as they go.
         ready = type(states) is np.ndarray and states.dtype == np.int8
         if not ready or states.shape[-1:] != self.linear.shape:
@@ -240,7 +253,7 @@ class Network(Units):
         return self.objective.value(self.energy(states))
 
     def gaps(self, states: ArrayLike) -> Floats:
-        """For each unit, the energy with it off less the energy with it on (Eq 2).
+        """For each unit in `states`, the energy with it off less the energy with it on (Eq 2).
 
         >>> Network([[0, 4], [4, 0]], [-2, -2]).gaps([1, 0]).tolist()
         [-2.0, 2.0]
@@ -282,7 +295,8 @@ class Network(Units):
     def with_evidence(self, evidence: Mapping[Hashable, Any]) -> Self:
         """This 0/1 network with every state that contradicts `evidence` forbidden.
 
-        Every question is then answered as if with `given=evidence`.
+        `evidence` maps units and groups to values. Every question is then answered as if with
+        `given=evidence`.
         """
         if self.vartype != "binary":
             raise ValueError("a network of spins takes its evidence through given")

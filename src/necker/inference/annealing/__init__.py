@@ -44,19 +44,26 @@ def anneal(
 
     Parameters
     ----------
+    network : the `Network` whose energy is minimised
     seconds : the time allowed, counting set-up but not compilation
-    sweeps : the work of each chain. With `rng`, it fixes the result for any number of threads
+    sweeps : the work of each chain, recombining included. With `rng`, it fixes the result for any
+        number of threads
     target : a value that is good enough, in the problem's own sense: for a graph file, a cut
     given : the known values of some units or groups
     constraints : pairs (units, count) that every state must meet. By default, constraints that
         the terms express as penalties are recognised; an empty list turns that off
     start : a state, or rows of states, to improve on
-    keep : how many of the best distinct states to return
+    keep : how many of the best distinct states to return, as far as `seconds` allows
     chains : the width of the search; by default one block for each worker, or two with `sweeps`
+    rng : a seed or a NumPy generator
     threads : by default, all cores
     executor : a `concurrent.futures.Executor` or a Dask `Client`, to use instead of threads
     device : "cpu" or "cuda"
     progress : called now and then with the seconds spent, the best value, and the share done
+
+    Returns
+    -------
+    A `Solution`.
 
     >>> best = anneal(Network.from_ising({"z": 1, "a": -1, "m": 1}, {}))
     >>> best.state.tolist(), best.energy, best.proven

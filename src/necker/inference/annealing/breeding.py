@@ -77,11 +77,11 @@ class Breeder:
 
         def with_chains(lanes: NDArray = ranking) -> Find:
             self.merges += 1
-            return annealer.combine(find, words, lanes, self.rng)
+            return annealer.combine(find, words, lanes, self.rng, plan.threads)
 
         def with_finds(others: Sequence[Find] = elders) -> Find:
             self.merges += 1
-            return merge_finds(annealer, find, others, self.rng)
+            return merge_finds(annealer, find, others, self.rng, plan.threads)
 
         if not harvest.piecewise:
             if len(ranking) > 1 and wanted(paid=True):
@@ -103,8 +103,12 @@ class Breeder:
 
 
 def merge_finds(
-    annealer: SpinAnnealer, base: Find, others: Sequence[Find], rng: np.random.Generator
+    annealer: SpinAnnealer,
+    base: Find,
+    others: Sequence[Find],
+    rng: np.random.Generator,
+    threads: int = 1,
 ) -> Find:
     """A state at least as good as `base`, made from its parts and those of `others`."""
     words = pack(np.array([other.bits for other in others]))
-    return annealer.combine(base, words, np.arange(len(others)), rng)
+    return annealer.combine(base, words, np.arange(len(others)), rng, threads)

@@ -13,6 +13,7 @@ MOST_UNITS = 20
 _MOST_RULED_UNITS = 14
 # The states of this many units make a table that stays in the nearest cache.
 _TABLE_UNITS = 9
+_SECONDS_PER_STATE = 1e-6
 _PLACES = 1 << np.arange(62)
 
 
@@ -21,6 +22,11 @@ def fits(network: Network, declared: bool = False) -> bool:
     if declared or network.groups or network.factors:
         return network.size <= min(MOST_UNITS, _MOST_RULED_UNITS)
     return network.size <= MOST_UNITS
+
+
+def is_in_time(network: Network, count: int, seconds: float) -> bool:
+    """Whether so many states can be listed in these seconds, or in too few to notice."""
+    return _SECONDS_PER_STATE * min(count, 2 ** min(network.size, 62)) < max(seconds, 0.02)
 
 
 def lowest_states(network: Network, count: int, declared: Structure | None = None) -> Bits:

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from necker.inference.annealing import enumeration
-from necker.inference.annealing.annealer import Find
 from necker.inference.annealing.constraints.declaration import declare, declared_within
 from necker.inference.annealing.constraints.recognition import recognise, seconds_to_recognise
 from necker.inference.annealing.constraints.structure import Structure
 from necker.inference.annealing.descent import descend
+from necker.inference.annealing.haste import anneal_in_haste, seconds_to_set_up
 from necker.inference.annealing.ledger import Ledger
 from necker.inference.annealing.neighbours import Neighbours
 from necker.inference.annealing.penalties import cap_penalties, is_blurred
@@ -23,9 +23,6 @@ from necker.inference.annealing.solution import Solution
 from necker.inference.beliefs import NotMixedError
 from necker.model.conditioning import ImpossibleError, condition, impossible
 from necker.model.network import Bits, Network
-
-# Laying a network out for a search, and one short anneal of it, take about this long.
-_SECONDS_PER_UNIT, _SECONDS_PER_LINK, _CACHED_UNITS = 1.5e-7, 1e-8, 100_000
 
 
 class Job:
@@ -56,7 +53,9 @@ class Job:
             declared = declared_within(ledger.structure, rest) if ledger.structure else None
         self.plain = not (free.groups or free.factors) and declared is None
         # For the best state alone, elimination deals with groups and tables sooner.
-        listable = self.plain or declared is not None or keep > 1
+        listable = self.plain or declared is not None
+        if keep > 1:
+            listable = enumeration.is_in_time(free, keep, self.watch.remaining)
         try:
             if listable and enumeration.fits(free, declared is not None):
                 ledger.proven = True
@@ -99,7 +98,7 @@ class Job:
     def _best_state(self, starts: Bits | None, others: RunnersUp | None) -> Bits:
         ledger, network = self.ledger, self.rest.network
         if self._is_too_late_for(network):
-            return self._descend_only(network, starts)
+            return self._hurry(network, starts)
         capped = cap_penalties(network) if self.plain else network
         reduction = Reduction(as_spins(capped) if self.plain else network)
         # Reduction would hide the runners-up, which differ from the best in the units it removes.
@@ -127,10 +126,8 @@ class Job:
 
     def _search(self, rounds: Rounds, starts: Bits | None) -> None:
         ledger, whole, reduction = self.ledger, self.ledger.network, rounds.reduction
-        if self._is_too_late_for(reduction.core):
-            self._descend_only(
-                reduction.core, None if starts is None else reduction.project(starts)
-            )
+        if self._is_too_late_for(reduction.core, share=0.5):
+            self._hurry(reduction.core, None if starts is None else reduction.project(starts))
             return
         if ledger.structure is None and self.watch.remaining > seconds_to_recognise(whole):
             ledger.structure = recognise(whole, self.watch)
@@ -140,17 +137,12 @@ class Job:
         rounds.add_unruled()
         rounds.run(starts)
 
-    def _is_too_late_for(self, network: Network) -> bool:
-        """Whether setting a search up would outlast the time. Past the cache, it slows down."""
-        seconds = _SECONDS_PER_UNIT * network.size + _SECONDS_PER_LINK * network.graph.links
-        seconds *= max(network.size / _CACHED_UNITS, 1) ** 0.3
-        return self.plain and (self.watch.remaining < seconds or self.watch.stopped is not None)
+    def _is_too_late_for(self, network: Network, share: float = 1.0) -> bool:
+        """Whether this `share` of the set-up, which is still to do, would outlast the time."""
+        late = self.watch.remaining < share * seconds_to_set_up(network)
+        return self.plain and (late or self.watch.stopped is not None)
 
-    def _descend_only(self, network: Network, starts: Bits | None) -> Bits:
-        if starts is None:
-            bits = self.rng.integers(0, 2, network.size, bool)
-        else:
-            bits = starts[network.energy(starts).argmin()].copy()
-        self.ledger.improve(Find(descend(network, bits, rough=True)[0], bits))
+    def _hurry(self, network: Network, starts: Bits | None) -> Bits:
+        self.ledger.improve(find := anneal_in_haste(network, starts, self.watch, self.rng))
         self.watch.stop("seconds")
-        return bits
+        return find.bits

@@ -7,10 +7,10 @@ from numpy.typing import NDArray
 
 from necker.compiling import lean_kernel
 from necker.engine.words import Words
+from necker.inference.annealing.parts import neighbours_of
 from necker.inference.annealing.reduction import room_for_links, spin_network, spin_terms
 from necker.model.graph import Floats, Graph, Indices
 from necker.model.network import Bits, Network
-from necker.model.variables import ranks
 
 
 def cross(network: Network, best: Bits, words: Words, lanes: NDArray[np.int64]) -> None:
@@ -25,8 +25,7 @@ def expands(graph: Graph) -> bool:
     layer, count = np.argsort(graph.degrees[:101])[[min(graph.size, 101) // 2]], 1
     while len(layer) and count < min(graph.size // 16, 500):
         seen[layer] = True
-        sizes = graph.degrees[layer].astype(np.int64)
-        reached = graph.neighbours[np.repeat(graph.starts[layer], sizes) + ranks(sizes)]
+        reached = neighbours_of(graph, layer)
         layer = np.unique(reached[~seen[reached]])
         count += len(layer)
     return count > 50 and 2 * len(layer) > count

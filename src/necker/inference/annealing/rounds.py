@@ -13,12 +13,13 @@ from necker.engine.vectors import LANES
 from necker.engine.words import unpack
 from necker.inference.annealing.annealer import Annealer, Find, Harvest
 from necker.inference.annealing.breeding import price_of_a_merge
-from necker.inference.annealing.components import PartsAnnealer, large_parts
+from necker.inference.annealing.components import PartsAnnealer
 from necker.inference.annealing.constraints.annealer import RuleAnnealer
 from necker.inference.annealing.constraints.structure import Structure
 from necker.inference.annealing.cooling import Cooling
 from necker.inference.annealing.groups import GroupAnnealer
 from necker.inference.annealing.ledger import Ledger
+from necker.inference.annealing.parts import large_components
 from necker.inference.annealing.planning import SECONDS_PER_VISIT, Planner
 from necker.inference.annealing.proofs import Prover
 from necker.inference.annealing.recombination import expands
@@ -74,7 +75,7 @@ class Rounds:
         annealer: Annealer
         # Looking for parts would show in the milliseconds in which a target may be reached.
         splits = self.plain and not (self.others or on_gpu(device) or self.ledger.enough > -inf)
-        if splits and (parts := large_parts(core.graph)):
+        if splits and (parts := large_components(core.graph)):
             annealer = PartsAnnealer(core, parts, self.watch, self.rng)
         elif self.plain:
             annealer = SpinAnnealer(core, self.watch, self.rng, device)

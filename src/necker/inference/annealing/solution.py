@@ -21,11 +21,12 @@ class Solution:
 
     Attributes
     ----------
+    network : the network that was searched
     states, energies : up to `keep` distinct states, one to a row, the best first
     stopped : why it ended: "seconds", "sweeps", "target", "settled", "proven", "interrupted",
         or "lost" if an executor broke
     proven : whether no state is better than the first
-    seconds, sweeps : the time taken, compilation apart, and the sweeps that each chain made
+    seconds, sweeps : the time taken, compilation apart, and the work of each chain
     history : a row (seconds, value) for each improvement
     """
 

@@ -12,13 +12,16 @@ from necker.engine.sparse import Sparse
 from necker.engine.strategy import Strategy
 from necker.engine.vectors import LANES
 from necker.engine.words import Words, lane_of, pack
+from necker.engine.workers import share_out
 from necker.inference.annealing.annealer import Annealer, Find, Harvest
 from necker.inference.annealing.cooling import Cooling
 from necker.inference.annealing.descent import descend
+from necker.inference.annealing.parts import part_of, tiles
 from necker.inference.annealing.recombination import contract, cross
 from necker.inference.annealing.reduction import reduce
 from necker.inference.annealing.schedule import Schedule
 from necker.model.network import Bits, Network
+from necker.model.variables import Integers
 
 # From this many units on, an anneal of fewer sweeps than this many times the root of their number
 # does better as one chain that is longer.
@@ -95,16 +98,42 @@ class SpinAnnealer(Annealer):
         cross(self.network, bits, words, lanes)
         return Find(descend(self.network, bits)[0], bits)
 
-    def combine(self, base: Find, words: Words, lanes: NDArray, rng: np.random.Generator) -> Find:
-        """Merge the units that move together in these chains, and anneal the small network left."""
-        merged = contract(self.network, base.bits, words, lanes)
+    def combine(
+        self, base: Find, words: Words, lanes: NDArray, rng: np.random.Generator, threads: int = 1
+    ) -> Find:
+        """A state at least as good as `base`, made of its parts and those of these chains.
+
+        A large network is merged tile by tile. Each has its own seed, so threads change nothing.
+        """
+        network, bits = self.network, base.bits.copy()
+
+        def merge_tile(task: tuple[Integers, np.int64]) -> None:
+            units, own_rng = task[0], np.random.default_rng(task[1])
+            if self.watch.running():
+                part, old = part_of(network, units, base.bits), base.bits[units]
+                new = self._merge(part, old, words[units], lanes, own_rng)
+                if np.diff(part.energy(np.array([old, new]))) <= 0:
+                    bits[units] = new
+
+        if parts := tiles(network.graph, rng):
+            tasks = list(zip(parts, rng.integers(2**63, size=len(parts)), strict=True))
+            share_out(merge_tile, tasks, threads, self.watch)
+        elif (bits := self._merge(network, base.bits, words, lanes, rng)) is base.bits:
+            return base
+        found = self.settle(bits, rng)
+        return found if found.energy <= base.energy else base
+
+    def _merge(
+        self, network: Network, base: Bits, words: Words, lanes: NDArray, rng: np.random.Generator
+    ) -> Bits:
+        """Join the units that move together in these chains, and anneal the small network left."""
+        merged = contract(network, base, words, lanes)
         reduction = reduce(merged.network, self.watch)
         core, bits = reduction.core, np.zeros(0, bool)
-        if 2 * core.size > self.network.size or not self.watch.running():
+        if 2 * core.size > network.size or not self.watch.running():
             return base
         if core.size:
             small = SpinAnnealer(core, self.watch, rng)
             found = small.run(Cooling(_MERGED_SWEEPS, selection=0.3), None, small.lanes, rng).find
             bits = small.cross(found, pack(np.ones((1, core.size), bool)), np.zeros(1, int)).bits
-        found = self.settle(merged.expand(reduction.restore(bits)), rng)
-        return found if found.energy <= base.energy else base
+        return merged.expand(reduction.restore(bits))

@@ -13,7 +13,7 @@ from necker.model.network import Bits, Network
 _PLAINLY_WHOLE = 0.1
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Constraint:
     """A rule on how many of some units are on, and how the best state fares.
 
@@ -34,6 +34,13 @@ class Constraint:
     holds: bool
     declared: bool
     block: int | None
+
+    def __repr__(self) -> str:
+        units = ", ".join(map(repr, self.units[:3])) + ", ..." * (len(self.units) > 3)
+        verdict = "holds" if self.holds else f"BROKEN, with {self.found:,} on"
+        return (
+            f"<Constraint: {self.kind}, {self.count:,} of {len(self.units):,} ({units}): {verdict}>"
+        )
 
 
 def constraints_of(network: Network, structure: Structure, bits: Bits) -> tuple[Constraint, ...]:
