@@ -19,6 +19,7 @@ from necker.files.tables.grid import Fill, Grid, spliced
 from necker.files.tables.package import Package
 from necker.files.tables.sheet import NUMBER, TEXT, TRUTH, Sheet, cell_ending, cell_name
 
+_STALE = "formulas keep their results until recalculated (in LibreOffice, by Ctrl+Shift+F9)"
 _GLIMPSED_BYTES = 1 << 16
 _PLAIN = re.compile(r"-?[0-9]+(\.[0-9]+)?([eE][-+]?[0-9]+)?")
 _DAMAGE = BadZipFile, zlib.error, EOFError, RuntimeError, ExpatError, SyntaxError, LookupError
@@ -40,7 +41,7 @@ class Workbook(Grid):
             self._sheet = Sheet(package.archive.read(self._part), package.show, whole=True)
             self._lay_out()
             if package.has_formulas:
-                self.notes.append("formulas keep their results until a spreadsheet opens the copy")
+                self.notes.append(_STALE)
 
     @contextmanager
     def _reading(self) -> Iterator[None]:
