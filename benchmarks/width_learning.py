@@ -1,8 +1,8 @@
 """Time the two learners through each interface, beside their peers, on generated data.
 
-    python benchmarks/width_learning.py [machine | imputer | forest | commands | quality]...
+    python benchmarks/width_learning.py [machine|imputer|forest|commands|quality|features]...
 
-`quality` prints no times, but how well each side does the jobs that are timed.
+The last two print no times, but how well each side does.
 """
 
 import pickle
@@ -23,8 +23,14 @@ from imputation_peers import (
     scikit_fill,
     scikit_imputer,
 )
+from scipy.ndimage import shift
 from side_by_side import NECKER, print_head, print_row
+from sklearn.datasets import load_digits
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import train_test_split
 from sklearn.neural_network import BernoulliRBM
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
 import necker
 
@@ -224,11 +230,29 @@ def quality():
             )
 
 
+def features():
+    """The task of scikit-learn's example: grey digits, also shifted a pixel each way."""
+    pixels, labels = load_digits(return_X_y=True)
+    moves = (0, 0), (1, 0), (-1, 0), (0, 1), (0, -1)
+    X = np.vstack([shift(pixels.reshape(-1, 8, 8) / 16, (0, *move), order=0) for move in moves])
+    split = train_test_split(X.reshape(-1, 64), np.tile(labels, 5), test_size=0.2, random_state=0)
+    for model in (
+        FunctionTransformer(),
+        BernoulliRBM(random_state=0),
+        BernoulliRBM(100, learning_rate=0.06, random_state=0),
+        necker.BoltzmannMachine(random_state=0),
+        necker.BoltzmannMachine(256, "layers", random_state=0),
+    ):
+        steps = make_pipeline(model, StandardScaler(), LogisticRegression(max_iter=200))
+        print(model, f"{steps.fit(*split[::2]).score(*split[1::2]):.1%}")
+
+
 def size(shape):
     return "{:,} x {}".format(*shape)
 
 
 if __name__ == "__main__":
+    parts = machine, imputer, forest, commands, quality, features
     print_head()
-    for word in sys.argv[1:] or ["machine", "imputer", "forest", "commands"]:
-        {part.__name__: part for part in (machine, imputer, forest, commands, quality)}[word]()
+    for word in sys.argv[1:] or [part.__name__ for part in parts]:
+        {part.__name__: part for part in parts}[word]()

@@ -32,7 +32,6 @@ from necker.model.network import Network
 
 # A wider bracket on log Z than this, in nats, earns a warning.
 _DOUBTFUL = 1.0
-_STREAM_HEAD_START = 256
 # A stream's learning curve gains a point when its steps have grown by this factor.
 _CURVE_SPACING = 1.2
 _PLAIN = (Number, np.bool_)
@@ -121,7 +120,7 @@ class BoltzmannMachine(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEs
         steps = binary.auto_steps(rows, anatomy) if self.steps is None else self.steps
         steps = check_count(steps, "steps", least=0)
         trainer = Trainer(
-            anatomy, self._recipe(rows, steps // 4), np.random.default_rng(self._seed)
+            anatomy, self._recipe(rows, steps // 8), np.random.default_rng(self._seed)
         )
         rates = falling_rates(steps, trainer.recipe.rate)
         with working(self.verbose) as (watch, progress):
@@ -141,8 +140,7 @@ class BoltzmannMachine(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEs
         if fresh:
             self._begin()
         trainer, curve = self._trainer, self.learning_curve_
-        head_start = trainer.recipe.head_start if trainer else _STREAM_HEAD_START * fresh
-        recipe = self._recipe(replace(rows, count=self._seen + rows.count), head_start)
+        recipe = self._recipe(replace(rows, count=self._seen + rows.count))
         if trainer is None:
             start = None if fresh else self._machine
             anatomy = start.anatomy if start else self._anatomy(rows)
@@ -312,7 +310,7 @@ class BoltzmannMachine(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEs
         layers = [check_count(size, "hidden", least=0) for size in np.ravel(self.hidden).tolist()]
         return binary.anatomy_for(rows, layers, self.links)
 
-    def _recipe(self, rows: Rows, head_start: int) -> Recipe:
+    def _recipe(self, rows: Rows, head_start: int = 0) -> Recipe:
         return replace(
             binary.recipe_for(rows, head_start).penalised(check_amount(self.penalty, "penalty")),
             rate=check_amount(self.learning_rate, "learning_rate"),

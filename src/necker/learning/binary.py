@@ -99,7 +99,9 @@ def anatomy_for(rows: Rows, layers: Sequence[int], links: Any) -> Anatomy:
     """A unit for each column of `rows`, on as often as it is there, and hidden `layers`."""
     ends, rates = link_ends(rows.values.shape[1], layers, links), on_rates(rows)
     rivals = find_rivals(rows, rates)
-    return binary_anatomy(np.append(rates, np.full(sum(layers), 0.5)), len(rates), ends, rivals)
+    # Units that are seldom on stay in use, each for a feature of its own; at a half, many die.
+    hidden = np.repeat(np.clip(10 / np.maximum(layers, 1), 0.1, 0.5), layers)
+    return binary_anatomy(np.append(rates, hidden), len(rates), ends, rivals)
 
 
 def on_rates(rows: Rows) -> Floats:
@@ -166,7 +168,7 @@ def auto_steps(rows: Rows, anatomy: Anatomy) -> int:
 
 
 def recipe_for(rows: Rows, head_start: int) -> Recipe:
-    """The recipe for data of this shape, with so many steps of head start for the hidden units."""
+    """The recipe for data of this shape, with up to `head_start` steps for hidden units alone."""
     columns = rows.values.shape[1]
     # With many rows to a column, hidden units cannot memorise them, and need less of L1.
     scarcity = min(np.sqrt(10 * columns / rows.count), 1)
@@ -174,5 +176,5 @@ def recipe_for(rows: Rows, head_start: int) -> Recipe:
     spread = float(np.clip(5 / columns, RECIPE.spread, 1.5))
     l1, l2 = RECIPE.l1_hidden * scarcity, RECIPE.l2_hidden * min(columns / 100, 1)
     l1 *= 0.3 if is_grey(rows.values) else 1  # rows that are drawn afresh cannot be memorised
-    starts = {"head_start": head_start, "links_wait": int(head_start * (1 - scarcity**2) / 2)}
-    return replace(RECIPE, l1_hidden=l1, l2_hidden=l2, spread=spread, **starts)
+    wait = int(head_start * (1 - scarcity**2))
+    return replace(RECIPE, l1_hidden=l1, l2_hidden=l2, spread=spread, links_wait=wait)

@@ -109,7 +109,7 @@ def _weigh_wells(
     longer training lasts. Annealing with importance weights does see them.
     """
     recipe, age = trainer.recipe, trainer.age
-    trainer.recipe = replace(recipe, restart=0.0, noise=0.0, head_start=0)
+    trainer.recipe = replace(recipe, restart=0.0, noise=0.0)
     try:
         for done in trainer.run(rows, rates, watch, _STEPS_PER_ANNEAL):
             progress("weighing wells", done / len(rates))

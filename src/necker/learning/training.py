@@ -37,8 +37,7 @@ class Recipe:
     spread of random weight changes, as a multiple of the rate.
 
     Links among the columns learn sooner than hidden units, and would leave them nothing to learn
-    from, so they stay at zero for `links_wait` steps. For `head_start` steps every chain restarts,
-    which brings more hidden units into use.
+    from, so they stay at zero for `links_wait` steps.
     """
 
     rate: float
@@ -52,7 +51,6 @@ class Recipe:
     blocks: int = 1
     noise: float = 0.0
     spread: float = 0.05
-    head_start: int = 0
     links_wait: int = 0
 
     def penalised(self, factor: float) -> Self:
@@ -133,7 +131,7 @@ class Trainer:
             table, picks, settled = next(pages)
             picks, now = picks.reshape(length, recipe.blocks, LANES), rates[begin : begin + length]
             chances = self.rng.random(picks.shape, np.float32) < recipe.restart
-            chances[: max(recipe.head_start - self.age, not self._started)] = True
+            chances[0] |= not self._started
             self._started = True
             self.penalise(rows.count)
             restarts = np.packbits(chances, axis=-1).view(np.uint64)[..., 0]
