@@ -47,6 +47,7 @@ def fitted(table=DATA, **settings):
 def annealing_only(monkeypatch):
     monkeypatch.setattr(likelihood, "is_narrow", lambda network: False)
     monkeypatch.setattr(likelihood, "_MOST_CELLS", 0)
+    monkeypatch.setattr(likelihood, "_MOST_COUNTED", 0)
 
 
 @pytest.mark.parametrize(("columns", "score"), [(10, -6.931), (1000, -693.1)])
@@ -142,10 +143,12 @@ def test_annealing_agrees_with_exact_answers(annealing_only):
     np.testing.assert_allclose(machine.transform([row])[0], given.marginals[6:], atol=0.1)
 
 
-@pytest.mark.parametrize("exact", [True, False])
-def test_samples_follow_the_machine(exact, request):
-    if not exact:
+@pytest.mark.parametrize("way", ["counted", "eliminated", "annealed"])
+def test_samples_follow_the_machine(way, request, monkeypatch):
+    if way == "annealed":
         request.getfixturevalue("annealing_only")
+    if way == "eliminated":
+        monkeypatch.setattr(likelihood, "_MOST_COUNTED", 0)
     drawn = BoltzmannMachine.from_network(TRUE).sample(20_000, random_state=0)
     counts = np.bincount(drawn @ 2 ** np.arange(5, -1, -1), minlength=64)
     assert chisquare(counts, SHARES * 20_000).pvalue > 1e-4

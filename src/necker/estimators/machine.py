@@ -22,8 +22,7 @@ from necker.engine.vectors import LANES
 from necker.engine.workers import check_count
 from necker.estimators.fitting import check_amount, generator, plain_settings, working
 from necker.estimators.frames import check_names, is_plain, unmasked
-from necker.inference.probabilities import sample
-from necker.learning import binary, lessons, likelihood, settling
+from necker.learning import binary, lessons, likelihood
 from necker.learning.machine import Anatomy, Machine, from_arrays, to_arrays
 from necker.learning.rows import Rows, dense, page_slices
 from necker.learning.training import Recipe, Trainer, falling_rates
@@ -204,11 +203,9 @@ class BoltzmannMachine(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEs
         """
         count = check_count(n_samples, "n_samples", least=0)
         rng = generator(self.random_state if random_state is None else random_state)
-        if likelihood.is_narrow(self.network_):
-            drawn = sample(self.network_, count, method="exact", rng=rng).states
-            return drawn[:, : self.n_features_in_]
+        network = self.network_
         with working(False) as (watch, _):
-            return settling.draw(self._machine, count, rng, watch).astype(np.int8)
+            return likelihood.new_rows(self._reader, network, count, rng, watch)
 
     @property
     def components_(self) -> Floats:
@@ -231,13 +228,11 @@ class BoltzmannMachine(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEs
     @property
     def log_z_(self) -> likelihood.LogZ:
         """log Z of `network_`."""
-        network, machine, rng = self.network_, self._machine, np.random.default_rng(self._seed)
+        self._check_fitted()
         if "log_z" not in self._found:
+            given = self._reader, self.network_, self._chains, np.random.default_rng(self._seed)
             with working(False) as (watch, _):
-                chains = self._chains
-                if chains is None:
-                    chains = settling.fresh_states(machine, LANES, 1000, rng, watch)
-                self._found["log_z"] = likelihood.log_z(machine, network, chains, rng, watch)
+                self._found["log_z"] = likelihood.log_z(*given, watch)
         return self._found["log_z"]
 
     def plot(self, path: PathLike) -> None:
@@ -281,8 +276,8 @@ class BoltzmannMachine(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEs
         return self
 
     def _values(self, X: Any, reset: bool = False) -> Any:
-        if not reset and not hasattr(self, "_machine"):
-            check_is_fitted(self)
+        if not reset:
+            self._check_fitted()
         if not isinstance(self.binarize, Real | None) or self.binarize != self.binarize:
             raise ValueError(f"binarize must be None or a number; got {self.binarize!r}")
         if isinstance(X, pd.DataFrame):
@@ -300,6 +295,16 @@ class BoltzmannMachine(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEs
             self, unmasked(X), reset=reset, accept_sparse="csr", ensure_all_finite=finite
         )
         return binary.binary_values(X, self.binarize, getattr(self, "feature_names_in_", None))
+
+    def _check_fitted(self) -> None:
+        if not self.__sklearn_is_fitted__():  # scikit-learn's own test costs more than a small row
+            check_is_fitted(self)
+
+    @property
+    def _reader(self) -> likelihood.Reader:
+        if "reader" not in self._found:
+            self._found["reader"] = likelihood.Reader(self._machine)
+        return self._found["reader"]
 
     def _begin(self) -> None:
         self._seed = int(generator(self.random_state).integers(2**53))
@@ -325,14 +330,12 @@ class BoltzmannMachine(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEs
 
     def _ask(self, values: Any, question: Callable[..., NDArray], stage: str = "settling") -> Any:
         """The answers to `question(reader, rows, watch)`, a few rows at a time."""
-        if "reader" not in self._found:
-            self._found["reader"] = likelihood.Reader(self._machine)
         count, units = values.shape[0], len(self._machine.anatomy.codes)
         with working(self.verbose) as (watch, progress):
             for part in page_slices(count, units, max(likelihood.CACHED_CELLS, 4 * LANES * units)):
                 progress(stage, part.start / count)
                 watch.raise_if_interrupted()
-                found = question(self._found["reader"], dense(values[part]), watch)
+                found = question(self._reader, dense(values[part]), watch)
                 if not part.start:
                     answers = np.empty((count, *found.shape[1:]), found.dtype)
                 answers[part] = found

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,16 +11,24 @@ from scipy.special import logsumexp, softmax
 from necker.engine.pacing import Watch
 from necker.engine.vectors import LANES
 from necker.inference.ordering import find_order
-from necker.inference.probabilities import infer
+from necker.inference.probabilities import infer, sample
 from necker.learning.binary import plain_biases
 from necker.learning.machine import BLANK, Machine, Values
 from necker.learning.rows import crisp, page_slices
-from necker.learning.settling import annealed, blank_laws, cooling, settle, unknown
+from necker.learning.settling import (
+    annealed,
+    blank_laws,
+    cooling,
+    draw,
+    fresh_states,
+    settle,
+    unknown,
+)
 from necker.model.graph import Floats
 from necker.model.network import Network
 from necker.model.variables import Integers
 
-_WIDEST, _MOST_ENTRIES = 24, 2.0**28
+_MOST_COUNTED, _WIDEST, _MOST_ENTRIES = 20, 24, 2.0**28
 # A row's unknown units are enumerated if its states, times the units, come to no more than this.
 _MOST_CELLS = 1 << 17
 _ROW_SWEEPS, _ROW_RUNS = 128, 8
@@ -34,7 +43,7 @@ class LogZ:
     """log Z of a machine's network: `value` is exact, or the more cautious of two estimates.
 
     Annealing from independent units errs low, and annealing back errs high. `low` and `high`
-    take in both, each with two standard errors to spare.
+    take in both, each with two standard errors to spare. If `exact`, all three are the same.
     """
 
     value: float
@@ -52,12 +61,18 @@ def is_narrow(network: Network) -> bool:
 
 
 def log_z(
-    machine: Machine, network: Network, chains: Values, rng: np.random.Generator, watch: Watch
+    reader: "Reader",
+    network: Network,
+    chains: Values | None,
+    rng: np.random.Generator,
+    watch: Watch,
 ) -> LogZ:
-    """log Z of the machine's `network`. `chains` are 64 states near its equilibrium."""
-    if is_narrow(network):
-        value = infer(network, method="exact").log_z
+    """log Z of a machine's `network`. `chains`, if any, are 64 states near its equilibrium."""
+    machine, census = reader.machine, reader.census
+    if census is not None or is_narrow(network):
+        value = infer(network, method="exact").log_z if census is None else float(logsumexp(census))
         return LogZ(value, value, value, True)
+    chains = fresh_states(machine, LANES, 1000, rng, watch) if chains is None else chains
     constant, sweeps = plain_biases(machine)[1], 1000
     while True:
         schedule = cooling(sweeps)
@@ -85,6 +100,17 @@ class Reader:
         self._half, across = matrix[:, self._kept] / 2, matrix[:, self._summed]
         self._across = {dtype: across.astype(dtype) for dtype in (np.float32, np.float64)}
         self._biases, self._summed_biases = biases[self._kept], biases[self._summed]
+
+    @cached_property
+    def census(self) -> Floats | None:
+        """The log weight of each state of the units that are not summed, if they are few."""
+        if (count := len(self._kept)) > _MOST_COUNTED:
+            return None
+        logs = np.empty(1 << count)
+        for part in page_slices(len(logs), count + len(self._summed), CACHED_CELLS):
+            states = as_states(np.arange(part.start, part.stop), count).astype(float)
+            logs[part] = self._logs(states, self._gaps(states))
+        return logs
 
     def log_weights(self, rows: NDArray, rng: np.random.Generator, watch: Watch) -> Floats:
         """For each row, the log of the total weight of the network's states that agree with it.
@@ -163,9 +189,26 @@ def _logistic(gaps: Floats) -> Floats:
     return np.reciprocal(gaps, out=gaps)
 
 
+def new_rows(
+    reader: Reader, network: Network, count: int, rng: np.random.Generator, watch: Watch
+) -> NDArray[np.int8]:
+    """Draws of the visible units: exact where that is cheap, and otherwise annealed."""
+    visible = reader.machine.anatomy.visible
+    if reader.census is not None:
+        return as_states(rng.choice(len(reader.census), count, p=softmax(reader.census)), visible)
+    if is_narrow(network):
+        return sample(network, count, method="exact", rng=rng).states[:, :visible]
+    return draw(reader.machine, count, rng, watch).astype(np.int8)
+
+
+def as_states(numbers: Integers, count: int) -> NDArray[np.int8]:
+    """For each number, the state of `count` units in which unit i is its bit i."""
+    return (numbers[:, None] >> np.arange(count) & 1).astype(np.int8)
+
+
 def all_states(count: int) -> NDArray[np.float64]:
-    """Every state of `count` units, one to a row; unit i is bit i of the row's number."""
-    return (np.arange(1 << count)[:, None] >> np.arange(count) & 1).astype(float)
+    """Every state of `count` units, one to a row."""
+    return as_states(np.arange(1 << count), count).astype(float)
 
 
 def _log_mean(logs: Floats) -> float:
