@@ -15,9 +15,10 @@ from pathlib import Path
 import numpy as np
 from side_by_side import NECKER, print_head, print_row
 
-# Units and links to a unit.
+# Units, and links to a unit or the kind of graph.
 TINY, SMALL, DENSE, SPARSE = (10, 9), (40, 39), (200, 199), (1000, 8)
 LARGE_DENSE, LARGE_SPARSE = (2000, 1999), (10_000, 8)
+BIPARTITE, HUBS = (500, "bipartite"), (500, "with hubs")
 PEER_SCRIPT = """
 import sys, dimod, numpy as np
 from dwave.samplers import SimulatedAnnealingSampler
@@ -30,6 +31,8 @@ print(SimulatedAnnealingSampler().sample(bqm, num_reads=10).first.energy)
 
 def label(shape):
     size, degree = shape
+    if isinstance(degree, str):
+        return f"{size:,} {degree}"
     return f"{size:,} dense" if degree == size - 1 else f"{size:,} of degree {degree}"
 
 
@@ -37,9 +40,15 @@ def matrix_of(shape):
     """An upper triangle of real weights with a diagonal, as a SciPy sparse array."""
     from scipy import sparse
 
-    (size, degree), rng = shape, np.random.default_rng(shape)
-    if degree == size - 1:
+    (size, degree), rng = shape, np.random.default_rng(shape[0])
+    if degree == size - 1 or isinstance(degree, str):
         first, second = np.triu_indices(size)
+        chance = {
+            "bipartite": (first < size // 5) & (second >= size // 5),
+            "with hubs": 2 / (1 + first),
+        }.get(degree, 1)
+        kept = (first == second) | (rng.random(len(first)) < chance)
+        first, second = first[kept], second[kept]
     else:
         ends = np.sort(rng.integers(0, size, (2, size * degree // 2)), axis=0)
         first, second = np.hstack([ends, np.tile(np.arange(size), (2, 1))])
@@ -114,7 +123,7 @@ def sampling(name, method, shape, options):
     else:
         model = (terms,)
     if name == "OpenJij":
-        options = options | {"sparse": shape[1] < shape[0] / 4}
+        options = options | {"sparse": len(terms) < shape[0] ** 2 / 8}
     sample = getattr(sampler_named(name), method)
     return lambda: sample(*model, **options).record.energy.min()
 
@@ -151,14 +160,16 @@ def energy():
             "NumPy, SciPy": partial(multiplying, shape, count),
         }
         job = "One energy" if count == 1 else f"{count:,} energies"
-        print_row(job, "`energy`", label(shape), partial(weighing, our_builder, shape, count), peers)
+        print_row(
+            job, "`energy`", label(shape), partial(weighing, our_builder, shape, count), peers
+        )
 
 
 def anneal():
-    for shape in (TINY, SMALL, DENSE, SPARSE):
+    for shape in (TINY, SMALL, DENSE, BIPARTITE, HUBS, SPARSE):
         ours = partial(annealing, shape, {})
         search_row("Defaults, against 100 reads", "`anneal`", shape, ours, "sample", _reads(100))
-    for shape in (SMALL, DENSE, SPARSE, LARGE_SPARSE):
+    for shape in (SMALL, DENSE, BIPARTITE, HUBS, SPARSE, LARGE_SPARSE):
         energies = [sampling("dwave-samplers", "sample", shape, {"seed": k})() for k in range(3)]
         ours = partial(annealing, shape, {"target": np.median(energies)})
         peers = {"dwave-samplers": partial(sampling, "dwave-samplers", "sample", shape, {})}

@@ -1,9 +1,11 @@
 """Sum a network's links and biases over states: one at a time, or many side by side."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
-from necker.compiling import lean_kernel
+from necker.compiling import lean_inlined, lean_kernel
 from necker.model.graph import Floats, Graph, Indices
 
 Values = NDArray[np.int8]
@@ -12,6 +14,8 @@ Values = NDArray[np.int8]
 _LEAST_STATES, _LEAST_TERMS = 16, 2_000_000
 # States stand side by side in this many bytes, but at least and at most this many of them.
 _BYTES, _NARROWEST, _WIDEST = 2**19, 64, 256
+# Unsigned indices need no check for a negative one.
+_ONE, _TWO, _THREE, _FOUR = np.arange(1, 5, dtype=np.uint64)
 
 
 def sum_terms(
@@ -39,6 +43,12 @@ def sum_fields(graph: Graph, couplings: Floats, linear: Floats, states: Values) 
     return fields
 
 
+@lean_inlined
+def _four(array: NDArray, k: Any) -> tuple:
+    """Links are added four at a time, so that each sum need not wait for the last."""
+    return array[k], array[k + _ONE], array[k + _TWO], array[k + _THREE]
+
+
 @lean_kernel
 def _energies(
     starts: Indices,
@@ -57,10 +67,15 @@ def _energies(
             value, field = states[row, i], linear[i]
             legal &= (value == 1) | (value == off)
             if value:
-                for k in range(starts[i], starts[i + 1]):
-                    if neighbours[k] > i:
-                        break
+                k, end = np.uint64(starts[i]), np.uint64(starts[i + 1])
+                while k + _THREE < end and neighbours[k + _THREE] < i:
+                    (a, b, c, d), (p, q, r, s) = _four(couplings, k), _four(neighbours, k)
+                    near = a * states[row, p] + b * states[row, q]
+                    field += near + (c * states[row, r] + d * states[row, s])
+                    k += _FOUR
+                while k < end and neighbours[k] < i:
                     field += couplings[k] * states[row, neighbours[k]]
+                    k += _ONE
                 total += field * value
         energies[row] = total + offset
     return legal
@@ -81,20 +96,18 @@ def _side_by_side(
     for i in range(len(linear)):
         for row in rows:
             fields[row] = linear[i]
-        k, end = np.int64(starts[i]), np.int64(starts[i + 1])
-        # Four links at a time, which saves loading and storing the fields.
-        while k + 3 < end and neighbours[k + 3] < i:
-            a, b, c, d = couplings[k], couplings[k + 1], couplings[k + 2], couplings[k + 3]
-            p, q, r, s = neighbours[k], neighbours[k + 1], neighbours[k + 2], neighbours[k + 3]
+        k, end = np.uint64(starts[i]), np.uint64(starts[i + 1])
+        while k + _THREE < end and neighbours[k + _THREE] < i:
+            (a, b, c, d), (p, q, r, s) = _four(couplings, k), _four(neighbours, k)
             for row in rows:
-                field = fields[row] + a * columns[p, row] + b * columns[q, row]
-                fields[row] = field + c * columns[r, row] + d * columns[s, row]
-            k += 4
+                near = a * columns[p, row] + b * columns[q, row]
+                fields[row] += near + (c * columns[r, row] + d * columns[s, row])
+            k += _FOUR
         while k < end and neighbours[k] < i:
             a, p = couplings[k], neighbours[k]
             for row in rows:
                 fields[row] += a * columns[p, row]
-            k += 1
+            k += _ONE
         for row in rows:
             energies[row] += fields[row] * columns[i, row]
             illegal += (columns[i, row] != 1) & (columns[i, row] != off)
