@@ -53,8 +53,8 @@ def fill(path, new, **reading):
     return openpyxl.load_workbook("out.xlsx", data_only=True).active
 
 
-def test_formulas_keep_their_results_and_every_other_part_its_bytes(tmp_path):
-    rows = [["size", "twice"], *([k or None, f"=A{k + 2}*2"] for k in range(5))]
+def test_all_but_new_cells_and_the_results_that_use_them_keep_their_bytes(tmp_path):
+    rows = [["size", "twice", "on"], *([k or None, f"=A{k + 2}*2", True] for k in range(5))]
 
     def with_results(xml):
         def result(found):
@@ -63,12 +63,28 @@ def test_formulas_keep_their_results_and_every_other_part_its_bytes(tmp_path):
         return re.sub(r"(<f>A(\d)\*2</f>)<v ?(/>|></v>)", result, xml)
 
     sheet = fill(save(tmp_path, book_of(rows), with_results), {"size": 9})
-    assert list(sheet.values)[1:] == [(9, 0), (1, 2), (2, 4), (3, 6), (4, 8)]
+    assert [row[:2] for row in sheet.values][1:] == [(9, None), (1, 2), (2, 4), (3, 6), (4, 8)]
     assert openpyxl.load_workbook("out.xlsx").active["B2"].value == "=A2*2"
     before, after = parts("t.xlsx"), parts("out.xlsx")
-    assert after[SHEET].replace(b'<c r="A2" s="0" t="n"><v>9</v></c>', b"") == before[SHEET]
+    new, old = b'<c r="A2" s="0" t="n"><v>9</v></c>', b"<v>0</v>"
+    assert after[SHEET].replace(new, b"") == before[SHEET].replace(old, b"")
     assert after["xl/workbook.xml"].count(b'fullCalcOnLoad="1"') == 1
     assert {part for part in before if before[part] != after[part]} <= {SHEET, "xl/workbook.xml"}
+
+
+def test_an_xlsm_keeps_its_macros(tmp_path):
+    macros = np.random.default_rng(0).bytes(500)
+    with zipfile.ZipFile(save(tmp_path, book_of(ROWS), name="plain.xlsx"), "a") as archive:
+        archive.writestr("xl/vbaProject.bin", macros)
+    openpyxl.load_workbook("plain.xlsx", keep_vba=True).save("t.xlsm")
+    table = Table(tmp_path / "t.xlsm")
+    with pytest.raises(ValueError, match=r"name an \.xlsm file"):
+        table.grid.check_output(tmp_path / "out.xlsx")
+    table.write(tmp_path / "out.xlsm", table.frame.fillna(NEW))
+    before, after = parts("t.xlsm"), parts("out.xlsm")
+    assert after["xl/vbaProject.bin"] == macros
+    assert b"macroEnabled" in after["[Content_Types].xml"]
+    assert {part for part in before if before[part] != after[part]} == {SHEET}
 
 
 @pytest.mark.parametrize(

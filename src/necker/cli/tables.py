@@ -89,6 +89,9 @@ def fill(
             show("writing", None)
             for each, filled in zip(paths, tables, strict=True):
                 counts = table.write(each, filled)
+        if count := table.grid.outdated:
+            left = "results may use a filled cell, and are left for a spreadsheet to compute"
+            print_rows([("formulas", f"{count:,} {left}")])
         _report(imputer, "filled", counts, table.blanks, plot)
 
 

@@ -174,15 +174,21 @@ def plain_numbers(
     unknown = np.isnan(values)
     if unknown.all() or (blanks and are_numbers(list(blanks), mark or ".").any()):
         return None
-    for text in cells[unknown].distinct()[1]:
-        if text not in blanks and (text in kept or text.lower() not in _BLANKS + _MARKERS):
-            return None
+    if not find_blanks(cells[unknown], blanks, kept).all():
+        return None
     # Fractions are sampled apart, lest a column of mostly whole numbers lose its places.
     kinds = np.flatnonzero(~unknown), np.flatnonzero(values > np.floor(values))
     some = np.concatenate([rows[:: len(rows) // _SAMPLED_CELLS + 1] for rows in kinds])
     some = some[np.unique(values[some], return_index=True)[1]]
     texts = cells[some[:: len(some) // SAMPLED + 1]].texts()
     return Column(values, unknown, Style.of(texts, mark or "."))
+
+
+def find_blanks(cells: Fields, blanks: Collection[str], kept: Collection[str]) -> NDArray[np.bool_]:
+    """Which cells would be blanks among numbers."""
+    codes, texts = cells.distinct()
+    usual = _among(list(map(str.lower, texts)), _BLANKS + _MARKERS)
+    return (usual & ~_among(texts, kept) | _among(texts, blanks))[codes]
 
 
 def decimal_marks(cells: Fields) -> list[str]:

@@ -1,7 +1,7 @@
 """What a text file and a sheet have in common: a grid of cells, of which some are to be filled."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -22,12 +22,16 @@ class Fill(NamedTuple):
 
 
 class Grid(ABC):
-    """`cells` has a row for each record. Record r has `counts[r]` cells, or 0 if it is empty."""
+    """`cells` has a row for each record. Record r has `counts[r]` cells, or 0 if it is empty.
+
+    `outdated` counts the results of formulas that the last `write` left out.
+    """
 
     cells: Fields
     counts: NDArray
     separator = ","
     notes: list[str]
+    outdated = 0
 
     @property
     def width(self) -> int:
@@ -42,6 +46,10 @@ class Grid(ABC):
     def fillable(self, records: NDArray, column: int) -> NDArray[np.bool_]:
         """Which of these blank cells may take a value."""
         return np.ones(len(records), bool)
+
+    def forget_results(self, records: NDArray, blanks: Callable[[int], NDArray]) -> int:
+        """Empty and count the results in `records` of formulas that use any column's `blanks`."""
+        return 0
 
     @abstractmethod
     def place(self, record: int) -> str:

@@ -5,6 +5,7 @@ import posixpath
 import re
 import zipfile
 from collections.abc import Mapping
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from xml.etree import ElementTree
@@ -14,11 +15,11 @@ from openpyxl.styles.numbers import BUILTIN_FORMATS, is_date_format
 from openpyxl.utils.datetime import MAC_EPOCH, WINDOWS_EPOCH, from_excel
 
 from necker.atomic import replacing
-from necker.files.tables.sheet import unescaped
+from necker.files.tables.sheet import area_of, unescaped
 
 # The formats that East Asian versions of Excel build in for dates, which openpyxl does not list.
 _ASIAN_DATES = (*range(27, 37), *range(50, 59))
-_FORMULA = re.compile(rb"[<:]f[\s>/]")
+_FORMULA = re.compile(rb"f(?<=[<:]f)[\s>/]")  # a pattern is found soonest by a rare first letter
 _CALCULATION = re.compile(rb"<((?:\w+:)?)calcPr\b[^>]*>")
 # The schema puts the settings for calculation after these.
 _EARLIER = re.compile(rb"</((?:\w+:)?)(?:sheets|functionGroups|externalReferences|definedNames)>")
@@ -108,13 +109,37 @@ class Package:
         return text
 
     @cached_property
-    def has_formulas(self) -> bool:
-        """Whether any sheet has one."""
-        return any(_FORMULA.search(self.archive.read(part)) for part in self.sheets.values())
+    def with_formulas(self) -> list[str]:
+        """The parts of the sheets that have any."""
+        return [part for part in self.sheets.values() if _FORMULA.search(self.archive.read(part))]
+
+    def names(self) -> dict[tuple[int | None, str], str]:
+        """The formula of each defined name, by the number of its sheet, if any, and the name."""
+        book, numbers = self._tree(self._main), {title: k for k, title in enumerate(self.sheets)}
+        tabs = enumerate(book.iterfind("{*}sheets/{*}sheet"))  # which counts charts too
+        scopes = {"": None} | {str(k): numbers.get(tab.attrib["name"], -1) for k, tab in tabs}
+        return {
+            (scopes.get(name.get("localSheetId", "")), name.attrib["name"].casefold()): name.text
+            for name in book.iterfind("{*}definedNames/{*}definedName")
+            if name.text
+        }
+
+    def tables(self) -> dict[str, tuple[int, tuple[int, ...], dict[str, int]]]:
+        """The sheet's number, the area and the columns of each range formatted as a table."""
+        found = {}
+        for number, sheet in enumerate(self.sheets.values()):
+            with suppress(KeyError):  # most sheets refer to no other part
+                parts = [part for kind, part in self._related(sheet).values() if kind == "table"]
+                for table in map(self._tree, parts):
+                    listed = enumerate(table.iterfind("{*}tableColumns/{*}tableColumn"))
+                    columns = {unescaped(x.attrib["name"]).casefold(): k for k, x in listed}
+                    name = table.attrib["displayName"].casefold()
+                    found[name] = number, area_of(table.attrib["ref"]), columns
+        return found
 
     def save(self, path: Path, changed: Mapping[str, bytes]) -> None:
-        """Write a copy. Formulas keep their results, and a spreadsheet is asked to redo them."""
-        if self.has_formulas:
+        """Write a copy. If it has formulas, it asks a spreadsheet to compute them all."""
+        if self.with_formulas:
             changed = {**changed, self._main: _recalculating(self.archive.read(self._main))}
         with replacing(path) as draft, zipfile.ZipFile(draft, "w") as copy:
             for part in self.archive.infolist():

@@ -2,13 +2,15 @@
 
 import re
 from array import array
+from bisect import bisect_left
 from collections.abc import Callable
 from functools import cache
 from html import escape
-from typing import Any
+from typing import Any, NamedTuple
 from xml.parsers import expat
 
 import numpy as np
+from numpy.typing import NDArray
 
 MAX_CELLS = 10_000_000
 MAX_ROWS = 1_048_576
@@ -21,19 +23,30 @@ _REFERENCE = re.compile(r"\$?([A-Z]{1,3})\$?([0-9]{1,7})")
 _UNWRITABLE = re.compile("[\0-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
 _ESCAPED = re.compile("_x(?!0000|[dD][89a-fA-F])([0-9A-Fa-f]{4})_")
 _CELL = re.compile(rb"<([^\s/>]+)[^>]*?(?:/>|>.*?</\1\s*>)", re.DOTALL)
+_RESULT = re.compile(rb"<((?:[\w.-]+:)?(?:v|is))(?:\s[^>]*)?(?<!/)>.*?</\1\s*>", re.DOTALL)
+_RESULT_TYPE = re.compile(rb"""\s(?:t|vm)\s*=\s*["']\w*["']""")
+
+
+class Formula(NamedTuple):
+    """The `text` in a `cell`, with results in an `area`. A `group` shares the text of one cell."""
+
+    cell: int
+    area: tuple[int, ...]
+    text: str
+    group: str
 
 
 class Sheet:
     """Each cell's `rows`, `columns`, `styles`, `kinds`, `texts` and `offsets` in the XML.
 
-    `show` turns a cell's type, style and stored value into text. `formulas` and `merged` are
-    ranges, as the first row, the first column, and the two that lie just beyond.
+    `show` turns a cell's type, style and stored value into text. The `merged` cells are
+    areas: the first row, the first column, and the two that lie just beyond.
     """
 
     def __init__(self, xml: bytes, show: Callable[[str, int, str], str], whole: bool) -> None:
         self.xml, self.prefix = xml, ""
         self.texts: list[str] = []
-        self.formulas: list[tuple[int, ...]] = []
+        self.formulas: list[Formula] = []
         self.merged: list[tuple[int, ...]] = []
         if len(xml) > MAX_CELLS and sum(map(xml.count, _OPENINGS)) > MAX_CELLS:
             raise OverflowError
@@ -46,19 +59,21 @@ class Sheet:
         parser = expat.ParserCreate("utf-8")
         parser.buffer_text = True
         pieces: list[str] = []
+        written: list[str] = []
         cell: dict[str, str] = {}
+        formula: dict[str, str] = {}
         row = column = -1
         offset, spoken = 0, False
-        c = v = t = ""
+        c = v = t = f = ""
 
         def open_root(tag: str, _: Any) -> None:
-            nonlocal c, v, t
+            nonlocal c, v, t, f
             self.prefix = tag[: tag.find(":") + 1]
-            c, v, t = (self.prefix + name for name in "cvt")
+            c, v, t, f = (self.prefix + name for name in "cvtf")
             parser.StartElementHandler = start
 
         def start(tag: str, attributes: dict[str, str]) -> None:
-            nonlocal cell, row, column, offset, spoken
+            nonlocal cell, formula, row, column, offset, spoken
             if tag == c:
                 cell, offset, spoken = attributes, parser.CurrentByteIndex, False
                 name = attributes.get("r")
@@ -70,12 +85,10 @@ class Sheet:
                 row, column = int(attributes.get("r", row + 2)) - 1, -1
                 if not 0 <= row < MAX_ROWS or len(self.texts) > MAX_CELLS:
                     raise OverflowError
-            elif tag == "f" and attributes.get("t") in ("array", "dataTable"):
-                self.formulas.append(_range(attributes["ref"]))
             elif tag == "f":
-                self.formulas.append((row, column, row + 1, column + 1))
+                formula, parser.CharacterDataHandler = attributes, written.append
             elif tag == "mergeCell":
-                self.merged.append(_range(attributes["ref"]))
+                self.merged.append(area_of(attributes["ref"]))
             elif tag == "rPh":  # a guide to pronunciation
                 spoken = True
 
@@ -86,6 +99,13 @@ class Sheet:
                 self.texts.append(show(kind, style, "".join(pieces)) if pieces else "")
                 stored = NUMBER if kind == "n" else TRUTH if kind == "b" else TEXT
                 facts.extend((row, column, style, stored, offset))
+            elif tag == f:
+                area: tuple[int, ...] = row, column, row + 1, column + 1
+                if formula.get("t") in ("array", "dataTable"):
+                    area = area_of(formula["ref"])
+                text, group = "".join(written), formula.get("si", "")
+                self.formulas.append(Formula(len(self.texts), area, text, group))
+                written.clear()
 
         parser.StartElementHandler, parser.EndElementHandler = open_root, end
         parser.Parse(self.xml, whole)
@@ -95,6 +115,18 @@ class Sheet:
         found = _CELL.match(self.xml, self.offsets[cell])
         assert found, "the parser has seen this element close"
         return found.end()
+
+    def within(self, area: tuple[int, ...]) -> NDArray:
+        """The cells in an area."""
+        first, last = (bisect_left(self.rows, row) for row in area[::2])
+        columns = self.columns[first:last]
+        return first + np.flatnonzero((columns >= area[1]) & (columns < area[3]))
+
+    def without_result(self, cell: int) -> tuple[int, int, bytes]:
+        """The bounds of a cell's XML, and that XML with no stored value."""
+        start, end = self.offsets[cell], self.end_of(cell)
+        opening, _, rest = self.xml[start:end].partition(b">")
+        return start, end, _RESULT_TYPE.sub(b"", opening) + b">" + _RESULT.sub(b"", rest)
 
 
 def cell_ending(kind: int, text: str, prefix: str = "") -> str:
@@ -132,6 +164,7 @@ def _column(letters: str) -> int:
     return sum((ord(x) - ord("A") + 1) * 26**k for k, x in enumerate(reversed(letters))) - 1
 
 
-def _range(text: str) -> tuple[int, ...]:
+def area_of(text: str) -> tuple[int, ...]:
+    """The area of a range such as A1:B2."""
     corners = [(int(row) - 1, _column(letters)) for letters, row in _REFERENCE.findall(text)]
     return (*corners[0], corners[-1][0] + 1, corners[-1][1] + 1)

@@ -11,7 +11,14 @@ import pandas as pd
 
 from necker.files.results import as_text
 from necker.files.source import FileError, quoted
-from necker.files.tables.cells import Cells, Column, decimal_marks, folded, plain_numbers
+from necker.files.tables.cells import (
+    Cells,
+    Column,
+    decimal_marks,
+    find_blanks,
+    folded,
+    plain_numbers,
+)
 from necker.files.tables.delimited import Delimited
 from necker.files.tables.grid import Fill, Grid
 from necker.files.tables.outline import find_rows
@@ -54,6 +61,9 @@ class Table:
         self.categorical = self._named(reading.categorical)
         self.ignore = self._named(reading.ignore)
         self.ignore += [name for name in self.names if name in reading.passed]
+        if count := self.grid.forget_results(self._records, partial(self._blanks_of, reading)):
+            self.notes.append(f"{count:,} results of formulas may rest on blanks, and go unused")
+            self._records = self._records[self.grid.counts[self._records] > 0]
         self._spellings: dict[str, dict[Hashable, str]] = {}
         decimal = reading.decimal or self._decimal()
         columns = {
@@ -72,6 +82,11 @@ class Table:
             },
             copy=False,
         )
+
+    def _blanks_of(self, reading: Reading, k: int) -> np.ndarray:
+        blanks, kept = (self._for_column(k, texts) for texts in (reading.blanks, reading.kept))
+        found = find_blanks(self.grid.cells[:, k][self._records], blanks, kept)
+        return found & (self.names[k] not in self.ignore)
 
     def _read_column(self, k: int, reading: Reading, decimal: str | None) -> Column:
         name, cells = self.names[k], self.grid.cells[:, k][self._records]

@@ -1,11 +1,13 @@
-"""One sheet of an xlsx workbook as a grid. Writing changes the filled cells' XML and no other."""
+"""One sheet of an xlsx workbook as a grid. Writing changes the filled cells and what uses them."""
 
 import io
 import re
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 from xml.parsers.expat import ExpatError
 from zipfile import BadZipFile, ZipFile
 
@@ -19,7 +21,9 @@ from necker.files.tables.grid import Fill, Grid, spliced
 from necker.files.tables.package import Package
 from necker.files.tables.sheet import NUMBER, TEXT, TRUTH, Sheet, cell_ending, cell_name
 
-_STALE = "formulas keep their results until recalculated (in LibreOffice, by Ctrl+Shift+F9)"
+if TYPE_CHECKING:
+    from necker.files.tables.dependents import Dependents
+
 _GLIMPSED_BYTES = 1 << 16
 _PLAIN = re.compile(r"-?[0-9]+(\.[0-9]+)?([eE][-+]?[0-9]+)?")
 _DAMAGE = BadZipFile, zlib.error, EOFError, RuntimeError, ExpatError, SyntaxError, LookupError
@@ -40,8 +44,6 @@ class Workbook(Grid):
             self._part = package.sheets[self._choose(title)]
             self._sheet = Sheet(package.archive.read(self._part), package.show, whole=True)
             self._lay_out()
-            if package.has_formulas:
-                self.notes.append(_STALE)
 
     @contextmanager
     def _reading(self) -> Iterator[None]:
@@ -106,7 +108,7 @@ class Workbook(Grid):
         self.counts[rows] = width
 
         self._locked, room = np.zeros((height, width), bool), 2 * height * width
-        for top, left, bottom, right in (*sheet.formulas, *sheet.merged):
+        for top, left, bottom, right in (*(each.area for each in sheet.formulas), *sheet.merged):
             area = self._locked[top:bottom, left:right]
             if (room := room - area.size) < 0:
                 raise ValueError("its merged cells overlap")
@@ -131,9 +133,52 @@ class Workbook(Grid):
         """Which of these blank cells are neither formulas nor merged."""
         return ~self._locked[records, column]
 
+    def forget_results(self, records: NDArray, blanks: Callable[[int], NDArray]) -> int:
+        """A result such as a product of 0 would lead the blank behind it astray."""
+        if not self._sheet.formulas or not self._locked[records].any():
+            return 0
+        gaps = {k: records[blanks(k) & self.fillable(records, k)] for k in range(self.width)}
+        cells = self._outdated(gaps).get(self._part, np.zeros(0, int))
+        rows, columns = self._sheet.rows[cells], self._sheet.columns[cells]
+        inside = np.isin(rows, records) & (columns < self.width)
+        places = rows[inside], columns[inside]
+        shown = np.count_nonzero(self.cells.ends[places] > self.cells.starts[places])
+        self.cells.ends[places] = self.cells.starts[places]
+        # Formulas are often copied further down than there is data.
+        self.counts[(self.cells.ends == self.cells.starts).all(axis=1)] = 0
+        return int(shown)
+
+    @cached_property
+    def _dependents(self) -> "Dependents":
+        from necker.files.tables.dependents import Dependents
+
+        return Dependents(self._package, self._part, self._sheet)
+
+    def _outdated(self, changed: Mapping[int, NDArray]) -> dict[str, NDArray]:
+        """By part, the formulas' cells that may use some records of each column."""
+        columns = np.repeat(list(changed), [len(records) for records in changed.values()])
+        with self._reading():
+            if not len(columns) or not self._package.with_formulas:
+                return {}
+            return self._dependents.of(np.concatenate(list(changed.values())), columns)
+
     def write(self, path: Path, fills: Mapping[int, Fill]) -> None:
+        """Formulas that may use a new cell lose their results: LibreOffice computes no others."""
+        outdated = self._outdated({column: fill.records for column, fill in fills.items()})
+        self.outdated = sum(map(len, outdated.values()))
+        changed = {}
+        for part in {self._part, *outdated}:
+            sheet = self._sheet if part == self._part else self._dependents.sheets[part]
+            edits = list(self._new_cells(fills)) if part == self._part else []
+            edits += map(sheet.without_result, outdated.get(part, ()))
+            starts, ends = (np.array([edit[k] for edit in edits], int) for k in (0, 1))
+            changed[part] = spliced(sheet.xml, starts, ends, [edit[2] for edit in edits])
+        with self._reading():
+            self._package.save(path, changed)
+
+    def _new_cells(self, fills: Mapping[int, Fill]) -> Iterator[tuple[int, int, bytes]]:
         """A new cell is stored like those of its column, and has their usual style or its own."""
-        sheet, starts, ends, pieces = self._sheet, [], [], []
+        sheet = self._sheet
         for column, (records, texts, known) in sorted(fills.items()):
             examples = self._find(known, column)
             examples = examples[examples >= 0]
@@ -156,12 +201,7 @@ class Workbook(Grid):
                     text = str(int(text == "True")) if kind == TRUTH else text
                     text = self._package.serials.get(text, text)
                 opening = f'<{sheet.prefix}c r="{cell_name(record, column)}" s="{style}" '
-                pieces.append((opening + cell_ending(kind, text, sheet.prefix)).encode())
-                starts.append(start)
-                ends.append(end)
-        xml = spliced(sheet.xml, np.array(starts, int), np.array(ends, int), pieces)
-        with self._reading():
-            self._package.save(path, {self._part: xml})
+                yield start, end, (opening + cell_ending(kind, text, sheet.prefix)).encode()
 
     def _find(self, records: NDArray, column: int) -> NDArray:
         """The sheet's cells at these places. For a missing one, ~k if it belongs before cell k."""
