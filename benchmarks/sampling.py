@@ -22,7 +22,7 @@ sys.path.append(str(Path(__file__).parents[1] / "tests"))
 import sampling_models as models
 
 CRITICAL = 2 / np.log(1 + np.sqrt(2))
-SECONDS = {"Grids": 10, "DBN": 10, "Segmentation": 10, "CSP": 30, "Alchemy": 30}
+SECONDS = {"Grids": 10, "DBN": 10, "Segmentation": 10, "CSP": 30, "Alchemy": 30, "Pedigree": 10}
 
 
 def ask(network, **options):
@@ -50,7 +50,7 @@ def uai(options):
     for name, log_z in truths.items():
         if not (seconds := SECONDS.get(name.split("_")[0])):
             continue
-        network = necker.read(options.folder / f"{name}.uai")
+        network = necker.read(options.folder / f"{name}.uai", evidence=True)
         beliefs, verdict, took = ask(network, seconds=seconds, rng=options.seed)
         variables = network.variables
         numbers = np.array((options.folder / f"{name}.uai.MAR").read_text().split()[2:], float)

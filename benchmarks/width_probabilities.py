@@ -81,19 +81,20 @@ def our_bayes(job, shape, n):
 
 def pgmpy_bayes(packages, job, shape, n):
     sys.path.append(packages)
+    from pgmpy import config
     from pgmpy.inference import VariableElimination
     from pgmpy.sampling import BayesianModelSampling
 
     factors, given = bayes_net(*shape)
     model, given = pgmpy_model(factors), {f"v{v}": x for v, x in given.items()}
-    quietly = {"show_progress": False}
+    config.set_show_progress(False)
 
     def query(model, names):
         engine = VariableElimination(model)
-        return [engine.query([name], given, **quietly) for name in names if name not in given]
+        return [engine.query([name], given) for name in names if name not in given]
 
     def draw(method):
-        return getattr(BayesianModelSampling(model), method)([*given.items()], n, **quietly)
+        return getattr(BayesianModelSampling(model), method)([*given.items()], n)
 
     if job == "build":
         return lambda: query(pgmpy_model(factors), ["v0"])

@@ -382,6 +382,7 @@ def test_evidence_progress_and_more_chains():
     found = infer(chain, given={"a": 1}, chains=600, progress=lambda *report: stages.append(report))
     assert close(found.marginals, found.errors + 1e-5, [1, 0.8808, 0.79])
     assert all(0 <= share <= 1 for _, _, share in stages)
+    assert "R-hat 1" in repr(found.mixing) and "temperatures, from 1 to" in repr(found.curve)
     assert found.mixing.energies.shape[1] == len(found.mixing.sweeps)
     assert sample(chain, 0).states.shape == (0, 3)
 

@@ -19,11 +19,17 @@ PRINTED_ROWS = 30
 UNSEEN = 1.5
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Curve:
     """log Z, mean energy and mean magnetisation at rising temperatures, with standard errors.
 
-    Sampling adds the mean size of the magnetisation of the free units, counted as spins.
+    Attributes
+    ----------
+    temperatures : the one asked for, and then higher ones
+    log_z, energies, magnetisations : at each of them, as in `Beliefs`
+    absolute_magnetisations : after tempering, the mean size of the magnetisation of the free
+        units, counted as spins
+    log_z_errors, energy_errors, magnetisation_errors, absolute_magnetisation_errors : their errors
     """
 
     temperatures: Floats
@@ -36,27 +42,47 @@ class Curve:
     absolute_magnetisations: Floats | None = None
     absolute_magnetisation_errors: Floats | None = None
 
+    def __repr__(self) -> str:
+        first, last = self.temperatures[[0, -1]]
+        return f"<Curve at {len(self.temperatures)} temperatures, from {first:.4g} to {last:.4g}>"
 
-@dataclass(frozen=True, eq=False)
+
+@dataclass(frozen=True, eq=False, repr=False)
 class Pairs:
-    """For each row of `units`, two positions, the probability that both units are on."""
+    """Probabilities of pairs of units.
+
+    Attributes
+    ----------
+    units : a row for each pair, with the positions of its two units
+    both_on, errors : the probability that both are on, and its standard error
+    """
 
     units: Integers
     both_on: Floats
     errors: Floats
 
+    def __repr__(self) -> str:
+        return f"<{len(self.units):,} pairs, with errors up to {self.errors.max(initial=0):.2g}>"
 
-@dataclass(frozen=True, eq=False)
+
+@dataclass(frozen=True, eq=False, repr=False)
 class Mixing:
     """Why a run of sampling is trusted, or is not.
 
-    `checks` holds named figures, such as R-hat. `energies` has a row for each independent run: the
-    energy at the temperature asked for, after each number of `sweeps`.
+    Attributes
+    ----------
+    checks : named figures, such as R-hat and effective draws
+    sweeps, energies : for one chain of each team, a row of its energy at the temperature asked
+        for, after each number of sweeps; empty after importance sampling
     """
 
     checks: Mapping[str, float] = field(default_factory=dict)
     sweeps: NDArray = field(default_factory=lambda: np.zeros(0))
     energies: Floats = field(default_factory=lambda: np.zeros((0, 0)))
+
+    def __repr__(self) -> str:
+        figures = (f"{name} {round(value, 3):,.10g}" for name, value in self.checks.items())
+        return f"<Mixing: {', '.join(figures) or 'no checks yet'}>"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -68,11 +94,14 @@ class Beliefs:
 
     Attributes
     ----------
+    network, temperature : the question
+    method : "exact" or "sampling"
     marginals : for each unit, the probability that it is on (1, or +1)
     log_z : the natural logarithm of the sum of exp(-E/T) over the states that fit the evidence
     energy : the mean energy
     magnetisation : the mean value of a unit: from -1 to 1 for spins, and from 0 to 1 otherwise
-    pairs, curve : present when asked for; sampling always gives the curve along its ladder
+    errors, log_z_error, energy_error, magnetisation_error : the errors of those four
+    pairs, curve : present when asked for; sampling always gives the temperatures that it visited
     mixing : present after sampling
     complements : after exact inference, 1 - marginals without the rounding of a subtraction
     """
@@ -108,7 +137,7 @@ class Beliefs:
         return named
 
     def rows(self, every_value: bool = False) -> Iterator[tuple[Hashable, Hashable, float, float]]:
-        """(variable, value, probability, error) for each unit, or for the off values as well."""
+        """(variable, value, probability, error) for each unit; with `every_value`, for off too."""
         variables = self.network.variables
         probabilities = variables.by_value(self.marginals)
         if self.complements is not None:
@@ -121,7 +150,7 @@ class Beliefs:
                 yield name, label, float(probabilities[k]), float(errors[k])
 
     def both(self, first: Hashable, second: Hashable) -> float:
-        """The probability that two units are both on; the pair must have been asked for."""
+        """The probability that the units `first` and `second` are both on, if it was asked for."""
         wanted = sorted([self.network.index(first), self.network.index(second)])
         if self.pairs is not None:
             for k in np.flatnonzero((np.sort(self.pairs.units) == wanted).all(axis=1))[:1]:
@@ -152,6 +181,13 @@ class Draws:
     """The answer of `sample`: a row of `states` in the network's own values for each draw.
 
     `draws[name]` is one variable's value in every draw.
+
+    Attributes
+    ----------
+    network, temperature : the question
+    method : "exact" or "sampling"
+    states, energies : a row, and its energy, for each draw
+    mixing : present after sampling
     """
 
     network: Network

@@ -41,8 +41,14 @@ class Hypotheses:
         self._energies: list[Table] = []
         self._observed: dict[Hashable, Any] = {}
 
+    def __repr__(self) -> str:
+        tilings = sum(mosaic.tilings for mosaic in self._mosaics.values())
+        names = [*self._values, *self._mosaics]
+        tables = len(self._stated) + len(self._energies)
+        return f"<Hypotheses: {len(names) - tilings:,} variables, {tables:,} tables>"
+
     def add(self, name: Hashable, prior: Any = None, *, values: Any = None) -> None:
-        """A hypothesis, and the probability that it is true (Eq 5).
+        """A new hypothesis `name`, and the `prior` probability that it is true (Eq 5).
 
         For one with several values, give a dict from values to probabilities, or just `values`.
         """
@@ -60,7 +66,7 @@ class Hypotheses:
         self._values[name] = labels
 
     def joint(self, names: Sequence[Hashable], table: Any) -> None:
-        """How often each combination occurs, as probabilities or counts (Eq 6).
+        """How often each combination of `names` occurs: a `table` of shares or counts (Eq 6).
 
         Names not met before become true-or-false hypotheses. A zero forbids its combination.
         """
@@ -83,7 +89,7 @@ class Hypotheses:
         table: Any = None,
         values: Any = None,
     ) -> None:
-        """A new hypothesis, and its probability if the hypothesis `of` is true and if it is false.
+        """A new hypothesis `name`, and its probability `if_true` and `if_false` of its cause `of`.
 
         For a list of causes, or one with many values, `table` holds the probability for each
         combination. With `values`, the table has one more axis, over the cue's own values.
@@ -105,7 +111,7 @@ class Hypotheses:
         self._cues.add(name)
 
     def link(self, first: Hashable, second: Hashable, ratio: float) -> None:
-        """While either is true, the odds on the other are multiplied by `ratio` (Eq 5).
+        """If `first` or `second` is true, the other's odds are multiplied by `ratio` (Eq 5).
 
         Being false has no effect. A ratio of zero forbids both being true.
         """
@@ -115,7 +121,7 @@ class Hypotheses:
         self.factor(scope, [[1, 1], [1, both]])
 
     def factor(self, names: Sequence[Hashable], table: Any) -> None:
-        """Multiply the weight of each combination of values by its entry."""
+        """Multiply the weight of each combination of `names` by its entry in `table`."""
         scope = _scope(names)
         weights = _table(table, self._shape(scope), f"the factor over {list(scope)}")
         self._energies.append((scope, energies_of(weights)))
@@ -138,7 +144,7 @@ class Hypotheses:
             self.factor([name], [1, _table(ratio, (), label, some=False)])
 
     def observe(self, name: Hashable, value: Any) -> None:
-        """Fix the value of a hypothesis or a quantity, for every question put to the network."""
+        """Fix the `value` of the hypothesis or quantity `name`, for every question."""
         if mosaic := self._mosaics.get(name):
             tiles = mosaic.locate(value).reshape(mosaic.tilings).tolist()
             self._observed.update(zip(self._tilings(name), tiles, strict=True))
@@ -150,7 +156,7 @@ class Hypotheses:
     def quantity(
         self, name: Hashable, mosaic: Mosaic, density: Callable | None = None, of: Any = ()
     ) -> None:
-        """A continuous value in a mosaic code; by default, equally likely anywhere in its range.
+        """A continuous value `name`, coded by `mosaic`; by default, uniform over its range.
 
         `density` is called like the function of `likelihood`, over the quantity and then its
         causes `of`. It is scaled to a total of 1 for each combination of the causes.
@@ -173,7 +179,7 @@ class Hypotheses:
         self._add_function((name, *causes), weights / totals)
 
     def likelihood(self, names: Any, function: Callable) -> None:
-        """Multiply each state's weight by `function` of these quantities and hypotheses.
+        """Multiply each state's weight by `function` of the quantities and hypotheses `names`.
 
         It is called once, with arrays that broadcast together: the centres of the cells for each
         coordinate of a quantity, and the values of each hypothesis.
@@ -182,7 +188,7 @@ class Hypotheses:
         self._add_function(scope, self._evaluate(scope, function))
 
     def estimate(self, beliefs: Beliefs, name: Hashable, level: float = 0.95) -> Estimate:
-        """A quantity's mean, and the interval that holds `level` of its probability."""
+        """From `beliefs`, the mean of quantity `name`, and an interval that holds `level` of it."""
         if name not in self._mosaics:
             known = nearest(name, self._mosaics) or "none"
             raise ValueError(f"there is no quantity {name!r}; the nearest are {known}")
@@ -190,7 +196,7 @@ class Hypotheses:
         return self._mosaics[name].decode(marginals, level)
 
     def network(self, notes: Sequence[str] = ()) -> Network:
-        """The network whose equilibrium at temperature 1 is the distribution stated."""
+        """The network, with `notes`, whose equilibrium at temperature 1 is as stated."""
         index = {name: v for v, name in enumerate(self._values)}
         tables = match(self._stated) + self._energies
         scopes = [[index[name] for name in scope] for scope, _ in tables]

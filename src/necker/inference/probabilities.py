@@ -52,7 +52,7 @@ def infer(
     progress : called now and then with the seconds spent, the effective draws so far (0 while
         eliminating), and the share of the elimination or of the time that has gone
 
-    Raises `NotMixedError` if sampling cannot vouch for its answer in the time allowed.
+    Returns `Beliefs`, or raises `NotMixedError` if sampling cannot vouch for them in time.
 
     >>> chain = Network.from_ising({}, {("a", "b"): -1, ("b", "c"): -1})
     >>> infer(chain, given={"a": 1}).marginals.round(4).tolist()
@@ -99,6 +99,7 @@ def sample(
     """`n` states, each as often as it is likely. The other arguments are those of `infer`.
 
     Exact draws are independent; draws by sampling are thinned until they are worth about `n`.
+    Returns `Draws`, or raises `NotMixedError`.
 
     >>> pair = Network([[0, 40], [40, 0]], [-20, -20])
     >>> sample(pair, 3, given={0: 1}, rng=0).states.tolist()

@@ -32,7 +32,7 @@ from necker.model.variables import Integers
 
 MOST_CHAINS = 65_536
 # The standard errors to aim for: of a probability, of log Z, and of log Z for each variable.
-GOALS = 0.003, 0.02, 3e-5
+GOALS = 0.003, 0.02, 2e-5
 # Given `seconds`, the aim is this much finer, and up to this share of them goes towards it.
 _FINER, _SHARE_OF_SECONDS = 30, 0.85
 # Nominal seconds: the most for precision alone by default; for scouts; the least for a ladder.
@@ -153,34 +153,36 @@ def _temper(
 ) -> tuple[Beliefs | None, str]:
     """An estimate and any complaint about it. With time left, a complaint yields to the rival."""
     ladder, plain = Tempered(setting, job.teams), None
-    beliefs, trusted = None, False
+    beliefs, trusted, haste = None, False, 0.0
     run: Run = ladder
     while job.watch.running():
+        run.hurry(haste)
         job.advance(run)
         mixes = _mixes(plain, ladder)
         ladder.needs_trips = not mixes
         trusted = _crossed(ladder) or (mixes and ladder.agrees)
         best: Run = plain if plain and mixes else ladder
-        run = ladder
+        run, haste = ladder, 0.0
         if trusted and ladder.work >= _LEAST_TEMPERING:
             beliefs = beliefs_of(best, ladder, with_pairs)
-            worst = max(
-                beliefs.errors.max(), beliefs.pairs.errors.max(initial=0) if beliefs.pairs else 0
-            )
-            rough = worst > goals[0], beliefs.log_z_error > goals[1]
-            if rough[0] and (not rough[1] or best.work < ladder.work):
-                run = best
-                if is_worth_focusing(best, best.window_steps * ((worst / goals[0]) ** 2 - 1)):
-                    focus(best, thinning(best))
-            spent = ladder.work + (plain.work if plain else 0)
-            if not any(rough) or spent + run.next_work > effort:
+            worst = np.append(beliefs.errors, beliefs.pairs.errors if beliefs.pairs else 0).max()
+            excess = worst / goals[0], beliefs.log_z_error / goals[1]
+            units_first = excess[0] > 1 and (excess[1] <= 1 or best.work < ladder.work)
+            run = best if units_first else ladder
+            left = effort - ladder.work - (plain.work if plain else 0)
+            if max(excess) <= 1 or run.next_work > left:
                 break
+            steps = run.window_steps * (excess[0 if units_first else 1] ** 2 - 1)
+            if is_worth_focusing(run, steps):
+                focus(run, thinning(run))
+            else:
+                haste = min(min(steps, run.steps) / 2 * run.cost, left / 4)
         elif not trusted and job.rival(FEWEST_ACCEPTED, ladder.work):
             break
         if ladder.verdict and ladder.work >= _LEAST_TEMPERING and not mixes:
             plain = plain or Plain(setting, job.teams // 2, ladder.penalty, ladder.seen)
             if plain.work < _PLAIN_SHARE * ladder.work and not _outrun(plain, ladder):
-                run = plain
+                run, haste = plain, 0.0
     if trusted:
         return beliefs or beliefs_of(best, ladder, with_pairs), ""
     return beliefs_of(best, ladder, with_pairs) if ladder.window_steps else None, _complaint(ladder)

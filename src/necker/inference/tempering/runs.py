@@ -134,17 +134,27 @@ class Run:
         slow = SLOW_MEMORY if len(self.betas) > 1 else _SLOW_PLAIN_MEMORY
         return self.verdict.memory > slow and self.setting.target.suits_clusters
 
+    def _add_batch(self) -> bool:
+        if len(self.batches) == _MOST_BATCHES:
+            pairs = zip(self.batches[::2], self.batches[1::2], strict=True)
+            self.batches, self.length = [a.followed_by(b) for a, b in pairs], 2 * self.length
+        if batch := self._measure():
+            self.batches.append(batch)
+        return batch is not None
+
+    def hurry(self, work: float) -> None:
+        """Run batches for at most so many nominal seconds, without the cost of judging them."""
+        goal = self.work + work
+        while self.work + self.next_work <= goal and self._add_batch():
+            pass
+
     def advance(self) -> None:
         """Run one more batch, unless the watch stops."""
         if self._wants_clusters:
             self.clustering = True
             self._form([part.states for part in self.parts], self.parts[0].teams)
-        if len(self.batches) == _MOST_BATCHES:
-            pairs = zip(self.batches[::2], self.batches[1::2], strict=True)
-            self.batches, self.length = [a.followed_by(b) for a, b in pairs], 2 * self.length
-        if (batch := self._measure()) is None:
+        if not self._add_batch():
             return
-        self.batches.append(batch)
         if len(self.batches) >= _FIRST_VERDICT:
             self._keep(self.batches[1 if len(self.batches) == _FIRST_VERDICT else 2 :])
             self.verdict = judge(self.window, self.window_steps)
