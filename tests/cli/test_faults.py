@@ -236,3 +236,13 @@ def test_a_console_that_lacks_a_character_shows_its_code(tmp_path):
     printed = subprocess.check_output(command, env=os.environ | {"PYTHONIOENCODING": "cp1252"})
     assert b"Zo\xeb " in printed and rb"\u6771\u4eac" in printed and b"###..." in printed
     assert list(json.loads((tmp_path / "a.json").read_bytes())["marginals"]) == ["Zoë", "東京"]
+
+
+@pytest.mark.parametrize("command", ["fill", "classify", "stereo"], indirect=True)
+def test_a_command_imports_no_large_library_that_it_does_not_use(command):
+    line = [sys.executable, "-X", "importtime", "-m", "necker", *words(command)]
+    imports = subprocess.run(line, capture_output=True, text=True, check=True).stderr
+    unused = {"sklearn", "matplotlib", "rich", "scipy.stats"} | (
+        set() if command == "fill" else {"pandas"}
+    )
+    assert not unused & {row.rpartition("|")[2].strip() for row in imports.splitlines()}

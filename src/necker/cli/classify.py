@@ -9,7 +9,9 @@ from pathlib import Path
 from necker.cli import images, options, outputs
 from necker.cli.parsing import Option, command, path
 from necker.cli.printing import print_rows, print_table
+from necker.cli.progress import progress_bar
 
+IMAGES_AT_ONCE = 1024
 UNKNOWN = "unknown"
 
 
@@ -40,21 +42,31 @@ def classify(
     MODEL is one that train wrote. An IMAGE may be a folder, and one with a subfolder for each class
     is also scored.
     """
+    import numpy as np
+
+    from necker.estimators.saved_pyramid import SavedPyramid, decide
     from necker.files.folders import find_images
     from necker.files.results import as_text, check_suffix, write_table
     from necker.pyramid.calibration import probabilities
 
     if output and output.suffix:
         check_suffix(output, (".csv", ".tsv"))
-    classifier = images.load_classifier(model, threads)
-    classes = [str(name) for name in classifier.classes_]
+    saved = images.load_classifier(model, SavedPyramid)
+    classes = [str(name) for name in saved.classes]
     listing = find_images(list(image), classes)
     outputs.check([output], None, [model, *listing.paths])
     listing = listing.readable(threads) if skip_unreadable else listing
     notes = images.passed_over(listing)
-    scores = images.score_files(classifier, listing)
+    if not listing.paths:
+        raise ValueError("none of the images can be read")
+    parts = []
+    with progress_bar() as show:
+        for first in range(0, len(listing.paths), IMAGES_AT_ONCE):
+            parts.append(saved.scores(listing.paths[first : first + IMAGES_AT_ONCE], threads))
+            show("classifying", (first + IMAGES_AT_ONCE) / len(listing.paths))
+    scores = np.concatenate(parts)
     unknown = UNKNOWN if UNKNOWN not in classes else f"({UNKNOWN})"
-    answers = [str(answer) for answer in classifier.decide(scores, error_rate, unknown)]
+    answers = list(map(str, decide(saved.model, saved.classes, scores, error_rate, unknown)))
 
     header = ["file", "class", "probability", *(["label"] if any(listing.labels) else [])]
     columns = zip(listing.paths, answers, probabilities(scores).max(1), listing.labels, strict=True)
@@ -71,9 +83,8 @@ def classify(
     if error_rate is not None:
         notes.append((UNKNOWN, f"{answers.count(unknown):,} of {len(answers):,} images"))
         if answers.count(unknown) == len(answers):
-            notes.append(
-                ("", f"{classifier.n_held_out_:,} held-out images may be too few for that rate")
-            )
+            held_out = len(saved.model.weights.record.wrong)
+            notes.append(("", f"{held_out:,} held-out images may be too few for that rate"))
     notes += _marks(listing.labels, answers, classes, unknown)
     with redirect_stdout(sys.stderr if as_csv and not output else sys.stdout):
         print_rows(notes)

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import necker
 from necker.cli import images, options, outputs
 from necker.cli.parsing import PATH, Option, command, path
 from necker.cli.printing import print_rows
@@ -41,7 +42,7 @@ def explain(
     if label is not None and not image:
         raise ValueError("--class needs an IMAGE to explain")
     outputs.check([output], None, [model_file])
-    model = images.load_classifier(model_file, threads)
+    model = images.load_classifier(model_file, necker.PyramidClassifier).set_params(threads=threads)
     label = next((name for name in model.classes_.tolist() if str(name) == label), label)
     with outputs.writing(output):
         with progress_bar():

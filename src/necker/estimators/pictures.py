@@ -9,8 +9,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
-from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_array, column_or_1d, validate_data
 
 from necker.engine.workers import check_count
 from necker.files.folders import find_images
@@ -69,6 +67,8 @@ def _given_shape(estimator: Any) -> tuple[int, ...] | None:
 
 
 def _from_rows(X: Any, estimator: Any, reset: bool) -> NDArray:
+    from sklearn.utils.validation import check_array, validate_data
+
     # NaN is left to the retina, which says where it is, and needs no pass over a huge file.
     how = {"dtype": "numeric", "ensure_all_finite": False}
     if reset:
@@ -105,6 +105,9 @@ def _shape_of_rows(length: int, given: tuple[int, ...] | None) -> tuple[int, ...
 
 def as_labels(y: Any, count: int) -> NDArray:
     """One class label for each of `count` images."""
+    from sklearn.utils.multiclass import check_classification_targets
+    from sklearn.utils.validation import check_array, column_or_1d
+
     if y is None:
         raise ValueError("learning requires y to be passed, but the target y is None")
     labels = column_or_1d(y, warn=True)

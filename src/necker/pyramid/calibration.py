@@ -5,8 +5,6 @@ from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.optimize import minimize_scalar
-from scipy.special import betaincinv, log_softmax
 
 UNCHECKED_SHARPNESS = 3.0
 CONFIDENCE = 0.9
@@ -25,6 +23,9 @@ def doubts(scores: NDArray) -> NDArray[np.float64]:
 
 def fit_sharpness(scores: NDArray, labels: NDArray) -> float:
     """The factor on held-out `scores` [image, class] under which `labels` are likeliest."""
+    from scipy.optimize import minimize_scalar
+    from scipy.special import log_softmax
+
     if not len(labels):
         return UNCHECKED_SHARPNESS
     # As in Platt's scaling, one imagined error keeps a clean sheet from meaning certainty.
@@ -69,6 +70,8 @@ class Record:
 
     @cached_property
     def _bounds(self) -> NDArray[np.float64]:
+        from scipy.special import betaincinv
+
         errors = np.cumsum(self.wrong)
         right = np.arange(1, len(errors) + 1) - errors
         # Answers of equal doubt stand or fall together.
