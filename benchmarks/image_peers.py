@@ -7,8 +7,6 @@ from itertools import pairwise
 
 import numpy as np
 import torch
-from skimage.feature import hog
-from sklearn.svm import LinearSVC
 from torch import nn
 from torch.nn import functional
 
@@ -84,7 +82,8 @@ class Cnn:
         torch.manual_seed(self.seed)
         images, labels = _tensor(images), torch.from_numpy(labels)
         self.mean, self.spread = images[:2000].float().mean(), images[:2000].float().std()
-        self.net = self._build(*images.shape[1:], int(labels.max()) + 1)
+        self.form = *images.shape[1:], int(labels.max()) + 1
+        self.net = self._build(*self.form)
         optimiser = torch.optim.AdamW(self.net.parameters(), weight_decay=0.05, fused=True)
         began, seen, done, waiting = time.process_time(), 0, 0.0, labels[:0]
         while done < 1:
@@ -111,7 +110,14 @@ class Cnn:
         return self
 
     def save(self, path):
-        torch.save(self.net.state_dict(), path)
+        torch.save([self.net.state_dict(), self.form, self.mean, self.spread], path)
+
+    def load(self, path):
+        weights, self.form, self.mean, self.spread = torch.load(path)
+        self.net = self._build(*self.form).eval()
+        self.net.load_state_dict(weights)
+        self.frozen = _folded(self.net)
+        return self
 
     @torch.inference_mode()
     def predict(self, images):
@@ -127,10 +133,14 @@ class HogSvm:
         self.cell = cell
 
     def _features(self, images):
+        from skimage.feature import hog
+
         how = {"pixels_per_cell": (self.cell, self.cell), "cells_per_block": (2, 2)}
         return [hog(image, channel_axis=2 if image.ndim == 3 else None, **how) for image in images]
 
     def fit(self, images, labels):
+        from sklearn.svm import LinearSVC
+
         self.svm = LinearSVC().fit(self._features(images), labels)
         return self
 

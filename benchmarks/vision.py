@@ -1,6 +1,6 @@
 """Time and score necker.vision beside its rivals, on one core.
 
-python benchmarks/vision.py FOLDER [energy stereo denoise segment size]
+python benchmarks/vision.py FOLDER [energy stereo beyond denoise segment size]
 
 FOLDER holds stereo/ (four Middlebury pairs) and grabcut/ (photographs with scribbles).
 """
@@ -67,21 +67,37 @@ def anneal(costs, prices):
 
 def stereo(folder, peers):
     names = "SGBM wrong (%)", "necker wrong (%)", "With the right view darkened (%)"
-    header("Pair", *names, "SGBM (s)", "necker (s)", "Calibration error")
+    header("Pair", *names, "SGBM (ms)", "necker (ms)", "Ratio", "Calibration error")
     for pair in [*scenes.middlebury(folder), scenes.motorcycle()]:
         _, left, right, most, truth, scored = pair
 
         def wrong(labels, truth=truth, scored=scored):
             return 100 * (abs(labels - truth) > 1)[scored].mean()
 
-        tries = [timed(peers.semi_global, left, right, most, block) for block in (1, 3, 5)]
-        theirs, their_time = min(tries, key=lambda attempt: wrong(attempt[0]))
-        ours, our_time = timed(vision.stereo, left, right, most, runs=2, **ONE_CORE)
+        tries = [
+            timed(peers.semi_global, left, right, most, block, mode, runs=2)
+            for block in (1, 3, 5)
+            for mode in peers.SGBM_MODES
+        ]
+        theirs = min((labels for labels, _ in tries), key=wrong)
+        their_time = min(seconds for _, seconds in tries)
+        ours, our_time = timed(vision.stereo, left, right, most, runs=3, **ONE_CORE)
         dark = vision.stereo(left, np.uint8(180 * (right / 255) ** 1.4), most, **ONE_CORE)
         known = truth > 0
         error = calibration_error(ours.confidence[known], abs(ours.labels - truth)[known] <= 1)
         scores = wrong(theirs), wrong(ours.labels), wrong(dark.labels)
-        row(pair.name, *scores, their_time, our_time, error)
+        row(pair.name, *scores, 1000 * their_time, 1000 * our_time, their_time / our_time, error)
+
+
+def beyond(folder, peers):
+    """With `max_disparity` too small for the nearest fifth of each scene."""
+    header("Pair", "max_disparity", "Confidence beyond it", "Calibration error")
+    for name, left, right, _, truth, _ in [*scenes.middlebury(folder), scenes.motorcycle()]:
+        known = truth > 0
+        most = int(np.quantile(truth[known], 0.8)) - 2
+        ours = vision.stereo(left, right, most, **ONE_CORE)
+        error = calibration_error(ours.confidence[known], abs(ours.labels - truth)[known] <= 1)
+        row(name, most, ours.confidence[truth > most + 1].mean(), error)
 
 
 def denoise(folder, peers):
@@ -156,7 +172,7 @@ def run_large(task, width, height):
 def main():
     import vision_peers
 
-    tables = {table.__name__: table for table in (energy, stereo, denoise, segment, size)}
+    tables = {table.__name__: table for table in (energy, stereo, beyond, denoise, segment, size)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("tables", nargs="*", default=list(tables))

@@ -1,33 +1,35 @@
-"""The rivals of the vision benchmark, each on one core. Every function returns labels."""
+"""The rivals of the vision benchmark, each on one core. Every function returns labels.
+
+Each imports what it alone needs, so that a script which calls one starts as its user's would.
+"""
 
 import cv2
-import gco
-import maxflow
 import numpy as np
-from skimage.feature import multiscale_basic_features, structure_tensor
-from sklearn.ensemble import RandomForestClassifier
 
 cv2.setNumThreads(1)
+SGBM_MODES = cv2.STEREO_SGBM_MODE_SGBM_3WAY, cv2.STEREO_SGBM_MODE_HH
 
 
 def graph_cuts(costs, prices):
     """Alpha-expansion, to convergence."""
+    import gco
+
     whole = costs.astype(np.int32), prices.astype(np.int32)
     return gco.cut_grid_graph_simple(*whole, n_iter=-1, connect=4).reshape(costs.shape[:2])
 
 
-def semi_global(left, right, max_disparity, block):
-    """SGBM with all eight paths. The views are padded so that the left border gets an answer."""
+def semi_global(left, right, max_disparity, block, mode=SGBM_MODES[0]):
+    """SGBM, by default in its fastest mode. Padded views give the left border an answer."""
     count = -(-(max_disparity + 1) // 16) * 16
-    matcher = cv2.StereoSGBM.create(
-        0, count, block, 24 * block**2, 96 * block**2, -1, mode=cv2.STEREO_SGBM_MODE_HH
-    )
+    matcher = cv2.StereoSGBM.create(0, count, block, 24 * block**2, 96 * block**2, -1, mode=mode)
     padded = (np.pad(view, ((0, 0), (count, 0), (0, 0)), "edge") for view in (left, right))
     return np.rint(matcher.compute(*padded)[:, count:] / 16)
 
 
 def exact_cut(noisy, flip_rate, link):
     """The most probable image under a four-neighbour Ising prior, given the true noise."""
+    import maxflow
+
     graph, clearness = maxflow.Graph[float](noisy.size, 2 * noisy.size), np.log(1 / flip_rate - 1)
     nodes = graph.add_grid_nodes(noisy.shape)
     graph.add_grid_edges(nodes, link, np.array([[0, 0, 0], [0, 0, 1], [0, 1, 0]]), symmetric=True)
@@ -50,6 +52,9 @@ def grab_cut(image, strokes):
 
 def forest(image, strokes):
     """scikit-image's trainable segmentation, with structure tensors among the features."""
+    from skimage.feature import multiscale_basic_features, structure_tensor
+    from sklearn.ensemble import RandomForestClassifier
+
     grey = image / 255
     tensors = [part for sigma in (2, 4, 8) for part in structure_tensor(grey, sigma, order="rc")]
     features = np.dstack([multiscale_basic_features(grey, sigma_max=8, workers=1), *tensors])

@@ -62,6 +62,24 @@ def smooth_noise(rng, shape, scale):
     return np.asarray(picture.resize(shape[::-1], Image.Resampling.BICUBIC))
 
 
+def planes(seed, shape, most):
+    """Slanted, textured patches before a wall, seen by two noisy cameras."""
+    rng, (y, x) = np.random.default_rng(seed), np.indices(shape, np.float32)
+    left, right, truth = np.zeros((*shape, 3)), np.zeros((*shape, 3)), np.zeros(shape)
+    for k, depth in enumerate(np.linspace(0.15, 0.85, 6) * most):
+        grains = [0.5 * smooth_noise(rng, shape, scale) for scale in (2, 5, 16)]
+        paint = rng.uniform(60, 200, 3) + sum(grains)[..., None] * rng.uniform(5, 30, 3)
+        centre, radius = rng.random(2) * shape, rng.uniform(0.1, 0.3) * shape[0] if k else np.inf
+        shift = np.rint(depth + rng.uniform(-0.1, 0.1) * most * (2 * y / shape[0] - 1))
+        source = (x + shift).astype(int).clip(max=shape[1] - 1)
+        inside = np.hypot(y - centre[0], x - centre[1]) < radius
+        moved = np.take_along_axis(inside, source, 1)
+        left[inside], truth[inside] = paint[inside], shift[inside]
+        right[moved] = paint[y.astype(int), source][moved]
+    views = (np.uint8((view + rng.normal(0, 2, view.shape)).clip(0, 255)) for view in (left, right))
+    return Pair(f"planes {seed}", *views, most, truth, truth > 0)
+
+
 def scribble(truth, rng, strokes_each=3, length=60):
     """A few straight strokes, three pixels wide, well inside each class."""
     strokes = np.zeros(truth.shape, np.uint8)

@@ -62,6 +62,8 @@ def slow_first_layer(pyramid, retina):
             total += max(0, (layer.links[k] * retina[:, i - 1 : i + 2, j - 1 : j + 2]).sum()) / 4
             contrast += abs(light[i, j + 1] - light[i, j - 1])
             contrast += abs(light[i + 1, j] - light[i - 1, j])
+        if np.count_nonzero(layer.links[k]) > 1:
+            total = max(0, total - pyramid.grain * np.linalg.norm(layer.links[k]))
         if pyramid.competition == "contrast" and np.count_nonzero(layer.links[k]) > 1:
             total *= np.sqrt(240 / (contrast + 40))
         maps[k, y, x] = min(255, layer.gains[k] * np.sqrt(total / 112))

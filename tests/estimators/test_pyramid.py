@@ -369,3 +369,14 @@ def test_a_stream_of_single_images_wears_nothing_away(digits):
         taught.partial_fit(rows[k : k + 1], labels[k : k + 1])
     after = taught.predict_proba(rows[900:])[np.arange(len(rows) - 900), labels[900:]].mean()
     assert after > before - 0.005
+
+
+def test_noise_is_shut_out_unless_the_signal_lies_beneath_it(model, tmp_path):
+    rng, (images, labels) = np.random.default_rng(0), drawings(100, 3)
+    grainy = fitted(np.uint8(rng.normal(60 + images / 2, 25).clip(0, 255)), labels)
+    grainy.save(tmp_path / "model")
+    assert necker.load(tmp_path / "model").pyramid_.grain == pytest.approx(1.25 * 25, rel=0.2)
+    sides = np.arange(600) % 2
+    faint = 128 + rng.normal(0, 25, (600, 24, 24))
+    faint[sides == 1] += 4 * np.sin(np.arange(24))
+    assert fitted(faint, sides).pyramid_.grain == model.pyramid_.grain == 0

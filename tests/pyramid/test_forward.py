@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from pyramid_twins import (
@@ -24,7 +26,7 @@ from necker.pyramid.sharing import Workers
 )
 def test_each_stage_agrees_with_its_twin(shape, competition):
     rng = np.random.default_rng(0)
-    pyramid = random_pyramid(shape, rng, competition)
+    pyramid = replace(random_pyramid(shape, rng, competition), grain=9.0 * (shape[2] > 1))
     images = rng.integers(0, 256, (5, *shape), np.uint8)
     images[1] = 255 * (images[1] > 127)  # the extremes, where a sum could overflow
     warps = UNWARPED + rng.integers(-20, 20, (64, 6)) / 64  # exact in float32
@@ -62,7 +64,12 @@ def test_a_glance_votes_exactly_as_a_block_does(shape, competition):
     small, images = random_pyramid(shape, rng, competition), rng.integers(0, 256, (3, *shape), "u1")
     large = small.extended([layer[rng.integers(len(layer), size=130)] for layer in small.layers])[0]
     looks = np.float32([UNWARPED, [2, 1, 0, -1, 0, -1], [-1.25, 1, 0, 1, 0, 1]])
-    for pyramid in small, large, Pyramid.seed(shape), Pyramid.seed(shape, edges=False):
+    for pyramid in (
+        replace(small, grain=9.0),
+        large,
+        Pyramid.seed(shape),
+        Pyramid.seed(shape, edges=False),
+    ):
         circuit = Circuit(pyramid)
         expected = to_rows(circuit.mean_votes(images, np.arange(3), looks, Workers()), 3)
         assert np.array_equal(Glance(circuit, looks).votes(images), expected)

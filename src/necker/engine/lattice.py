@@ -164,7 +164,7 @@ class Lattice:
 
         # Alternate bands do not touch, so the result is the same on any number of threads.
         for parity in range(2):
-            firsts = range(parity, parity + 2 * threads, 2)
+            firsts = range(parity, min(parity + 2 * threads, len(self._seeds)), 2)
             shares = [np.arange(first, len(self._seeds), 2 * threads) for first in firsts]
             share_out(sweep, shares, threads, watch)
 

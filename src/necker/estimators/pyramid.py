@@ -27,6 +27,7 @@ from necker.pyramid import explanation, storing
 from necker.pyramid.blocks import Floats
 from necker.pyramid.calibration import doubts, probabilities
 from necker.pyramid.explanation import Reasons, Transform
+from necker.pyramid.grain import gated_if_better
 from necker.pyramid.growth import Growth
 from necker.pyramid.layers import Pyramid
 from necker.pyramid.model import Model
@@ -261,8 +262,13 @@ class PyramidClassifier(
                 source, workers, lambda share: progress("reading images", share)
             )
             seed = Pyramid.seed(retina.shape, bool(self.edges), self.competition)
-            codes, rng = np.searchsorted(known, labels), np.random.default_rng(self._seed)
-            growth = Growth(seed, images, codes, len(known), plan, rng, workers, progress)
+            codes = np.searchsorted(known, labels)
+
+            def start(pyramid: Pyramid) -> Growth:
+                rng = np.random.default_rng(self._seed)
+                return Growth(pyramid, images, codes, len(known), plan, rng, workers, progress)
+
+            growth = start(gated_if_better(seed, images, start))
             growth.run()
             self._adopt(*conclude(growth, retina), known)
             self.history_ = tuple(growth.history)

@@ -24,4 +24,5 @@ def write_map(path: Path, values: NDArray, png_scale: float = 65535) -> None:
         if suffix == ".npy":
             np.save(stream, values)
         else:
-            Image.fromarray(values).save(stream, _FORMATS.get(suffix, suffix[1:]))
+            # PNG's usual level takes several times as long, for a slightly smaller file.
+            Image.fromarray(values).save(stream, _FORMATS.get(suffix, suffix[1:]), compress_level=1)

@@ -120,12 +120,14 @@ class Circuit:
         opposed = (windows[1:] == -windows[:-1]).all((1, 2, 3)) & (np.diff(layer.gains) == 0)
         # Brightness and colour are levels, which contrast must not scale.
         divided = (np.diff(ends) > 1) & (self.pyramid.competition == "contrast")
+        lengths = np.sqrt(np.square(windows, dtype=float).sum((1, 2, 3)))
+        gates = (self.pyramid.grain * lengths * (np.diff(ends) > 1)).clip(max=2**14).astype(int)
         sums, k = [], 0
         while k < len(windows):
             paired = bool(k < len(opposed) and opposed[k])
-            sums.append((ends[k], ends[k + 1], k, paired, divided[k]))
+            sums.append((ends[k], ends[k + 1], k, paired, divided[k], gates[k]))
             k += 1 + paired
-        return np.array(sums, np.int64).reshape(-1, 5), offsets, windows[windows != 0]
+        return np.array(sums, np.int64).reshape(-1, 6), offsets, windows[windows != 0]
 
     def _tents(self) -> tuple[NDArray[np.uint16], NDArray[np.int64]]:
         sizes, grids = self.pyramid.sizes, self.pyramid.grids

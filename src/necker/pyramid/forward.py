@@ -32,7 +32,7 @@ CONTRAST_FLOOR, USUAL_CONTRAST = 40.0, 240.0
 # The columns of `Tables.layers`, `Tables.transforms` and `Tables.sums`.
 HEIGHT, WIDTH, STRIDE, CELL_ROWS, CELL_COLUMNS = range(5)
 LEVEL, MAP, FIRST, SECOND, FIRST_THRESHOLD, SECOND_THRESHOLD, FIRST_FLIP, SECOND_FLIP = range(8)
-TAPS_FROM, TAPS_TO, OWNER, PAIRED, DIVIDED = range(5)
+TAPS_FROM, TAPS_TO, OWNER, PAIRED, DIVIDED, GATE = range(6)
 
 
 class Tables(NamedTuple):
@@ -102,7 +102,7 @@ def _emit(maps: NDArray, place: int, total: Any, factor: Any) -> None:
 
 @lean_inlined
 def detect(tables: Tables, retina: NDArray, maps: NDArray) -> None:
-    """The first layer: weighted sums, rectified, averaged over 2x2, and square-rooted."""
+    """The first layer: weighted sums, rectified, averaged over 2x2, gated and square-rooted."""
     line, sums = retina.shape[2] * LANES, tables.sums
     for y in range(tables.layers[0, HEIGHT]):
         for x in range(tables.layers[0, WIDTH]):
@@ -124,14 +124,14 @@ def detect(tables: Tables, retina: NDArray, maps: NDArray) -> None:
                     d += load(retina, source + line + LANES) * weight
                 a, b, c, d = a >> 2, b >> 2, c >> 2, d >> 2
                 on = maximum(a, 0) + maximum(b, 0) + maximum(c, 0) + maximum(d, 0)
-                owner = np.uint64(sums[k, OWNER])
+                owner, gate = np.uint64(sums[k, OWNER]), sums[k, GATE]
                 factor = (divided if sums[k, DIVIDED] else plain) * (
                     tables.gains[owner] * tables.gains[owner]
                 )
-                _emit(maps, tables.transforms[owner, MAP] + place, on, factor)
+                _emit(maps, tables.transforms[owner, MAP] + place, maximum(on - gate, 0), factor)
                 if sums[k, PAIRED]:
                     opposite = tables.transforms[owner + np.uint64(1), MAP]
-                    _emit(maps, opposite + place, on - (a + b + c + d), factor)
+                    _emit(maps, opposite + place, maximum(on - (a + b + c + d) - gate, 0), factor)
             _compete(tables, maps, place)
 
 

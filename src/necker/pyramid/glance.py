@@ -4,6 +4,7 @@ A block has images in its lanes. Here they hold positions while links are matche
 while maps are pooled and cast votes; tiles are transposed in between.
 """
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -28,7 +29,7 @@ from necker.pyramid.forward import (
     pooled,
     vote,
 )
-from necker.pyramid.layers import ACROSS, DOWN, NEGATED, PARENT, REACH, THRESHOLD, Pyramid
+from necker.pyramid.layers import ACROSS, DOWN, NEGATED, PARENT, REACH, THRESHOLD
 
 # The columns of `Layout.levels`. A layer's maps have AREA positions, border included. They lie
 # [transform, position] from WIDE on, and for 64 transforms at a time [position, lane] from DEEP.
@@ -62,7 +63,7 @@ class Glance:
         self._circuit, self._looks, pyramid = circuit, looks, circuit.pyramid
         first, second = pyramid.layers[:2]
         self._patch = Circuit(
-            Pyramid((2, 2, pyramid.shape[2]), (first, second[:0]), pyramid.competition)
+            replace(pyramid, shape=(2, 2, pyramid.shape[2]), layers=(first, second[:0]))
         )
         counts, frames = np.array(pyramid.counts), np.array(circuit.frames)
         areas, padded = whole(frames.prod(1)), whole(counts)

@@ -71,11 +71,13 @@ class Pyramid:
 
     `competition` is that among the detectors at one position: "contrast" divides them by the
     local contrast, "winner" silences all but the strongest, and "none" leaves them alone.
+    Detectors ignore as much response as noise with the standard deviation `grain` would cause.
     """
 
     shape: tuple[int, int, int]
     layers: tuple[Layer, ...]
     competition: str = "contrast"
+    grain: float = 0.0
 
     @classmethod
     def seed(
@@ -152,6 +154,8 @@ class Pyramid:
         """Refuse a pyramid whose links lead outside it, since the kernels check no bounds."""
         if self.competition not in COMPETITIONS:
             raise ValueError(f"competition must be one of {COMPETITIONS}; got {self.competition!r}")
+        if not 0 <= self.grain <= 255:
+            raise ValueError(f"there can be no noise of {self.grain}")
         for level, layer in enumerate(self.layers):
             form = (2, 5) if level else (self.shape[2], WINDOW, WINDOW)
             whole = layer.links.shape[1:] == form and layer.links.dtype == np.int16

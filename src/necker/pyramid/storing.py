@@ -37,7 +37,11 @@ def _expect(array: NDArray, dtype: type, *shape: int) -> None:
 
 def pack(model: Model, statistics: Statistics | None) -> tuple[dict[str, Any], dict[str, NDArray]]:
     """The details and the arrays."""
-    details = {"retina": asdict(model.retina), "competition": model.pyramid.competition}
+    details: dict[str, Any] = {
+        "retina": asdict(model.retina),
+        "competition": model.pyramid.competition,
+    }
+    details["grain"] = model.pyramid.grain
     parts = {f"layer{level}": layer for level, layer in enumerate(model.pyramid.layers)}
     records = {**parts, "model": model, "class": model.weights, "record": model.weights.record}
     if statistics:
@@ -59,7 +63,7 @@ def unpack(
         raise ValueError(f"there can be no {retina}")
     levels = range(len(map_sizes(height, width)))
     layers = tuple(_gather(Layer, f"layer{level}", arrays) for level in levels)
-    pyramid = Pyramid(retina.shape, layers, details["competition"])
+    pyramid = Pyramid(retina.shape, layers, details["competition"], float(details.get("grain", 0)))
     pyramid.check()
     weights = _gather(Weights, "class", arrays, record=_gather(Record, "record", arrays))
     looks, checked = arrays["model.looks"], len(weights.record.wrong)

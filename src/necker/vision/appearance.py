@@ -87,7 +87,7 @@ class Texture:
         """Lift transforms from the worst-fitted `cells`, and keep those that explain the errors."""
         for _ in range(GROWTH_ROUNDS):
             known = self.features[:, cells]
-            scores = Readout.fit(known, labels, classes).scores(known)
+            scores = Readout.fit(self.features, cells, labels, classes).scores(known)
             errors = (labels == np.arange(classes)[:, None]) - _softmax(scores)
             hard = cells[np.argsort(-abs(errors).sum(0))[: len(cells) // 10 + 1]]
             places = np.array(np.divmod(rng.choice(hard, 512), self.shape[1])) * CELL
@@ -119,12 +119,18 @@ class Readout:
     biases: Floats
 
     @classmethod
-    def fit(cls, features: Floats, labels: NDArray, classes: int) -> "Readout":
-        """Every class counts alike. Steps use a fixed bound on the curvature, with momentum."""
-        standard, mean, scale = _standard(features)
-        inputs = np.concatenate([standard, np.ones_like(standard[:1])])
+    def fit(cls, features: Floats, cells: NDArray, labels: NDArray, classes: int) -> "Readout":
+        """Learn the `labels` of some `cells`, among which every class counts alike.
+
+        Steps use a fixed bound on the curvature, with momentum.
+        """
+        sizes = np.bincount(labels, minlength=classes)
+        distinct, repeats = np.unique(cells * classes + labels, return_counts=True)
+        cells, labels = np.divmod(distinct, classes)
+        standard, mean, scale = _standard(features[:, cells])
+        inputs = np.vstack([standard, np.ones_like(standard[:1])])
         goals = (labels == np.arange(classes)[:, None]).astype(np.float32)
-        shared = inputs / (classes * goals.sum(1)[labels])
+        shared = inputs * (repeats / (classes * sizes[labels])).astype(np.float32)
         curvature = shared @ inputs.T / 3 + DECAY * np.eye(len(inputs))
         inverse = np.linalg.inv(curvature).astype(np.float32)
         weights = ahead = np.zeros((classes, len(inputs)), np.float32)

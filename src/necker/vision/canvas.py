@@ -48,7 +48,7 @@ class Canvas:
             Texture(image, halvings),
             contrasts(small, len(STEPS)),
         )
-        self._levels = self._grid(self.shape, self.contrasts)
+        self.levels = self._grid(self.shape, self.contrasts)
 
     def cells_of(self, y: NDArray, x: NDArray) -> NDArray:
         """The cells of texture that hold these pixels of the full image."""
@@ -61,7 +61,7 @@ class Canvas:
 
     def settle(self, costs: Floats, strokes: NDArray | None) -> Labels:
         """The labels at the working size, for `costs` [class, row, column]."""
-        return self._levels.anneal(_clamped(np.stack([*costs], 2), strokes), SWEEPS)
+        return self.levels.anneal(_clamped(np.stack([*costs], 2), strokes), SWEEPS)
 
     def finish(
         self,

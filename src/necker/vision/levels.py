@@ -67,6 +67,11 @@ class Levels:
         start = self._from_blocks(costs, sweeps) if by_blocks else self._from_regions(costs, sweeps)
         return self.refine(costs, start, sweeps)
 
+    def merge(self) -> None:
+        """Build the coarse levels now, which `anneal` would do when it first needs them."""
+        if self.hottest and not self._even:
+            _ = self._merged
+
     def refine(self, costs: NDArray, start: Labels, sweeps: int, heat: float = 1.0) -> Labels:
         """Anneal the pixels alone, from `start` and a share `heat` of the usual temperature."""
         effort = self.effort
@@ -151,7 +156,9 @@ def _usual_total(weights: NDArray) -> float:
     some = weights.flat[:: weights.size // 2048 | 1]
     if not some.any():
         return float(weights.sum())
-    return float(np.minimum(some, 8 * np.median(some[some > 0])).mean()) * weights.size
+    positive = np.sort(some[some > 0])
+    usual = np.minimum(positive, 8 * positive[len(positive) // 2])
+    return float(usual.sum()) / len(some) * weights.size
 
 
 def _cooling(hottest: float, steps: int) -> NDArray[np.float64]:

@@ -73,9 +73,11 @@ def denoise(
         raise ValueError(f"levels must be at most {MOST_TONES}; got {levels}")
     evidence = evidence_for(pixels, levels and int(levels), effort.rng)
     costs = np.stack([*evidence.costs], 2)
-    some = np.sort(costs.reshape(-1, costs.shape[2])[:: costs[..., 0].size // 4000 | 1], 1)
-    clearness = min(float(np.ptp(some[:, :2], axis=1).mean()), 4)
-    slips = float(np.mean(1 - 1 / np.exp(some[:, :1] - some).sum(1)))
+    some = np.sort(
+        evidence.costs.reshape(costs.shape[2], -1)[:, :: costs[..., 0].size // 4000 | 1], 0
+    )
+    clearness = min(float((some[:2][-1] - some[0]).mean()), 4)
+    slips = float(np.mean(1 - 1 / np.exp(some[0] - some).sum(0)))
     weak, strong = (least + share * clearness for least, share in (WEAK, STRONG))
     with effort.watch:
         seen = _best(-evidence.costs)

@@ -1,10 +1,13 @@
 """`segment`: classes from strokes."""
 
+from functools import partial
+from operator import call
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from necker.engine.workers import share_out
 from necker.vision import images
 from necker.vision.appearance import Readout, colour_bins, palette
 from necker.vision.canvas import Canvas, Support, halvings_for
@@ -15,6 +18,7 @@ from necker.vision.segmenter import MOST_CLASSES, Exposure, Segmentation, Segmen
 
 LESSONS = 2  # times that the classes are learned again, from the labels as they stand
 EXAMPLES, STROKED_EXAMPLES = 3000, 500
+PIXELS_FOR_A_THREAD = 20_000
 NEARNESS = 2.0
 MOST_FOR_DISTANCE = 1.2  # less than colour can say, so that a clear but unstroked patch is found
 TEXTURE_DISCOUNT = 0.5  # where colour parts the strokes, as texture learned on so few misleads
@@ -44,7 +48,11 @@ def segment(
     shown, halvings = exposure.as_bytes(pixels), halvings_for(pixels)
     with effort.watch:
         canvas = Canvas(shown, count, halvings, effort)
-        texture, factor, generator = canvas.texture, canvas.factor, effort.rng
+        texture, factor, generator = (
+            canvas.texture,
+            canvas.factor,
+            np.random.default_rng(effort.rng.integers(2**63)),
+        )
         y, x = np.nonzero(marks)
         taught, small_marks = marks[y, x] - 1, np.zeros(canvas.shape, np.uint8)
         small_marks[y // factor, x // factor] = taught + 1
@@ -57,10 +65,13 @@ def segment(
 
         chosen = _of_every_class(taught, EXAMPLES, generator)
         cells, answers = canvas.cells_of(y[chosen], x[chosen]), taught[chosen]
-        texture.grow(cells, answers, count, generator)
+        apart = partial(texture.grow, cells, answers, count, generator), canvas.levels.merge
+        share_out(
+            call, apart, effort.threads if marks.size > PIXELS_FOR_A_THREAD else 1, effort.watch
+        )
         chosen = _of_every_class(answers, STROKED_EXAMPLES, generator)
         stroked_cells, stroked_answers = cells[chosen], answers[chosen]
-        readout = Readout.fit(texture.features[:, cells], answers, count)
+        readout = Readout.fit(texture.features, cells, answers, count)
         others = canvas.texture_costs(readout) * (1 - TEXTURE_DISCOUNT * trust) + far
         costs = colours.costs.take(canvas.bins, 1) + others
         support = Support(costs, colours.familiar, np.float32(trust) * np.log1p(paths))
@@ -70,7 +81,7 @@ def segment(
             y, x = generator.integers(0, canvas.shape, (EXAMPLES, 2)).T
             cells = np.append(stroked_cells, canvas.cells_of(y * factor, x * factor))
             answers = np.append(stroked_answers, labels[y, x])
-            readout = Readout.fit(texture.features[:, cells], answers, count)
+            readout = Readout.fit(texture.features, cells, answers, count)
             others = canvas.texture_costs(readout) + far
             labels = canvas.settle(colours.costs.take(canvas.bins, 1) + others, small_marks)
         segmenter = Segmenter(classes, exposure, halvings, colours, texture.transforms, readout)
