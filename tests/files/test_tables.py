@@ -241,3 +241,8 @@ def test_damage_gives_a_table_that_can_be_written_or_a_message(table, tmp_path):
         else:
             read.write(tmp_path / "out.csv", read.frame)
             assert (tmp_path / "out.csv").read_bytes() == damaged.encode()
+
+
+def test_a_long_whole_number_among_fractions_is_no_code(tmp_path):
+    (path := tmp_path / "t.csv").write_text("x,y\n1.5,1\n12345678901234568,12345678901234568\n")
+    assert Table(path).frame.iloc[1].tolist() == [12345678901234568.0, "12345678901234568"]

@@ -10,7 +10,10 @@ import pandas as pd
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
+from openpyxl.cell.rich_text import CellRichText, TextBlock
+from openpyxl.cell.text import InlineFont
 from openpyxl.styles import PatternFill
+from openpyxl.utils.datetime import MAC_EPOCH, WINDOWS_EPOCH
 
 from necker.files.tables.drawn import write_rows
 from necker.files.tables.table import Reading, Table
@@ -93,6 +96,8 @@ def test_an_xlsm_keeps_its_macros(tmp_path):
         lambda xml: xml,
         lambda xml: xml.replace("><", ">\n  <"),
         lambda xml: re.sub(r"<(/?)(?=\w)", r"<\1x:", xml).replace("xmlns=", "xmlns:x="),
+        lambda xml: xml.replace('"', "'").replace("<c ", "<!-- <c r='A1'> --><?a <c>?><c x='>' "),
+        lambda xml: xml.replace("<t>a</t>", "<t><![CDATA[a]]></t>").replace(">b<", ">&#98;<"),
         lambda xml: re.sub(r' r="([A-C][12]|\d)"', "", xml),
         lambda xml: xml.replace('<row r="3">', '<row r="3"><c r="A3" s="0"/>'),
         lambda xml: re.sub(
@@ -151,6 +156,32 @@ def test_dates_read_as_dates_and_are_written_as_dates(tmp_path):
     path = save(tmp_path, book_of([["day", "x"], [day, 1], [None, 2]]))
     assert Table(path).frame["day"][0] == "2024-03-05"
     assert fill(path, {"day": "2024-03-05"})["A3"].value == day
+
+
+@pytest.mark.parametrize("epoch", [WINDOWS_EPOCH, MAC_EPOCH])
+def test_cells_read_as_openpyxl_reads_them(tmp_path, epoch):
+    rng, bold = np.random.default_rng(0), TextBlock(InlineFont(b=True), "b")
+    words = [CellRichText("a ", bold), 'say "hi"', '"q"', "two\nlines", "é&<>"]
+    floats = (rng.normal(size=(50, 3)) * 10.0 ** rng.integers(-20, 20, (50, 3))).tolist()
+    rows = [
+        [*row, words[k % 5], datetime.datetime(2021, 3, 4, 5, k)] for k, row in enumerate(floats)
+    ]
+    book = book_of([list("abcde"), *rows])
+    book.epoch = epoch
+    frame = Table(save(tmp_path, book)).frame
+    twin = list(openpyxl.load_workbook("t.xlsx").active.values)[1:]
+    assert frame.to_numpy().tolist() == [[*row[:4], str(row[4])] for row in twin]
+
+
+def test_the_way_excel_stores_a_number_adds_no_places(tmp_path):
+    stored = iter(["1.1000000000000001", "2E-2", "3E-2", "7.0000000000000007E-2", str(0.1 + 0.2)])
+
+    def change(xml):
+        return re.sub("<v>5</v>", lambda _: f"<v>{next(stored)}</v>", xml)
+
+    path = save(tmp_path, book_of([["x", "y"], *[[5, 1]] * 5, [None, 2]]), change)
+    assert Table(path).frame["x"].tolist()[:5] == [1.1, 0.02, 0.03, 0.07, 0.1 + 0.2]
+    assert fill(path, {"x": 0.04321})["A7"].value == 0.04
 
 
 def test_a_sheet_is_asked_for_only_if_several_hold_tables(tmp_path):

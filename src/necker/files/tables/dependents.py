@@ -22,7 +22,7 @@ class Dependents:
         self._parts = list(package.sheets.values())
         self._home = self._parts.index(home)
         self.sheets = {
-            part: sheet if part == home else Sheet(package.archive.read(part), lambda *_: "", True)
+            part: sheet if part == home else Sheet(package.archive.read(part))
             for part in package.with_formulas
         }
         references, results, uses = References(package, self._home), array("q"), array("q")

@@ -15,10 +15,12 @@ from openpyxl.styles.numbers import BUILTIN_FORMATS, is_date_format
 from openpyxl.utils.datetime import MAC_EPOCH, WINDOWS_EPOCH, from_excel
 
 from necker.atomic import replacing
-from necker.files.tables.sheet import area_of, unescaped
+from necker.files.fields import Fields, in_quotes
+from necker.files.tables.sheet import TRUTH, Sheet, area_of, elements, text_of, unescaped
 
 # The formats that East Asian versions of Excel build in for dates, which openpyxl does not list.
 _ASIAN_DATES = (*range(27, 37), *range(50, 59))
+_MOST_FIGURES = 15
 _FORMULA = re.compile(rb"f(?<=[<:]f)[\s>/]")  # a pattern is found soonest by a rare first letter
 _CALCULATION = re.compile(rb"<((?:\w+:)?)calcPr\b[^>]*>")
 # The schema puts the settings for calculation after these.
@@ -34,7 +36,6 @@ class Package:
     def __init__(self, archive: zipfile.ZipFile) -> None:
         self.archive = archive
         self.serials: dict[str, str] = {}
-        self._dates: dict[str, str] = {}
         self._main = dict(self._related("").values())["officeDocument"]
         book, related = self._tree(self._main), self._related(self._main)
         self.sheets, self.hidden = {}, set()
@@ -50,7 +51,7 @@ class Package:
         self._strings = (
             self._read_strings(shared["sharedStrings"]) if "sharedStrings" in shared else []
         )
-        self._dated = self._date_styles(shared["styles"]) if "styles" in shared else set()
+        self._dated = self._date_styles(shared["styles"]) if "styles" in shared else []
 
     def _tree(self, part: str) -> ElementTree.Element:
         return ElementTree.fromstring(self.archive.read(part))
@@ -70,41 +71,54 @@ class Package:
         strings = []
         for _, item in ElementTree.iterparse(self.archive.open(part)):
             if item.tag.endswith("}si"):
-                space = item.tag.removesuffix("si")
-                runs = (item, *item.findall(f"{space}r"))
-                strings.append(unescaped("".join(run.findtext(f"{space}t", "") for run in runs)))
+                strings.append(text_of(item))
                 item.clear()
         return strings
 
-    def _date_styles(self, part: str) -> set[int]:
+    def _date_styles(self, part: str) -> list[int]:
         styles = self._tree(part)
         formats = dict.fromkeys(_ASIAN_DATES, "yyyy") | BUILTIN_FORMATS
         for own in styles.iterfind("{*}numFmts/{*}numFmt"):
             formats[int(own.attrib["numFmtId"])] = own.get("formatCode", "")
         used = [int(style.get("numFmtId", 0)) for style in styles.iterfind("{*}cellXfs/{*}xf")]
         dated = {number for number in set(used) if is_date_format(formats.get(number))}
-        return {k for k, number in enumerate(used) if number in dated}
+        return [k for k, number in enumerate(used) if number in dated]
 
-    def show(self, kind: str, style: int, stored: str) -> str:
-        """A cell's value as text: a number to 15 figures, and a date in ISO form."""
-        if kind == "s":
-            return self._strings[int(stored)]
-        if kind != "n":
-            return str(stored.strip() in ("1", "true")) if kind == "b" else unescaped(stored)
-        if style in self._dated:
-            return self._dates.get(stored) or self._show_date(stored)
-        if len(stored) <= 15 and "E" not in stored and "e" not in stored:
-            return stored
-        if "e" in (text := f"{float(stored):.15g}"):
-            return np.format_float_positional(float(stored), 15, fractional=False, trim="-")
-        return text
+    def show(self, sheet: Sheet) -> Fields:
+        """Each cell's value as text, with a date in ISO form. Plain numbers stay in the XML."""
+        contents, kinds = sheet.contents, sheet.types
+        starts, ends = contents.starts.copy(), contents.ends.copy()
+        numeric, shared = ((kinds == kind) & (ends > starts) for kind in b"ns")
+        dated = numeric & np.isin(sheet.styles, self._dated)
+        truth = (kinds == TRUTH) & (ends > starts)
+        data = np.frombuffer(sheet.xml, np.uint8)
+        small = [data.take(ends - back, mode="clip") == ord("-") for back in (2, 3)]
+        odd = (ends - starts > _MOST_FIGURES) | ((small[0] | small[1]) & (ends - starts > 3))
+        words = (ends > starts) & ~(numeric | shared | truth)
+        pieces, size = [sheet.xml], len(sheet.xml)
+        for chosen, read in (
+            (shared, lambda text: self._strings[int(text)]),
+            (dated, self._show_date),
+            (truth, lambda text: str(text in ("1", "true"))),
+            (odd & numeric & ~dated, _shortest),
+            (words, None),
+        ):
+            if not len(cells := np.flatnonzero(chosen)):
+                continue
+            codes, stored = (contents if read else sheet.values)[cells].distinct()
+            texts = map(str.strip, map(read, stored) if read else map(text_of, elements(stored)))
+            raw = [(in_quotes(text) if '"' in text else text).encode() for text in texts]
+            bounds = np.cumsum([size, *map(len, raw)])
+            starts[cells], ends[cells], size = bounds[codes], bounds[codes + 1], bounds[-1]
+            pieces += raw
+        return Fields(b"".join(pieces), starts, ends)
 
     def _show_date(self, stored: str) -> str:
         try:
             moment = from_excel(float(stored), self._epoch)
         except (OverflowError, ValueError):
             moment = datetime.datetime.max
-        self._dates[stored] = text = str(moment).removesuffix(" 00:00:00")
+        text = str(moment).removesuffix(" 00:00:00")
         self.serials[text] = stored
         return text
 
@@ -146,6 +160,13 @@ class Package:
                 content = changed.get(part.filename) or self.archive.read(part)
                 entry = zipfile.ZipInfo(part.filename)
                 copy.writestr(entry, content, zipfile.ZIP_DEFLATED, compresslevel=3)
+
+
+def _shortest(number: str) -> str:
+    """Excel stores 1.1 as 1.1000000000000001, and 0.02 as 2E-2. A long code must stay whole."""
+    if "-" in number[1:] or ("." in number and ("0000" in number or "9999" in number)):
+        number = repr(float(number))
+    return np.format_float_positional(float(number)) if "e-" in number else number
 
 
 def _recalculating(book: bytes) -> bytes:

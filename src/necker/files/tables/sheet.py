@@ -1,29 +1,30 @@
 """A worksheet's XML: what each cell shows and where it stands, and the XML of new cells."""
 
 import re
-from array import array
 from bisect import bisect_left
-from collections.abc import Callable
-from functools import cache
+from collections.abc import Iterator
+from functools import cache, cached_property
 from html import escape
-from typing import Any, NamedTuple
+from typing import NamedTuple
+from xml.etree.ElementTree import Element, TreeBuilder
 from xml.parsers import expat
 
 import numpy as np
 from numpy.typing import NDArray
+
+from necker.files.fields import Fields
+from necker.files.tables import tags
 
 MAX_CELLS = 10_000_000
 MAX_ROWS = 1_048_576
 # How a cell's value is stored: text, a number, or true or false.
 TEXT, NUMBER, TRUTH = b"snb"
 
-_OPENINGS = b"<c ", b"<c>", b"<c/", b":c "
+_PARSED_AT_ONCE = 1000
 _REFERENCE = re.compile(r"\$?([A-Z]{1,3})\$?([0-9]{1,7})")
 # The format spells what XML cannot hold as _x0001_, and so also the _ that would begin such a code.
 _UNWRITABLE = re.compile("[\0-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
 _ESCAPED = re.compile("_x(?!0000|[dD][89a-fA-F])([0-9A-Fa-f]{4})_")
-_CELL = re.compile(rb"<([^\s/>]+)[^>]*?(?:/>|>.*?</\1\s*>)", re.DOTALL)
-_RESULT = re.compile(rb"<((?:[\w.-]+:)?(?:v|is))(?:\s[^>]*)?(?<!/)>.*?</\1\s*>", re.DOTALL)
 _RESULT_TYPE = re.compile(rb"""\s(?:t|vm)\s*=\s*["']\w*["']""")
 
 
@@ -37,84 +38,54 @@ class Formula(NamedTuple):
 
 
 class Sheet:
-    """Each cell's `rows`, `columns`, `styles`, `kinds`, `texts` and `offsets` in the XML.
+    """Each cell's `rows`, `columns`, `styles` and `types`, and where it `starts` and `ends`.
 
-    `show` turns a cell's type, style and stored value into text. The `merged` cells are
-    areas: the first row, the first column, and the two that lie just beyond.
+    `values` are the cells' elements for a value, and `contents` what is in these. The `merged`
+    cells are areas: the first row, the first column, and the two that lie just beyond.
     """
 
-    def __init__(self, xml: bytes, show: Callable[[str, int, str], str], whole: bool) -> None:
-        self.xml, self.prefix = xml, ""
-        self.texts: list[str] = []
-        self.formulas: list[Formula] = []
-        self.merged: list[tuple[int, ...]] = []
-        if len(xml) > MAX_CELLS and sum(map(xml.count, _OPENINGS)) > MAX_CELLS:
+    def __init__(self, xml: bytes, whole: bool = True) -> None:
+        self.xml, data = xml, np.frombuffer(xml, np.uint8)
+        room = min(int(np.count_nonzero(data == ord("<"))), MAX_CELLS) + 1
+        cells, others = np.empty((room, tags.FACTS), np.int32), np.empty((room, 3), np.int32)
+        count, extra, closed = tags.locate(data, cells, others)
+        cells, self._others = cells[:count], others[:extra]
+        self.rows, self.columns, self.styles, self.types = cells[:, :4].T.copy()
+        self.starts, self.ends = cells[:, 4:6].T
+        self.values, self.contents = (Fields(xml, *cells.view("u4").T[k : k + 2]) for k in (6, 8))
+        if room in (count, extra) or self.rows.max(initial=0) >= MAX_ROWS:
             raise OverflowError
-        facts = array("i")
-        self._parse(facts, show, whole)
-        table = np.array(facts, np.int32).reshape(-1, 5)
-        self.rows, self.columns, self.styles, self.kinds, self.offsets = table.T
+        self.places = self.rows.astype(np.int64) << 32 | self.columns
+        if (np.diff(self.places, prepend=-1) <= 0).any() or (self.columns >= MAX_ROWS).any():
+            raise ValueError("its cells are out of order")
+        if whole and not closed:
+            raise ValueError("an element of its XML is not closed")
 
-    def _parse(self, facts: array, show: Callable[[str, int, str], str], whole: bool) -> None:
-        parser = expat.ParserCreate("utf-8")
-        parser.buffer_text = True
-        pieces: list[str] = []
-        written: list[str] = []
-        cell: dict[str, str] = {}
-        formula: dict[str, str] = {}
-        row = column = -1
-        offset, spoken = 0, False
-        c = v = t = f = ""
+    @cached_property
+    def prefix(self) -> str:
+        """What stands before the name of each element."""
+        return re.split(r"c[\s/>]", self.xml[self.starts[0] + 1 : self.ends[0]].decode())[0]
 
-        def open_root(tag: str, _: Any) -> None:
-            nonlocal c, v, t, f
-            self.prefix = tag[: tag.find(":") + 1]
-            c, v, t, f = (self.prefix + name for name in "cvtf")
-            parser.StartElementHandler = start
+    @cached_property
+    def merged(self) -> list[tuple[int, ...]]:
+        """The areas of merged cells."""
+        return [area_of(x.attrib["ref"]) for x in self._parsed(self._others[:, 0] < 0)]
 
-        def start(tag: str, attributes: dict[str, str]) -> None:
-            nonlocal cell, formula, row, column, offset, spoken
-            if tag == c:
-                cell, offset, spoken = attributes, parser.CurrentByteIndex, False
-                name = attributes.get("r")
-                column = _column(name.rstrip("0123456789")) if name else column + 1
-                pieces.clear()
-            elif tag == v or (tag == t and not spoken):
-                parser.CharacterDataHandler = pieces.append
-            elif (tag := tag.removeprefix(self.prefix)) == "row":
-                row, column = int(attributes.get("r", row + 2)) - 1, -1
-                if not 0 <= row < MAX_ROWS or len(self.texts) > MAX_CELLS:
-                    raise OverflowError
-            elif tag == "f":
-                formula, parser.CharacterDataHandler = attributes, written.append
-            elif tag == "mergeCell":
-                self.merged.append(area_of(attributes["ref"]))
-            elif tag == "rPh":  # a guide to pronunciation
-                spoken = True
+    @cached_property
+    def formulas(self) -> list[Formula]:
+        """All of them, in order."""
+        chosen, found = self._others[:, 0] >= 0, []
+        cells = self._others[chosen, 0]
+        places = cells.tolist(), self.rows[cells].tolist(), self.columns[cells].tolist()
+        for element, cell, row, column in zip(self._parsed(chosen), *places, strict=True):
+            area: tuple[int, ...] = row, column, row + 1, column + 1
+            if element.get("t") in ("array", "dataTable"):
+                area = area_of(element.attrib["ref"])
+            found.append(Formula(cell, area, element.text or "", element.get("si", "")))
+        return found
 
-        def end(tag: str) -> None:
-            parser.CharacterDataHandler = None
-            if tag == c:
-                kind, style = cell.get("t", "n"), int(cell.get("s", 0))
-                self.texts.append(show(kind, style, "".join(pieces)) if pieces else "")
-                stored = NUMBER if kind == "n" else TRUTH if kind == "b" else TEXT
-                facts.extend((row, column, style, stored, offset))
-            elif tag == f:
-                area: tuple[int, ...] = row, column, row + 1, column + 1
-                if formula.get("t") in ("array", "dataTable"):
-                    area = area_of(formula["ref"])
-                text, group = "".join(written), formula.get("si", "")
-                self.formulas.append(Formula(len(self.texts), area, text, group))
-                written.clear()
-
-        parser.StartElementHandler, parser.EndElementHandler = open_root, end
-        parser.Parse(self.xml, whole)
-
-    def end_of(self, cell: int) -> int:
-        """Where a cell's XML ends."""
-        found = _CELL.match(self.xml, self.offsets[cell])
-        assert found, "the parser has seen this element close"
-        return found.end()
+    def _parsed(self, chosen: NDArray) -> Iterator[Element]:
+        return elements([self.xml[a:b].decode() for _, a, b in self._others[chosen].tolist()])
 
     def within(self, area: tuple[int, ...]) -> NDArray:
         """The cells in an area."""
@@ -124,9 +95,28 @@ class Sheet:
 
     def without_result(self, cell: int) -> tuple[int, int, bytes]:
         """The bounds of a cell's XML, and that XML with no stored value."""
-        start, end = self.offsets[cell], self.end_of(cell)
-        opening, _, rest = self.xml[start:end].partition(b">")
-        return start, end, _RESULT_TYPE.sub(b"", opening) + b">" + _RESULT.sub(b"", rest)
+        start, end = self.starts[cell], self.ends[cell]
+        cut = self.values.starts[cell] or end, self.values.ends[cell] or end
+        opening, _, rest = (self.xml[start : cut[0]] + self.xml[cut[1] : end]).partition(b">")
+        return start, end, _RESULT_TYPE.sub(b"", opening) + b">" + rest
+
+
+def elements(pieces: list[str]) -> Iterator[Element]:
+    """Elements cut from a document, and so from the namespaces that their prefixes stand for."""
+    for start in range(0, len(pieces), _PARSED_AT_ONCE):
+        parser, tree = expat.ParserCreate(), TreeBuilder()
+        parser.StartElementHandler, parser.EndElementHandler = tree.start, tree.end
+        parser.CharacterDataHandler = tree.data
+        parser.Parse(f"<all>{''.join(pieces[start : start + _PARSED_AT_ONCE])}</all>", True)
+        yield from tree.close()
+
+
+def text_of(element: Element) -> str:
+    """A plain value, or the runs of a string without the guides to its pronunciation."""
+    if not len(element):
+        return unescaped(element.text or "")
+    parts = [x for run in element if not run.tag.endswith("rPh") for x in run.iter()]
+    return unescaped("".join([x.text or "" for x in parts if x.tag[-2:] in ("t", ":t", "}t")]))
 
 
 def cell_ending(kind: int, text: str, prefix: str = "") -> str:
@@ -157,10 +147,7 @@ def column_name(column: int) -> str:
     return "" if column < 0 else column_name(column // 26 - 1) + chr(ord("A") + column % 26)
 
 
-@cache
 def _column(letters: str) -> int:
-    if not re.fullmatch("[A-Z]{1,3}", letters):
-        raise ValueError(f"there is no column {letters[:9]!r}")
     return sum((ord(x) - ord("A") + 1) * 26**k for k, x in enumerate(reversed(letters))) - 1
 
 

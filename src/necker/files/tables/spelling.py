@@ -26,7 +26,9 @@ def _pattern(decimal: str) -> re.Pattern[str]:
 
 _NUMBERS = {decimal: _pattern(decimal) for decimal in ".,"}
 # Leading zeros, or more digits than a float holds, make a code and not an amount.
-_CODE = re.compile(r"^(?:0[0-9]+|[0-9]{16,})$", re.MULTILINE)
+_PADDED, _LONG = (re.compile(f"^{code}$", re.MULTILINE) for code in ("0[0-9]+", "[0-9]{16,}"))
+# What arithmetic leaves behind a fraction, as in 0.30000000000000004.
+_NOISE = re.compile(r"(0{6,}|9{6,})[0-9]{1,3}$")
 
 
 def are_numbers(texts: Sequence[str], decimal: str) -> NDArray[np.bool_]:
@@ -36,7 +38,8 @@ def are_numbers(texts: Sequence[str], decimal: str) -> NDArray[np.bool_]:
 
 def are_codes(texts: Sequence[str]) -> bool:
     """Whether these numbers are labels, such as postal codes."""
-    return bool(_CODE.search("\n".join(texts)))
+    joined = "\n".join(texts)
+    return bool(_PADDED.search(joined) or (_LONG.search(joined) and not re.search("[.,]", joined)))
 
 
 def to_numbers(texts: Sequence[str], decimal: str) -> NDArray[np.float64]:
@@ -50,6 +53,11 @@ def units_of(texts: Sequence[str]) -> list[str]:
     """The signs of money and percent among these numbers."""
     joined = "".join(texts)
     return [sign for sign in f"%{_MONEY}" if sign in joined]
+
+
+def _needed_places(whole: str, fraction: str) -> int:
+    long = len((whole + fraction).lstrip("0")) > 15
+    return len((_NOISE.sub("", fraction) if long else fraction).rstrip("0"))
 
 
 @dataclass(frozen=True)
@@ -75,7 +83,7 @@ class Style:
         }
         shown = [len(part["fraction"]) for part in parts]
         needed = [
-            len(part["fraction"].rstrip("0"))
+            _needed_places(part["whole"], part["fraction"])
             - (0 if usual["power"] else int(part["power"][1:] or 0))
             for part in parts
         ]

@@ -14,7 +14,7 @@ from zipfile import BadZipFile, ZipFile
 import numpy as np
 from numpy.typing import NDArray
 
-from necker.files.fields import Fields, in_quotes
+from necker.files.fields import Fields
 from necker.files.source import FileError, Source
 from necker.files.tables import sheet as sheets
 from necker.files.tables.grid import Fill, Grid, spliced
@@ -42,7 +42,7 @@ class Workbook(Grid):
             self._source.check_whole(unpacked)
             self._package = package = Package(archive)
             self._part = package.sheets[self._choose(title)]
-            self._sheet = Sheet(package.archive.read(self._part), package.show, whole=True)
+            self._sheet = Sheet(package.archive.read(self._part))
             self._lay_out()
 
     @contextmanager
@@ -79,22 +79,19 @@ class Workbook(Grid):
     def _glimpse(self, title: str) -> int:
         """2 if a sheet may hold a table, 1 if just a list or notes, and else 0."""
         xml = self._package.archive.open(self._package.sheets[title]).read(_GLIMPSED_BYTES)
-        top = Sheet(xml, self._package.show, whole=False)
-        counts = np.unique(top.rows[[bool(text) for text in top.texts]], return_counts=True)[1]
+        top = Sheet(xml, whole=False)
+        texts = self._package.show(top)
+        counts = np.unique(top.rows[texts.ends > texts.starts], return_counts=True)[1]
         if len(xml) == _GLIMPSED_BYTES or np.count_nonzero(counts > 1) > 1:
             return 2
         return int(len(counts) > 1)
 
     def _lay_out(self) -> None:
         sheet = self._sheet
-        self._places = sheet.rows.astype(np.int64) << 32 | sheet.columns
-        if (np.diff(self._places, prepend=-1) <= 0).any():
-            raise ValueError("its cells are out of order")
-        self._source.check_unpacked(sum(map(len, sheet.texts)))  # cells may share one long text
-        texts = [text.strip() for text in sheet.texts]
-        raw = [(in_quotes(text) if '"' in text else text).encode() for text in texts]
-        lengths = np.fromiter(map(len, raw), np.int64, len(raw))
-        self._source.check_whole(lengths.sum())
+        self._texts = texts = self._package.show(sheet)
+        lengths = texts.ends - texts.starts
+        self._source.check_unpacked(int(lengths.sum()))  # cells may share one long text
+        self._source.check_whole(int(lengths.sum()))
         shown = np.flatnonzero(lengths)
         rows, columns = sheet.rows[shown], sheet.columns[shown]
         height, width = (int(each.max(initial=-1)) + 1 for each in (rows, columns))
@@ -102,8 +99,7 @@ class Workbook(Grid):
             far = {cell_name(int(rows[k]), int(columns[k])): 0 for k in (-1, columns.argmax())}
             raise self._too_large(f"this one reaches {' and '.join(far)}")
         starts, ends = np.zeros((2, height, width), np.uint32)
-        ends[rows, columns] = np.cumsum(lengths[shown])
-        starts[rows, columns] = ends[rows, columns] - lengths[shown]
+        starts[rows, columns], ends[rows, columns] = texts.starts[shown], texts.ends[shown]
         self.counts = np.zeros(height, int)
         self.counts[rows] = width
 
@@ -117,7 +113,7 @@ class Workbook(Grid):
             if right == left + 1 <= width and top < height:  # one value, shown beside each row
                 for bounds in (starts, ends):
                     bounds[top:bottom, left] = bounds[top, left]
-        self.cells = Fields(b"".join(raw), starts, ends)
+        self.cells = Fields(texts.data, starts, ends)
 
     def place(self, record: int) -> str:
         """A record's row."""
@@ -183,18 +179,22 @@ class Workbook(Grid):
             examples = self._find(known, column)
             examples = examples[examples >= 0]
             usual = int(np.bincount(sheet.styles[examples], minlength=1).argmax())
-            kinds = {sheet.texts[k].strip(): sheet.kinds[k] for k in examples.tolist()}
+            codes, shown = self._texts[examples].distinct()
+            types = np.zeros(len(shown), int)
+            types[codes] = sheet.types[examples]
+            types[(types != NUMBER) & (types != TRUTH)] = TEXT
+            kinds = dict(zip(shown, types.tolist(), strict=True))
             numeric = NUMBER in kinds.values() or not kinds
             cells = self._find(records, column).tolist()
             for record, cell, text in zip(records.tolist(), cells, texts, strict=True):
                 style = usual
                 if cell >= 0:
-                    start, end = sheet.offsets[cell], sheet.end_of(cell)
+                    start, end = sheet.starts[cell], sheet.ends[cell]
                     style = sheet.styles[cell] or usual
                 elif ~cell < len(sheet.rows) and sheet.rows[~cell] == record:
-                    start = end = sheet.offsets[~cell]
+                    start = end = sheet.starts[~cell]
                 else:
-                    start = end = sheet.end_of(~cell - 1)
+                    start = end = sheet.ends[~cell - 1]
                 number = numeric and _PLAIN.fullmatch(text) and not re.match("0[0-9]", text)
                 kind = kinds.get(text, NUMBER if number else TEXT)
                 if kind != TEXT:
@@ -206,5 +206,5 @@ class Workbook(Grid):
     def _find(self, records: NDArray, column: int) -> NDArray:
         """The sheet's cells at these places. For a missing one, ~k if it belongs before cell k."""
         wanted = records.astype(np.int64) << 32 | column
-        found = np.searchsorted(self._places, wanted)
-        return np.where(self._places.take(found, mode="clip") == wanted, found, ~found)
+        found = np.searchsorted(self._sheet.places, wanted)
+        return np.where(self._sheet.places.take(found, mode="clip") == wanted, found, ~found)
