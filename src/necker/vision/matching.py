@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from necker.compiling import lean_inlined, lean_kernel
 from necker.engine.pacing import Watch
 from necker.engine.scanlines import Prices, Scanner, Strip, place
-from necker.engine.tiles import Bytes, bits_in_lanes, whole
+from necker.engine.tiles import Bytes, bits_in_lanes, transpose, whole
 from necker.engine.vectors import (
     LANES,
     convert,
@@ -23,7 +23,7 @@ from necker.engine.vectors import (
 from necker.vision.filters import Floats, looked_up
 
 REACH = 2  # of the census
-CENSUS, COLOURS, SLOPE, PLANES = 0, 3, 6, 7  # where each clue's planes begin in a view
+COLOURS, SLOPE, PLANES = 3, 6, 7  # where these planes begin in a view, after those of its census
 # The most that each clue counts, so that no one of them can outvote the rest.
 MOST_BITS, MOST_COLOUR, MOST_SLOPE = 14, 40, 20
 UNSEEN = 88  # the cost of a match beyond the other view's border; the highest is 108
@@ -75,10 +75,13 @@ class Pair(NamedTuple):
     def best_outside(self, count: int) -> tuple[Floats, NDArray]:
         """For each BLOCK of pixels, its least mean cost beyond `count` labels, and which label.
 
-        Labels are numbered in order, from a sixteenth of the width below 0 to half the width.
+        The labels tried lie a little below 0 and up to about thrice as far above, and are numbered
+        in order.
         """
         rows = -(-(self.one.shape[1] - 2 * REACH) // BLOCK)
-        labels = np.r_[-(self.width // 16) : 0, count : self.width // 2]
+        labels = np.r_[
+            -min(self.width // 16, count) : 0, count : min(self.width // 2, 3 * count + 64)
+        ]
         found = np.empty((rows, whole(self.width)), np.uint8)
         _outside(self, np.arange(LANES, dtype=np.int32), labels, found)
         best = found.view(np.int64)[:, : -(-self.width // BLOCK)]
@@ -95,11 +98,11 @@ class Pair(NamedTuple):
         They are laid out as `Prices` are, with 255 where there is no link.
         """
         height, width = self.one.shape[1] - 2 * REACH, self.width
-        found = np.empty((2, height + 1, whole(width + 1)), np.uint8)
-        _contrasts(self.one, found)
-        down = np.ascontiguousarray(found[0, :, : whole(width)])
-        across = np.zeros((width + 1, whole(height)), np.uint8)
-        across[:, :height] = found[1, :height, : width + 1].T
+        found = np.zeros((2, whole(height + 1), whole(width + 1)), np.uint8)
+        across = np.empty((whole(width + 1), whole(height)), np.uint8)
+        _contrasts(self.one, height, found, across, np.empty(LANES**2, np.uint8))
+        down = np.ascontiguousarray(found[0, : height + 1, : whole(width)])
+        across = across[: width + 1]
         mean = found[:, : height : height // 64 + 1, :width].mean()
         down[0] = down[-1] = across[0] = across[-1] = 255
         return down, across, float(mean)
@@ -161,43 +164,53 @@ def _describe(view: Bytes, grey: NDArray[np.int16]) -> None:
                     k = bit + (bit >= side**2 // 2)
                     near = load(grey, here + (k // side - REACH) * pitch + k % side - REACH)
                     bits = where(near < own, bits + bits + 1, bits + bits)
-                store(view, (CENSUS + plane) * grey.size + here, bits)
+                store(view, plane * grey.size + here, bits)
             slope = load(grey, here + 1) - load(grey, here - 1) + 128
             store(view, SLOPE * grey.size + here, convert(minimum(maximum(slope, 0), 255), view))
 
 
 @lean_inlined
-def _gap(one: Bytes, here: int, other: Bytes, there: int, most: int) -> Any:
-    first, second = load(one, here), load(other, there)
+def _gap(first: Any, second: Any, most: int) -> Any:
     return minimum(maximum(first, second) - minimum(first, second), most)
 
 
 @lean_kernel
-def _contrasts(view: Bytes, found: Bytes) -> None:
+def _contrasts(view: Bytes, height: int, found: Bytes, across: Bytes, spare: Bytes) -> None:
     pitch, plane = view.shape[2], view[0].size
     for way, back in enumerate((pitch, 1)):
-        for y in range(found.shape[1]):
+        for y in range(height + 1):
             for x in range(0, found.shape[2], LANES):
                 most = splat(0, view)
                 for colour in range(COLOURS, SLOPE):
                     here = colour * plane + (y + REACH) * pitch + x + REACH
-                    most = maximum(most, _gap(view, here, view, here - back, 254))
+                    most = maximum(most, _gap(load(view, here), load(view, here - back), 254))
                 store(found[way], y * found.shape[2] + x, most)
+    wide, tall = across.shape
+    for y in range(0, tall, LANES):
+        for x in range(0, wide, LANES):
+            transpose(found[1], y * wide + x, wide, across, x * tall + y, tall, spare)
 
 
 @lean_inlined
-def _cost(pair: Pair, lanes: NDArray, y: int, x: int, label: int) -> Any:
-    """What `label` costs the 64 pixels from (y, x) on. `lanes` counts from 0 to 63."""
-    one, other, shift = pair.one, pair.other, pair.way * (pair.least + label)
-    plane, here = one.shape[1] * one.shape[2], (y + REACH) * one.shape[2] + x + REACH
-    bits = colour = splat(0, one)
+def _clues(view: Bytes, y: int, x: int) -> Any:
+    """Every plane's 64 pixels from (y, x) on."""
+    plane, at = view.shape[1] * view.shape[2], (y + REACH) * view.shape[2] + x + REACH
+    census = load(view, at), load(view, at + plane), load(view, at + 2 * plane)
+    at += COLOURS * plane
+    colours = load(view, at), load(view, at + plane), load(view, at + 2 * plane)
+    return census, colours, load(view, at + (SLOPE - COLOURS) * plane)
+
+
+@lean_inlined
+def _cost(pair: Pair, lanes: NDArray, own: Any, y: int, x: int, label: int) -> Any:
+    """What `label` costs the pixels with these `own` clues. `lanes` counts from 0 to 63."""
+    shift = pair.way * (pair.least + label)
+    census, colours, slope = _clues(pair.other, y, x - shift)
+    bits = colour = splat(0, slope)
     for k in range(3):
-        at = (CENSUS + k) * plane + here
-        bits += bits_in_lanes(load(one, at) ^ load(other, at - shift))
-        at = (COLOURS + k) * plane + here
-        colour += _gap(one, at, other, at - shift, pair.most_colour)
-    at = SLOPE * plane + here
-    doubled = minimum(bits, MOST_BITS) + _gap(one, at, other, at - shift, pair.most_slope)
+        bits += bits_in_lanes(own[0][k] ^ census[k])
+        colour += _gap(own[1][k], colours[k], pair.most_colour)
+    doubled = minimum(bits, MOST_BITS) + _gap(own[2], slope, pair.most_slope)
     cost = doubled + doubled + minimum(colour, pair.most_colour)
     if 0 <= x - shift <= pair.width - LANES:
         return cost
@@ -208,9 +221,9 @@ def _cost(pair: Pair, lanes: NDArray, y: int, x: int, label: int) -> Any:
 @lean_kernel
 def _compare(pair: Pair, lanes: NDArray, tiles: Bytes, strip: Strip) -> None:
     for y in range(strip.length):
-        at = place(tiles, strip, y)
+        at, own = place(tiles, strip, y), _clues(pair.one, y, strip.start)
         for label in range(tiles.shape[2]):
-            store(tiles, at + label * LANES, _cost(pair, lanes, y, strip.start, label) >> 2)
+            store(tiles, at + label * LANES, _cost(pair, lanes, own, y, strip.start, label) >> 2)
 
 
 @lean_inlined
@@ -223,15 +236,15 @@ def _around(pair: Pair, lanes: NDArray, labels: NDArray, count: int, found: Floa
     spacing = count // 8 + 1  # of the labels that stand for all
     for y in range(len(labels)):
         for x in range(0, labels.shape[1], LANES):
-            here = y * labels.shape[1] + x
+            here, clues = y * labels.shape[1] + x, _clues(pair.one, y, x)
             own, total = load(labels, here), splat(0, labels)
             below = at = above = splat(UNSEEN, pair.one)
             for label in range(0, count, spacing):
-                total += convert(_cost(pair, lanes, y, x, label), labels)
+                total += convert(_cost(pair, lanes, clues, y, x, label), labels)
             for label in range(count):
                 apart = own - label
                 if (apart <= 1) & ~(apart < -1):
-                    cost = _cost(pair, lanes, y, x, label)
+                    cost = _cost(pair, lanes, clues, y, x, label)
                     below = where(_equal(apart, 1), cost, below)
                     at = where(_equal(apart, 0), cost, at)
                     above = where(_equal(apart, -1), cost, above)
@@ -248,8 +261,10 @@ def _outside(pair: Pair, lanes: NDArray, labels: NDArray, found: Bytes) -> None:
         top, bottom = min(row * BLOCK + 1, last), min(row * BLOCK + 5, last)
         for x in range(0, found.shape[1], LANES):
             best = reinterpret(splat(127, found), np.uint64)
+            upper, lower = _clues(pair.one, top, x), _clues(pair.one, bottom, x)
             for k, label in enumerate(labels):
-                both = _cost(pair, lanes, top, x, label) + _cost(pair, lanes, bottom, x, label)
+                both = _cost(pair, lanes, upper, top, x, label)
+                both += _cost(pair, lanes, lower, bottom, x, label)
                 sums = reinterpret(both, np.uint64)
                 sums = (sums & odd) + ((sums >> 8) & odd)
                 sums += sums >> 16
