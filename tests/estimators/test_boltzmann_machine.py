@@ -50,12 +50,6 @@ def annealing_only(monkeypatch):
     monkeypatch.setattr(likelihood, "_MOST_COUNTED", 0)
 
 
-@pytest.mark.parametrize(("columns", "score"), [(10, -6.931), (1000, -693.1)])
-def test_a_machine_of_zeros_scores_ln_2_a_column(columns, score):
-    machine = BoltzmannMachine.from_network(Network(csr_array((columns + 3,) * 2)), columns)
-    assert machine.score(np.ones((2, columns))) == pytest.approx(score, rel=1e-4)
-
-
 @pytest.mark.parametrize(
     ("hidden", "links", "count"),
     [

@@ -16,10 +16,12 @@ QUESTIONS = {
 }
 
 
+@pytest.mark.parametrize("version", [1, 2])
 @pytest.mark.parametrize("kind", QUESTIONS)
-def test_a_released_model_gives_the_answers_that_it_gave(kind):
+def test_a_released_model_gives_the_answers_that_it_gave(kind, version):
     with np.load(FOLDER / "answers.npz") as saved:
         question, answer = saved[f"{kind}_question"], saved[f"{kind}_answer"]
-    found = QUESTIONS[kind](necker.load(FOLDER / f"{kind}.necker"), question)
+    folder = FOLDER.with_name(f"format{version}")  # the same models, saved again
+    found = QUESTIONS[kind](necker.load(folder / f"{kind}.necker"), question)
     # Filling and segmenting draw random numbers, so a few answers may differ a little.
     assert np.isclose(found, answer, atol=0.2 if kind == "imputer" else 1e-3).mean() > 0.97

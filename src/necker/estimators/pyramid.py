@@ -22,10 +22,11 @@ from necker.engine.workers import check_count, thread_count
 from necker.estimators.blas import one_blas_thread
 from necker.estimators.fitting import generator, plain_settings, working
 from necker.estimators.pictures import as_labels, as_source, is_path
+from necker.estimators.saved_pyramid import decide
 from necker.files.folders import read_folder
 from necker.pyramid import explanation, storing
 from necker.pyramid.blocks import Floats
-from necker.pyramid.calibration import doubts, probabilities
+from necker.pyramid.calibration import probabilities
 from necker.pyramid.explanation import Reasons, Transform
 from necker.pyramid.grain import gated_if_better
 from necker.pyramid.growth import Growth
@@ -158,13 +159,7 @@ class PyramidClassifier(
 
         `error_rate` and `unknown` are as in `predict`.
         """
-        answers = self.classes_[scores.argmax(1)]
-        if error_rate is None:
-            return answers
-        if unknown in self.classes_.tolist():
-            raise ValueError(f"{unknown!r} is a class; choose another label for unknown images")
-        doubtful = doubts(scores) > self._model.weights.record.most_doubt(error_rate)
-        return np.where(doubtful, np.array(unknown, object), answers.astype(object))
+        return decide(self._fitted(), self.classes_, scores, error_rate, unknown)
 
     def transform(self, X: Any) -> Floats:
         """The votes of every transform for `X`, (images, votes), from 0 to 1."""
