@@ -16,7 +16,6 @@ from necker.estimators.fitting import check_amount, generator, plain_settings, w
 from necker.estimators.frames import Sheet, check_names, positions
 from necker.learning import settling
 from necker.learning.columns import Column
-from necker.learning.labels import from_json, to_json
 from necker.learning.school import Course, School
 from necker.learning.table_model import Answers, Evidence, TableModel
 
@@ -155,7 +154,7 @@ class TableFiller:
         (details, arrays), settings = self._fitted().stored(), plain_settings(self)
         for name in ("categorical", "ignore"):
             if np.iterable(settings[name]) and not isinstance(settings[name], str):
-                settings[name] = to_json(tuple(settings[name]))
+                settings[name] = list(settings[name])
         notes = dict(getattr(self, "notes_", {}) if notes is None else notes)
         named = all(isinstance(each.name, str) for each in self._model.columns)
         details |= {"settings": settings, "named": named, "notes": notes}
@@ -165,10 +164,6 @@ class TableFiller:
     def from_stored(cls, stored: store.Stored) -> Self:
         """The imputer that `save` described in `stored`."""
         self, details = cls(**stored.details["settings"]), stored.details
-        self.categorical, self.ignore = (
-            list(from_json(names)) if isinstance(names, list) else names
-            for names in (self.categorical, self.ignore)
-        )
         self._model, self.notes_ = TableModel.from_stored(details, stored.arrays), details["notes"]
         self.n_features_in_ = len(self._model.columns)
         if details["named"]:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Hashable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from decimal import Decimal
 from functools import cached_property
 from typing import Any, Self
@@ -12,7 +12,6 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from necker.learning.dates import are_dates
-from necker.learning.labels import from_json, to_json
 from necker.learning.machine import BLANK
 from necker.learning.scales import Scale
 from necker.model.graph import Floats
@@ -197,17 +196,17 @@ class Column:
         return answers
 
     def record(self) -> dict[str, Any]:
-        """The column as JSON."""
-        plain = {name: getattr(self, name) for name in ("kind", "whole", "origin")}
-        name, labels = to_json(self.name), [to_json(label) for label in self.labels]
-        return plain | {"name": name, "labels": labels, "scale": self.scale and vars(self.scale)}
+        """The column as the details of a model file."""
+        parts = {part.name: getattr(self, part.name) for part in fields(self)}
+        return parts | {"scale": self.scale and vars(self.scale)}
 
     @classmethod
     def from_record(cls, record: dict[str, Any]) -> Self:
         """Undo `record`."""
         bins = record["scale"] and [record["scale"][part] for part in ("lows", "means", "highs")]
         scale = Scale(*np.array(bins, float)) if bins else None
-        name, labels = from_json(record["name"]), from_json(record["labels"])
+        name, labels = record["name"], tuple(record["labels"])
+        name = tuple(name) if isinstance(name, list) else name  # as format 1 has it
         return cls(name, record["kind"], labels, scale, record["whole"], record.get("origin", 0))
 
 

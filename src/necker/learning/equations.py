@@ -58,11 +58,12 @@ def find_equations(numbers: Floats) -> list[Equation]:
         whole = np.logical_and.accumulate(known[:, [target, *related]], axis=1).sum(axis=0)
         terms = related[whole[1:] >= np.arange(len(related)) + _SPARE_ROWS].tolist()
         rows = scaled[known[:, [target, *terms]].all(axis=1)]
-        if not terms or _fit(rows[:, terms], rows[:, target])[2] > _ROUNDING:
+        if not terms or (error := _fit(rows[:, terms], rows[:, target])[2]) > _ROUNDING:
             continue
-        for term in terms[::-1]:
+        allowed = min(2 * error + _FLOAT_ERROR, _ROUNDING)
+        for term in terms[::-1]:  # those that add nothing would only add blanks
             fewer = [other for other in terms if other != term]
-            if _fit(rows[:, fewer], rows[:, target])[2] <= _allowed(rows, terms, target):
+            if _fit(rows[:, fewer], rows[:, target])[2] <= allowed:
                 terms = fewer
         rows = numbers[:, varied[[*terms, target]]]
         rows = rows[~np.isnan(rows).any(axis=1)]
@@ -100,11 +101,6 @@ def _related(scaled: Floats) -> NDArray:
     strengths = abs(precision) / np.sqrt(np.diag(precision))
     np.fill_diagonal(strengths, np.inf)
     return np.argsort(-strengths, axis=1)[:, 1 : _MOST_TERMS + 1]
-
-
-def _allowed(rows: Floats, terms: list[int], target: int) -> float:
-    """The error that an equation may have without one of its `terms`, if that adds nothing."""
-    return min(2 * _fit(rows[:, terms], rows[:, target])[2] + _FLOAT_ERROR, _ROUNDING)
 
 
 def _fit(terms: Floats, target: Floats) -> tuple[Floats, float, float]:
