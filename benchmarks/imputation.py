@@ -1,6 +1,6 @@
 """Fill tables beside missForest, on one core.
 
-    python benchmarks/imputation.py FOLDER [errors|dependent|shipped|scikit|times|sizes]...
+    python benchmarks/imputation.py FOLDER [errors|dependent|shipped|scikit|sizes]...
 
 FOLDER holds the eight tables that imputation_peers.py names. `--cache FILE` keeps missForest's
 errors between runs.
@@ -71,22 +71,6 @@ def scikit_errors(tables):
         print(f"| {name} | {' | '.join(map(pair, np.mean(runs, axis=1)))} |", flush=True)
 
 
-def seconds(work, *arguments):
-    began = time.perf_counter()
-    work(*arguments)
-    return time.perf_counter() - began
-
-
-def compare_times(tables):
-    print("| Table | missForest (s) | necker (s) | Ratio |\n|---|--:|--:|--:|")
-    imputer = BoltzmannImputer(random_state=0, threads=1)
-    for name, table in tables.items():
-        holed = table.mask(hide(table, 0))
-        imputer.fit_transform(holed[:50])  # loads the kernels
-        theirs, ours = seconds(miss_forest, holed, 0), seconds(imputer.fit_transform, holed)
-        print(f"| {name} | {theirs:.1f} | {ours:.2f} | {theirs / ours:.0f} |", flush=True)
-
-
 def time_size(rows, columns):
     table, imputer = generated_table(rows, columns), BoltzmannImputer(random_state=0, threads=1)
     table = table.mask(np.random.default_rng(1).random(table.shape) < 0.2)
@@ -100,16 +84,14 @@ def time_size(rows, columns):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("parts", nargs="*", default=["errors", "dependent", "shipped", "times"])
+    parser.add_argument("parts", nargs="*", default=["errors", "dependent", "shipped"])
     parser.add_argument("--cache", type=Path)
     parser.add_argument("--only", nargs="+", help="these tables, or these of " + ", ".join(SIZES))
     options = parser.parse_args()
     for part in options.parts:
         tables = shipped_tables() if part == "shipped" else folder_tables(options.folder)
         chosen = {name: tables[name] for name in options.only or tables if name in tables}
-        if part == "times":
-            compare_times(chosen)
-        elif part == "scikit":
+        if part == "scikit":
             scikit_errors(chosen)
         elif part == "sizes":
             for name in options.only or SIZES:

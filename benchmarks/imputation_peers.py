@@ -94,9 +94,16 @@ def mean_or_mode(table, seed=None):
     return values
 
 
-def one_hot(table):
-    """Standardised numbers and a column for each category; and the way back to `as_numbers`."""
+def coded_for(name, table):
+    """The table as suits a scikit-learn imputer best, and the way back to `as_numbers`.
+
+    IterativeImputer gets whole codes, as one-hot columns that are blank together hold each other at
+    their means. KNNImputer gets standardised numbers and a column for each category.
+    """
     values, categorical = as_numbers(table)
+    if name == "IterativeImputer":
+        top = np.nanmax(values, axis=0)
+        return values, lambda filled: np.where(categorical, filled.round().clip(0, top), filled)
     means, spreads = np.nanmean(values, axis=0), np.nanstd(values, axis=0)
     parts = [
         np.where(np.isnan(cells), np.nan, cells == np.arange(np.nanmax(cells) + 1))
@@ -123,7 +130,7 @@ def scikit_imputer(name):
 
 
 def scikit_fill(name, table):
-    coded, undo = one_hot(table)
+    coded, undo = coded_for(name, table)
     return undo(scikit_imputer(name).fit_transform(coded))
 
 

@@ -15,11 +15,11 @@ from pathlib import Path
 import numpy as np
 from imputation_peers import (
     as_numbers,
+    coded_for,
     errors,
     generated_table,
     hide,
     miss_forest,
-    one_hot,
     scikit_fill,
     scikit_imputer,
 )
@@ -46,16 +46,15 @@ warnings.simplefilter("ignore")
 task, source, model, output = sys.argv[1:]
 table = pd.read_csv(source)
 words = table.select_dtypes(exclude="number").columns
-coded = pd.get_dummies(table, dtype=float)
-for name in words:
-    coded.loc[table[name].isna(), coded.columns.str.startswith(name + "_")] = None
+labels = {name: table[name].astype("category").cat for name in words}
+coded = table.assign(**{name: x.codes.where(x.codes >= 0) for name, x in labels.items()}) * 1.0
 imputer = pickle.load(open(model, "rb")) if task == "use" else IterativeImputer()
 if task == "learn":
     sys.exit(pickle.dump(imputer.fit(coded), open(model, "wb")))
 coded[:] = imputer.transform(coded) if task == "use" else imputer.fit_transform(coded)
-for name in words:
-    coded[name] = coded.filter(like=name + "_").idxmax(axis=1).str.removeprefix(name + "_")
-coded[table.columns].to_csv(output, index=False)
+for name, x in labels.items():
+    coded[name] = x.categories[coded[name].round().clip(0, len(x.categories) - 1).astype(int)]
+coded.to_csv(output, index=False)
 """
 
 
@@ -71,7 +70,7 @@ def learner(ours, rows, brief=False):
     if not ours:
         passes = max(100_000 // rows, 20)
         return BernoulliRBM(100, learning_rate=0.05, batch_size=64, n_iter=passes, random_state=0)
-    return necker.BoltzmannMachine(steps=500 if brief else None, random_state=0)
+    return necker.BoltzmannMachine(steps=250 + rows // 8 if brief else None, random_state=0)
 
 
 def stored(model, ours, job):
@@ -93,7 +92,7 @@ def stored(model, ours, job):
 
 def machine_call(ours, job, rows, columns):
     X = bits(rows, columns)
-    if job in ("fit", "fit, steps=500", "partial_fit"):
+    if job in ("fit", "fit, fewer steps", "partial_fit"):
         model = learner(ours, rows, "steps" in job)
         return partial(getattr(model, job.partition(",")[0]), X)
     model = learner(ours, 2000, True).fit(bits(2000, columns))
@@ -118,7 +117,7 @@ def machine():
     one = (1, 64)
     jobs = {
         "fit": BITS,
-        "fit, steps=500": BITS[1:],
+        "fit, fewer steps": BITS[1:],
         "partial_fit": [(256, 64)],
         "transform": [one, *BITS[1:]],
         "score_samples": [one, *BITS[1:]],
@@ -153,7 +152,7 @@ def imputer_call(side, job, shape):
         X, categorical = as_numbers(table)
         model.categorical = np.flatnonzero(categorical).tolist()
     elif not ours:
-        model, X = scikit_imputer(side), one_hot(table)[0]
+        model, X = scikit_imputer(side), coded_for(side, table)[0]
     if job == "fit_transform":
         return partial(model.fit_transform, X)
     model.fit(X)
