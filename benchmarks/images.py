@@ -11,7 +11,6 @@ first call has compiled the kernels.
 import argparse
 import multiprocessing
 import resource
-import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
 from functools import cache
@@ -120,31 +119,6 @@ def few():
         row(name, f"{accuracy:.1f}", f"{seconds:.2f}", f"{rival:.1f}", f"{max(hogs):.1f}")
 
 
-def predict():
-    from image_peers import Cnn
-
-    def seconds(model, images, repeats):
-        times = []
-        for _ in range(repeats):
-            began = time.perf_counter()
-            model.predict(images)
-            times.append(time.perf_counter() - began)
-        return np.median(times)
-
-    data = split(*load("fashion"))
-    header("Prediction", "images a second", "one image (ms)", "size (kB)")
-    for name, model in ("necker", pyramid()), ("CNN, small", Cnn("small", epochs=0.02)):
-        model.fit(data.train, data.train_labels)
-        with tempfile.TemporaryDirectory() as folder:
-            model.save(Path(folder, "model"))
-            size = Path(folder, "model").stat().st_size / 1000
-        rate, one = (
-            len(data.test) / seconds(model, data.test, 5),
-            seconds(model, data.test[:1], 501),
-        )
-        row(name, f"{rate:,.0f}", f"{1000 * one:.3f}", f"{size:.0f}")
-
-
 def _alone(folder, effort, count):
     data = split(*read_set(folder))
     pyramid(effort=0.1).fit(data.train[:64], data.train_labels[:64])
@@ -185,7 +159,7 @@ def classes():
 
 def main():
     global ARGUMENTS
-    others = {part.__name__: part for part in (few, predict, scale, ablation, classes)}
+    others = {part.__name__: part for part in (few, scale, ablation, classes)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("fashion", type=Path)

@@ -161,7 +161,7 @@ def run_large(task, width, height):
         inputs = enlarged(image), np.asarray(marks)
     else:
         pair = scenes.motorcycle()
-        vision.stereo(pair.left[:50], pair.right[:50], 9)
+        vision.stereo(pair.left[:50], pair.right[:50], pair.max_disparity)
         inputs = enlarged(pair.left), enlarged(pair.right), 127
     with threadpool_limits(1):
         _, seconds = timed(getattr(vision, task), *inputs, **ONE_CORE)

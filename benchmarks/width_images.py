@@ -1,7 +1,8 @@
 """Time vision and the image classifier through each interface, beside their peers.
 
-python benchmarks/width_images.py [denoise stereo segment fit predict files commands quality]
+python benchmarks/width_images.py [WORD ...]
 
+WORD is any of denoise, stereo, segment, fit, predict, files, commands, cores and quality.
 It needs the group vision-peers, and PyTorch. Every input is generated.
 """
 
@@ -9,7 +10,9 @@ import sys
 import tempfile
 from copy import deepcopy
 from functools import partial
+from itertools import product
 from pathlib import Path
+from timeit import repeat
 
 import numpy as np
 from PIL import Image
@@ -204,6 +207,14 @@ def commands(folder):
         print_row("classify", "command", name, [NECKER, "classify", model, place], {"CNN": peer})
 
 
+def cores(folder):
+    """How many times sooner two threads finish than one."""
+    for task, size in product(SCRIPTS, SIZES[1:]):
+        work = partial(getattr(necker.vision, task), *scene(task, size)[0], rng=0)
+        one, two = (min(repeat(partial(work, threads=n), number=1, repeat=3)) for n in (1, 2))
+        print(task, size, f"{one / two:.2f}")
+
+
 def quality(folder):
     """Each side's errors, in percent, on the inputs that are timed."""
     for task in SCRIPTS:
@@ -225,4 +236,4 @@ if __name__ == "__main__":
     print_head()
     for word in sys.argv[1:] or tables:
         with tempfile.TemporaryDirectory() as scratch:
-            {**tables, "quality": quality}[word](Path(scratch))
+            {**tables, "cores": cores, "quality": quality}[word](Path(scratch))

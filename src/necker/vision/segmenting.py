@@ -1,7 +1,6 @@
 """`segment`: classes from strokes."""
 
 from functools import partial
-from operator import call
 from typing import Any
 
 import numpy as np
@@ -65,10 +64,9 @@ def segment(
 
         chosen = _of_every_class(taught, EXAMPLES, generator)
         cells, answers = canvas.cells_of(y[chosen], x[chosen]), taught[chosen]
-        apart = partial(texture.grow, cells, answers, count, generator), canvas.levels.merge
-        share_out(
-            call, apart, effort.threads if marks.size > PIXELS_FOR_A_THREAD else 1, effort.watch
-        )
+        apart: Any = partial(texture.grow, cells, answers, count, generator), canvas.levels.merge
+        threads = effort.threads if marks.size > PIXELS_FOR_A_THREAD else 1
+        share_out(lambda task: task(), apart, threads, effort.watch)
         chosen = _of_every_class(answers, STROKED_EXAMPLES, generator)
         stroked_cells, stroked_answers = cells[chosen], answers[chosen]
         readout = Readout.fit(texture.features, cells, answers, count)
