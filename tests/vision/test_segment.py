@@ -31,6 +31,12 @@ def test_classes_are_learned_saved_and_found_again(scene, most, tmp_path):
     assert (again.labels == found.segmenter.segment(other / 255, rng=0).labels).all()
 
 
+def test_threads_change_nothing():
+    image, truth = woven(side=160)
+    one, two = (segment(image, stroked(truth), rng=0, threads=threads) for threads in (1, 2))
+    assert (one.labels == two.labels).all() and (one.confidence == two.confidence).all()
+
+
 def test_a_large_image_is_settled_small_and_finished_at_full_size(monkeypatch):
     monkeypatch.setattr(canvas, "WORKING_PIXELS", 30_000)
     image, truth = coloured()

@@ -47,11 +47,9 @@ def segment(
     shown, halvings = exposure.as_bytes(pixels), halvings_for(pixels)
     with effort.watch:
         canvas = Canvas(shown, count, halvings, effort)
-        texture, factor, generator = (
-            canvas.texture,
-            canvas.factor,
-            np.random.default_rng(effort.rng.integers(2**63)),
-        )
+        texture, factor = canvas.texture, canvas.factor
+        # Pixels merge while transforms grow, so the two draw from separate streams.
+        generator = np.random.default_rng(effort.rng.integers(2**63))
         y, x = np.nonzero(marks)
         taught, small_marks = marks[y, x] - 1, np.zeros(canvas.shape, np.uint8)
         small_marks[y // factor, x // factor] = taught + 1
