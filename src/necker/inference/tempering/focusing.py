@@ -56,16 +56,20 @@ def focus(run: Run, apart: int) -> None:
         spins = 2 * records[:, 2] - len(turns)
         sums = max(_sum_lag(records[:, 0]), _sum_lag(abs(spins) if target.symmetric else spins))
         sums -= 2 / np.sqrt(spins.size)
-        steps = int(np.ceil(_lengthening(max(sums, (lags - 4.5 * errors).max()))))
+        longer = max(_lengthening(sums), _lengthening((lags - 4.5 * errors).max()) - 0.1)
+        steps = int(np.ceil(longer))
         if steps == 1 or run.cost > even_cost:
-            # The few units that may still lag get the benefit of the doubt.
-            doubtful = lags - 2.5 * errors > CORRELATION
-            follow(np.where(doubtful, turns * _lengthening(lags) ** 2, needs))
             break
-        factors = _lengthening(lags - 1.5 * errors)
+        # A unit that lags for certain needs more than its share, as its neighbours hold it back.
+        factors = _lengthening(lags - 1.5 * errors) ** (1 + (lags - 4 * errors > CORRELATION))
         fewest = np.ceil(turns.min() * _lengthening(sums))
-        needs = np.maximum(np.where(factors > 1, turns * factors, needs), fewest)
+        needs = np.maximum(
+            np.where(factors > 1, turns * np.minimum(factors, _MOST_GROWTH), needs), fewest
+        )
     if steps == 1 or (steps < _MOST_GROWTH and steps * run.cost < even_cost):
+        # The few units that may still lag get the benefit of the doubt.
+        doubtful = lags - 2.5 * errors > CORRELATION
+        follow(np.where(doubtful, turns * _lengthening(lags) ** 2, needs))
         run.apart, run.batches = steps, []
         return
     run.apart = 0
