@@ -173,7 +173,9 @@ def _visit_moving(
         for row in range(sizes[variable] * (parts if table >= given else 1)):
             start = places[table] + base + row * slab
             if offsets[listed + block - 1]:
-                _transfer(back, data, start, offsets, listed, rows, row * block, block, table >= given)
+                _transfer(
+                    back, data, start, offsets, listed, rows, row * block, block, table >= given
+                )
             elif back:
                 data[start] += shifts[row]
             else:
