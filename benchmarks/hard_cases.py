@@ -120,7 +120,7 @@ def confidence(options):
     heading(title, "", "hits", "median", "slowest", "99% time")
     for name, network, value in gset(options):
         if name in ("G14", "G22"):
-            runs = [necker.anneal(network, 2, target=value, rng=k, threads=2) for k in range(20)]
+            runs = [necker.anneal(network, 2, target=value, rng=k, threads=2) for k in range(40)]
             times, hits = [run.seconds for run in runs], sum(run.value >= value for run in runs)
             # The time to a hit is taken to be exponential.
             cells = np.median(times), max(times), np.log(100) * sum(times) / (hits or np.nan)

@@ -19,7 +19,7 @@ from necker.engine import executors
 
 distributed = pytest.importorskip("distributed")
 NETWORK = random_spins(700, 9, 0)
-FIXED = {"sweeps": 1500, "chains": 200, "rng": 5}
+FIXED = {"sweeps": 3000, "chains": 200, "rng": 5}
 LOCAL = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
 
 

@@ -16,7 +16,8 @@ _PILOT_UNITS = 5000
 # ends about as low as one anneal of their total length; the second stays close to where it began.
 _REHEAT, _TOUCH_UP = 0.03, 0.4
 # While rounds gain nothing, their lengths follow this pattern, as shares of the longest so far.
-_RESTARTS = (1 / 4, 1 / 4, 1 / 2, 1 / 4, 1 / 4, 1 / 2, 1, 2)
+# On some networks many short anneals hit sooner than a long one, so those keep a share of the work.
+_RESTARTS = (1 / 4, 1 / 4, 1 / 2, 1 / 4, 1 / 4, 1 / 2, 1, 2, *[1 / 16] * 24)
 
 
 @dataclass
