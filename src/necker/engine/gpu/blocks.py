@@ -88,7 +88,8 @@ class Gpu(Strategy):
             wide[:] = words if words.ndim == 2 else words[:, None]
             return cuda.to_device(wide.view(np.uint32))
 
-        return Block(place(words, -(-lanes // LANES)), place(free, 1), lanes, key[:0], key)
+        no_streams = np.empty(0, np.uint16)
+        return Block(place(words, -(-lanes // LANES)), place(free, 1), lanes, no_streams, key)
 
     def fetch(self, words: Any) -> Words:
         """Words from the GPU in the strategy's order, with a column for each 64 chains."""

@@ -13,7 +13,7 @@ import numpy as np
 
 from necker.compiling import working_time
 from necker.engine.executors import worker_count, workers_for
-from necker.engine.gpu import on_gpu
+from necker.engine.gpu import on_gpu, repays_trips
 from necker.engine.pacing import Watch
 from necker.engine.vectors import LANES
 from necker.engine.workers import thread_count
@@ -56,8 +56,9 @@ class _Job:
         self.teams = TEAMS * ceil((request.chains or 1) / (TEAMS * LANES))
         self.seconds = request.deadline - request.started
         self.watch = Watch(max(request.deadline - working_time(), 1e-9), self._report)
+        self.device = request.device if repays_trips(network) else None
         self.weighing = None
-        if network.factors and not (on_gpu(request.device) or needs_ladder):
+        if network.factors and not (on_gpu(self.device) or needs_ladder):
             self.weighing = Weighing(network, request.temperature, request.rng, self.watch)
 
     def _report(self) -> None:
@@ -78,12 +79,12 @@ class _Job:
     def setting(self, network: Network, pairs: Integers | None, finely: bool) -> Iterator[Setting]:
         """Look for wells, and hold the workers."""
         request, watch = self.request, self.watch
-        threads = 1 if on_gpu(request.device) else thread_count(request.threads)
+        threads = 1 if on_gpu(self.device) else thread_count(request.threads)
         width = worker_count(request.executor, threads)
         probes = network.size + (0 if pairs is None else len(pairs))
         needed = _BYTES_FOR_A_PROBE * self.teams * probes + _BYTES_FOR_A_LINK * network.graph.links
         check_memory(needed, f"sampling this network with {self.teams * LANES:,} chains")
-        target = Target(network, request.temperature, pairs, request.device)
+        target = Target(network, request.temperature, pairs, self.device)
         wells = scout(target, request.rng, watch, _SCOUTING)
         with workers_for(target, request.executor, width, watch) as workers:
             yield Setting(target, wells, request.rng, watch, workers, finely)
