@@ -234,3 +234,12 @@ def test_damage_gives_a_table_or_a_message(tmp_path):
             table.write(tmp_path / "out.xlsx", table.frame.fillna(NEW))
         except ValueError as error:
             assert str(error).startswith(str(path))
+
+
+def test_stored_numbers_do_not_settle_the_decimal_mark_of_those_held_as_text(tmp_path):
+    rows = [["stored", "typed"], [1.234, "1.234"], [2, 950], [3, "12.500"], [4, None]]
+    path = save(tmp_path, book_of(rows))
+    with pytest.raises(ValueError, match=r"'typed' holds '1.234'.* fraction or thousands"):
+        Table(path)
+    frame = Table(path, Reading(decimal=",")).frame
+    assert frame.iloc[:3].to_numpy().tolist() == [[1.234, 1234], [2, 950], [3, 12500]]

@@ -41,6 +41,7 @@ class Delimited(Grid):
         marks = separator or [mark for mark in _SEPARATORS if mark.encode() in sample] or ","
         _, width, best = max((_fit(sample, mark) for mark in marks), key=lambda fit: fit[0])
         self.separator = best if width > 1 else separator or ","
+        self.usual_decimal = "." if self.separator == "," else None
         if width > MAX_COLUMNS:
             raise source.error(f"the limit for a table is {MAX_COLUMNS:,} columns")
         if len(data) * width > MAX_CELLS:

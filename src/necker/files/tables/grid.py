@@ -24,12 +24,14 @@ class Fill(NamedTuple):
 class Grid(ABC):
     """`cells` has a row for each record. Record r has `counts[r]` cells, or 0 if it is empty.
 
-    `outdated` counts the results of formulas that the last `write` left out.
+    `outdated` counts the results of formulas that the last `write` left out. `usual_decimal`
+    is the mark that the format speaks for, where no cell does.
     """
 
     cells: Fields
     counts: NDArray
     separator = ","
+    usual_decimal: str | None = None
     notes: list[str]
     outdated = 0
 
@@ -46,6 +48,10 @@ class Grid(ABC):
     def fillable(self, records: NDArray, column: int) -> NDArray[np.bool_]:
         """Which of these blank cells may take a value."""
         return np.ones(len(records), bool)
+
+    def stored_fractions(self, records: NDArray) -> set[int]:
+        """The columns in which `records` hold fractions as numbers, which show with a point."""
+        return set()
 
     def forget_results(self, records: NDArray, blanks: Callable[[int], NDArray]) -> int:
         """Empty and count the results in `records` of formulas that use any column's `blanks`."""

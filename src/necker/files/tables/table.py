@@ -65,9 +65,12 @@ class Table:
             self.notes.append(f"{count:,} results of formulas may rest on blanks, and go unused")
             self._records = self._records[self.grid.counts[self._records] > 0]
         self._spellings: dict[str, dict[Hashable, str]] = {}
-        decimal = reading.decimal or self._decimal()
+        stored = self.grid.stored_fractions(self._records)
+        decimal = reading.decimal or self._decimal(stored)
         columns = {
-            name: self._read_column(k, reading, decimal or reading.marks.get(name))
+            name: self._read_column(
+                k, reading, "." if k in stored else decimal or reading.marks.get(name)
+            )
             for k, name in enumerate(self.names)
         }
         self.styles = {name: column.style for name, column in columns.items() if column.style}
@@ -141,14 +144,14 @@ class Table:
         self.grid.write(path, fills)
         return counts
 
-    def _decimal(self) -> str | None:
-        """The one decimal mark that the first rows, or else commas between cells, speak for."""
+    def _decimal(self, stored: set[int]) -> str | None:
+        """The one decimal mark that the first rows, or else the format, speak for."""
         sample = self.grid.cells[self._records[:2000]]
-        fits = [decimal_marks(sample[:, k]) for k in range(self.grid.width)]
+        fits = [decimal_marks(sample[:, k]) for k in range(self.grid.width) if k not in stored]
         marks = {fit[0] for fit in fits if len(fit) == 1}
         if len(marks) == 1:
             return marks.pop()
-        return "." if self.grid.separator == "," and not marks else None
+        return None if marks else self.grid.usual_decimal
 
     def _named(self, wanted: Sequence[str]) -> list[str]:
         found = []

@@ -129,6 +129,13 @@ class Workbook(Grid):
         """Which of these blank cells are neither formulas nor merged."""
         return ~self._locked[records, column]
 
+    def stored_fractions(self, records: NDArray) -> set[int]:
+        """Their point says nothing of the numbers that the sheet holds as text."""
+        sheet, texts = self._sheet, self._texts
+        fractions = (sheet.types == NUMBER) & (texts.ends > texts.starts)
+        fractions &= np.isnan(texts.numbers("")) & np.isin(sheet.rows, records)
+        return set(np.flatnonzero(np.bincount(sheet.columns[fractions])).tolist())
+
     def forget_results(self, records: NDArray, blanks: Callable[[int], NDArray]) -> int:
         """A result such as a product of 0 would lead the blank behind it astray."""
         if not self._sheet.formulas or not self._locked[records].any():
