@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from necker.estimators.imputer import BoltzmannImputer as BoltzmannImputer
     from necker.estimators.machine import BoltzmannMachine as BoltzmannMachine
     from necker.estimators.pyramid import PyramidClassifier as PyramidClassifier
+    from necker.estimators.table_files import fill as fill
     from necker.files.problems import read as read
     from necker.inference.annealing import anneal as anneal
     from necker.inference.annealing.solution import Solution as Solution
@@ -41,6 +42,7 @@ _HOMES = {
     "PyramidClassifier": "necker.estimators.pyramid",
     "Solution": "necker.inference.annealing.solution",
     "anneal": "necker.inference.annealing",
+    "fill": "necker.estimators.table_files",
     "infer": "necker.inference.probabilities",
     "load": "necker.loading",
     "read": "necker.files.problems",

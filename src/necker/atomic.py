@@ -5,7 +5,7 @@ import os
 import shutil
 import signal
 import stat
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from pathlib import Path
@@ -158,6 +158,12 @@ def new_folder(path: PathLike) -> Iterator[Path]:
             draft.rename(path)
         finally:
             shutil.rmtree(draft, ignore_errors=True)
+
+
+def check_suffix(path: Path | None, suffixes: Sequence[str]) -> None:
+    """Refuse, before the work starts, a name that does not say what to write."""
+    if path and path.suffix.lower() not in map(str.lower, suffixes):
+        raise ValueError(f"cannot write {path}: the name must end in {', '.join(suffixes)}")
 
 
 def check_outputs(

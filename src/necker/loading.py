@@ -21,14 +21,4 @@ def load(path: PathLike) -> Any:
     if stored.kind not in _HOMES:
         known = ", ".join(_HOMES)
         raise ValueError(f"{path}: this necker knows no {stored.kind!r} model, only {known}")
-    return rebuilt(getattr(import_module(_HOMES[stored.kind]), stored.kind), stored, path)
-
-
-def rebuilt(estimator: Any, stored: store.Stored, path: PathLike) -> Any:
-    """What the class `estimator` makes of a model that was read from `path`."""
-    try:
-        return estimator.from_stored(stored)
-    except KeyError as error:
-        raise store.damaged(path, f"it lacks {error}") from None
-    except (AttributeError, IndexError, TypeError, ValueError) as error:
-        raise store.damaged(path, error) from None
+    return store.rebuilt(getattr(import_module(_HOMES[stored.kind]), stored.kind), stored, path)

@@ -1,6 +1,7 @@
 """Model files: arrays and JSON in one safetensors file. Reading one runs no code."""
 
 import json
+import re
 import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -16,6 +17,8 @@ from necker.atomic import PathLike, check_outputs, replacing
 from necker.tagged_json import decode, encode
 
 FORMAT_VERSION = 2
+# A safetensors file begins with the length of a JSON header, and then the header.
+MAGIC = re.compile(rb'(?s)....\0\0\0\0\{"')
 _KEY = "necker"
 
 
@@ -66,12 +69,29 @@ def read(path: PathLike) -> Stored:
         raise ValueError(f"{path}: this is not a model file, or it is damaged ({error})") from None
 
 
+def read_as(path: PathLike, kind: str, estimator: Any, described: str) -> Any:
+    """The model, `rebuilt`, if it is of the `kind` that users know as `described`."""
+    if (stored := read(path)).kind != kind:
+        raise ValueError(f"{path}: this is a {stored.kind}, not {described}")
+    return rebuilt(estimator, stored, path)
+
+
+def rebuilt(estimator: Any, stored: Stored, path: PathLike) -> Any:
+    """What the class `estimator` makes of a model that was read from `path`."""
+    try:
+        return estimator.from_stored(stored)
+    except KeyError as error:
+        raise damaged(path, f"it lacks {error}") from None
+    except (AttributeError, IndexError, TypeError, ValueError) as error:
+        raise damaged(path, error) from None
+
+
 def is_model_file(path: PathLike) -> bool:
-    """Whether a file begins as safetensors does: the length of a JSON header, then the header."""
+    """Whether a file begins as a model file does."""
     if not Path(path).is_file():
         return False
     with Path(path).open("rb") as stream:
-        return stream.read(10)[4:] == b'\0\0\0\0{"'
+        return MAGIC.match(stream.read(10)) is not None
 
 
 def damaged(path: PathLike, cause: object) -> ValueError:

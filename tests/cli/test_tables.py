@@ -238,3 +238,27 @@ def test_dates_that_stop_early_in_a_sheet_are_not_filled_as_text():
     run("fill t.xlsx -o out.xlsx --seed 0")
     days = [cell.value for cell in openpyxl.load_workbook("out.xlsx").active["A"]]
     assert days == [cell.value for cell in book.active["A"]]
+
+
+def test_the_library_fills_a_file_as_the_command_does():
+    expected = fill(TABLE, "--ignore 3")
+    report = necker.fill("t.csv", "lib.csv", ignore=3, random_state=0)
+    assert Path("lib.csv").read_bytes().decode() == expected
+    assert report["blanks"].tolist()[:3] == report["filled"].tolist()[:3] == [1, 1, 2]
+    assert report.loc["count", ["kind", "filled"]].tolist() == ["ignored", 0]
+    necker.fill("t.csv", "copy.csv", copies=2)
+    assert sorted(path.name for path in Path().glob("copy*")) == ["copy-1.csv", "copy-2.csv"]
+    with pytest.raises(ValueError, match="input"):
+        necker.fill("t.csv", "t.csv")
+
+
+def test_the_library_fills_a_file_with_a_fitted_imputer_or_its_file():
+    Path("t.csv").write_text("x,y\n" + "a,p\nb,q\n" * 30 + "a,\n")
+    imputer = necker.BoltzmannImputer(random_state=0, threads=1).fit(pd.read_csv("t.csv"))
+    imputer.save("m.necker")
+    for model in (imputer, "m.necker"):
+        necker.fill("t.csv", "out.csv", model)
+        assert Path("out.csv").read_text().endswith("b,q\na,p\n")
+    assert (imputer.random_state, imputer.threads) == (0, 1)
+    assert "this is a saved model" in run("infer m.necker", 2)
+    assert "this is a saved model" in run("fill m.necker -o out.csv", 2)

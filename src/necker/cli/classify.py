@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from contextlib import redirect_stdout
 from pathlib import Path
 
+from necker.atomic import check_suffix
 from necker.cli import images, options, outputs
 from necker.cli.parsing import Option, command, path
 from necker.cli.printing import print_rows, print_table
@@ -46,7 +47,7 @@ def classify(
 
     from necker.estimators.saved_pyramid import SavedPyramid, decide
     from necker.files.folders import find_images
-    from necker.files.results import as_text, check_suffix, write_table
+    from necker.files.results import as_text, write_table
     from necker.pyramid.calibration import probabilities
 
     if output and output.suffix:

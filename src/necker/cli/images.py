@@ -14,11 +14,9 @@ SKIP_UNREADABLE = Option("--skip-unreadable", "Name unreadable images and go on 
 
 def load_classifier(path: Path, form: Any) -> Any:
     """The image classifier in a model file, as an object of the class `form`."""
-    from necker import loading, store
+    from necker import store
 
-    if (stored := store.read(path)).kind != "PyramidClassifier":
-        raise ValueError(f"{path}: this is a {stored.kind}, not an image classifier")
-    return loading.rebuilt(form, stored, path)
+    return store.read_as(path, "PyramidClassifier", form, "an image classifier")
 
 
 def passed_over(listing: "Listing") -> list[tuple[str, str]]:

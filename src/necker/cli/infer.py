@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import necker
 from necker import examples
+from necker.atomic import check_suffix
 from necker.cli import networks, options, outputs
 from necker.cli.exits import NOT_MIXED, stop
 from necker.cli.parsing import Option, command, path
@@ -55,11 +56,11 @@ def infer(
     the model allows, and otherwise sampled, with standard errors. If sampling cannot vouch for its
     answer within --seconds (by default, 60), the exit code is 3.
     """
-    from necker.files import probabilities, results
+    from necker.files import probabilities
 
     file = networks.choose_file(file, example, examples.CUBE)
     for each in output:
-        results.check_suffix(each, probabilities.BELIEF_SUFFIXES)
+        check_suffix(each, probabilities.BELIEF_SUFFIXES)
     net = networks.read(file, reading, output, plot)
     if not as_json:
         networks.print_reading(file, example, net, given)
@@ -100,7 +101,7 @@ def _print_beliefs(beliefs: "Beliefs", mixed: bool) -> None:
     print_rows(
         [
             ("method", f"{beliefs.method}, at temperature {beliefs.temperature:g}{verdict}"),
-            ("ln Z", figure(beliefs.log_z, beliefs.log_z_error)),
+            ("ln Z", figure(round(beliefs.log_z, 12), beliefs.log_z_error)),
             ("energy", f"{figure(beliefs.energy, beliefs.energy_error)} on average"),
         ]
     )

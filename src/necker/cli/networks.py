@@ -12,6 +12,7 @@ from necker.cli.given import parse_given
 from necker.cli.parsing import COUNT, PATH, Option, bundle
 from necker.cli.printing import print_rows
 from necker.cli.progress import progress_bar
+from necker.wording import counted
 
 if TYPE_CHECKING:
     from necker.model.network import Network
@@ -77,9 +78,10 @@ def read(
 
 def print_reading(file: Path, example: bool, net: "Network", given: Sequence[str]) -> None:
     """Say how the file was read."""
-    size = f"{file.name if example else file}: {net.size:,} units, {net.graph.links:,} links"
-    size += f", {len(net.groups):,} groups" * bool(net.groups)
-    size += f", {len(net.factors):,} tables" * bool(net.factors)
+    parts = [counted(net.size, "unit"), counted(net.graph.links, "link")]
+    parts += [counted(len(net.groups), "group")] * bool(net.groups)
+    parts += [counted(len(net.factors), "table")] * bool(net.factors)
+    size = f"{file.name if example else file}: {', '.join(parts)}"
     notes = [("" if k else "read", note) for k, note in enumerate(net.notes)]
     print_rows([("file", size), *notes, *[("given", " ".join(given))] * bool(given)])
 

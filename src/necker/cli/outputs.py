@@ -13,9 +13,9 @@ from necker.cli.printing import print_rows
 def check(outputs: Iterable[Path | None], plot: Path | None, inputs: Iterable[Path | None]) -> None:
     """Refuse outputs, and a chart, that could not be written."""
     if plot:
-        from necker.report.plots import check_suffix
+        from necker.report.plots import SUFFIXES
 
-        check_suffix(plot)
+        atomic.check_suffix(plot, SUFFIXES)
     paths = [path for path in (*outputs, plot) if path]
     atomic.check_outputs(paths, inputs)
     for path in filter(_holds_earlier_output, paths):

@@ -3,17 +3,12 @@
 import sys
 from collections.abc import Container, Iterable, Sequence
 
+from necker.wording import printable
+
 
 def number(value: float) -> str:
     """A whole number in full, and any other without the noise in its last digits."""
     return f"{value + 0.0:.0f}" if value.is_integer() and abs(value) < 1e18 else f"{value:.12g}"
-
-
-def printable(text: str) -> str:
-    """Text in which control characters stay visible."""
-    if text.isprintable():
-        return text
-    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
 
 
 def complain(message: str) -> None:

@@ -6,10 +6,12 @@ from typing import TYPE_CHECKING, Any
 
 import necker
 from necker import examples
+from necker.atomic import check_suffix
 from necker.cli import infer, networks, options, outputs
 from necker.cli.parsing import COUNT, Option, command, options_given, path
 from necker.cli.printing import print_rows
 from necker.cli.progress import progress_bar
+from necker.wording import counted
 
 if TYPE_CHECKING:
     from necker.inference.beliefs import Draws
@@ -55,14 +57,14 @@ def sample(
     .xlsx. If sampling cannot vouch for its draws within --seconds (by default, 60), none are
     written and the exit code is 3.
     """
-    from necker.files import probabilities, results
+    from necker.files import probabilities
     from necker.store import is_model_file
 
     file = networks.choose_file(file, example, examples.CUBE)
     if is_model_file(file):
         return _sample_rows(file, output, question["n"], seed, question["threads"])
     for each in output:
-        results.check_suffix(each, probabilities.DRAW_SUFFIXES)
+        check_suffix(each, probabilities.DRAW_SUFFIXES)
     net = networks.read(file, reading, output, plot)
     networks.print_reading(file, example, net, given)
     try:
@@ -98,9 +100,8 @@ def _sample_rows(
 ) -> None:
     import pandas as pd
 
-    from necker import loading, store
+    from necker import store
     from necker.estimators.filler import TableFiller
-    from necker.files.results import check_suffix
     from necker.files.tables import drawn
 
     if others := sorted(options_given() - _FOR_LEARNED_MODELS):
@@ -111,7 +112,7 @@ def _sample_rows(
         check_suffix(each, drawn.SUFFIXES)
     outputs.check(output, None, [file])
     if (stored := store.read(file)).kind == "BoltzmannImputer":
-        model = loading.rebuilt(TableFiller, stored, file)  # without importing scikit-learn
+        model = store.rebuilt(TableFiller, stored, file)  # without importing scikit-learn
     elif not hasattr(model := necker.load(file), "sample"):
         raise ValueError(f"{file}: a {stored.kind} draws no rows")
     model.random_state, model.threads = seed, threads
@@ -119,7 +120,9 @@ def _sample_rows(
         rows = model.sample(n)
     rows = pd.DataFrame(rows, columns=getattr(model, "feature_names_in_", None))
     empty = ", ".join(map(str, rows.columns[rows.isna().all()]))
-    print_rows([("draws", f"{n:,} new rows"), *[("empty", f"{empty}: not modelled")] * bool(empty)])
+    print_rows(
+        [("draws", counted(n, "new row")), *[("empty", f"{empty}: not modelled")] * bool(empty)]
+    )
     with outputs.writing(*output):
         for each in output:
             drawn.write_rows(each, rows, getattr(model, "notes_", {}))

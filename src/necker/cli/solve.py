@@ -10,6 +10,7 @@ from necker.cli import networks, options, outputs
 from necker.cli.exits import INTERRUPTED, NOT_MIXED, stop
 from necker.cli.parsing import COUNT, Option, command, path
 from necker.cli.printing import number, print_rows
+from necker.wording import counted
 
 if TYPE_CHECKING:
     from necker.inference.annealing.solution import Solution
@@ -118,7 +119,7 @@ def _summary(net: "Network", best: "Solution", target: float | None) -> list[tup
 
     extreme = "highest" if best.sense == "max" else "lowest"
     verdict = f"proven the {extreme}" if best.proven else f"the {extreme} found"
-    effort = f"{best.seconds:.3g} s, {best.sweeps:,} sweeps; {STOPS[best.stopped]}"
+    effort = f"{best.seconds:.3g} s, {counted(best.sweeps, 'sweep')}; {STOPS[best.stopped]}"
     rows = [("search", effort), (net.objective.name, f"{number(best.value)} ({verdict})")]
     if not all(constraint.declared for constraint in best.constraints):
         rows.append(("constraints", f"{best.structure}; {_how_they_fare(best)}"))

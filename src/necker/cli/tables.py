@@ -1,7 +1,5 @@
 """`necker fill` and `necker learn`: tables with blanks, and new rows from their models."""
 
-import warnings
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -11,6 +9,7 @@ from necker.cli import options, outputs
 from necker.cli.parsing import Option, bundle, command, path
 from necker.cli.printing import print_rows, print_table
 from necker.cli.progress import progress_bar
+from necker.wording import counted, shortened
 
 if TYPE_CHECKING:
     from necker.files.tables.table import Reading, Table
@@ -61,38 +60,25 @@ def fill(
 
     TABLE is a CSV, TSV or xlsx file. Everything else in it stays as it is.
     """
+    from necker.estimators import table_files
     from necker.files.tables.table import Reading
 
-    paths = [output.with_stem(f"{output.stem}-{k + 1}") for k in range(copies or 0)] or [output]
+    paths, how = table_files.destinations(output, copies), Reading(**reading)
     outputs.check(paths, plot, [file, model])
-    if model and (copies or reading["categorical"]):
-        raise ValueError("--copies and --categorical shape the learning, so not with --model")
-    imputer, how = _table_model(model) if model else None, Reading(**reading)
-    table = _read_for(imputer, file, how) if imputer else _read(file, how)
-    table.grid.check_output(output)
-
+    table_files.check_learning(model, copies, how)
+    imputer = table_files.load_imputer(model) if model else None
+    table = _read(file, how, imputer)
     with outputs.writing(*paths, plot):
-        with progress_bar() as show, warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "passed through")  # the report says so
-            if imputer:
-                imputer.verbose, imputer.threads = show, threads
-                tables = [imputer.transform(table.frame)]
-            else:
-                imputer = _imputer(table, random_state=seed, threads=threads, verbose=show)
-                rows = table.frame
-                tables = (
-                    imputer.fit_copies(rows, copies)
-                    if copies
-                    else [imputer.fit(rows).transform(rows)]
-                )
-            _check_learned(file, imputer)
-            show("writing", None)
-            for each, filled in zip(paths, tables, strict=True):
-                counts = table.write(each, filled)
+        with progress_bar() as show:
+            imputer, report = table_files.fill_table(
+                table, paths, imputer, copies, random_state=seed, threads=threads, verbose=show
+            )
         if count := table.grid.outdated:
             left = "results may use a filled cell, and are left for a spreadsheet to compute"
             print_rows([("formulas", f"{count:,} {left}")])
-        _report(imputer, "filled", counts, table.blanks, plot)
+        _print_report(report, "filled")
+        if plot:
+            imputer.plot(plot)
 
 
 @command(
@@ -112,84 +98,50 @@ def learn(
 
     TABLE is a CSV, TSV or xlsx file.
     """
+    from necker.estimators.table_files import learn_table
     from necker.files.tables.drawn import style_notes
     from necker.files.tables.table import Reading
 
     outputs.check([output], plot, [file])
     table = _read(file, Reading(**reading))
     with progress_bar() as show:
-        imputer = _imputer(table, random_state=seed, threads=threads, verbose=show, generative=True)
-        _check_learned(file, imputer.fit(table.frame))
+        imputer, report = learn_table(
+            table, random_state=seed, threads=threads, verbose=show, generative=True
+        )
+    _print_report(report, "blanks")
     with outputs.writing(output, plot):
-        _report(imputer, "blanks", table.blanks, table.blanks, plot)
         imputer.save(output, style_notes(table))
+        if plot:
+            imputer.plot(plot)
 
 
-def _read(file: Path, reading: "Reading") -> "Table":
-    from necker.files.tables.table import Table
+def _read(file: Path, reading: "Reading", imputer: Any = None) -> "Table":
+    from necker.estimators.table_files import read_table
 
     with progress_bar(f"reading {file.name!r}"):
-        table = Table(file, reading)
-    size = f"{file}: {len(table.frame):,} rows, {len(table.names):,} columns"
+        table = read_table(file, reading, imputer)
+    size = f"{file}: {counted(len(table.frame), 'row')}, {counted(len(table.names), 'column')}"
     print_rows([("file", size), *(("", note) for note in table.notes)])
     return table
 
 
-def _read_for(imputer: Any, file: Path, reading: "Reading") -> "Table":
-    """A table, with each column read as the model's was."""
-    kinds, styles = imputer.report_["kind"], imputer.notes_.get("styles", {})
-    words = {
-        str(name): labels
-        for name, labels in imputer.categories_.items()
-        if any(isinstance(label, str | bool) for label in labels)
-    }
-    passed = [str(name) for name, kind in kinds.items() if kind not in ("number", "category")]
-    marks = {name: style["decimal"] for name, style in styles.items()}
-    table = _read(file, replace(reading, words=words, passed=passed, marks=marks))
-    table.adopt(list(kinds.index), words, styles)
-    return table
+def _print_report(report: Any, count: str) -> None:
+    """Print a row for each column of the table, with the report's figure named `count`."""
+    from necker.estimators.table_files import MODELLED
 
-
-def _imputer(table: "Table", **settings: Any) -> Any:
-    from necker.estimators.filler import TableFiller
-
-    return TableFiller(table.categorical, ignore=table.ignore, **settings)
-
-
-def _table_model(path: Path) -> Any:
-    from necker import loading, store
-    from necker.estimators.filler import TableFiller
-
-    if (stored := store.read(path)).kind != "BoltzmannImputer":
-        raise ValueError(f"{path}: this is a {stored.kind}, not a model of a table")
-    return loading.rebuilt(TableFiller, stored, path)
-
-
-def _check_learned(file: Path, imputer: Any) -> None:
-    if not imputer.report_["kind"].isin(["number", "category"]).any():
-        advice = "check --separator, or name columns with --categorical"
-        raise ValueError(f"{file}: no column holds numbers or categories; {advice}")
-
-
-def _report(
-    imputer: Any, counted: str, counts: dict[str, int], blanks: dict[str, int], plot: Path | None
-) -> None:
-    lines: list[tuple[str, ...]] = [("column", "kind", counted, "tested", "error", "mean or mode")]
-    for row in imputer.report_.itertuples():
-        count, left = counts[str(row.Index)], blanks[str(row.Index)]
+    lines: list[tuple[str, ...]] = [("column", "kind", count, "tested", "error", "mean or mode")]
+    for row in report.itertuples():
         errors = [
-            f"{error:.1%}" if row.kind == "category" else f"{float(f'{error:.3g}'):g}"
+            f"{error:.1%}" if row.kind == "category" else f"{float(f'{error:.3g}'):,.12g}"
             for error in (row.error, row.baseline)
         ]
         marks = [f"{row.tested:,}", *errors] if row.tested else ["", "", ""]
-        if row.kind not in ("number", "category"):
-            marks[-1] = "passed through" + f", {left:,} left blank" * bool(left)
-        lines.append((str(row.Index)[:40], row.kind, f"{count:,}", *marks))
+        if row.kind not in MODELLED:
+            marks[-1] = "passed through" + f", {row.blanks:,} left blank" * bool(row.blanks)
+        lines.append((shortened(row.Index), row.kind, f"{getattr(row, count):,}", *marks))
     print()
     print_table(lines, flush_right=(2, 3, 4))
     print(
         "\nErrors are on known cells hidden for a test: for numbers the root mean square, in the\n"
         "column's own units, and for categories the share that was wrong.\n"
     )
-    if plot:
-        imputer.plot(plot)

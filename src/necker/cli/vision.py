@@ -7,6 +7,7 @@ from typing import Any
 from click import IntRange
 
 import necker
+from necker.atomic import check_suffix
 from necker.cli import options, outputs
 from necker.cli.parsing import COUNT, PATH, Option, command, path
 from necker.cli.printing import print_rows
@@ -39,7 +40,6 @@ def _check(
 ) -> Path:
     """Refuse outputs that cannot be written, and give the picture's place, beside the first map."""
     from necker.files.pixel_maps import LOSSLESS, PICTURES
-    from necker.files.results import check_suffix
 
     for each in maps:
         check_suffix(each, LOSSLESS)
@@ -176,6 +176,7 @@ def segment(
     from necker.files.images import read_image
     from necker.files.strokes import read_strokes
     from necker.report.vision import segmentation_picture
+    from necker.store import read_as
 
     if (strokes is None) == (model is None):
         raise ValueError("name a file of STROKES, or a --model, but not both")
@@ -190,9 +191,7 @@ def segment(
             [image], lambda: necker.vision.segment(pixels, marks, rng=seed, threads=threads)
         )
     elif model:
-        segmenter = necker.load(model)
-        if not isinstance(segmenter, necker.vision.Segmenter):
-            raise ValueError(f"{model}: this is a {type(segmenter).__name__}, not a segmenter")
+        segmenter = read_as(model, "Segmenter", necker.vision.Segmenter, "a segmenter")
         found = _run([image], lambda: segmenter.segment(pixels, rng=seed, threads=threads))
     print_rows(
         (f"class {k}", f"{(found.labels == k).mean():.1%} of the image{paints.get(k, '')}")

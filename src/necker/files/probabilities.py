@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from necker.atomic import replacing_stream
+from necker.atomic import check_suffix, replacing_stream
 from necker.files import results
-from necker.files.results import as_text, check_suffix, write_json, write_table
+from necker.files.results import as_text, write_json, write_table
 from necker.files.uai import write_log_z, write_marginals
 from necker.inference.beliefs import Beliefs, Draws
 

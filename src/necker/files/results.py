@@ -18,12 +18,6 @@ _OPENERS = tuple("=+-@\t\r\n")
 _SIGNED_NUMBER = re.compile(r"[-+][0-9]+([.,][0-9]+)?([eE][-+]?[0-9]+)?")
 
 
-def check_suffix(path: Path | None, suffixes: Sequence[str]) -> None:
-    """Refuse, before the work starts, a name that does not say what to write."""
-    if path and path.suffix.lower() not in map(str.lower, suffixes):
-        raise ValueError(f"cannot write {path}: the name must end in {', '.join(suffixes)}")
-
-
 def write_state(path: Path, names: Sequence[Hashable], state: NDArray) -> None:
     """Write a table of names and values (.csv, .tsv), an array (.npy), or a value to a line."""
     suffix = path.suffix.lower()

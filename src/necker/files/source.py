@@ -17,6 +17,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from necker import store
 from necker.atomic import PathLike
 from necker.files.fields import Fields, Rows, split
 from necker.model.graph import Floats
@@ -37,6 +38,8 @@ _NOT_TEXT = {
     b"\x28\xb5\x2f\xfd": "a zstd file; unpack it",
     b"\xd0\xcf\x11\xe0": "an old or a locked workbook; save it as text",
     b"\x93NUMPY": "a NumPy array; save it as text, or pass it to necker.Network in Python",
+    b"\x89PNG": "an image",
+    b"\xff\xd8\xff": "an image",
     b"```": "a block of Markdown; remove the lines of ```",
 }
 _WIDE_SPACES = re.compile("[\u00a0\u2000-\u200a\u202f\u3000]")
@@ -80,11 +83,13 @@ class Source:
 
     def _chunks(self, skip: int = 0, size: int = 0) -> Iterator[bytes]:
         with self.path.open("rb") if self._piped is None else io.BytesIO(self._piped) as raw:
-            start = raw.read(8)
+            start = raw.read(10)
             raw.seek(0)
             for magic, kind in _NOT_TEXT.items():
                 if start.startswith(magic):
                     raise self.error(f"this is {kind}")
+            if store.MAGIC.match(start):
+                raise self.error("this is a saved model, and not a problem or a table")
             unpacker = next((u for magic, u in _UNPACKERS.items() if start.startswith(magic)), None)
             try:
                 stream = unpacker.open(raw) if unpacker else raw

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from necker.model.graph import Floats
-from necker.report.plots import check_suffix, save_figure
+from necker.report.plots import save_figure
 
 _MOST_DRAWN, _MOST_NAMED = 1000, 40
 
@@ -19,7 +19,6 @@ def plot_learning(
     with entries for those columns and then for the hidden units; it may be sparse."""
     from matplotlib.figure import Figure
 
-    check_suffix(path)
     figure = Figure(figsize=(12, 5), dpi=150, layout="constrained")
     left, right = figure.subplots(1, 2, width_ratios=[2, 3])
     left.plot(curve[:, 0], curve[:, 1], marker="o", markersize=3)

@@ -8,7 +8,8 @@ import numpy as np
 from necker.inference.beliefs import Beliefs, Draws, Mixing
 from necker.model.graph import Floats
 from necker.model.network import Network
-from necker.report.plots import check_suffix, save_figure
+from necker.report.plots import save_figure
+from necker.wording import shortened
 
 MOST_BARS = 40
 MOST_POINTS = 5000
@@ -17,7 +18,7 @@ MOST_RUNS = 16
 
 def plot_beliefs(path: Path, beliefs: Beliefs, title: str) -> None:
     """Each unit's probability with its 95% interval."""
-    title += f" ({beliefs.method}, ln Z = {beliefs.log_z:.7g})"
+    title += f" ({beliefs.method}, ln Z = {round(beliefs.log_z, 12) + 0.0:.7g})"
     _plot(path, beliefs.network, beliefs.marginals, beliefs.errors, beliefs.mixing, title)
 
 
@@ -39,7 +40,6 @@ def _plot(
 ) -> None:
     from matplotlib.figure import Figure
 
-    check_suffix(path)
     heights = [1.2 + 0.24 * network.size if network.size <= MOST_BARS else 3.6]
     heights += [2.8] if mixing and mixing.energies.size else []
     figure = Figure(figsize=(7, sum(heights)), dpi=150, layout="constrained")
@@ -68,7 +68,7 @@ def _plot(
 def _bars(axes: Any, network: Network, marginals: Floats, spans: Floats | None, label: str) -> None:
     domains, variables = list(network.domains.items()), network.variables
     events = [
-        f"{str(domains[v][0])[:40]} = {str(domains[v][1][x])[:40]}"
+        f"{shortened(domains[v][0])} = {shortened(domains[v][1][x])}"
         for v, x in zip(variables.of_unit, variables.value_of_unit, strict=True)
     ]
     axes.barh(range(network.size), marginals, xerr=spans)

@@ -6,21 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from necker.atomic import replacing
+from necker.atomic import check_suffix, replacing
 from necker.model.graph import Floats
 from necker.model.objective import Objective
 
 SUFFIXES = (".png", ".svg", ".pdf")
 
 
-def check_suffix(path: Path) -> None:
-    """Refuse, before the work starts, a kind of file that cannot be drawn."""
-    if path.suffix.lower() not in SUFFIXES:
-        raise ValueError(f"cannot write {path}: a plot's name ends in {', '.join(SUFFIXES)}")
-
-
 def save_figure(path: Path, figure: Any) -> None:
     """Write a Matplotlib figure, in the form that the suffix names."""
+    check_suffix(path, SUFFIXES)
     # Its PDF writer turns a failed write into an AttributeError.
     figure.savefig(content := BytesIO(), format=path.suffix[1:].lower())
     with replacing(path) as draft:
@@ -39,7 +34,6 @@ def plot_history(
     from matplotlib.figure import Figure
     from matplotlib.ticker import FuncFormatter
 
-    check_suffix(path)
     times, values = np.maximum(history[:, 0], 1e-6), history[:, 1]
     figure = Figure(figsize=(7, 4.2), dpi=150, layout="constrained")
     axes = figure.subplots()
