@@ -23,6 +23,10 @@ from necker.learning.table_model import Answers, Evidence, TableModel
 class TableFiller:
     """Takes the arguments of `BoltzmannImputer`, and has its methods."""
 
+    notes_: dict[str, Any]
+    n_features_in_: int
+    feature_names_in_: NDArray
+
     def __init__(
         self,
         categorical: Any = None,

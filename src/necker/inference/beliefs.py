@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from necker.model.graph import Floats
 from necker.model.network import Network
 from necker.model.variables import Integers
+from necker.wording import counted, shortened
 
 Method = Literal["exact", "sampling"]
 PRINTED_ROWS = 30
@@ -62,7 +63,8 @@ class Pairs:
     errors: Floats
 
     def __repr__(self) -> str:
-        return f"<{len(self.units):,} pairs, with errors up to {self.errors.max(initial=0):.2g}>"
+        worst = self.errors.max(initial=0)
+        return f"<{counted(len(self.units), 'pair')}, with errors up to {worst:.2g}>"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -162,11 +164,11 @@ class Beliefs:
             return f"{value:{form}}" + (f" +- {error:.2g}" if self.method != "exact" else "")
 
         rows = list(islice(self.rows(), PRINTED_ROWS))
-        events = [f"P({name} = {label})" for name, label, _, _ in rows]
+        events = [f"P({shortened(name)} = {shortened(label)})" for name, label, _, _ in rows]
         width = max(map(len, events), default=0)
         lines = [
             f"Beliefs ({self.method}, temperature {self.temperature:g}): "
-            f"log Z {figure(self.log_z, self.log_z_error, '.8g')}, "
+            f"log Z {figure(round(self.log_z, 12) + 0.0, self.log_z_error, '.8g')}, "
             f"mean energy {figure(self.energy, self.energy_error, '.6g')}"
         ]
         for event, (_, _, probability, error) in zip(events, rows, strict=True):
@@ -210,7 +212,7 @@ class Draws:
     def __repr__(self) -> str:
         mean = f", mean energy {self.energies.mean():.6g}" if len(self) else ""
         about = f"{self.method}, temperature {self.temperature:g}{mean}"
-        return f"<{len(self):,} draws of {self.network.size:,} units ({about})>"
+        return f"<{counted(len(self), 'draw')} of {counted(self.network.size, 'unit')} ({about})>"
 
 
 def _array(labels: tuple[Hashable, ...]) -> NDArray:

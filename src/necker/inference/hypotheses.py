@@ -14,6 +14,7 @@ from necker.model.mosaic import Estimate, Mosaic
 from necker.model.network import Network
 from necker.model.terms import numbers
 from necker.model.variables import nearest, value_index
+from necker.wording import counted
 
 TRUTH = (False, True)
 MOST_CELLS = 10_000_000
@@ -45,7 +46,9 @@ class Hypotheses:
         tilings = sum(mosaic.tilings for mosaic in self._mosaics.values())
         names = [*self._values, *self._mosaics]
         tables = len(self._stated) + len(self._energies)
-        return f"<Hypotheses: {len(names) - tilings:,} variables, {tables:,} tables>"
+        return (
+            f"<Hypotheses: {counted(len(names) - tilings, 'variable')}, {counted(tables, 'table')}>"
+        )
 
     def add(self, name: Hashable, prior: Any = None, *, values: Any = None) -> None:
         """A new hypothesis `name`, and the `prior` probability that it is true (Eq 5).

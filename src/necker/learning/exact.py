@@ -3,7 +3,7 @@
 The first units of a network are visible, one for each column of the rows; the rest are hidden.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -29,8 +29,8 @@ class Misfit:
     """
 
     value: float
-    clamped: Floats
-    free: Floats
+    clamped: Floats = field(repr=False)
+    free: Floats = field(repr=False)
     temperature: float
 
     @property

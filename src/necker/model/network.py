@@ -21,6 +21,7 @@ from necker.model.units import Bits as Bits
 from necker.model.units import Units
 from necker.model.units import Vartype as Vartype
 from necker.model.variables import Group, Variables, gather_groups
+from necker.wording import counted
 
 _ENERGY = Objective()
 
@@ -194,10 +195,12 @@ class Network(Units):
         self.names, self.objective, self.notes = terms.names, objective, notes
 
     def __repr__(self) -> str:
-        parts = [f"{self.size:,} {self.vartype} units", f"{self.graph.links:,} links"]
-        parts += [f"{len(self.groups):,} groups"] * bool(self.groups)
-        parts += [f"{len(self.factors):,} tables"] * bool(self.factors)
-        observed = f", given {len(self.evidence):,} observed values" if self.evidence else ""
+        parts = [counted(self.size, f"{self.vartype} unit"), counted(self.graph.links, "link")]
+        parts += [counted(len(self.groups), "group")] * bool(self.groups)
+        parts += [counted(len(self.factors), "table")] * bool(self.factors)
+        observed = (
+            f", given {counted(len(self.evidence), 'observed value')}" if self.evidence else ""
+        )
         return f"<Network of {', '.join(parts[:-1])} and {parts[-1]}{observed}>"
 
     @cached_property

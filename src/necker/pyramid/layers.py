@@ -79,6 +79,9 @@ class Pyramid:
     competition: str = "contrast"
     grain: float = 0.0
 
+    def __repr__(self) -> str:
+        return f"<Pyramid with {self.counts} transforms, on a retina of shape {self.shape}>"
+
     @classmethod
     def seed(
         cls, shape: tuple[int, int, int], edges: bool = True, competition: str = "contrast"
