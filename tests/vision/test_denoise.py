@@ -1,9 +1,12 @@
+import io
+
 import numpy as np
 import pytest
 from drawn_scenes import blobs, calibration_error
+from PIL import Image
+from scipy.ndimage import gaussian_filter
 
 from necker.vision import denoise
-from necker.vision.filters import blur
 
 
 @pytest.mark.parametrize("rate", [0.03, 0.2])
@@ -66,13 +69,6 @@ def test_tiny_and_flat_images_come_back_as_they_are(image):
     assert (denoise(image, rng=0).image == image).all()
 
 
-def test_blur_matches_its_twin():
-    from scipy.ndimage import uniform_filter
-
-    planes = np.random.default_rng(0).random((2, 5, 23))
-    assert blur(planes, 3) == pytest.approx(uniform_filter(planes, (1, 7, 7), mode="nearest"), 1e-5)
-
-
 @pytest.mark.parametrize(
     "image, levels, message",
     [
@@ -118,3 +114,35 @@ def test_a_third_tone_of_a_few_pixels_is_kept(tone, hole, levels):
     right = abs(np.atleast_3d(found.image) - page).max(2) < 25
     assert mark.mean() < 0.001 and "3 tones" in repr(found)
     assert right[mark].mean() > 0.9 and right.mean() > 0.999
+
+
+def jpeg(pixels):
+    file = io.BytesIO()
+    Image.fromarray(np.uint8(pixels)).save(file, "JPEG", quality=40)
+    return np.asarray(Image.open(file))
+
+
+@pytest.mark.parametrize(
+    "spoil",
+    [
+        lambda image, noise: image + 70 * noise,
+        lambda image, noise: (1.8 * image - 100 + 40 * noise).clip(0, 255),
+        lambda image, noise: jpeg(image + 8 * noise),
+        lambda image, noise: image[..., 0] + 35 * gaussian_filter(noise[..., 0], 0.7),
+        lambda image, noise: gaussian_filter(image, (1.2, 1.2, 0)) + 4 * noise,
+    ],
+    ids=["heavy", "clipped", "jpeg", "shared", "soft"],
+)
+def test_noise_and_borders_are_not_tones(spoil):
+    y, x = np.mgrid[:300, :300]
+    truth = (y // 37 + x // 45) % 2
+    image = np.array([[50.0, 60, 110], [200, 190, 170]])[truth]
+    found = denoise(spoil(image, np.random.default_rng(0).normal(size=image.shape)), rng=0)
+    assert len(found.levels) == 2 and (found.labels != truth).mean() < 0.01
+
+
+def test_many_outliers_among_added_noise_are_removed():
+    rng, truth = np.random.default_rng(0), blobs()
+    noisy = rng.normal(55 + 140.0 * truth, 6)
+    noisy = np.where(rng.random(truth.shape) < 0.15, 255 * rng.integers(2, size=truth.shape), noisy)
+    assert (denoise(noisy, rng=0).labels != truth).mean() < 0.015

@@ -1,6 +1,7 @@
 """Find the tones of an image under added noise. Its values run from about 0 to 1."""
 
 from functools import reduce
+from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +12,7 @@ from necker.vision.filters import Floats, blur, shrink
 MOST_TONES = 16
 LEAST_PATCHES = 8  # that must show a tone for it to count
 LEAST_GAP = 0.1  # between a rare tone and any other
+FRINGE = 0.25  # how far from any mixture of its two tones JPEG may colour a border
 MOST_POINTS = 20_000
 CELL = 4  # pixels along the side of a cell, by which nearby tones are counted
 
@@ -59,37 +61,56 @@ def peaks(points: NDArray, radius: float, known: NDArray | None = None) -> tuple
     return np.array(found), slopes
 
 
+def without_slopes(tones: NDArray, medians: Floats, squares: Floats, noise: float) -> NDArray:
+    """The `tones`, less mixtures that are never flat: straight, soft edges repeat their shades.
+
+    Each of the `medians` has a square of pixels, in `squares` [channel, median, pixel].
+    """
+    flat, gaps = _is_flat(squares.var(2), noise), np.linalg.norm(tones[:, None] - tones, axis=2)
+    owners = np.square(medians[:, None] - tones).sum(2).argmin(1)
+
+    def is_slope(k: int) -> bool:
+        pairs = combinations(set(range(len(tones))) - {k}, 2)
+        mixed = any(gaps[k, one] + gaps[k, other] < 1.02 * gaps[one, other] for one, other in pairs)
+        return mixed and flat[owners == k].sum() < (owners == k).sum() / 10
+
+    return tones[[not is_slope(k) for k in range(len(tones))]]
+
+
+def _is_flat(variances: Floats, noise: float) -> NDArray[np.bool_]:
+    return variances.mean(0) < 1.5 * noise**2 + 0.0004
+
+
 def rare_tones(planes: Floats, common: NDArray, noise: float) -> tuple[NDArray, list[Rare]]:
     """The `common` tones, perhaps corrected, and those that a sample of the image would miss.
 
     Soft edges mix the common tones, so a tone must fill flat patches or be no such mixture.
     """
     tones, rare = list(common.astype(np.float32)), []
-    # Wider patches show a tone that lies within the noise of another.
-    for reach in (1, 3)[: 1 + (2 * noise > LEAST_GAP)]:
-        for found in _flat_patches(planes, np.array(tones), noise, reach):
-            nearest = np.square(np.array(tones) - found.tone).sum(1).argmin()
-            new, old = (
-                (squared_distances(planes, tone) < (0.4 * noise + 0.025) ** 2).sum()
-                for tone in (found.tone, tones[nearest])
-            )
-            if nearest < len(common) and new > old:  # medians make thin strokes look pale
-                tones[nearest] = found.tone
-            else:
-                tones.append(found.tone)
-                rare.append(found)
+    for found in _flat_patches(planes, np.array(tones), noise):
+        nearest = np.square(np.array(tones) - found.tone).sum(1).argmin()
+        new, old = (
+            (squared_distances(planes, tone) < (0.4 * noise + 0.025) ** 2).sum()
+            for tone in (found.tone, tones[nearest])
+        )
+        if nearest < len(common) and new > old:  # medians make thin strokes look pale
+            tones[nearest] = found.tone
+        else:
+            tones.append(found.tone)
+            rare.append(found)
     while len(tones) < MOST_TONES and (stroke := _thin_stroke(planes, np.array(tones), noise)):
         tones.append(stroke.tone)
         rare.append(stroke)
     return np.array(tones[: len(common)]), rare
 
 
-def _flat_patches(planes: Floats, known: Floats, noise: float, reach: int) -> list[Rare]:
-    """Further tones, from the squares of a given `reach` that vary no more than noise does."""
-    means, error = blur(planes, reach), noise / (2 * reach + 1)
-    flat = (blur(planes * planes, reach) - means * means).mean(0) < 1.5 * noise**2 + 0.0004
-    radius, gap = max(1.2 * error, 0.025), max(5 * error, LEAST_GAP)
+def _flat_patches(planes: Floats, known: Floats, noise: float) -> list[Rare]:
+    """Further tones, from the squares of 3x3 pixels that vary no more than noise does."""
+    means = blur(planes, 1)
+    flat = _is_flat(blur(planes * planes, 1) - means * means, noise)
     apart = reduce(np.minimum, (squared_distances(means, tone) for tone in known))
+    error = max(noise / 3, _scatter(apart[flat], len(planes)))
+    radius, gap = max(1.2 * error, 0.025), max(5 * error, LEAST_GAP)
     far = flat & (apart > gap**2)
     if (count := int(far.sum())) < LEAST_PATCHES:
         return []
@@ -105,8 +126,10 @@ def _flat_patches(planes: Floats, known: Floats, noise: float, reach: int) -> li
 
 def _thin_stroke(planes: Floats, known: Floats, noise: float) -> Rare | None:
     """A tone that is too thin to be flat, if no mixture of the `known` tones nearby gives it."""
+    distances = [squared_distances(planes, tone) for tone in known]
+    noise = max(noise, _scatter(reduce(np.minimum, distances), len(planes)))
     reach = max(2 * noise * len(planes) ** 0.3 + 0.03, LEAST_GAP) ** 2
-    shown = [squared_distances(planes, tone) < reach for tone in known]
+    shown = [distance < reach for distance in distances]
     stray = ~reduce(np.logical_or, shown)
     if stray.sum() < 2 * LEAST_PATCHES:
         return None
@@ -114,14 +137,25 @@ def _thin_stroke(planes: Floats, known: Floats, noise: float) -> Rare | None:
     alone = np.repeat(nearby < 2, CELL, 0).repeat(CELL, 1)[: len(stray), : stray.shape[1]]
     _, lengths, axes = np.linalg.svd(known - known[0])
     if len(unused := axes[(lengths > LEAST_GAP).sum() :]):
-        alone |= squared_distances(np.tensordot(unused, planes, 1), unused @ known[0]) > 2 * reach
+        aside = squared_distances(np.tensordot(unused, planes, 1), unused @ known[0])
+        alone |= aside > max(2 * reach, FRINGE**2)
     ink = _together(stray & alone, (stray & alone).sum() / max(alone.sum(), 1))
     if ink.sum() < 2 * LEAST_PATCHES:
         return None
     tone = np.median(planes[:, ink], 1)
     ink &= squared_distances(planes, tone) < reach
-    distinct = np.square(known - tone).sum(1).min() > reach
+    # The tail of a noise crowds just beyond the reach.
+    distinct = np.square(known - tone).sum(1).min() > 1.6 * reach
     return Rare(tone, ink) if distinct and ink.sum() >= 2 * LEAST_PATCHES else None
+
+
+def _scatter(distances: Floats, channels: int) -> float:
+    """The deviation of a normal noise that gives these squared distances from the tones.
+
+    Steps between neighbours understate a noise that they share, as JPEG's is.
+    """
+    some = distances.ravel()[:: distances.size // MOST_POINTS | 1]
+    return float(np.sqrt(np.median(some) / (channels - 0.55))) if len(some) else 0.0
 
 
 def _together(stray: NDArray[np.bool_], share: float) -> NDArray[np.bool_]:

@@ -8,13 +8,22 @@ from numpy.typing import NDArray
 
 from necker.vision.filters import Floats, blur
 from necker.vision.images import usual_range
-from necker.vision.shades import MOST_TONES, Rare, parted, peaks, rare_tones, squared_distances
+from necker.vision.shades import (
+    MOST_TONES,
+    Rare,
+    parted,
+    peaks,
+    rare_tones,
+    squared_distances,
+    without_slopes,
+)
 
 CERTAIN = 40.0  # a cost that no neighbours can outweigh
 OUTLIER = 7.0  # the most that one grey or coloured pixel can say
 FARTHEST = 1000  # times the usual range, which keeps a stray pixel's squares within float32
 BORROWED = 500  # pixels' worth of the noise at large, in the noise of each tone
 PATCHES = 8000
+_MIDDLE = [6, 7, 8, 11, 12, 13, 16, 17, 18]  # of a patch of 5x5 pixels
 NEAR_RARE = 16  # pixels from where a rare tone was seen, within which it may be used
 
 
@@ -88,6 +97,8 @@ def _added(image: NDArray, count: int | None, rng: np.random.Generator) -> Evide
     if len(planes) == 1 and count in (None, 2):
         planes, medians = _evenly_lit(planes, medians, (y, x), noise)
     common, slopes = peaks(medians, max(0.4 * noise, 0.025))
+    if len(common) > 2 and not count:
+        common = without_slopes(common, medians, patches[..., _MIDDLE], noise)
     if len(common) < 2:  # strokes too thin for a median to keep
         common = parted(planes, (y, x), common[0], noise, wanted=count == 2)
     wanted, rare = count or MOST_TONES, list[Rare]()
@@ -109,7 +120,17 @@ def _added(image: NDArray, count: int | None, rng: np.random.Generator) -> Evide
     costs = (distances - distances.min(0)) * np.float32(0.5 / spread**2)
     tones = (low + span * tones.astype(float)).clip(float(image.min()), float(image.max()))
     tones = (tones if image.dtype.kind == "f" else np.rint(tones)).astype(image.dtype)
-    return Evidence(tones, np.minimum(costs, np.float32(OUTLIER)), noise * span)
+    return Evidence(tones, np.minimum(costs, _most_said(costs, y, x)), noise * span)
+
+
+def _most_said(costs: Floats, y: NDArray, x: NDArray) -> np.float32:
+    """The log odds against an outlier: a pixel that denies the tone of all eight neighbours."""
+    down, across = np.delete(np.mgrid[-1:2, -1:2].reshape(2, 9, 1), 4, 1)
+    rows, columns = (y + down).clip(0, costs.shape[1] - 1), (x + across).clip(0, costs.shape[2] - 1)
+    quiet = (costs[:, rows, columns] == 0).all(1)
+    outliers = (costs[:, y, x][quiet] > OUTLIER).sum()
+    odds = (quiet.sum() - outliers + BORROWED) / max(outliers, 0.01)
+    return np.float32(np.clip(np.log(odds), 1, OUTLIER))
 
 
 def _evenly_lit(
