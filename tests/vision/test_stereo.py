@@ -70,6 +70,29 @@ def test_an_evident_fault_is_named(spoil, message, monkeypatch):
     assert stereo(*views, 20, rng=0).confidence.mean() < 0.25
 
 
+def noisy_views(scene, spread):
+    views = np.array([scene[:, :-5], scene[:, 5:]])
+    return views + np.random.default_rng(0).normal(0, spread, views.shape)
+
+
+ROWS, COLUMNS = np.mgrid[:160, :260]
+
+
+@pytest.mark.parametrize(
+    "scene",
+    [0 * ROWS, 90 * np.sin(ROWS / 2), 100 * (abs(ROWS - 80) < 30) * (abs(COLUMNS - 99) < 30)],
+    ids=["wall", "blinds", "card"],
+)
+def test_a_pair_with_little_to_match_is_doubted_and_not_refused(scene):
+    assert stereo(*noisy_views(scene, 8), 32, rng=0).confidence.mean() < 0.25
+
+
+def test_a_repeating_pattern_shares_the_confidence_among_its_matches():
+    views = noisy_views(np.tile(np.random.default_rng(1).normal(0, 40, (160, 13)), 20), 3)
+    assert 0.25 < np.median(stereo(*views, 34, rng=0).confidence) < 0.4  # 5, 18 and 31
+    assert np.median(stereo(*views, 12, rng=0).confidence) > 0.9  # control
+
+
 @pytest.mark.parametrize("shape", [(1, 2), (2, 64), (65, 3), (64, 129)])
 def test_any_shape_is_matched(shape):
     scene = np.random.default_rng(0).random(shape)
@@ -146,6 +169,9 @@ def test_the_costs_match_their_twin(way):
     blocks = outside[:, [1, 5], :128].reshape(-1, 2, 16, 8).mean((1, 3))
     least, which = (found[0, :16] for found in views.best_outside(9))
     assert (least == blocks.min(0)).all() and (which == blocks.argmin(0)).all()
+
+    areas = np.array(costs)[:, 6, :128].reshape(9, 4, 32).mean(2)
+    assert (views.costs_in_areas(9)[:, 0, :4] == areas).all()
 
     down, across, _ = views.contrasts()
     changes = [abs(np.diff(described[0][0], axis=axis)).max(0).clip(max=254) for axis in (1, 2)]

@@ -13,7 +13,7 @@ from necker.vision.filters import Floats, blur, looked_up
 from necker.vision.levels import MOST_LABELS, Effort, Labels
 from necker.vision.matching import Pair
 from necker.vision.mismatch import refuse_evident_fault
-from necker.vision.trust import matched_outside, trust
+from necker.vision.trust import lone_share, matched_outside, trust
 
 # Between neighbours of one colour: the price of a step in disparity, and the most that any costs.
 PASSES = (14, 60), (40, 60), (20, 43)
@@ -100,6 +100,8 @@ def stereo(
     confidence = trust(labels, most, disputes, misfit, elsewhere, pair.textured)
     if (mean := float(confidence.mean())) < SUSPECT:
         refuse_evident_fault(one, other, most, mean, effort.rng)
+    if (share := lone_share(pair, costs[1], count)) is not None:
+        confidence *= share
     return Depth(labels.clip(0, most), confidence, disparity.clip(0, most), occluded)
 
 

@@ -28,6 +28,7 @@ COLOURS, SLOPE, PLANES = 3, 6, 7  # where these planes begin in a view, after th
 MOST_BITS, MOST_COLOUR, MOST_SLOPE = 14, 40, 20
 UNSEEN = 88  # the cost of a match beyond the other view's border; the highest is 108
 BLOCK = 8  # the bytes of a word, and the side of the squares that are sought beyond the range
+AREA = 32  # the side of the squares in which a pattern is seen to repeat
 TONE_ROWS = 32  # the rows that are matched roughly, to compare the two exposures
 TONE_PRICES = 10, 30
 
@@ -86,6 +87,15 @@ class Pair(NamedTuple):
         _outside(self, np.arange(LANES, dtype=np.int32), labels, found)
         best = found.view(np.int64)[:, : -(-self.width // BLOCK)]
         return np.divide(best >> 32, 2 * BLOCK, dtype=np.float32), best & 0xFFFFFFFF
+
+    def costs_in_areas(self, count: int) -> Floats:
+        """Each label's mean cost in each square of AREA pixels, as [label, row, column]."""
+        rows = -(-(self.one.shape[1] - 2 * REACH) // AREA)
+        found = np.empty((count, rows, whole(self.width)), np.uint8)
+        _in_areas(self, np.arange(LANES, dtype=np.int32), found)
+        sums = found.view(np.int64).astype(np.float32)
+        sums = sum(sums[..., k :: AREA // BLOCK] for k in range(AREA // BLOCK))
+        return sums[..., : -(-self.width // AREA)] / np.float32(2 * AREA)
 
     @property
     def textured(self) -> NDArray[np.bool_]:
@@ -253,10 +263,19 @@ def _around(pair: Pair, lanes: NDArray, labels: NDArray, count: int, found: Floa
             store(found[3], here, convert(total, found) / len(range(0, count, spacing)))
 
 
+@lean_inlined
+def _block_sums(costs: Any) -> Any:
+    """The sum of each 8 lanes, as a word."""
+    sums, odd = reinterpret(costs, np.uint64), 0x00FF00FF00FF00FF
+    sums = (sums & odd) + ((sums >> 8) & odd)
+    sums += sums >> 16
+    return (sums + (sums >> 32)) & 0xFFFF
+
+
 @lean_kernel
 def _outside(pair: Pair, lanes: NDArray, labels: NDArray, found: Bytes) -> None:
     """Two rows stand for a block. Each 8 bytes found hold a cost, above its place in `labels`."""
-    last, odd = pair.one.shape[1] - 2 * REACH - 1, 0x00FF00FF00FF00FF
+    last = pair.one.shape[1] - 2 * REACH - 1
     for row in range(len(found)):
         top, bottom = min(row * BLOCK + 1, last), min(row * BLOCK + 5, last)
         for x in range(0, found.shape[1], LANES):
@@ -265,11 +284,24 @@ def _outside(pair: Pair, lanes: NDArray, labels: NDArray, found: Bytes) -> None:
             for k, label in enumerate(labels):
                 both = _cost(pair, lanes, upper, top, x, label)
                 both += _cost(pair, lanes, lower, bottom, x, label)
-                sums = reinterpret(both, np.uint64)
-                sums = (sums & odd) + ((sums >> 8) & odd)
-                sums += sums >> 16
-                best = minimum(best, (((sums + (sums >> 32)) & 0xFFFF) << 32) | k)
+                best = minimum(best, (_block_sums(both) << 32) | k)
             store(found, row * found.shape[1] + x, reinterpret(best, found))
+
+
+@lean_kernel
+def _in_areas(pair: Pair, lanes: NDArray, found: Bytes) -> None:
+    """Two rows stand for an area. Each 8 bytes found hold the sum of their costs."""
+    (count, rows, pitch), last = found.shape, pair.one.shape[1] - 2 * REACH - 1
+    for row in range(rows):
+        top, bottom = min(row * AREA + 7, last), min(row * AREA + 24, last)
+        for x in range(0, pitch, LANES):
+            upper, lower = _clues(pair.one, top, x), _clues(pair.one, bottom, x)
+            for label in range(count):
+                both = _cost(pair, lanes, upper, top, x, label)
+                both += _cost(pair, lanes, lower, bottom, x, label)
+                store(
+                    found, (label * rows + row) * pitch + x, reinterpret(_block_sums(both), found)
+                )
 
 
 @lean_kernel

@@ -9,6 +9,8 @@ PATCHES, REACH = 48, 7
 LEAST_PATCHES = 8  # that must agree on a cause
 LEAST_DEVIATION = 3.0  # of the grey levels in a patch that is worth seeking
 GOOD_MATCH, CLEAR_LEAD = 0.75, 0.05  # correlations
+LIKENESS = 0.85  # a correlation of blurred patches
+SOLID = 0.75  # the share of a patch's deviation that outlasts a blur; of noise, a third does
 HOPELESS = 0.2  # a mean confidence
 
 
@@ -17,9 +19,8 @@ def refuse_evident_fault(
 ) -> None:
     """Raise if most patches lie where disparities from 0 to `most` cannot reach, or nowhere."""
     left, right = (view.mean(2, np.float32) for view in (left, right))
-    inside = _deviations(left)[REACH:-REACH, REACH:-REACH]
-    places = np.argwhere(inside > LEAST_DEVIATION) + REACH
-    if len(places) < PATCHES * (2 * REACH + 1):
+    places = _places(_deviations(left) > LEAST_DEVIATION)
+    if not len(places):
         return
     deviations = _deviations(right).clip(min=1)
     sought = [_seek(left, right, deviations, y, x) for y, x in rng.choice(places, PATCHES)]
@@ -45,28 +46,61 @@ def refuse_evident_fault(
             f"max_disparity is {most}, but most of the scene has moved further, by up to about "
             f"{np.quantile(shifts[level], 0.95):.0f} pixels; raise it to cover the nearest surface"
         )
-    if confidence < HOPELESS and level.sum() < LEAST_PATCHES:
+    if confidence < HOPELESS and level.sum() < LEAST_PATCHES and _differ(left, right, most, rng):
         raise ValueError("the views match almost nowhere; they must show one scene, rectified")
+
+
+def _differ(left: Floats, right: Floats, most: int, rng: np.random.Generator) -> bool:
+    """Whether most patches with more than noise in them have no likeness within the range.
+
+    Blank walls and stripes leave little confidence too, but they match.
+    """
+    sharp, left, right = _deviations(left), blur(left, 1), blur(right, 1)
+    places = _places(_deviations(left) > np.maximum(SOLID * sharp, LEAST_DEVIATION))
+    if not len(places):
+        return False
+    deviations = _deviations(right).clip(min=1)
+    fits = [
+        _fits(left, right, deviations, y, x, 1)[0][:, max(x - REACH - most, 0) : x - REACH + 1]
+        for y, x in rng.choice(places, PATCHES)
+    ]
+    return bool(np.median([row.max() for row in fits]) < LIKENESS)
+
+
+def _places(worthy: NDArray[np.bool_]) -> NDArray:
+    """The centres of the patches that are `worthy` and whole; none, if they are too few."""
+    places = np.argwhere(worthy[REACH:-REACH, REACH:-REACH]) + REACH
+    return places if len(places) >= PATCHES * (2 * REACH + 1) else places[:0]
 
 
 def _deviations(grey: Floats) -> Floats:
     return np.sqrt((blur(grey * grey, REACH) - blur(grey, REACH) ** 2).clip(min=0))
 
 
+def _fits(
+    left: Floats, right: Floats, deviations: Floats, y: int, x: int, reach: int
+) -> tuple[Floats, int]:
+    """The correlation of the patch at (y, x) with each that is within `reach` rows of it.
+
+    They are placed by their corners, and the first lies in the row that is returned.
+    """
+    patch = left[y - REACH : y + REACH + 1, x - REACH : x + REACH + 1]
+    patch = (patch - patch.mean()) / (patch.std() * patch.size)
+    rows = slice(max(y - REACH - reach, 0), y + REACH + reach + 1)
+    shape = right[rows].shape
+    sums = np.fft.irfft2(np.fft.rfft2(right[rows]) * np.fft.rfft2(patch, shape).conj(), shape)
+    fits = sums[: -2 * REACH, : -2 * REACH] / deviations[rows][REACH:-REACH, REACH:-REACH]
+    return fits, rows.start
+
+
 def _seek(
     left: Floats, right: Floats, deviations: Floats, y: int, x: int
 ) -> tuple[int, int] | None:
     """How far down and to the left the patch at (y, x) has moved, if one place stands out."""
-    patch = left[y - REACH : y + REACH + 1, x - REACH : x + REACH + 1]
-    patch = (patch - patch.mean()) / (patch.std() * patch.size)
-    reach = REACH + max(16, len(left) // 20)
-    rows = slice(max(y - reach, 0), y + reach + 1)
-    shape = right[rows].shape
-    sums = np.fft.irfft2(np.fft.rfft2(right[rows]) * np.fft.rfft2(patch, shape).conj(), shape)
-    fits = sums[: -2 * REACH, : -2 * REACH] / deviations[rows][REACH:-REACH, REACH:-REACH]
+    fits, top = _fits(left, right, deviations, y, x, max(16, len(left) // 20))
     row, column = (int(k) for k in np.unravel_index(fits.argmax(), fits.shape))
     best = fits[row, column]
     fits[max(row - 4, 0) : row + 5, max(column - 4, 0) : column + 5] = -1
     if best < max(GOOD_MATCH, fits.max() + CLEAR_LEAD):
         return None
-    return rows.start + row + REACH - y, x - column - REACH
+    return top + row + REACH - y, x - column - REACH

@@ -6,13 +6,15 @@ from numpy.typing import NDArray
 from necker.engine.lattice import STEPS, ends
 from necker.vision.filters import Floats, blur, enlarge, logistic, shrink
 from necker.vision.levels import Labels
-from necker.vision.matching import BLOCK, Pair
+from necker.vision.matching import AREA, BLOCK, Pair
 from necker.vision.surfaces import UNCONFIRMED
 
 CELL = 4  # pixels along the side of a cell, in which the wider clues are gathered
 # The log odds of being within 1 of the truth: a constant and two weights, then those in cells.
 BY_PIXEL = 6.7, -1.75, -3.22
 BY_CELL = -3.4, -1.13, -2.77, -10.2, 5.87, -1.72
+# A disparity rivals the best if it gains this share as much on chance, where that gain is clear.
+RIVAL, CLEAR_GAIN = 0.7, 5.0
 
 
 def matched_outside(pair: Pair, costs: Floats, count: int) -> Floats:
@@ -28,6 +30,26 @@ def matched_outside(pair: Pair, costs: Floats, count: int) -> Floats:
         agreeing[other] += alike
     gain = np.maximum(own - best, 0) / (own + 10)
     return enlarge((gain * agreeing)[None], BLOCK, costs.shape)[0]
+
+
+def lone_share(pair: Pair, costs: Floats, count: int) -> Floats | None:
+    """One over the number of separate disparities that match alike, if a pattern repeats anywhere.
+
+    The two views confirm each other at any of them, so no other clue shows the doubt.
+    """
+    flat = blur(pair.costs_in_areas(count), 1)
+    chance = np.sort(flat, 0)[count // 2]
+    # Where two surfaces meet, each gains only half as much as the `costs` of the answer do.
+    gains, own = chance - flat, chance - blur(shrink(costs, AREA), 1)
+    best = np.maximum(gains.max(0), own)
+    # Each rival is a run of labels that gain at all, so that a ragged valley counts once.
+    runs = np.cumsum(gains < best / 4, 0, np.int16)
+    good = gains > np.maximum(RIVAL * best, CLEAR_GAIN)
+    latest = np.maximum.accumulate(np.where(good, runs, -1), 0)
+    rivals = good[0] + (latest[1:] != latest[:-1]).sum(0)
+    if rivals.max() < 2:
+        return None
+    return enlarge(1 / rivals.clip(min=1)[None], AREA, costs.shape)[0]
 
 
 def trust(
