@@ -2,12 +2,19 @@
 
 import os
 import shutil
+import signal
 
 import pytest
 
 # Without a GPU, its kernels run in the simulator. This must be set before Numba is imported.
 if not shutil.which("nvidia-smi"):
     os.environ.setdefault("NUMBA_ENABLE_CUDASIM", "1")
+
+
+@pytest.fixture(autouse=True, scope="session")
+def hear_ctrl_c():
+    """A shell's background job starts deaf to Ctrl-C, and tests that send one would never end."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def pytest_xdist_auto_num_workers(config):
