@@ -307,6 +307,13 @@ def test_a_missing_label_is_named():
         fitted(IMAGES[:3], ["a", None, "b"])
 
 
+def test_images_that_only_look_misscaled_are_judged():
+    dark = IMAGES.astype(np.uint16) * np.where(np.arange(len(IMAGES)) % 5, 257, 1)[:, None, None]
+    fitted(dark.astype(np.uint16), effort=0.05).predict(dark.astype(np.uint16))
+    pale = (UNSEEN // 4 + 190) / 127.5 - 1
+    assert len(fitted(IMAGES / 127.5 - 1, effort=0.05).predict(pale)) == len(pale)
+
+
 def test_bytes_in_a_16_bit_array_are_not_judged_as_black_images():
     images, labels = drawings(4, rng=0)
     model = PyramidClassifier(effort=0.25, random_state=0).fit(images, labels)
@@ -318,8 +325,13 @@ def test_a_few_images_get_exactly_the_scores_of_many(model):
     assert (model.class_scores(UNSEEN[:3]) == model.class_scores(UNSEEN)[:3]).all()
 
 
-@pytest.mark.parametrize("odd", [255 - UNSEEN, 0 * UNSEEN, 0 * UNSEEN + 255, UNSEEN // 200])
-def test_blank_and_inverted_images_earn_no_confidence(model, odd, tmp_path):
+NOISE = np.random.default_rng(0).permuted(UNSEEN.reshape(len(UNSEEN), -1), axis=1)
+
+
+@pytest.mark.parametrize(
+    "odd", [255 - UNSEEN, 0 * UNSEEN, 0 * UNSEEN + 255, UNSEEN // 200, NOISE.reshape(UNSEEN.shape)]
+)
+def test_blank_inverted_and_scrambled_images_earn_no_confidence(model, odd, tmp_path):
     model.save(tmp_path / "model")
     loaded = necker.load(tmp_path / "model")
     assert loaded.predict_proba(odd).max() < 0.3 < loaded.predict_proba(UNSEEN).max(1).mean()
@@ -337,7 +349,9 @@ def test_the_traits_match_their_twin():
     flat = image.ravel().astype(float)
     changes = (abs(flat[:-27] - flat[27:]) + abs(flat[:-27] - flat[3:-24])).sum() / flat.size
     expected = image[0, :-1].mean(), image[0, [0, -1]].mean(), np.log(changes + 0.25)
-    assert strangeness.range_of(image)[0] == pytest.approx(expected)
+    distant = abs(flat - np.roll(flat, 3 * 27 + 3 * 3)).mean()
+    nearby = min(abs(flat[:-27] - other).mean() for other in (flat[27:], flat[3:-24]))
+    assert strangeness.range_of(image)[1] == pytest.approx([*expected, nearby / (distant + 0.25)])
 
 
 @pytest.mark.parametrize(
@@ -346,6 +360,8 @@ def test_the_traits_match_their_twin():
         (IMAGES, UNSEEN / 80 - 0.8),
         (IMAGES / 127.5 - 1, UNSEEN),
         (IMAGES / 127.5 - 1, UNSEEN * 1.0),
+        (IMAGES / 80 - 0.8, UNSEEN / 255),
+        (IMAGES / 127.5 - 1, (UNSEEN // 2 + 20) / np.float32(255)),
         (IMAGES // 16, UNSEEN // 2 + 100),
     ],
 )

@@ -32,6 +32,9 @@ class Retina:
     Brightness runs from 0 to 1 over the range of an image's type; for types with no such range,
     floats among them, it is the value over `white`. The brightness `low` becomes the byte 0 and
     `high` 255, or the reverse if `inverted`, so that inverting all images changes nothing.
+
+    Two signs of a mistaken scale depend on training: `wide` says that no image there lay within
+    0 to 1, and `dim` that all had 16 bits, though some had no value above 255.
     """
 
     shape: tuple[int, int, int]
@@ -39,6 +42,8 @@ class Retina:
     high: float = 1.0
     white: float = 1.0
     inverted: bool = False
+    wide: bool = False
+    dim: bool = False
 
     @classmethod
     def suited_to(cls, source: Source, resolution: int | None, workers: Workers) -> "Retina":
@@ -54,7 +59,7 @@ class Retina:
             return [_facts(_checked(stack, first)) for first, stack in _stacks(source, part)]
 
         facts = np.vstack(workers.run([partial(survey, part) for part in parts]))
-        values, whites, sizes, colour = np.split(facts, [3, 4, 6], axis=1)
+        values, whites, sizes, colour, within, dim = np.split(facts, [3, 4, 6, 7, 8], axis=1)
         peak = abs(values[np.isnan(whites[:, 0])]).max(initial=0)
         white = 1.0 if peak <= 2 else 255.0 if peak <= 510 else 65535.0
         values /= np.nan_to_num(whites, nan=white)
@@ -62,7 +67,9 @@ class Retina:
         if low == high or (low >= 0 and high <= 1 and high - low >= 0.5):
             low, high = min(low, 0.0), max(high, 1.0)
         shape = (*_size_for(np.median(sizes, axis=0), resolution), 3 if colour.any() else 1)
-        return cls(shape, low, high, white, bool(values[:, 2].mean() > (low + high) / 2))
+        inverted = bool(values[:, 2].mean() > (low + high) / 2)
+        signs = not within.any(), bool(dim.any() and (whites == _WHITES["uint16"]).all())
+        return cls(shape, low, high, white, inverted, *signs)
 
     def view(self, source: Source, part: slice) -> Images:
         """The images in `part` of `source`, as the pyramid sees them."""
@@ -112,7 +119,7 @@ class Retina:
         stack = _checked(stack, first)
         if stack.dtype == np.uint8 and self._nominal:
             return ~stack if self.inverted else stack
-        if stack.dtype == np.uint16 and self._nominal:
+        if stack.dtype == np.uint16 and self._nominal and not self.dim:
             peaks = stack.max((1, 2, 3))
             for k in np.flatnonzero((peaks > 1) & (peaks < 256))[:1]:
                 raise ValueError(
@@ -131,6 +138,8 @@ class Retina:
         span, means = self.high - self.low, brightness.mean((1, 2, 3))
         odd = (means > self.high + max(span, 0.1)) | (means < self.low - max(span, 0.1))
         odd |= stack.dtype.name in _WHITES and self.low < -span / 8
+        if self.wide and self.low < -span / 8:
+            odd |= _are_shares(stack)
         for k in np.flatnonzero(odd)[:1]:
             raise ValueError(
                 f"image {first + k} has values from {float(stack[k].min()):g} to "
@@ -169,11 +178,25 @@ class Retina:
 
 
 def _facts(stack: NDArray) -> list[float]:
-    """The least, greatest and mean value, white if the type has one, the size, and any colour."""
+    """The least, greatest and mean value, white if the type has one, and the size; then whether
+    any image has colour, lies within 0 to 1, or has no value above 255."""
     mean = stack[:: len(stack) // 64 + 1].mean(dtype=float)
+    least, most = stack.min((1, 2, 3)), stack.max((1, 2, 3))
     colour = (stack[..., 1:] != stack[..., :1]).any()
+    signs = colour, ((least >= 0) & (most <= 1)).any(), most.min() <= 255
     white = _WHITES.get(stack.dtype.name, np.nan)
-    return [float(x) for x in (stack.min(), stack.max(), mean, white, *stack.shape[1:3], colour)]
+    return [float(x) for x in (least.min(), most.max(), mean, white, *stack.shape[1:3], *signs)]
+
+
+def _are_shares(stack: NDArray) -> NDArray[np.bool_]:
+    """Which images run from 0 to 1 as standardised ones never do: from 0 itself, or in 255ths."""
+    least, most = stack.min((1, 2, 3)), stack.max((1, 2, 3))
+    found = (least >= 0) & (least < most) & (most <= 1)
+    for k in np.flatnonzero(found & (least > 0)):
+        steps = 255.0 * stack[k]
+        # Bytes that were scaled from -1 to 1 are 255ths too, but only odd ones.
+        found[k] = abs(steps - steps.round()).max() < 0.01 and (steps.round() % 2 == 0).any()
+    return found
 
 
 def _size_for(usual: NDArray, resolution: int | None) -> tuple[int, int]:

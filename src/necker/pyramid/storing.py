@@ -75,6 +75,7 @@ def unpack(
     _expect(weights.record.doubts, np.float32, checked)
     _expect(weights.record.wrong, np.bool_, checked)
     traits = arrays.get("model.traits", ANYTHING)
+    traits = np.hstack([traits, ANYTHING[:, traits.shape[-1] :]])  # older files know fewer
     _expect(traits, np.float32, *ANYTHING.shape)
     model = Model(retina, pyramid, looks, weights, traits)
     if "folds" not in details:

@@ -1,4 +1,4 @@
-"""Notice images that are grossly unlike all the training images, as blank or inverted ones are.
+"""Notice images that are grossly unlike all the training images: blank, inverted or mere noise.
 
 Class scores are sums of votes, so they can be large for an image that resembles no class.
 """
@@ -10,18 +10,22 @@ from necker.compiling import lean_kernel
 from necker.pyramid.blocks import Floats
 from necker.pyramid.circuit import Images, read_only
 
-# An image's traits are its mean byte, that of its top and bottom rows, and its log contrast.
+# An image's traits are its mean byte, that of its top and bottom rows, its log contrast, and its
+# disorder: how neighbours differ, over how distant pixels do, which is 1 for mere noise.
 # Doubt begins this far outside the range of the training images, and is whole twice as far out.
-MARGINS = 48.0, 48.0, 1.1
+MARGINS = 48.0, 48.0, 1.1, 0.1
+USUAL_DISORDER = 0.65  # any less is never strange
 LEAST_SHARE = 0.01  # of the scores; they keep their order
 # The least and the greatest of each trait, where nothing is known of them.
-ANYTHING = np.array([[0, 0, -9], [255, 255, 9]], np.float32)
+ANYTHING = np.array([[0, 0, -9, 0], [255, 255, 9, 1e9]], np.float32)
 
 
 def range_of(images: Images) -> Floats:
     """The least and the greatest of each trait, as [end, trait]."""
     traits = _judged(images, ANYTHING)[:, :-1]
-    return np.array([traits.min(0), traits.max(0)])
+    ends = np.array([traits.min(0), traits.max(0)])
+    ends[:, -1] = 0, max(ends[1, -1], USUAL_DISORDER)
+    return ends
 
 
 def widened(known: Floats, images: Images) -> Floats:
@@ -45,18 +49,24 @@ def _judged(images: Images, known: Floats) -> Floats:
 def _judge(images: NDArray, line: int, channels: int, known: Floats, found: Floats) -> None:
     """Write each flat image's traits, and then its share."""
     size = images.shape[1]
+    away = size // line // 2 * line + line // channels // 3 * channels
     for number in range(len(images)):
         image = images[number]
-        total = border = changes = np.int64(0)
+        total = border = down = across = distant = np.int64(0)
         below, beside, bottom = image[line:], image[channels:], image[size - line :]
         for k in range(size - line):
             own = np.int32(image[k])
             total += own
-            changes += abs(own - np.int32(below[k])) + abs(own - np.int32(beside[k]))
+            down += abs(own - np.int32(below[k]))
+            across += abs(own - np.int32(beside[k]))
+        for one, other in (image, image[away:]), (image, image[size - away :]):
+            for k in range(len(other)):
+                distant += abs(np.int32(one[k]) - np.int32(other[k]))
         for k in range(line):
             border += np.int32(image[k]) + np.int32(bottom[k])
         found[number, 0], found[number, 1] = total / (size - line), border / (2 * line)
-        found[number, 2], excess = np.log(changes / size + 0.25), 1.0
+        found[number, 2], excess = np.log((down + across) / size + 0.25), 1.0
+        found[number, 3] = min(down, across) / (size - line) / (distant / size + 0.25)
         for k in range(len(MARGINS)):
             outside = max(known[0, k] - found[number, k], found[number, k] - known[1, k])
             excess = max(excess, outside / MARGINS[k])
