@@ -60,6 +60,25 @@ def test_numbers_that_are_labels_are_never_averaged(name):
     assert len(set(imputer().fit_transform(table)["uv_index"])) > 3
 
 
+@pytest.mark.parametrize(
+    "name, cells, kind",
+    [
+        ("day", range(1, 31), "number"),
+        ("Age (years)", range(40), "number"),
+        ("customer", range(1, 31), "identifier"),
+        ("price_index", [100, 103, 107, 112], "number"),
+        ("seats_per_row", [4, 6, 9, 10], "number"),
+        ("NO", [3, 9, 14, 22], "number"),
+        ("No.", [3, 9, 14, 22], "identifier"),
+        ("minutes_on_phone", range(5, 300, 7), "number"),
+        ("home phone", range(5_550_100, 5_550_900, 7), "identifier"),
+        ("ship_zip", [10001, 60614, 94103] * 9, "category"),
+    ],
+)
+def test_a_measure_is_not_taken_for_a_label_by_its_name(name, cells, kind):
+    assert imputer(steps=1).fit(pd.DataFrame({name: cells})).report_["kind"][name] == kind
+
+
 def test_a_few_names_or_notes_are_not_copied_to_other_rows():
     notes = ["call back", "call back", "moved", "angry", "paid twice", *[None] * 5]
     table = pd.DataFrame({"name": ["Ann", "Bo", "Cy", *[None] * 7], "note": notes, "x": X[:10]})
@@ -111,6 +130,17 @@ def test_totals_and_rounded_conversions_are_worked_out(tmp_path):
     np.testing.assert_array_equal(imputer().fit_copies(table, 1)[0][:, :3], truth[:, :3])
     assert fitted.transform([[1e6, 5, np.nan, np.nan, np.nan]])[0, 2] == 1_000_005
     assert np.isfinite(fitted.transform([[np.nan] * 5])).all()
+
+
+def test_rows_that_break_an_equation_are_named():
+    first, second = np.random.default_rng(0).integers(60, size=(2, 80))
+    table = pd.DataFrame({"a": first, "b": second, "total": first + second}, dtype="UInt8")
+    fitted = imputer(steps=5).fit(table)
+    table.loc[3, "total"] = 200
+    with pytest.warns(UserWarning, match=r"row 3 breaks .* \['a', 'b', 'total'\]"):
+        fitted.transform(table)
+    with pytest.raises(ValueError, match="column 'b' work out at -30 to -30, which UInt8 cannot"):
+        fitted.transform(pd.DataFrame({"a": [50], "b": [None], "total": [20]}, dtype="UInt8"))
 
 
 def test_no_equation_comes_of_noise_outliers_or_zeros():

@@ -16,6 +16,7 @@ from necker.estimators.fitting import check_amount, generator, plain_settings, w
 from necker.estimators.frames import Sheet, check_names, positions
 from necker.learning import settling
 from necker.learning.columns import Column
+from necker.learning.equations import first_breach
 from necker.learning.school import Course, School
 from necker.learning.table_model import Answers, Evidence, TableModel
 
@@ -219,7 +220,22 @@ class TableFiller:
                 raise ValueError(f"{cause}, but in fit it held such as {column.labels[0]!r}")
             message = f"{cause}, which fit never saw; such cells stay, and tell the model nothing"
             warnings.warn(message, stacklevel=3)
+        if model.equations:
+            self._warn_of_breach(given)
         return sheet, given
+
+    def _warn_of_breach(self, given: Evidence) -> None:
+        model = self._model
+        if breach := first_breach(model.equations, np.where(given.blank, np.nan, given.numbers)):
+            law, row = breach
+            names = [
+                model.columns[model.modelled[j]].name for j in sorted([law.target, *law.terms])
+            ]
+            warnings.warn(
+                f"row {row} breaks the equation that held among {names} in fit, and by which "
+                "blanks are worked out; fit again if it holds no longer",
+                stacklevel=4,
+            )
 
     def _answers(
         self, given: Evidence, ask: Callable[[Column, NDArray], NDArray | None]

@@ -56,7 +56,14 @@ class Sheet:
             return array
         filled = self.table.copy()
         for place, (rows, new) in cells.items():
-            column = _assigned(self.columns[place], rows, new)
+            try:
+                column = _assigned(self.columns[place], rows, new)
+            except OverflowError:  # an equation can lead beyond the range seen
+                name, dtype = self.names[place], self.columns[place].dtype
+                raise ValueError(
+                    f"the blanks of column {name!r} work out at {new.min()} to {new.max()}, which "
+                    f"{dtype} cannot hold; check the other columns, or give it a wider type"
+                ) from None
             # pandas would give another dtype to bare objects that are all text.
             exact = pd.Series(column, filled.index, object) if column.dtype == object else column
             filled.isetitem(place, exact)

@@ -20,6 +20,7 @@ LINKS = ("auto", "layers", "visible", "hidden", "all")
 UNIT = "a unit lies from 0 to 1, or is NaN"
 # Past this many columns, "auto" leaves out the links among them, whose number grows as its square.
 MOST_COLUMNS_LINKED = 1000
+_ROUNDING = 1e-5  # by which a scaler may overshoot 0 or 1
 RECIPE = Recipe(rate=0.01, sweeps=1, restart=0.1, l1=0.6, l1_hidden=0.2, l2=0.5, l2_hidden=4.0)
 
 
@@ -38,7 +39,7 @@ def binary_values(table: Any, threshold: float | None = None, names: Any = None)
     blank, on = cells != cells, cells == 1 if threshold is None else cells > threshold
     if threshold is not None or (on | blank | (cells == 0)).all():
         values = np.array(on, np.int8, order="C") - blank
-    elif (wrong := (cells < 0) | (cells > 1)).any():
+    elif (wrong := (cells < -_ROUNDING) | (cells > 1 + _ROUNDING)).any():
         place = np.unravel_index(wrong.argmax(), wrong.shape)
         row, column = [ends[place] for ends in table.tocoo().coords] if issparse(table) else place
         name = int(column) if names is None else names[column]
@@ -47,7 +48,7 @@ def binary_values(table: Any, threshold: float | None = None, names: Any = None)
             "binarize to a threshold, or use BoltzmannImputer for numbers and categories"
         )
     else:
-        values = np.array(cells, np.float32, order="C")
+        values = np.array(cells, np.float32, order="C").clip(0, 1)
         values[blank] = BLANK
     return (
         csr_array((values, table.indices, table.indptr), table.shape) if issparse(table) else values

@@ -26,8 +26,17 @@ _SECOND = pd.Timedelta(seconds=1)
 # Floats hold every whole number up to this one.
 _EXACT = 2**53
 # Names of whole numbers that are labels; and of those that are, if they never repeat.
-_LABELLING = re.compile(r"(?i:(.*[\W_])?(id|phone|zip|(zip|post|postal)[\W_]?code))|.*[a-z]I[Dd]")
-_COUNTING = re.compile(r"(?i)(.*[\W_])?(key|index|row_?names?|row)|no\.?|nr\.?|#|unnamed: \d+")
+_LABELLING = re.compile(r"(?i:(.*[\W_])?(id|(zip|post|postal)[\W_]?code)|zip)|.*[a-z]I[Dd]")
+_COUNTING = re.compile(
+    r"(?i:(.*[\W_])?(key|row_?(names?|index))|index|row|nr\.?|#|unnamed: \d+)|[Nn]o\.?|NO\."
+)
+# Minutes on the phone are a measure, so these names count only for numbers of this many digits.
+_DIGITS = {"phone": range(7, 16), "zip": range(4, 6)}
+# A measure may rise by 1 in each row, as a counter does.
+_MEASURING = re.compile(
+    r"(?i)(.*[\W_])?((sec(ond)?|min(ute)?|hour|day|week|month|quarter|year|period|step|epoch)s?"
+    r"|time|t|age|dose)([\W_].*)?"
+)
 
 # A column's cells: a NumPy array, or one of pandas's own.
 Cells = Any
@@ -71,7 +80,7 @@ class Column:
             if named and whole and kind == "number":
                 if _counts_rows(name, numbers, rows):
                     return cls(name, "identifier")
-                labelling = bool(_LABELLING.fullmatch(str(name)))
+                labelling = _labels_things(str(name), numbers)
             pair = len(scale.lows) == 2 and (len(numbers) >= 10 or scale.lows.tolist() == [0, 1])
             if not (pair or labelling):
                 return replace(column, scale=scale, whole=whole)
@@ -210,8 +219,16 @@ class Column:
         return cls(name, record["kind"], labels, scale, record["whole"], record.get("origin", 0))
 
 
+def _labels_things(name: str, numbers: Floats) -> bool:
+    """Whether whole numbers have the name of a label, and look like one if the name may mislead."""
+    digits = _DIGITS.get(re.split(r"[\W_]", name.lower())[-1], ())
+    usual = len(f"{np.median(numbers):.0f}")
+    return bool(_LABELLING.fullmatch(name)) or usual in digits
+
+
 def _counts_rows(name: Hashable, numbers: Floats, rows: NDArray) -> bool:
     """Whether whole numbers count the rows, or all differ and have the name of a counter."""
     if _COUNTING.fullmatch(str(name)):
         return len(np.unique(numbers)) == len(numbers) > 2
-    return len(numbers) >= 20 and np.ptp(numbers - rows) == 0 and abs(numbers[0] - rows[0]) <= 1
+    in_step = len(numbers) >= 20 and np.ptp(numbers - rows) == 0 and abs(numbers[0] - rows[0]) <= 1
+    return bool(in_step) and not _MEASURING.fullmatch(str(name))

@@ -70,9 +70,20 @@ def find_equations(numbers: Floats) -> list[Equation]:
         if terms and len(np.unique(rows[:_SEARCHED_ROWS], axis=0)) > len(terms) + _SPARE_ROWS // 2:
             weights, offset, slack = _fit(rows[:, :-1] / spreads[terms], rows[:, -1])
             if slack <= _ROUNDING * spreads[target]:
-                law = weights / spreads[terms], offset, slack
+                # Errors on new rows are larger, by the share of the rows that the fit has used up.
+                law = weights / spreads[terms], offset, slack / (1 - (len(terms) + 1) / len(rows))
                 found.append(Equation(int(varied[target]), varied[terms], *law))
     return found
+
+
+def first_breach(equations: Sequence[Equation], numbers: Floats) -> tuple[Equation, int] | None:
+    """An equation that the known numbers of some row plainly break, and that row."""
+    for law in equations:
+        parts = numbers[:, law.terms] * law.weights
+        errors = abs(parts.sum(axis=1) + law.offset - numbers[:, law.target])
+        for row in np.flatnonzero(errors > 3 * law.slack + 1e-6 * abs(parts).sum(axis=1))[:1]:
+            return law, int(row)
+    return None
 
 
 def solve(equations: Sequence[Equation], numbers: Floats) -> Floats:
