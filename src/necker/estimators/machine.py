@@ -1,7 +1,7 @@
 """`BoltzmannMachine`: a model of rows of true-or-false values."""
 
 import warnings
-from collections.abc import Callable, Hashable
+from collections.abc import Hashable
 from dataclasses import asdict, replace
 from numbers import Number, Real
 from pathlib import Path
@@ -17,14 +17,13 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from necker import store
 from necker.atomic import PathLike
-from necker.engine.pacing import Watch
-from necker.engine.vectors import LANES
 from necker.engine.workers import check_count
 from necker.estimators.fitting import check_amount, generator, plain_settings, working
 from necker.estimators.frames import check_names, is_plain, unmasked
 from necker.learning import binary, lessons, likelihood
+from necker.learning.binary_model import BinaryModel
 from necker.learning.machine import Anatomy, Machine, from_arrays, to_arrays
-from necker.learning.rows import Rows, dense, page_slices
+from necker.learning.rows import Rows, dense
 from necker.learning.training import Recipe, Trainer, falling_rates
 from necker.model.graph import Floats
 from necker.model.network import Network
@@ -70,7 +69,7 @@ class BoltzmannMachine(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEs
     [[1, 0, 1]]
     """
 
-    _trainer: Trainer | None
+    _trainer: Trainer | None = None
     _names: list[Hashable] | None = None
 
     def __init__(
@@ -112,7 +111,7 @@ class BoltzmannMachine(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEs
 
         Whole numbers in `sample_weight` are counts of rows; others are relative shares.
         """
-        self.__dict__.pop("_machine", None)  # a fit that fails leaves no half of an older one
+        self.__dict__.pop("_model", None)  # a fit that fails leaves no half of an older one
         rows = Rows.of(self._values(X, reset=True), sample_weight)
         self._begin()
         anatomy = self._anatomy(rows)
@@ -134,14 +133,14 @@ class BoltzmannMachine(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEs
 
         `y` and `sample_weight` are as for `fit`.
         """
-        fresh = not hasattr(self, "_machine")
+        fresh = not self.__sklearn_is_fitted__()
         rows = Rows.of(self._values(X, reset=fresh), sample_weight)
         if fresh:
             self._begin()
         trainer, curve = self._trainer, self.learning_curve_
         recipe = self._recipe(replace(rows, count=self._seen + rows.count))
         if trainer is None:
-            start = None if fresh else self._machine
+            start = None if fresh else self._model.machine
             anatomy = start.anatomy if start else self._anatomy(rows)
             rng = np.random.default_rng([self._seed, self.n_steps_])
             trainer = self._trainer = Trainer(anatomy, recipe, rng, start)
@@ -160,16 +159,12 @@ class BoltzmannMachine(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEs
 
         For a grey row it is a lower bound on the mean over the rows of 0 and 1 that it stands for.
         """
-        values, rng, bracket = self._values(X), np.random.default_rng(self._seed), self.log_z_
+        values, bracket = self._values(X), self.log_z_
         if bracket.high - bracket.low > _DOUBTFUL:
             doubt = f"log Z is known only to lie between {bracket.low:.2f} and {bracket.high:.2f}"
             warnings.warn(f"{doubt}, so every score is as uncertain", ConvergenceWarning, 2)
-
-        def scores(reader: likelihood.Reader, rows: NDArray, watch: Watch) -> Floats:
-            logs = reader.log_weights(rows, rng, watch) - bracket.value
-            return np.minimum(logs, 0) * (rows >= 0).any(axis=1)
-
-        return self._ask(values, scores, "scoring")
+        with working(self.verbose) as pacing:
+            return self._model.scores(values, pacing)
 
     def score(self, X: Any, y: Any = None) -> float:
         """The mean log-likelihood of a row of `X`, in nats; `y` is ignored."""
@@ -178,22 +173,18 @@ class BoltzmannMachine(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEs
     def transform(self, X: Any) -> NDArray:
         """For each row of `X`, the probability that each hidden unit is on; float32 if `X` is."""
         dtype = np.float32 if getattr(X, "dtype", None) == np.float32 else np.float64
-        return self._ask(
-            self._values(X),
-            lambda reader, rows, watch: reader.features(rows, dtype, self._seed, watch),
-        )
+        values = self._values(X)
+        with working(self.verbose) as pacing:
+            return self._model.features(values, dtype, pacing)
 
     def complete(self, X: Any, probabilities: bool = False) -> Any:
         """`X` with each blank set to its likelier value; with `probabilities`, to its chance of 1.
 
         To predict outputs from inputs, fit on both and leave the outputs blank.
         """
-
-        def filled(reader: likelihood.Reader, rows: NDArray, watch: Watch) -> NDArray:
-            chances = reader.posteriors(rows, self._seed, watch)[:, : rows.shape[1]]
-            return chances if probabilities else np.where(rows < 0, chances > 0.5, rows)
-
-        whole = self._ask(self._values(X), filled)
+        values = self._values(X)
+        with working(self.verbose) as pacing:
+            whole = self._model.completed(values, probabilities, pacing)
         return pd.DataFrame(whole, X.index, X.columns) if isinstance(X, pd.DataFrame) else whole
 
     def sample(self, n_samples: int = 1, random_state: Any = None) -> NDArray[np.int8]:
@@ -203,37 +194,24 @@ class BoltzmannMachine(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEs
         """
         count = check_count(n_samples, "n_samples", least=0)
         rng = generator(self.random_state if random_state is None else random_state)
-        network = self.network_
         with working(False) as (watch, _):
-            return likelihood.new_rows(self._reader, network, count, rng, watch)
+            return self._fitted().new_rows(count, rng, watch)
 
     @property
     def components_(self) -> Floats:
         """The weights between hidden units and columns, a row for each hidden unit."""
-        check_is_fitted(self)
-        return dense(self._machine.matrix[self.n_features_in_ :, : self.n_features_in_]).copy()
+        matrix = self._fitted().machine.matrix
+        return dense(matrix[self.n_features_in_ :, : self.n_features_in_]).copy()
 
     @property
     def network_(self) -> Network:
         """The machine in the paper's form. Named columns keep their names."""
-        check_is_fitted(self)
-        if "network" not in self._found:
-            names: Any = range(len(self._machine.anatomy.codes))
-            if hasattr(self, "feature_names_in_"):
-                hidden = (("hidden", k) for k in range(self._n_features_out))
-                names = (*self.feature_names_in_, *hidden)
-            self._found["network"] = binary.to_network(self._machine, names)
-        return self._found["network"]
+        return self._fitted().network
 
     @property
     def log_z_(self) -> likelihood.LogZ:
         """log Z of `network_`."""
-        self._check_fitted()
-        if "log_z" not in self._found:
-            given = self._reader, self.network_, self._chains, np.random.default_rng(self._seed)
-            with working(False) as (watch, _):
-                self._found["log_z"] = likelihood.log_z(*given, watch)
-        return self._found["log_z"]
+        return self._fitted().log_z
 
     def plot(self, path: PathLike) -> None:
         """Draw the learning curve and the weights to `path`, a .png, .svg or .pdf file."""
@@ -253,7 +231,7 @@ class BoltzmannMachine(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEs
         }
         if not isinstance(self.links, str):
             details["settings"]["links"] = None  # the mask is among the arrays
-        arrays = to_arrays([self._machine]) | {"curve": self.learning_curve_}
+        arrays = to_arrays([self._model.machine]) | {"curve": self.learning_curve_}
         store.write(path, store.Stored("BoltzmannMachine", details, arrays))
 
     @classmethod
@@ -264,20 +242,19 @@ class BoltzmannMachine(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEs
         anatomy = machine.anatomy
         if (anatomy.sizes != 2).any():
             raise ValueError("its units are not all true or false")
-        self._begin()
-        self._adopt(machine)
-        self.n_features_in_, self.learning_curve_ = anatomy.visible, stored.arrays["curve"]
-        self.n_steps_, self._seen, self._seed = details["counts"]
-        self._found["log_z"] = likelihood.LogZ(**details["log_z"])
         if details["names"] is not None:
             self.feature_names_in_ = np.array(details["names"], object)
+        self.n_features_in_, self.learning_curve_ = anatomy.visible, stored.arrays["curve"]
+        self.n_steps_, self._seen, self._seed = details["counts"]
+        self._adopt(machine)
+        self._model.log_z = likelihood.LogZ(**details["log_z"])
         if self.links is None:
             self.links = csr_array(replace(machine, links=np.ones(len(machine.links))).matrix) != 0
         return self
 
     def _values(self, X: Any, reset: bool = False) -> Any:
         if not reset:
-            self._check_fitted()
+            self._fitted()
         if not isinstance(self.binarize, Real | None) or self.binarize != self.binarize:
             raise ValueError(f"binarize must be None or a number; got {self.binarize!r}")
         if isinstance(X, pd.DataFrame):
@@ -296,15 +273,10 @@ class BoltzmannMachine(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEs
         )
         return binary.binary_values(X, self.binarize, getattr(self, "feature_names_in_", None))
 
-    def _check_fitted(self) -> None:
+    def _fitted(self) -> BinaryModel:
         if not self.__sklearn_is_fitted__():  # scikit-learn's own test costs more than a small row
             check_is_fitted(self)
-
-    @property
-    def _reader(self) -> likelihood.Reader:
-        if "reader" not in self._found:
-            self._found["reader"] = likelihood.Reader(self._machine)
-        return self._found["reader"]
+        return self._model
 
     def _begin(self) -> None:
         self._seed = int(generator(self.random_state).integers(2**53))
@@ -323,26 +295,13 @@ class BoltzmannMachine(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEs
         )
 
     def _adopt(self, machine: Machine, trainer: Trainer | None = None) -> None:
-        self._machine, self._chains = machine, trainer.chains if trainer else None
-        self.n_steps_ = trainer.age if trainer else 0
-        self._n_features_out = len(machine.anatomy.codes) - machine.anatomy.visible
-        self._found: dict[str, Any] = {}
-
-    def _ask(self, values: Any, question: Callable[..., NDArray], stage: str = "settling") -> Any:
-        """The answers to `question(reader, rows, watch)`, a few rows at a time."""
-        count, units = values.shape[0], len(self._machine.anatomy.codes)
-        with working(self.verbose) as (watch, progress):
-            for part in page_slices(count, units, max(likelihood.CACHED_CELLS, 4 * LANES * units)):
-                progress(stage, part.start / count)
-                watch.raise_if_interrupted()
-                found = question(self._reader, dense(values[part]), watch)
-                if not part.start:
-                    answers = np.empty((count, *found.shape[1:]), found.dtype)
-                answers[part] = found
-        return answers
+        names = getattr(self, "feature_names_in_", None)
+        self._model = BinaryModel(machine, self._seed, names, trainer.chains if trainer else None)
+        self.n_steps_ = trainer.age if trainer else self.n_steps_
+        self._n_features_out = self._model.hidden
 
     def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "_machine")
+        return hasattr(self, "_model")
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
