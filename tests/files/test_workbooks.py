@@ -243,3 +243,7 @@ def test_stored_numbers_do_not_settle_the_decimal_mark_of_those_held_as_text(tmp
         Table(path)
     frame = Table(path, Reading(decimal=",")).frame
     assert frame.iloc[:3].to_numpy().tolist() == [[1.234, 1234], [2, 950], [3, 12500]]
+    path = save(tmp_path, book_of([["n", "typed"], [1, "226,200"], [2, "95,000"]]))
+    with pytest.raises(ValueError, match="fraction or thousands"):
+        Table(path)
+    assert Table(path, Reading(decimal=".")).frame["typed"].tolist() == [226200, 95000]

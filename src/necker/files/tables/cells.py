@@ -84,9 +84,17 @@ class Cells:
         return [mark for mark, count in counts.items() if count == max(counts.values()) > 0]
 
     def read(
-        self, decimal: str | None, as_words: bool, categorical: bool, complain: Complain
+        self,
+        decimal: str | None,
+        as_words: bool,
+        categorical: bool,
+        strict: bool,
+        complain: Complain,
     ) -> Column:
-        """The cells as numbers or words. `decimal` settles a column that fits both marks."""
+        """The cells as numbers or words. `decimal` settles a column that fits both marks.
+
+        Without it, a `strict` reading asks even where both marks would fill alike.
+        """
         marks = self.decimals or ["."]
         mark = marks[0] if len(marks) == 1 else decimal or "."
         numeric, odd = self._fits[mark] & self._rest, ~self._fits[mark] & self._rest
@@ -112,7 +120,7 @@ class Cells:
         numbers = np.full(len(self.texts), np.nan)
         numbers[self._rest] = to_numbers(texts, mark)
         if len(marks) == 2 and decimal is None:
-            mark = self._harmless_mark(texts, complain)
+            mark = self._harmless_mark(texts, strict, complain)
             numbers[self._rest] = to_numbers(texts, mark)
         if "%" in units:
             bare = np.array(["%" not in text for text in self.texts]) & (abs(numbers) > 0)
@@ -147,10 +155,10 @@ class Cells:
                 self._first(odd),
             )
 
-    def _harmless_mark(self, texts: list[str], complain: Complain) -> str:
+    def _harmless_mark(self, texts: list[str], strict: bool, complain: Complain) -> str:
         """If every number has the same one mark, or none has, both readings fill alike."""
         kinds = {(text.count("."), text.count(",")) for text in texts}
-        if len(kinds) == 1:
+        if kinds == {(0, 0)} or (len(kinds) == 1 and not strict):
             return "," if kinds == {(0, 1)} else "."
         marked = np.array(["." in text or "," in text for text in self.texts]) & self._rest
         raise complain(

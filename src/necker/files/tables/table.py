@@ -99,7 +99,8 @@ class Table:
         blanks, kept = (self._for_column(k, texts) for texts in (reading.blanks, reading.kept))
         as_words = name in reading.words
         plain = None if as_words else plain_numbers(cells, decimal or "", blanks, kept)
-        how = decimal, as_words, name in self.categorical, partial(self._complaint, name)
+        strict = not isinstance(self.grid, Delimited)  # a sheet stores numbers, not spellings
+        how = decimal, as_words, name in self.categorical, strict, partial(self._complaint, name)
         return plain or Cells(cells, blanks, kept).read(*how)
 
     def adopt(
