@@ -118,7 +118,7 @@ def test_numbers_as_people_write_them(table, cells):
 def test_the_quick_way_agrees_with_the_thorough_one(cells):
     fields = split(";".join(cells).encode(), ";", records=True)[0].fields
     if quick := plain_numbers(fields, ".", (), ()):
-        values, _, style = Cells(fields, (), ()).read(".", False, False, ValueError)
+        values, _, style = Cells(fields, (), ()).read(".", False, False, False, ValueError)
         np.testing.assert_array_equal(quick.values, values)
         assert quick.style == style
     else:
