@@ -137,7 +137,7 @@ def find_rivals(rows: Rows, rates: Floats) -> list[list[int]]:
 def plain_biases(machine: Machine) -> tuple[Floats, float]:
     """The biases b, and the constant c, for which 0/1 units have log weight s'Ws/2 + b's + c."""
     off, on = (machine.anatomy.base + machine.biases).reshape(-1, 2).T
-    rates = -machine.anatomy.code_matrix.data[::2]
+    rates = -np.concatenate(machine.anatomy.codes)[::2, 0]
     pull = machine.matrix @ rates
     return on - off - pull, float(off.sum() + rates @ pull / 2)
 

@@ -205,15 +205,16 @@ class Column:
         return answers
 
     def record(self) -> dict[str, Any]:
-        """The column as the details of a model file."""
+        """The column as the details of a model file, with only the number of its `bins`."""
         parts = {part.name: getattr(self, part.name) for part in fields(self)}
-        return parts | {"scale": self.scale and vars(self.scale)}
+        return parts | {"scale": None, "bins": self.size if self.scale else 0}
 
     @classmethod
-    def from_record(cls, record: dict[str, Any]) -> Self:
-        """Undo `record`."""
-        bins = record["scale"] and [record["scale"][part] for part in ("lows", "means", "highs")]
-        scale = Scale(*np.array(bins, float)) if bins else None
+    def from_record(cls, record: dict[str, Any], bins: Floats) -> Self:
+        """Undo `record`. `bins` has the three rows of a scale, unless the record holds them."""
+        if record["scale"]:
+            bins = np.array([record["scale"][part] for part in ("lows", "means", "highs")], float)
+        scale = Scale(*bins) if bins.size else None
         name, labels = record["name"], tuple(record["labels"])
         name = tuple(name) if isinstance(name, list) else name  # as format 1 has it
         return cls(name, record["kind"], labels, scale, record["whole"], record.get("origin", 0))

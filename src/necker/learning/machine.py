@@ -93,9 +93,12 @@ class Anatomy:
         layout = self.layout
         return int(layout.panel_places[-1] + len(layout.codes) + 16 * len(self.base))
 
-    def places(self, near: NDArray, far: NDArray) -> Integers:
-        """Where the engine keeps W[near, far]."""
-        return self.layout.panel_places[near // PANEL] + PANEL * far + near % PANEL
+    @cached_property
+    def places(self) -> tuple[NDArray[np.int32], ...]:
+        """Where the engine keeps each link's weight: as seen from one end, and from the other."""
+        ways = (self.first, self.second), (self.second, self.first)
+        panels = self.layout.panel_places.astype(np.int32)
+        return tuple(panels[near // PANEL] + PANEL * far + near % PANEL for near, far in ways)
 
     def padded(self, rows: Values) -> Values:
         """Rows of visible values, with blanks for the hidden variables."""
@@ -117,22 +120,26 @@ class Machine:
         """The first three arguments of a sweep."""
         anatomy = self.anatomy
         weights = np.zeros(anatomy.layout.panel_places[-1], np.float32)
-        weights[anatomy.places(anatomy.first, anatomy.second)] = self.links
-        weights[anatomy.places(anatomy.second, anatomy.first)] = self.links
+        for places in anatomy.places:
+            weights[places] = self.links
         return anatomy.layout, weights, self.biases.astype(np.float32)
 
     @cached_property
     def matrix(self) -> Any:
         """The symmetric W between units: an array, or a sparse one for many units."""
         anatomy, size = self.anatomy, len(self.anatomy.owners)
-        half = csr_array((self.links, (anatomy.first, anatomy.second)), (size, size))
-        return (half + half.T).toarray() if size <= _MOST_UNITS_DENSE else half + half.T
+        if size > _MOST_UNITS_DENSE:
+            half = csr_array((self.links, (anatomy.first, anatomy.second)), (size, size))
+        else:
+            flat = np.bincount(anatomy.first * size + anatomy.second, self.links, size * size)
+            half = flat.astype(float, copy=False).reshape(size, size)
+        return half + half.T
 
     @cached_property
     def uses_hidden(self) -> bool:
         """Whether any link to a hidden variable has a weight."""
         anatomy = self.anatomy
-        return bool(self.links[anatomy.owners[anatomy.first] >= anatomy.visible].any())
+        return bool(self.links[anatomy.first >= anatomy.layout.unit_starts[anatomy.visible]].any())
 
     def harmonies(self, values: NDArray) -> Floats:
         """The harmony of rows that give every variable a value."""

@@ -23,6 +23,7 @@ from necker.model.graph import Floats
 Answers = dict[int, tuple[NDArray, NDArray]]
 # Sweeps of cooling, and as many after it, before a completion is drawn.
 _DRAWING_SWEEPS = 30
+_NO_BINS = np.zeros((3, 0))
 
 
 @dataclass(frozen=True, eq=False)
@@ -146,7 +147,8 @@ class TableModel:
             "equations": [law.record() for law in self.equations],
             "seed": self.seed,
         }
-        arrays = {"marks": self.marks, "curve": self.curve}
+        scales = [[*vars(column.scale).values()] for column in self.columns if column.scale]
+        arrays = {"marks": self.marks, "curve": self.curve, "bins": np.hstack([_NO_BINS, *scales])}
         if self.panel:
             machines = [*self.panel.machines, *filter(None, [self.generator])]
             arrays |= to_arrays(machines) | {"votes": self.panel.votes}
@@ -155,7 +157,9 @@ class TableModel:
     @classmethod
     def from_stored(cls, details: Mapping[str, Any], arrays: Mapping[str, NDArray]) -> Self:
         """Undo `stored`."""
-        columns = [Column.from_record(record) for record in details["columns"]]
+        ends = np.cumsum([record.get("bins", 0) for record in details["columns"]])
+        bins = np.split(arrays.get("bins", _NO_BINS).astype(float), ends, axis=1)
+        columns = list(map(Column.from_record, details["columns"], bins))
         equations = [Equation.from_record(record) for record in details.get("equations", ())]
         self = cls(columns, details["seed"], arrays["marks"], equations, curve=arrays["curve"])
         if not self.modelled:

@@ -110,7 +110,7 @@ class Trainer:
     def penalise(self, count: float) -> None:
         """Set the penalties for `count` rows of data."""
         anatomy, recipe, links = self.anatomy, self.recipe, len(self.anatomy.first)
-        waiting = self.age < recipe.links_wait and self._to_hidden.any()
+        waiting = self.age < recipe.links_wait and bool(self._to_hidden.any())
         if self._penalised[1] == waiting and abs(self._penalised[0] / count - 1) < 0.02:
             return
         spreads = anatomy.spreads[anatomy.first] * anatomy.spreads[anatomy.second]
