@@ -11,7 +11,7 @@ import necker
 from necker.engine.regions import Links
 from necker.pyramid import maps
 from necker.pyramid.detectors import edge_detectors
-from necker.vision import canvas, filters, nearness, segment
+from necker.vision import canvas, filters, levels, nearness, segment
 
 
 @pytest.mark.parametrize("scene, most", [(coloured, 0.015), (woven, 0.025)])
@@ -31,7 +31,8 @@ def test_classes_are_learned_saved_and_found_again(scene, most, tmp_path):
     assert (again.labels == found.segmenter.segment(other / 255, rng=0).labels).all()
 
 
-def test_threads_change_nothing():
+def test_threads_change_nothing(monkeypatch):
+    monkeypatch.setattr(levels, "PIXELS_FOR_A_THREAD", 1)
     image, truth = woven(side=160)
     one, two = (segment(image, stroked(truth), rng=0, threads=threads) for threads in (1, 2))
     assert (one.labels == two.labels).all() and (one.confidence == two.confidence).all()

@@ -6,7 +6,7 @@ from scipy import ndimage
 
 from necker.engine import scanlines
 from necker.engine.pacing import Watch
-from necker.vision import depth, matching, stereo, surfaces
+from necker.vision import depth, levels, matching, stereo, surfaces
 
 EXPOSURES = {
     "same": lambda left, right: (left, right),
@@ -102,6 +102,7 @@ def test_any_shape_is_matched(shape):
 
 def test_threads_change_nothing(monkeypatch):
     monkeypatch.setattr(scanlines, "_WORK_FOR_A_THREAD", 1)
+    monkeypatch.setattr(levels, "PIXELS_FOR_A_THREAD", 1)
     one, three = (stereo(*pair()[:2], 20, threads=threads) for threads in (1, 3))
     assert (one.disparity == three.disparity).all() and "140x80 pixels" in repr(one)
 

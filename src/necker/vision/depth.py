@@ -1,6 +1,7 @@
 """`stereo`: the disparity of each pixel of a rectified pair."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -80,39 +81,56 @@ def stereo(
     one, other = (images.to_bytes(view, *images.usual_range(view)) for view in (one, other))
     # An odd count spreads the rows of a tile over the sets of the cache.
     count, effort = (most + 1 + 2 * GUARD) | 1, Effort.of(rng, threads)
+    together = partial(effort.together, one[..., 0].size)
     with effort.watch:
         pair = Pair.of(one, other, -GUARD, count)
+        sides = pair, pair.swapped()
+        *prices, outside = together(
+            *(partial(_prices, side) for side in sides), partial(pair.best_outside, count)
+        )
         scanner = Scanner(one.shape[:2], count, effort.threads, effort.watch)
-        labels, replies = _settle(scanner, pair), _settle(scanner, pair.swapped())
+        labels, replies = [scanner.settle(side.fill, prices.pop(0)) for side in sides]
         del scanner
     effort.watch.raise_if_interrupted()
 
-    disputes = surfaces.disputes(labels, replies, -GUARD)
+    disputes, costs = together(
+        partial(surfaces.disputes, labels, replies, -GUARD),
+        partial(pair.costs_around, labels, count),
+    )
     occluded = disputes == surfaces.UNCONFIRMED
-    costs = pair.costs_around(labels, count)
-    below, at, above, chance = blur(costs, surfaces.SUPPORT)
-    # Costs rise about linearly on both sides of the true disparity, so a V fits them.
-    shift = ((below - above) / (2 * np.maximum(np.maximum(below, above) - at, 1))).clip(-0.5, 0.5)
-    disparity = surfaces.averaged(np.subtract(labels, GUARD, dtype=np.float32)) + shift
-    disparity = surfaces.averaged(surfaces.filled(disparity, occluded))
+    planes = (partial(blur, plane, surfaces.SUPPORT) for plane in costs)
+    below, at, above, chance = together(*planes)
+    disparity, misfit, elsewhere, share = together(
+        partial(_fractional, labels, occluded, below, at, above),
+        lambda: (at + 3) / (chance + 3),
+        partial(matched_outside, outside[0], outside[1], costs[1]),
+        partial(lone_share, pair, costs[1], count),
+    )
     labels = np.rint(disparity).astype(np.int16)
-    misfit, elsewhere = (at + 3) / (chance + 3), matched_outside(pair, costs[1], count)
     confidence = trust(labels, most, disputes, misfit, elsewhere, pair.textured)
     if (mean := float(confidence.mean())) < SUSPECT:
         refuse_evident_fault(one, other, most, mean, effort.rng)
-    if (share := lone_share(pair, costs[1], count)) is not None:
+    if share is not None:
         confidence *= share
     return Depth(labels.clip(0, most), confidence, disparity.clip(0, most), occluded)
 
 
-def _settle(scanner: Scanner, pair: Pair) -> Labels:
+def _fractional(
+    labels: Labels, occluded: NDArray[np.bool_], below: Floats, at: Floats, above: Floats
+) -> Floats:
+    # Costs rise about linearly on both sides of the true disparity, so a V fits them.
+    shift = ((below - above) / (2 * np.maximum(np.maximum(below, above) - at, 1))).clip(-0.5, 0.5)
+    disparity = surfaces.averaged(np.subtract(labels, GUARD, dtype=np.float32)) + shift
+    return surfaces.averaged(surfaces.filled(disparity, occluded))
+
+
+def _prices(pair: Pair) -> list[Prices]:
     *contrasts, usual = pair.contrasts()
     shares = LEAST_LINK + (1 - LEAST_LINK) * np.exp(
         -EDGE_SHARPNESS / max(usual, 1) * np.arange(255)
     )
     tables = np.rint(np.multiply.outer(PASSES, np.append(shares, 0))).astype(np.uint8)
-    passes = [
+    return [
         Prices(*(looked_up(table, contrasts[number % 2]) for table in both))
         for number, both in enumerate(tables)
     ]
-    return scanner.settle(pair.fill, passes)

@@ -5,7 +5,7 @@ Where links differ, each node merges with the neighbour that holds it most firml
 borders where they are cheap. Where all are alike, 2x2 blocks do as well and stay a grid.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from necker.engine.lattice import Lattice, Rule
 from necker.engine.pacing import Watch
 from necker.engine.regions import Links, Regions, pool
-from necker.engine.workers import thread_count
+from necker.engine.workers import share_out, thread_count
 
 Labels = NDArray[np.int16]
 
@@ -29,6 +29,7 @@ FEWEST_NODES = 16
 REGION_SHARE = 1 / 8  # of the sweeps, as a region costs more than a pixel does
 LEAST_BLOCKS = 64
 MOST_BLOCK_SWEEPS = 400
+PIXELS_FOR_A_THREAD = 50_000
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,11 @@ class Effort:
     def of(cls, rng: Any, threads: int | None, seconds: float | None = None) -> "Effort":
         """From a caller's arguments."""
         return cls(np.random.default_rng(rng), thread_count(threads), Watch(seconds))
+
+    def together(self, pixels: int, *tasks: Callable[[], Any]) -> list[Any]:
+        """The results of `tasks`, which run side by side if their image has enough `pixels`."""
+        threads = self.threads if pixels > PIXELS_FOR_A_THREAD else 1
+        return share_out(lambda task: task(), tasks, threads, self.watch)
 
 
 class Levels:

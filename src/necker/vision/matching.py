@@ -1,5 +1,6 @@
 """Evidence for stereo: how ill each pixel of one view matches the other at each disparity."""
 
+from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -93,9 +94,9 @@ class Pair(NamedTuple):
         rows = -(-(self.one.shape[1] - 2 * REACH) // AREA)
         found = np.empty((count, rows, whole(self.width)), np.uint8)
         _in_areas(self, np.arange(LANES, dtype=np.int32), found)
-        sums = found.view(np.int64).astype(np.float32)
-        sums = sum(sums[..., k :: AREA // BLOCK] for k in range(AREA // BLOCK))
-        return sums[..., : -(-self.width // AREA)] / np.float32(2 * AREA)
+        blocks = found.view(np.int64)
+        sums = reduce(np.add, (blocks[..., k :: AREA // BLOCK] for k in range(AREA // BLOCK)))
+        return np.divide(sums[..., : -(-self.width // AREA)], 2 * AREA, dtype=np.float32)
 
     @property
     def textured(self) -> NDArray[np.bool_]:

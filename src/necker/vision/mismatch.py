@@ -79,7 +79,7 @@ def _deviations(grey: Floats) -> Floats:
 
 def _fits(
     left: Floats, right: Floats, deviations: Floats, y: int, x: int, reach: int
-) -> tuple[Floats, int]:
+) -> tuple[NDArray, int]:
     """The correlation of the patch at (y, x) with each that is within `reach` rows of it.
 
     They are placed by their corners, and the first lies in the row that is returned.

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from necker.engine.workers import share_out
 from necker.vision import images
 from necker.vision.appearance import Readout, colour_bins, palette
 from necker.vision.canvas import Canvas, Support, halvings_for
@@ -17,7 +16,6 @@ from necker.vision.segmenter import MOST_CLASSES, Exposure, Segmentation, Segmen
 
 LESSONS = 2  # times that the classes are learned again, from the labels as they stand
 EXAMPLES, STROKED_EXAMPLES = 3000, 500
-PIXELS_FOR_A_THREAD = 20_000
 NEARNESS = 2.0
 MOST_FOR_DISTANCE = 1.2  # less than colour can say, so that a clear but unstroked patch is found
 TEXTURE_DISCOUNT = 0.5  # where colour parts the strokes, as texture learned on so few misleads
@@ -62,9 +60,8 @@ def segment(
 
         chosen = _of_every_class(taught, EXAMPLES, generator)
         cells, answers = canvas.cells_of(y[chosen], x[chosen]), taught[chosen]
-        apart: Any = partial(texture.grow, cells, answers, count, generator), canvas.levels.merge
-        threads = effort.threads if marks.size > PIXELS_FOR_A_THREAD else 1
-        share_out(lambda task: task(), apart, threads, effort.watch)
+        grow = partial(texture.grow, cells, answers, count, generator)
+        effort.together(marks.size, grow, canvas.levels.merge)
         chosen = _of_every_class(answers, STROKED_EXAMPLES, generator)
         stroked_cells, stroked_answers = cells[chosen], answers[chosen]
         readout = Readout.fit(texture.features, cells, answers, count)

@@ -17,12 +17,13 @@ BY_CELL = -3.4, -1.13, -2.77, -10.2, 5.87, -1.72
 RIVAL, CLEAR_GAIN = 0.7, 5.0
 
 
-def matched_outside(pair: Pair, costs: Floats, count: int) -> Floats:
+def matched_outside(best: Floats, where: NDArray, costs: Floats) -> Floats:
     """How much better than their `costs` pixels match at a disparity that was not allowed.
 
-    Among so many disparities one matches by luck, so it counts only as far as neighbours agree.
+    `best` and `where` come from `Pair.best_outside`. Among so many disparities one matches by
+    luck, so it counts only as far as neighbours agree.
     """
-    (best, where), own = pair.best_outside(count), shrink(costs, BLOCK)
+    own = shrink(costs, BLOCK)
     agreeing = np.zeros_like(own)
     for one, other in map(ends, STEPS[:2]):
         alike = abs(where[one] - where[other]) <= 1
