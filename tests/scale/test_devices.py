@@ -31,6 +31,7 @@ def device(request, monkeypatch):
     if SIMULATED:
         # Small groups make small networks take several tiles, and several turns of each thread.
         monkeypatch.setattr("necker.engine.gpu.launching.GROUP", 8)
+        monkeypatch.setattr("necker.inference.tempering.gpu_rounds.GPU_STEP", 1)
     # The simulator polls its threads at each barrier, and would keep the GIL from them.
     usual = sys.getswitchinterval()
     sys.setswitchinterval(1e-5)
