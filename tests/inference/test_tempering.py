@@ -15,9 +15,10 @@ from necker.engine.cached import Dense
 from necker.engine.executors import Workers
 from necker.engine.pacing import Watch
 from necker.engine.words import random_words
-from necker.inference.tempering import questions
+from necker.inference.tempering import questions, starts
 from necker.inference.tempering.droplets import find_droplets, find_knots
 from necker.inference.tempering.ladders import Ladders
+from necker.inference.tempering.parities import meet_parities
 from necker.inference.tempering.runs import Run, Setting, Tempered
 from necker.inference.tempering.starts import Wells, scout
 from necker.inference.tempering.states import States
@@ -182,8 +183,8 @@ def test_traps_are_answered_rightly_or_refused(trap, short_of_time):
 
 def test_without_scouts_the_needle_would_be_missed(monkeypatch):
     network, marginals, _ = models.needle()
-    starts = Wells.starts
-    monkeypatch.setattr(Wells, "starts", lambda self, _, count, rng: starts(self, 1, count, rng))
+    usual = Wells.starts
+    monkeypatch.setattr(Wells, "starts", lambda self, _, count, rng: usual(self, 1, count, rng))
     found = infer(network)
     assert not close(found.marginals, found.errors, marginals)
 
@@ -216,6 +217,40 @@ def test_scouts_find_a_well_planted_among_tables(short_of_time):
     assert (necker.Chains(network, rng=0).advance(200).states == hidden).mean() < 0.6  # control
     with suppress(NotMixedError):
         assert (sample(network, 100).states == hidden).mean() > 0.9
+
+
+@pytest.mark.parametrize("ask", [infer, lambda network: sample(network, 100)])
+def test_a_large_planted_well_is_not_passed_over(ask, short_of_time):
+    with pytest.raises(NotMixedError, match="disagree"):
+        ask(models.planted_parities(1500, np.random.default_rng(1))[0])
+
+
+def test_parities_are_met_and_the_weakest_gives_way():
+    rng, odd = np.random.default_rng(1), np.indices((2, 2, 2)).sum(axis=0) % 2
+    hidden, scopes = rng.integers(2, size=90), [rng.permutation(90)[:3] for _ in range(60)]
+    factors = [(x.tolist(), 1.0 * (odd == hidden[x].sum() % 2)) for x in scopes]
+    network = Network.from_factors([(factors[0][0], 2 - factors[0][1]), *factors])
+    values = meet_parities(network, np.random.default_rng(2), lambda: True)
+    assert network.energy(network.variables.to_bits(values)) < np.inf
+    assert meet_parities(models.needle(24)[0], rng, lambda: True) is None
+
+
+def scouted(network):
+    wells = scout(Target(network, 1.0, None), np.random.default_rng(2), Watch(), 0.0)
+    return wells.best.bits()[0]
+
+
+def test_scouts_linger_where_chains_begin_to_freeze(monkeypatch):
+    monkeypatch.setattr(starts, "meet_parities", lambda *_: None)
+    network, hidden = models.planted_parities(500, np.random.default_rng(0))
+    assert (scouted(network) == hidden).mean() > 0.9
+
+
+def test_a_start_with_all_variables_alike_does_not_melt():
+    rng, table = np.random.default_rng(1), np.ones((2,) * 6)
+    table[(1,) * 6] = 3
+    factors = [(rng.permutation(300)[:6].tolist(), table) for _ in range(600)]
+    assert scouted(Network.from_factors(factors + [([i], [4, 1]) for i in range(300)])).mean() > 0.9
 
 
 def test_draws_refuse_a_well_that_they_cannot_weigh(short_of_time):

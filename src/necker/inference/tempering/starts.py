@@ -12,8 +12,10 @@ import numpy as np
 from necker.engine.factored import Factored
 from necker.engine.pacing import Pace, Watch
 from necker.engine.patterns import finite_range
-from necker.engine.strategy import Block
+from necker.engine.strategy import Block, Strategy
+from necker.engine.vectors import LANES
 from necker.engine.words import Words, random_words
+from necker.inference.tempering.parities import meet_parities
 from necker.inference.tempering.states import States
 from necker.inference.tempering.target import Target
 from necker.model.graph import Floats
@@ -24,6 +26,9 @@ _QUENCH_SWEEPS, _FEWEST_SWEEPS, _SPAN_OF_SWEEPS = 6, 24, 40
 # Groups and tables can make a well with a far narrower mouth than links alone usually do.
 _SECONDS_AMONG_TABLES, _FEWEST_AMONG_TABLES = 0.25, 100
 _ALIKE_STARTS, _TABLE_STARTS = 16, 32
+# Chains begin to freeze where they keep this correlation across this many sweeps. They fall into
+# narrow wells most readily from there down to this share of that temperature.
+_MEMORY, _MEMORY_SWEEPS, _FROZEN = 0.35, 4, 0.72
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,8 +70,13 @@ def scout(target: Target, rng: np.random.Generator, watch: Watch, seconds: float
         return States.of(strategy.words(block))[order], energies[order]
 
     block = strategy.block(random_words(rng, network.size), rng)
-    annealed, low = cool(block, np.geomspace(hot, cold, sweeps))
-    words, held = _promising(network, rng)
+    schedule = np.geomspace(hot, cold, sweeps)
+    if isinstance(strategy, Factored):
+        freezing = _freezing_point(strategy, block, schedule[:: max(sweeps // 24, 12)], watch)
+        lingering = np.geomspace(freezing, _FROZEN * freezing, sweeps // 2)
+        schedule = -np.sort(-np.append(schedule[1::2], lingering))
+    annealed, low = cool(block, schedule)
+    words, held = _promising(network, rng, watch)
     block = strategy.block(words, rng, free=~held)
     quench = np.full(_QUENCH_SWEEPS, cold)
     if held.any():
@@ -79,11 +89,26 @@ def scout(target: Target, rng: np.random.Generator, watch: Watch, seconds: float
     return Wells(best, annealed, quenched[np.resize(distinct, max(len(distinct), 2))])
 
 
-def _promising(network: Network, rng: np.random.Generator) -> tuple[Words, Words]:
+def _freezing_point(strategy: Strategy, block: Block, levels: Floats, watch: Watch) -> float:
+    """Where among these falling temperatures chains begin to remember their states."""
+    memories = [0.0]
+    while len(memories) <= len(levels) and memories[-1] < _MEMORY and watch.running():
+        before = strategy.words(block).copy()
+        strategy.search(block, np.full(_MEMORY_SWEEPS, levels[len(memories) - 1]))
+        after = strategy.words(block)
+        first, second = np.bitwise_count([before, after]) / LANES
+        by_chance = (first + second - 2 * first * second).sum()
+        memories.append(1 - np.bitwise_count(before ^ after).sum() / LANES / max(by_chance, 1e-9))
+    tried = np.append(levels[0], levels)[: len(memories)]
+    frozen = memories[-1] > _MEMORY
+    return float(np.interp(_MEMORY, memories[-2:], tried[-2:]) if frozen else tried[-1])
+
+
+def _promising(network: Network, rng: np.random.Generator, watch: Watch) -> tuple[Words, Words]:
     """64 states near which narrow wells tend to lie, and the units to hold at first.
 
-    Some give every variable the same value, some hold a table at its best entry, and the rest are
-    random.
+    Some give every variable the same value, some hold a table at its best entry, one meets any
+    parity checks, and the rest are random.
     """
     variables, factors = network.variables, network.factors
     words, held = random_words(rng, network.size), np.zeros(network.size, np.uint64)
@@ -93,15 +118,19 @@ def _promising(network: Network, rng: np.random.Generator) -> tuple[Words, Words
         words[:] = (words & ~chosen) | (chosen * variables.to_bits(values))
         return chosen
 
+    whole = np.uint64(0)
     for value in range(min(variables.sizes.max(), _ALIKE_STARTS)):
-        put(value, value % variables.sizes)
+        whole |= put(value, value % variables.sizes)[0]
+    if factors and (solved := meet_parities(network, rng, watch.running)) is not None:
+        whole |= put(LANES - 1, solved)[0]
     for lane, table in enumerate(_deepest_tables(network), _ALIKE_STARTS):
         scope = factors.scopes[factors.scope_starts[table] : factors.scope_starts[table + 1]]
         entries = factors.energies[factors.table_starts[table] : factors.table_starts[table + 1]]
         values = np.full(len(variables), -1)
         values[scope] = np.unravel_index(entries.argmin(), variables.sizes[scope])
         held |= put(lane, values)
-    return words, held
+    # Whole states must not melt while the other lanes cool around their tables.
+    return words, held | whole if held.any() else held
 
 
 def _deepest_tables(network: Network) -> Integers:
