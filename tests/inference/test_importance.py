@@ -103,6 +103,14 @@ def test_errors_are_neither_too_small_nor_too_large(small_buckets):
     assert 0.5 < np.sqrt(np.mean(np.square(misses))) < 1.55
 
 
+def test_the_error_of_the_energy_allows_for_unseen_states_on_any_scale():
+    table = np.full((2, 2, 2), 1e-300)
+    table[0, 0, 0] = 1
+    network = Network.from_factors({(0, 1, 2): table})
+    truth, found = (necker.infer(network, 60, method=x, rng=0) for x in ("exact", "sampling"))
+    assert abs(found.energy - truth.energy) <= SIGMAS * found.energy_error
+
+
 def test_draws_follow_the_joint_distribution(small_buckets):
     rng, n = np.random.default_rng(0), 20_000
     scopes = [rng.permutation(7)[:3].tolist() for _ in range(9)]

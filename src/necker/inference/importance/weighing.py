@@ -135,9 +135,9 @@ class Weighing:
             values, energies, weights = self._propose()
             bits = self.network.variables.to_bits(values)
             events = np.hstack([bits, bits[:, ends[:, 0]] & bits[:, ends[:, 1]]])
-            tally.add(
-                weights, events, np.stack([energies - self._tables.constant, bits.mean(1)], 1)
-            )
+            # The error that an unseen state may add to the energy grows with the temperature.
+            reduced = (energies - self._tables.constant) / self.temperature
+            tally.add(weights, events, np.stack([reduced, bits.mean(1)], 1))
             if tally.accepted >= FEWEST_ACCEPTED:
                 precise = tally.means()[1][:-2].max() <= goals[0] and tally.doubt <= goals[1]
                 if precise or tally.trials * self._trial_cost > seconds:
@@ -151,7 +151,8 @@ class Weighing:
         (means, errors), size = tally.means(), network.size
         shares, span = np.clip(means[:-2], 0, 1), 2 if network.vartype == "spin" else 1
         log_z = self._ceiling - constant / temperature + np.log(tally.accepted / tally.trials)
-        energy, magnetisation = means[-2] + constant, span * means[-1] + 1 - span
+        energy, magnetisation = temperature * means[-2] + constant, span * means[-1] + 1 - span
+        errors[-2] *= temperature
         figures = log_z, tally.doubt, energy, errors[-2], magnetisation, span * errors[-1]
         return Beliefs(
             network,
