@@ -93,8 +93,18 @@ def test_dask_gets_the_model_once_and_forgets_it(client, monkeypatch):
     assert not any(client.run(lambda: executors.RESIDENT_MODELS).values())
 
 
-def test_a_worker_killed_midway_loses_nothing(client, expected, monkeypatch):
-    victim, submitted, pickle = min(client.run(os.getpid).values()), [], executors._pickle
+@pytest.fixture
+def own_client():
+    """A cluster that no later test needs whole."""
+    with (
+        distributed.LocalCluster(n_workers=2, **LOCAL) as cluster,
+        distributed.Client(cluster, set_as_default=False) as client,
+    ):
+        yield client
+
+
+def test_a_worker_killed_midway_loses_nothing(own_client, expected, monkeypatch):
+    victim, submitted, pickle = min(own_client.run(os.getpid).values()), [], executors._pickle
 
     def count_and_kill(value):
         submitted.append(value)
@@ -103,9 +113,32 @@ def test_a_worker_killed_midway_loses_nothing(client, expected, monkeypatch):
         return pickle(value)
 
     monkeypatch.setattr(executors, "_pickle", count_and_kill)
+    assert (anneal(NETWORK, executor=own_client, **FIXED).state == expected[1].state).all()
+    # Dask does not always start another worker, so none is waited for.
+    assert len(submitted) > 9
+
+
+def test_a_worker_that_dies_as_a_task_or_a_job_ends_loses_nothing(client, expected, monkeypatch):
+    result, unregister = distributed.Future._result, client.unregister_worker_plugin
+
+    async def lost_once_fetched(future, **options):
+        value = await result(future, **options)
+        future._state.lose()
+        return value
+
+    def unanswered(name):
+        unregister(name)
+        raise distributed.comm.CommClosedError
+
+    monkeypatch.setattr(distributed.Future, "_result", lost_once_fetched)
+    monkeypatch.setattr(client, "unregister_worker_plugin", unanswered)
     assert (anneal(NETWORK, executor=client, **FIXED).state == expected[1].state).all()
-    client.wait_for_workers(2)
-    assert len(submitted) > 9 and victim not in client.run(os.getpid).values()
+
+
+def test_a_client_closed_midway_keeps_the_best_so_far(client):
+    with distributed.Client(client.scheduler.address, set_as_default=False) as own:
+        best = anneal(NETWORK, 600, executor=own, progress=lambda *_: own.close())
+    assert best.stopped == "lost" and best.energy == NETWORK.energy(best.state)
 
 
 def test_the_command_takes_a_scheduler(client):

@@ -1,9 +1,11 @@
 """What is particular to Dask: connecting, and sending a model to each worker once."""
 
+import asyncio
 import pickle
 import uuid
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from necker.engine import executors
@@ -46,6 +48,25 @@ def is_manned(client: Client) -> bool:
         return False
 
 
+class Pool:
+    """A client that gives standard futures.
+
+    Dask's own executor fails a task whose worker dies just after handing over the result.
+    """
+
+    def __init__(self, client: Client) -> None:
+        self.client = client
+
+    def submit(self, function: Callable, *arguments: Any) -> Future:
+        """Start `function(*arguments)` on some worker."""
+        task, loop = self.client.submit(function, *arguments, pure=False), self.client.loop
+        return asyncio.run_coroutine_threadsafe(_result_of(task), loop.asyncio_loop)
+
+
+async def _result_of(task: Any) -> Any:
+    return await task
+
+
 class _Resident(WorkerPlugin):
     """Dask hands a plugin to each worker once, also to one that joins or restarts later.
 
@@ -78,4 +99,6 @@ def resident(client: Client, parcel: bytes) -> Iterator[str]:
         yield name
     finally:
         if client.status == "running":
-            client.unregister_worker_plugin(name)
+            # A worker that is just dying or starting has no model to forget.
+            with suppress(OSError, KeyError):
+                client.unregister_worker_plugin(name)

@@ -164,10 +164,10 @@ def workers_for(model: Any, executor: Any, width: int, watch: Watch) -> Iterator
     if executor is None:
         yield Workers(model, watch, width)
     elif _is_dask(executor):
-        from necker.engine.cluster import LOSSES, is_manned, resident
+        from necker.engine.cluster import LOSSES, Pool, is_manned, resident
 
         with resident(executor, _pickle(model)) as name:
-            pool, manned = executor.get_executor(pure=False), partial(is_manned, executor)
+            pool, manned = Pool(executor), partial(is_manned, executor)
             yield _Remote(pool, name, watch, width, LOSSES, manned)
     else:
         try:
