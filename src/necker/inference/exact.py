@@ -42,7 +42,7 @@ class Exact:
         self.limit = memory_limit()
         auto = request.method == "auto"
         self.deadline = request.deadline if auto or request.seconds else inf
-        half = (self.deadline - request.started) / 2
+        half = request.allowed / 2 if self.deadline < inf else inf
         most_entries: float = min(self.limit / LEAST_BYTES, MOST_ENTRIES)
         if auto:
             most_entries = min(most_entries, max(half / SECONDS_PER_ENTRY, SLICE))
@@ -162,7 +162,7 @@ class Exact:
             raise DeclinedError(self._too_slow())
 
     def _too_slow(self) -> str:
-        seconds = self.deadline - self.request.started
+        seconds = self.request.allowed
         return f"exact inference would take more than the {seconds:g} s allowed; allow more seconds"
 
     def _too_wide(self, bytes_log2: float) -> str:

@@ -52,6 +52,11 @@ class Request:
             self.progress(working_time() - self.started, worth, share)
 
     @property
+    def allowed(self) -> float:
+        """The seconds that sampling may take."""
+        return self.seconds or DEFAULT_SECONDS
+
+    @property
     def deadline(self) -> float:
         """The `working_time` by which sampling must have answered."""
-        return self.started + (self.seconds or DEFAULT_SECONDS)
+        return self.started + self.allowed

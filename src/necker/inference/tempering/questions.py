@@ -54,7 +54,7 @@ class _Job:
             raise ValueError(f"sampling takes at most {MOST_CHAINS:,} chains; got {request.chains}")
         self.request, self.worth = request, 0.0
         self.teams = TEAMS * ceil((request.chains or 1) / (TEAMS * LANES))
-        self.seconds = request.deadline - request.started
+        self.seconds = request.allowed
         self.watch = Watch(max(request.deadline - working_time(), 1e-9), self._report)
         self.device = request.device if repays_trips(network) else None
         self.weighing = None
