@@ -11,7 +11,7 @@ from pyramid_twins import (
     slow_votes,
 )
 
-from necker.pyramid.blocks import credit, moments, to_blocks, to_rows, weigh
+from necker.pyramid.blocks import credit, moments, to_blocks, to_rows, weigh, weigh_rows
 from necker.pyramid.circuit import UNWARPED, Circuit, Views
 from necker.pyramid.detectors import EDGE_NAMES, built_in, whole_weights
 from necker.pyramid.glance import Glance
@@ -133,6 +133,9 @@ def test_products_agree_with_numpy():
     blocks, weights, errors = to_blocks(rows), rng.normal(size=(7, 37)), rng.normal(size=(7, 640))
     assert (to_rows(blocks) == rows).all()
     np.testing.assert_allclose(weigh(blocks, weights, Workers(2)), weights @ rows.T, atol=0.01)
+    sums = np.empty((640, 64), np.float32)
+    weigh_rows(rows, np.pad(np.float32(weights.T), ((0, 64), (0, 0))).copy("C"), sums)
+    np.testing.assert_allclose(sums[:, :7], rows @ weights.T, atol=0.01)
     np.testing.assert_allclose(credit(blocks, errors, Workers(2)), errors @ rows, atol=0.05)
     np.testing.assert_allclose(moments(blocks), [rows.mean(0), rows.var(0)], rtol=1e-5)
 

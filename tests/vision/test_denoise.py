@@ -146,3 +146,11 @@ def test_many_outliers_among_added_noise_are_removed():
     noisy = rng.normal(55 + 140.0 * truth, 6)
     noisy = np.where(rng.random(truth.shape) < 0.15, 255 * rng.integers(2, size=truth.shape), noisy)
     assert (denoise(noisy, rng=0).labels != truth).mean() < 0.015
+
+
+def test_blurred_print_has_two_tones():
+    rng, ink = np.random.default_rng(0), np.zeros((300, 300), bool)
+    for y, x, tall in rng.integers((290, 290, 2), size=(1500, 3)):
+        ink[y : y + 1 + 7 * tall, x : x + 8 - 6 * tall] = True
+    found = denoise(rng.normal(gaussian_filter(220.0 - 180 * ink, 0.8), 15), rng=0)
+    assert len(found.levels) == 2 and ((found.labels == 0) != ink).mean() < 0.08

@@ -16,3 +16,9 @@ def test_the_filters_match_their_twins(size):
     assert filters.shrink(PLANE, size) == pytest.approx(np.asarray(picture.reduce(size)), abs=1e-5)
     large = np.asarray(picture.resize((22 * size, 13 * size), Image.Resampling.BILINEAR))[:-1, :-2]
     assert np.allclose(filters.enlarge(PLANE[None], size, large.shape)[0], large, atol=1e-5)
+
+
+def test_looking_up_matches_its_twin():
+    table, places = np.random.default_rng(0).integers(256, size=(2, 256), dtype=np.uint8)
+    places = places.reshape(8, 32)[:, ::3]
+    assert (filters.looked_up(table, places) == table[places]).all()

@@ -174,6 +174,12 @@ def test_the_costs_match_their_twin(way):
     areas = np.array(costs)[:, 6, :128].reshape(9, 4, 32).mean(2)
     assert (views.costs_in_areas(9)[:, 0, :4] == areas).all()
 
+    counts, there = np.zeros((2, 3, 256)), np.arange(135) + 2 - labels
+    matching._count_tones(views.one, views.other, labels, -2, counts)
+    y, x = np.nonzero((there >= 0) & (there < 135))
+    for found, (colours, *_), columns in zip(counts, described, (x, there[y, x]), strict=True):
+        assert (found == [np.bincount(plane[y, columns], None, 256) for plane in colours]).all()
+
     down, across, _ = views.contrasts()
     changes = [abs(np.diff(described[0][0], axis=axis)).max(0).clip(max=254) for axis in (1, 2)]
     assert (down[1:-1, :135] == changes[0]).all() and (across[1:-1, :7] == changes[1].T).all()

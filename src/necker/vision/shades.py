@@ -1,7 +1,9 @@
 """Find the tones of an image under added noise. Its values run from about 0 to 1."""
 
+from collections.abc import Iterable
 from functools import reduce
 from itertools import combinations
+from math import dist
 from typing import NamedTuple
 
 import numpy as np
@@ -66,15 +68,25 @@ def without_slopes(tones: NDArray, medians: Floats, squares: Floats, noise: floa
 
     Each of the `medians` has a square of pixels, in `squares` [channel, median, pixel].
     """
-    flat, gaps = _is_flat(squares.var(2), noise), np.linalg.norm(tones[:, None] - tones, axis=2)
+    flat = _is_flat(squares.var(2), noise)
     owners = np.square(medians[:, None] - tones).sum(2).argmin(1)
 
     def is_slope(k: int) -> bool:
-        pairs = combinations(set(range(len(tones))) - {k}, 2)
-        mixed = any(gaps[k, one] + gaps[k, other] < 1.02 * gaps[one, other] for one, other in pairs)
-        return mixed and flat[owners == k].sum() < (owners == k).sum() / 10
+        return _is_mixture(tones[k], np.delete(tones, k, 0)) and _is_seldom(flat, owners == k)
 
     return tones[[not is_slope(k) for k in range(len(tones))]]
+
+
+def _is_mixture(tone: NDArray, others: Iterable[NDArray]) -> bool:
+    """Whether `tone` lies between two of the `others`."""
+    return any(
+        dist(tone, one) + dist(tone, other) < 1.02 * dist(one, other)
+        for one, other in combinations(others, 2)
+    )
+
+
+def _is_seldom(wanted: NDArray[np.bool_], among: NDArray[np.bool_]) -> bool:
+    return bool(10 * (wanted & among).sum() < among.sum())
 
 
 def _is_flat(variances: Floats, noise: float) -> NDArray[np.bool_]:
@@ -88,6 +100,8 @@ def rare_tones(planes: Floats, common: NDArray, noise: float) -> tuple[NDArray, 
     """
     tones, rare = list(common.astype(np.float32)), []
     for found in _flat_patches(planes, np.array(tones), noise):
+        if _is_mixture(found.tone, tones) and _is_seldom(blur(found.seen, 1) > 0.7, found.seen):
+            continue  # blurred print is flat at many scattered points
         nearest = np.square(np.array(tones) - found.tone).sum(1).argmin()
         new, old = (
             (squared_distances(planes, tone) < (0.4 * noise + 0.025) ** 2).sum()
