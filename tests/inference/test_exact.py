@@ -110,7 +110,7 @@ def test_draws_follow_the_joint_distribution(layout):
     net, joint = Network.from_factors(factors, sizes), joint_weights(sizes, factors).ravel()
 
     def p_value(temperature):
-        draws = necker.sample(net, 100_000, temperature, rng=0)
+        draws = necker.sample(net, 100_000, temperature, method="exact", rng=0)
         cells = np.ravel_multi_index([draws[v] for v in sizes], list(sizes.values()))
         np.testing.assert_allclose(draws.energies, -np.log(joint[cells]), atol=1e-12)
         counts = np.bincount(cells, minlength=len(joint))[joint > 0]

@@ -9,6 +9,7 @@ import numpy as np
 
 from necker.inference.beliefs import Beliefs, Draws, NotMixedError, Pairs
 from necker.inference.exact import DeclinedError, Exact
+from necker.inference.listing import draw_listed, is_listable
 from necker.inference.request import Progress, Request
 from necker.model.conditioning import Conditioned, ImpossibleError, condition, impossible
 from necker.model.network import Network, check_network
@@ -75,7 +76,7 @@ def infer(
         rest,
         request,
         given,
-        lambda exact: exact.beliefs(free_pairs, curve),
+        lambda: Exact(rest.network, request).beliefs(free_pairs, curve),
         by_sampling,
         lambda beliefs: _widen_beliefs(beliefs, rest, asked),
     )
@@ -115,8 +116,11 @@ def sample(
         raise ValueError(f"{n:,} draws of {network.size:,} units would pass the limit of 8 GiB")
     rest = condition(network, given)
 
-    def exactly(exact: Exact) -> Draws:
-        bits, small = exact.draws(n), rest.network
+    def exactly() -> Draws:
+        small = rest.network
+        if method == "auto" and is_listable(small, request.temperature):
+            return draw_listed(small, request, n)
+        bits = Exact(small, request).draws(n)
         return Draws(small, "exact", request.temperature, small.from_bits(bits), small.energy(bits))
 
     def by_sampling() -> Draws:
@@ -125,6 +129,8 @@ def sample(
         return draw(rest.network, request, n)
 
     def widen(draws: Draws) -> Draws:
+        if rest.network is network:
+            return draws
         states = rest.expand(draws.states, network.from_bits(rest.bits))
         return replace(draws, network=network, states=states)
 
@@ -135,7 +141,7 @@ def _answer(
     rest: Conditioned,
     request: Request,
     given: Mapping | None,
-    exactly: Callable[[Exact], Answer],
+    exactly: Callable[[], Answer],
     by_sampling: Callable[[], Answer],
     widen: Callable[[Answer], Answer],
 ) -> Answer:
@@ -143,7 +149,7 @@ def _answer(
     try:
         if request.method != "sampling" or not rest.network.size:
             try:
-                return widen(exactly(Exact(rest.network, request)))
+                return widen(exactly())
             except (DeclinedError, MemoryError):
                 if request.method == "exact":
                     raise

@@ -50,9 +50,6 @@ def judge(window: Batch, steps: int) -> Verdict:
     shares = window.probes.mean(axis=(0, 1))
     units = ladders * _between(window.probes) / (shares * (1 - shares) + _RESOLUTION)
     levels = ladders * _between(window.levels) / (window.spreads.mean(axis=(0, 1)) + _RESOLUTION)
-    traces = np.moveaxis(window.traces, (2, 3), (0, 2)).reshape(2, chains, -1)
-    scores = [_normal_scores(x) for trace in traces for x in (trace, abs(trace - np.median(trace)))]
-    r_hat, stray = max(map(split_r_hat, scores)), max(abs(x.mean(axis=1)).max() for x in scores)
     r_hat_of_units = np.sqrt(1 + max(units.max() - 1 / half, 0))
     r_hat_of_rungs = np.sqrt(1 + max(levels.max() - 1 / half, 0))
 
@@ -62,11 +59,10 @@ def judge(window: Batch, steps: int) -> Verdict:
     effective = min(2 * chains / max(float(units.max()), slowest, 1e-300), steps * chains)
     memory = max(half * max(slowest, _without_luck(units, 2 * teams - 1)), 1.0)
 
-    watched: list[NDArray] = [window.probes, window.levels, window.curve[:, :, 3]]
-    watched += [log_z_terms(window)[..., None], window.chain_means.mean(axis=3)]
-    pieces = (x[..., k : k + _PIECE] for x in watched for k in range(0, x.shape[2], _PIECE))
-    bias = max(map(_start_bias, pieces))
-    most_bias = NormalDist().inv_cdf(1 - FALSE_ALARMS / 4 / sum(x.shape[2] for x in watched))
+    # The costly checks can wait until the units agree.
+    r_hat = stray = bias = most_bias = 0.0
+    if not r_hat_of_units > MOST_R_HAT_OF_MANY:
+        (r_hat, stray), (bias, most_bias) = _check_traces(window, chains), _check_starts(window)
     trips = window.trips.sum(axis=1)
     wanted = max(FEWEST_TRIPS, TRIPS_FOR_A_REPLICA * chains * rungs)
 
@@ -97,6 +93,22 @@ def judge(window: Batch, steps: int) -> Verdict:
         float(effective),
         {name: float(value) for name, value in figures.items()},
     )
+
+
+def _check_traces(window: Batch, chains: int) -> tuple[float, float]:
+    """The worst R-hat of energy and magnetisation, and how far any chain strays."""
+    traces = np.moveaxis(window.traces, (2, 3), (0, 2)).reshape(2, chains, -1)
+    scores = [_normal_scores(x) for trace in traces for x in (trace, abs(trace - np.median(trace)))]
+    return max(map(split_r_hat, scores)), max(abs(x.mean(axis=1)).max() for x in scores)
+
+
+def _check_starts(window: Batch) -> tuple[float, float]:
+    """The largest effect of the start, in standard errors, and the most that chance explains."""
+    watched: list[NDArray] = [window.probes, window.levels, window.curve[:, :, 3]]
+    watched += [log_z_terms(window)[..., None], window.chain_means.mean(axis=3)]
+    pieces = (x[..., k : k + _PIECE] for x in watched for k in range(0, x.shape[2], _PIECE))
+    most = NormalDist().inv_cdf(1 - FALSE_ALARMS / 4 / sum(x.shape[2] for x in watched))
+    return max(map(_start_bias, pieces)), most
 
 
 def log_z_terms(window: Batch) -> Floats:
