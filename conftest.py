@@ -1,7 +1,9 @@
 """Settings for the tests: a simulated GPU, and several processes unless tests are named."""
 
+import itertools
 import os
 import shutil
+import signal
 import signal
 
 import pytest
@@ -15,6 +17,17 @@ if not shutil.which("nvidia-smi"):
 def hear_ctrl_c():
     """A shell's background job starts deaf to Ctrl-C, and tests that send one would never end."""
     signal.signal(signal.SIGINT, signal.default_int_handler)
+
+# A shell starts background commands deaf to Ctrl-C, which some tests press.
+if signal.getsignal(signal.SIGINT) == signal.SIG_IGN:
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+@pytest.fixture
+def steady_clock(monkeypatch):
+    """Time limits run on a clock that moves only when it is read, however slow the machine."""
+    readings = itertools.count()
+    monkeypatch.setattr("necker.engine.pacing.working_time", lambda: 1e-4 * next(readings))
 
 
 def pytest_xdist_auto_num_workers(config):

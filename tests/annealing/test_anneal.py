@@ -153,7 +153,7 @@ def test_each_limit_stops_the_search_and_says_so():
 
 
 @pytest.mark.parametrize("binary", [False, True])
-def test_with_no_time_to_set_up_one_chain_still_anneals(monkeypatch, binary):
+def test_with_no_time_to_set_up_one_chain_still_anneals(monkeypatch, binary, steady_clock):
     monkeypatch.setattr(job, "seconds_to_set_up", lambda _: np.inf)
     network = Network(hard().weights, hard().biases) if binary else hard()
     trapped, cooled = (anneal(network, seconds, rng=0) for seconds in (1e-9, 0.1))

@@ -21,7 +21,7 @@ def test_only_a_few_large_components_are_split():
 
 
 @pytest.mark.parametrize("limit", [{}, {"sweeps": 300}, {"seconds": 0.1}])
-def test_each_component_is_solved(limit):
+def test_each_component_is_solved(limit, steady_clock):
     network, lowest = islands(3, 250)
     best = anneal(network, rng=0, **limit)
     assert best.energy == pytest.approx(lowest)

@@ -281,7 +281,7 @@ def test_nothing_is_seen_where_there_is_nothing():
         assert not recognise(Network.from_qubo(2 * conflicts - np.eye(150)), Watch())
 
 
-def test_each_read_of_the_dimod_sampler_is_a_good_tour():
+def test_each_read_of_the_dimod_sampler_is_a_good_tour(steady_clock):
     dimod = pytest.importorskip("dimod")
     from necker.dimod import NeckerSampler
 

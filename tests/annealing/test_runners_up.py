@@ -83,7 +83,7 @@ def test_the_best_states_with_tables():
     assert anneal(tables(), sweeps=2, keep=40, rng=0).energies == pytest.approx(exact)
 
 
-def test_a_time_limit_cuts_a_huge_keep_and_a_huge_width_short():
+def test_a_time_limit_cuts_a_huge_keep_and_a_huge_width_short(steady_clock):
     network = random_spins(100, 6, 0)
     best = anneal(network, seconds=0.05, keep=10**7, chains=2**18, rng=0)
     assert 1 < len(best.states) < 10**6 and best.stopped == "seconds"
