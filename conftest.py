@@ -4,7 +4,6 @@ import itertools
 import os
 import shutil
 import signal
-import signal
 
 import pytest
 
@@ -16,10 +15,6 @@ if not shutil.which("nvidia-smi"):
 @pytest.fixture(autouse=True, scope="session")
 def hear_ctrl_c():
     """A shell's background job starts deaf to Ctrl-C, and tests that send one would never end."""
-    signal.signal(signal.SIGINT, signal.default_int_handler)
-
-# A shell starts background commands deaf to Ctrl-C, which some tests press.
-if signal.getsignal(signal.SIGINT) == signal.SIG_IGN:
     signal.signal(signal.SIGINT, signal.default_int_handler)
 
 

@@ -54,7 +54,7 @@ class Pool:
     Dask's own executor fails a task whose worker dies just after handing over the result.
     """
 
-    def __init__(self, client: Client) -> None:
+    def __init__(self, client: Any) -> None:
         self.client = client
 
     def submit(self, function: Callable, *arguments: Any) -> Future:
