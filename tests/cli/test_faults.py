@@ -238,7 +238,7 @@ def test_a_console_that_lacks_a_character_shows_its_code(tmp_path):
     assert list(json.loads((tmp_path / "a.json").read_bytes())["marginals"]) == ["Zoë", "東京"]
 
 
-@pytest.mark.parametrize("command", ["fill", "classify", "stereo"], indirect=True)
+@pytest.mark.parametrize("command", ["fill", "train", "classify", "stereo"], indirect=True)
 def test_a_command_imports_no_large_library_that_it_does_not_use(command):
     line = [sys.executable, "-X", "importtime", "-m", "necker", *words(command)]
     imports = subprocess.run(line, capture_output=True, text=True, check=True).stderr

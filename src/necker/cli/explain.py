@@ -2,7 +2,6 @@
 
 from pathlib import Path
 
-import necker
 from necker.cli import images, options, outputs
 from necker.cli.parsing import PATH, Option, command, path
 from necker.cli.printing import print_rows
@@ -37,12 +36,14 @@ def explain(
     MODEL is one that train wrote. The page stands alone, and shows the growth curve, every
     transform, and where the votes for IMAGE came from.
     """
+    from necker.estimators.grower import PyramidGrower
     from necker.estimators.pyramid_page import write_page
 
     if label is not None and not image:
         raise ValueError("--class needs an IMAGE to explain")
     outputs.check([output], None, [model_file])
-    model = images.load_classifier(model_file, necker.PyramidClassifier).set_params(threads=threads)
+    model = images.load_classifier(model_file, PyramidGrower)
+    model.threads = threads
     label = next((name for name in model.classes_.tolist() if str(name) == label), label)
     with outputs.writing(output):
         with progress_bar():

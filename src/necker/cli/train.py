@@ -7,7 +7,6 @@ from typing import Any
 
 from click import IntRange
 
-import necker
 from necker import atomic
 from necker.cli import images, options, outputs
 from necker.cli.exits import INTERRUPTED, stop
@@ -51,6 +50,7 @@ def train(
 
     FOLDER has a subfolder of images for each class. Ctrl-C keeps the model as far as it has got.
     """
+    from necker.estimators.grower import PyramidGrower
     from necker.estimators.pyramid_page import accuracy_of, size_of
     from necker.examples.drawings import write_drawings
     from necker.files.folders import read_folder
@@ -69,10 +69,10 @@ def train(
     found = f"{folder}: {len(listing.paths):,} in {len(sizes):,} classes of {each}"
     print_rows([("images", found), *images.passed_over(listing)])
 
-    model = necker.PyramidClassifier(random_state=seed, **settings)
     finished = False
     with progress_bar() as show, suppress(KeyboardInterrupt):
-        model.set_params(verbose=show).fit(listing.paths, listing.labels)
+        model = PyramidGrower(random_state=seed, verbose=show, **settings)
+        model.fit(listing.paths, listing.labels)
         finished = True
     if not hasattr(model, "history_"):
         raise KeyboardInterrupt

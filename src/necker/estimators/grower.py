@@ -1,0 +1,286 @@
+"""The work of `PyramidClassifier`, apart from scikit-learn, whose import commands are spared."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import astuple
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from necker import store
+from necker.atomic import PathLike
+from necker.engine.workers import check_count, thread_count
+from necker.estimators.blas import one_blas_thread
+from necker.estimators.fitting import generator, plain_settings, working
+from necker.estimators.pictures import as_source, is_path
+from necker.estimators.saved_pyramid import decide
+from necker.files.folders import read_folder
+from necker.pyramid import explanation, storing
+from necker.pyramid.blocks import Floats
+from necker.pyramid.calibration import probabilities
+from necker.pyramid.explanation import Reasons, Transform
+from necker.pyramid.grain import gated_if_better
+from necker.pyramid.growth import Growth
+from necker.pyramid.layers import Pyramid
+from necker.pyramid.model import Model
+from necker.pyramid.monitor import Policy, Step
+from necker.pyramid.planning import Plan
+from necker.pyramid.retina import SIDE_LIMITS, Retina, Source
+from necker.pyramid.sharing import Workers
+from necker.pyramid.strangeness import shares
+from necker.pyramid.training import Statistics, conclude, learn_more
+
+MOST_CLASSES = 2000
+
+
+class PyramidGrower:
+    """Takes the arguments of `PyramidClassifier`, and has its methods. Labels go unchecked."""
+
+    image_shape_: tuple[int, ...]
+    n_features_in_: int
+    feature_names_in_: NDArray
+
+    def __init__(
+        self,
+        effort: float = 1.0,
+        *,
+        max_transforms: int | None = None,
+        image_shape: tuple[int, ...] | None = None,
+        resolution: int | None = None,
+        mirror: bool | None = None,
+        edges: bool = True,
+        competition: str = "contrast",
+        guidance: str = "competition",
+        policy: Policy | None = None,
+        threads: int | None = None,
+        random_state: Any = None,
+        verbose: Any = False,
+    ) -> None:
+        self.effort, self.max_transforms = effort, max_transforms
+        self.image_shape, self.resolution, self.mirror = image_shape, resolution, mirror
+        self.edges, self.competition, self.guidance = edges, competition, guidance
+        self.policy, self.threads = policy, threads
+        self.random_state, self.verbose = random_state, verbose
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Grow a pyramid for the images `X` with labels `y`, or for a folder of class folders.
+
+        Ctrl-C raises as usual, but leaves the estimator fitted as far as it got.
+        """
+        return self._fit(X, y, None)
+
+    def partial_fit(self, X: Any, y: Any = None, classes: Any = None) -> Self:
+        """Learn from more images, which may be of new classes, without the earlier ones.
+
+        `X` and `y` are as in `fit`, and `classes` may name labels that have no image yet. The
+        first call grows the pyramid as `fit` does; later ones only reweight.
+        """
+        if not self.__sklearn_is_fitted__():
+            return self._fit(X, y, classes)
+        if self._statistics is None:
+            raise ValueError(
+                "this model was saved without the statistics that further learning needs; "
+                "save it with statistics=True"
+            )
+        source, labels = self._labelled(X, y, reset=False)
+        known = self._classes(self.classes_, labels, classes)
+        old = self._statistics.renumbered(np.searchsorted(known, self.classes_), len(known))
+        rng = np.random.default_rng([self._seed, int(old.counts.sum())])
+        with self._working() as (workers, _):
+            images, codes = (
+                self._model.retina.view_all(source, workers),
+                np.searchsorted(known, labels),
+            )
+            self._adopt(
+                *learn_more(self._model, old, images, codes, self._plan(), rng, workers), known
+            )
+        return self
+
+    def class_scores(self, X: Any) -> Floats:
+        """Scores of the images `X`, (images, classes). Their softmax is `predict_proba`."""
+        return self._fitted().scores(as_source(X, self, False), thread_count(self.threads))
+
+    def decision_function(self, X: Any) -> Floats:
+        """The `class_scores` of `X` or, for two classes, the lead of the second."""
+        scores = self.class_scores(X)
+        return scores[:, 1] - scores[:, 0] if scores.shape[1] == 2 else scores
+
+    def predict_proba(self, X: Any) -> NDArray[np.float64]:
+        """For each image of `X`, the probability of each class, calibrated on held-out images."""
+        return probabilities(self.class_scores(X))
+
+    def predict(self, X: Any, error_rate: float | None = None, unknown: Any = "unknown") -> NDArray:
+        """The likeliest class of each image of `X`.
+
+        With `error_rate`, doubtful images get the label `unknown`, so that at most that share of
+        the other answers should be wrong.
+        """
+        return self.decide(self.class_scores(X), error_rate, unknown)
+
+    def decide(
+        self, scores: NDArray, error_rate: float | None = None, unknown: Any = "unknown"
+    ) -> NDArray:
+        """What `predict` answers, from the `scores` that `class_scores` has already given.
+
+        `error_rate` and `unknown` are as in `predict`.
+        """
+        return decide(self._fitted(), self.classes_, scores, error_rate, unknown)
+
+    def transform(self, X: Any) -> Floats:
+        """The votes of every transform for `X`, (images, votes), from 0 to 1."""
+        return self._fitted().features(as_source(X, self, False), thread_count(self.threads))
+
+    def transforms(self, examples: Any = None) -> tuple[Transform, ...]:
+        """Each transform, with its picture and tree; given `examples`, its typical patch too."""
+        model = self._fitted()
+        if examples is None:
+            return explanation.describe(model)
+        source = as_source(examples, self, False)
+        spaced = slice(None, None, -(-len(source) // explanation.MOST_EXAMPLES))
+        sample = [source[k] for k in range(len(source))[spaced]]
+        return explanation.describe(model, model.retina.view(sample, slice(None)))
+
+    def explain(self, image: Any, label: Any = None) -> Reasons:
+        """Where the votes for `label`, by default the likeliest class, came from in an `image`."""
+        model, names = self._fitted(), self.classes_.tolist()
+        source = as_source([image], self, False)
+        scores = model.scores(source, 1)
+        if label is not None and label not in names:
+            raise ValueError(f"label must be one of the classes {names[:20]}; got {label!r}")
+        column = int(scores.argmax()) if label is None else names.index(label)
+        seen = model.retina.view(source, slice(1))
+        votes, by_transform = explanation.locate_votes(model, seen, column, source[0].shape[:2])
+        share, chance = (
+            float(shares(seen, model.traits)[0, 0]),
+            float(probabilities(scores)[0, column]),
+        )
+        bias, by_transform = share * float(model.weights.biases[column]), share * by_transform
+        votes = share * votes + bias / votes.size
+        score = float(scores[0, column])
+        return Reasons(names[column], score, chance, bias, votes, by_transform, self.transforms())
+
+    def write_page(
+        self, path: PathLike, image: Any = None, data: Any = None, label: Any = None
+    ) -> None:
+        """Write the HTML page of `necker explain` to `path`: the growth curve and the transforms.
+
+        The file `image` adds its votes for `label`, by default the likeliest class. `data`, a
+        folder of class folders, adds a confusion matrix and small copies of the worst mistakes.
+        """
+        from necker.estimators.pyramid_page import write_page
+
+        self._fitted()
+        write_page(self, path, image, data, label)
+
+    @property
+    def pyramid_(self) -> Pyramid:
+        """The grown layers."""
+        return self._fitted().pyramid
+
+    def save(self, path: PathLike, statistics: bool = False) -> None:
+        """Write a model file at `path`, for `necker.load`. It holds no image.
+
+        With `statistics` it also holds what `partial_fit` needs: the votes of a few thousand
+        images, from which a blurred likeness of each could be made.
+        """
+        if statistics and self._fitted() and self._statistics is None:
+            raise ValueError("this model was loaded without statistics, so it has none to save")
+        details, arrays = storing.pack(self._fitted(), self._statistics if statistics else None)
+        details |= {
+            "settings": plain_settings(self) | {"policy": None, "threads": None},
+            "classes": self.classes_,
+            "image_shape": self.image_shape_,
+            "names": getattr(self, "feature_names_in_", None),
+            "history": [astuple(step) for step in self.history_],
+            "seed": self._seed,
+        }
+        store.write(path, store.Stored("PyramidClassifier", details, arrays))
+
+    @classmethod
+    def from_stored(cls, stored: store.Stored) -> Self:
+        """The classifier that `save` described."""
+        details = stored.details
+        self, classes = cls(**details["settings"]), np.array(details["classes"])
+        self._adopt(*storing.unpack(details, stored.arrays, len(classes)), classes)
+        self.image_shape_, self._seed = tuple(details["image_shape"]), int(details["seed"])
+        self.n_features_in_ = int(np.prod(self.image_shape_))
+        self.history_ = tuple(map(Step.from_row, details["history"]))
+        if details["names"] is not None:
+            self.feature_names_in_ = np.array(details["names"], object)
+        return self
+
+    def _fit(self, X: Any, y: Any, classes: Any) -> Self:
+        plan = self._plan()
+        self.__dict__.pop("_model", None)
+        source, labels = self._labelled(X, y, reset=True)
+        known = self._classes(labels, classes)
+        self._seed = int(generator(self.random_state).integers(2**53))
+        with self._working() as (workers, progress):
+            progress("reading images", 0.0)
+            retina = Retina.suited_to(source, self.resolution, workers)
+            images = retina.view_all(
+                source, workers, lambda share: progress("reading images", share)
+            )
+            seed = Pyramid.seed(retina.shape, bool(self.edges), self.competition)
+            codes = np.searchsorted(known, labels)
+
+            def start(pyramid: Pyramid) -> Growth:
+                rng = np.random.default_rng(self._seed)
+                return Growth(pyramid, images, codes, len(known), plan, rng, workers, progress)
+
+            growth = start(gated_if_better(seed, images, start))
+            growth.run()
+            self._adopt(*conclude(growth, retina), known)
+            self.history_ = tuple(growth.history)
+        return self
+
+    def _plan(self) -> Plan:
+        if self.resolution is not None:
+            resolution = check_count(self.resolution, "resolution", SIDE_LIMITS[0])
+            if resolution > SIDE_LIMITS[1] // 2:
+                raise ValueError(f"resolution may be at most {SIDE_LIMITS[1] // 2}")
+        return Plan.checked(
+            self.effort, self.max_transforms, self.guidance, self.mirror, self.policy
+        )
+
+    def _labelled(self, X: Any, y: Any, reset: bool) -> tuple[Source, NDArray]:
+        if is_path(X) and y is None:
+            listing = read_folder(X, one_will_do=not reset)
+            X, y = listing.paths, listing.labels
+        source = as_source(X, self, reset)
+        return source, self._labels(y, len(source))
+
+    @contextmanager
+    def _working(self) -> Iterator[tuple[Workers, Any]]:
+        # The few matrix products are small; threads of their own would only fight ours.
+        with working(self.verbose) as (watch, progress), one_blas_thread():
+            yield Workers(thread_count(self.threads), watch), progress
+
+    def _adopt(self, model: Model, statistics: Statistics | None, classes: NDArray) -> None:
+        self._model, self._statistics, self.classes_ = model, statistics, classes
+        self.held_out_accuracy_ = model.weights.record.accuracy
+        self.n_held_out_ = len(model.weights.record.wrong)
+        self.mirror_ = model.mirrored
+        self._n_features_out = model.pyramid.votes
+
+    def _fitted(self) -> Model:
+        return self._model
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_model")
+
+    def _labels(self, y: Any, count: int) -> NDArray:
+        return np.asarray(y)
+
+    def _distinct(self, groups: list[NDArray]) -> NDArray:
+        return np.unique(np.concatenate(groups))
+
+    def _classes(self, *groups: Any) -> NDArray:
+        """The sorted classes among some groups of labels."""
+        known = self._distinct([np.unique(group) for group in groups if group is not None])
+        if len(known) < 2:
+            raise ValueError(f"all images are of one class, {known.tolist()[0]!r}; two are needed")
+        if len(known) > MOST_CLASSES:
+            raise ValueError(f"there are {len(known):,} classes; the limit is {MOST_CLASSES:,}")
+        return known
