@@ -6,12 +6,15 @@ A `python` block runs whole. Of an `sh` block, the lines that call `necker` run.
 import doctest
 import os
 import re
+import runpy
 import subprocess
 import sysconfig
 import textwrap
 from pathlib import Path
 
 import pytest
+
+import necker
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -65,6 +68,14 @@ def test_links_lead_to_files(page):
     prose = BLOCK.sub("", page.read_text(encoding="utf-8"))
     targets = re.findall(r"\]\(([^):#\s]+)(?:#[^)]*)?\)", prose)
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_the_api_reference_is_whole_and_current():
+    page = (ROOT / "docs/api.md").read_text(encoding="utf-8")
+    public = {*necker.__all__, *necker.vision.__all__, "NeckerSampler"}
+    assert public <= set(re.findall(r"^### (\w+)", page, re.MULTILINE))
+    built = runpy.run_path(str(ROOT / "docs/api.py"))["reference"]()
+    assert page == built, "run docs/api.py"
 
 
 @pytest.mark.parametrize(
