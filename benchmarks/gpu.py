@@ -31,10 +31,6 @@ ANNEALED = {
     "2,000 of degree 20, ±1": partial(problems.random_graph, 2000, 20, "signs"),
     "20x20x20, Gaussian": partial(problems.lattice, 20, 3, "normal"),
 }
-INFERRED = {
-    "316x316 ferromagnet, T = 4": (partial(problems.lattice, 316, 2, "ferro"), 4.0),
-    "dense 2,000, Gaussian, T = 70": (partial(problems.complete, 2000, "normal"), 70.0),
-}
 
 
 def row(*cells):
@@ -94,14 +90,12 @@ def annealing():
 
 
 def tempering():
-    row("infer", "Where", "Seconds", "Largest error", "ln Z")
-    for name, (make, temperature) in INFERRED.items():
-        call = partial(necker.infer, make(), temperature, method="sampling", rng=0)
-        for where in ({"device": "cuda"}, {"threads": 1}, {"threads": 8}):
-            call(**where)
-            seconds, beliefs = clock(partial(call, **where))
-            log_z = f"{beliefs.log_z:.2f} ± {beliefs.log_z_error:.2f}"
-            row(name, where, f"{seconds:.2f}", f"{beliefs.errors.max():.4f}", log_z)
+    row("infer on a 316x316 ferromagnet at T = 4", "Seconds", "ln Z")
+    call = partial(necker.infer, problems.lattice(316, 2, "ferro"), 4.0, method="sampling", rng=0)
+    for where in ({"device": "cuda"}, {"threads": 1}):
+        call(**where)
+        seconds, beliefs = clock(partial(call, **where))
+        row(where, f"{seconds:.2f}", f"{beliefs.log_z:.2f} ± {beliefs.log_z_error:.2f}")
 
 
 if __name__ == "__main__":

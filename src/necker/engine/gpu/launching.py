@@ -4,12 +4,16 @@ import warnings
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from numba import cuda
 
 from necker.compiling.cache import KernelCache
 
 # The threads in a group, which CUDA calls a block.
 GROUP = 256
+
+# numba-cuda 0.30 cannot compile without this old name, which NumPy 2.5 has dropped.
+vars(np).setdefault("row_stack", lambda rows: np.vstack(rows))
 
 inlined = cuda.jit(device=True, fastmath=True)
 
