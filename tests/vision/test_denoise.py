@@ -3,10 +3,10 @@ import io
 import numpy as np
 import pytest
 from drawn_scenes import blobs, calibration_error
-from PIL import Image
+from PIL import Image, ImageDraw
 from scipy.ndimage import gaussian_filter
 
-from necker.vision import denoise
+from necker.vision import denoise, tones
 
 
 @pytest.mark.parametrize("rate", [0.03, 0.2])
@@ -116,9 +116,9 @@ def test_a_third_tone_of_a_few_pixels_is_kept(tone, hole, levels):
     assert right[mark].mean() > 0.9 and right.mean() > 0.999
 
 
-def jpeg(pixels):
+def jpeg(pixels, quality=40):
     file = io.BytesIO()
-    Image.fromarray(np.uint8(pixels)).save(file, "JPEG", quality=40)
+    Image.fromarray(np.uint8(pixels)).save(file, "JPEG", quality=quality)
     return np.asarray(Image.open(file))
 
 
@@ -154,3 +154,52 @@ def test_blurred_print_has_two_tones():
         ink[y : y + 1 + 7 * tall, x : x + 8 - 6 * tall] = True
     found = denoise(rng.normal(gaussian_filter(220.0 - 180 * ink, 0.8), 15), rng=0)
     assert len(found.levels) == 2 and ((found.labels == 0) != ink).mean() < 0.08
+
+
+def lettering(size):
+    page = Image.new("1", (320, 320))
+    for line, y in enumerate(range(0, 320, size * 5 // 4)):
+        words = "Sphinx of black quartz, judge my vow. " * 3
+        ImageDraw.Draw(page).text((2, y), words[line * 5 % 38 :], 1, font_size=size)
+    return np.array(page, np.uint8) > 0
+
+
+def outliers(image, rng):
+    return np.where(rng.random(image.shape) < 0.1, 255 * rng.random(image.shape), image)
+
+
+@pytest.mark.parametrize(
+    "size, spoil",
+    [
+        (32, lambda page, rng: rng.normal(gaussian_filter(page, (1.2, 1.2, 0)), 4)),
+        (36, lambda page, rng: rng.normal(gaussian_filter(page[..., 0], 1.2), 4)),
+        (36, lambda page, rng: jpeg(rng.normal(page, 5), 10)),
+        (36, outliers),
+    ],
+    ids=["blur", "grey blur", "jpeg", "outliers"],
+)
+def test_spoiled_print_gains_no_tone(size, spoil, monkeypatch):
+    ink = lettering(size)
+    page = spoil(
+        np.where(ink[..., None], [50.0, 60, 110], [200, 190, 170]), np.random.default_rng(0)
+    )
+    found = denoise(page, rng=0)
+    assert len(found.levels) == 2 and (found.labels[ink] == 0).mean() > 0.85
+    assert found.labels[gaussian_filter(1.0 * ink, 1.2) < 0.1].mean() > 0.99
+    monkeypatch.setattr(tones, "genuine", lambda planes, found, *_: np.arange(len(found)))
+    assert len(denoise(page, rng=0).levels) > 2  # control
+
+
+@pytest.mark.parametrize("tone", [(130, 130, 130), (200, 40, 40)])
+def test_a_paragraph_in_another_ink_is_kept(tone):
+    page = np.where(lettering(28)[..., None], (30, 30, 30), 230)
+    page[210:][lettering(28)[210:]] = tone
+    found = denoise(np.random.default_rng(0).normal(page, 6), rng=0)
+    assert len(found.levels) == 3 and (abs(found.image - page).max(2) > 25).mean() < 0.005
+
+
+def test_narrow_bands_between_other_tones_are_kept():
+    field = gaussian_filter(np.random.default_rng(0).normal(size=(200, 200)), 2.5)
+    truth = np.searchsorted(np.quantile(field, [0.25, 0.5, 0.75]), field)
+    found = denoise(np.random.default_rng(1).normal(30 + 66 * truth, 5), rng=0)
+    assert (found.labels != truth).mean() < 0.01

@@ -7,6 +7,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from necker.vision.filters import Floats, blur
+from necker.vision.fringes import genuine
 from necker.vision.images import usual_range
 from necker.vision.shades import (
     MOST_TONES,
@@ -24,6 +25,7 @@ FARTHEST = 1000  # times the usual range, which keeps a stray pixel's squares wi
 BORROWED = 500  # pixels' worth of the noise at large, in the noise of each tone
 PATCHES = 8000
 _MIDDLE = [6, 7, 8, 11, 12, 13, 16, 17, 18]  # of a patch of 5x5 pixels
+FAR = 1000.0  # added to a squared distance, it rules a tone out
 NEAR_RARE = 16  # pixels from where a rare tone was seen, within which it may be used
 
 
@@ -109,14 +111,17 @@ def _added(image: NDArray, count: int | None, rng: np.random.Generator) -> Evide
         raise ValueError(f"levels is {count}, but the image shows only {len(found)} tones")
     tones = np.array(found, np.float32)
     distances = np.array([squared_distances(planes, tone) for tone in tones])
+    for distance, (_, seen) in zip(distances[len(common) :], rare, strict=False):
+        # Elsewhere, a rare tone would only catch noise and the soft edges between the others.
+        distance[blur(seen, NEAR_RARE) == 0] += FAR
+    kept = np.arange(count) if count else genuine(planes, tones, distances, len(common), noise)
+    if (kept < len(common)).sum() < len(common):  # a rare tone may have to stand in for it anywhere
+        distances = np.array([squared_distances(planes, tone) for tone in tones])
+    order = kept[np.argsort(tones[kept].sum(1))]
+    tones, distances = tones[order], distances[order]
     gaps = np.linalg.norm(tones[:, None] - tones, axis=2)
     # Soft edges stray from the tones even where there is no noise.
     spread = max(noise, 0.15 * gaps[gaps > 0].min(initial=1))
-    for distance, (_, seen) in zip(distances[len(common) :], rare, strict=False):
-        # Elsewhere, a rare tone would only catch noise and the soft edges between the others.
-        distance += (blur(seen, NEAR_RARE) == 0) * np.float32(2 * spread**2 * 4 * OUTLIER)
-    order = np.argsort(tones.sum(1))
-    tones, distances = tones[order], distances[order]
     costs = (distances - distances.min(0)) * np.float32(0.5 / spread**2)
     tones = (low + span * tones.astype(float)).clip(float(image.min()), float(image.max()))
     tones = (tones if image.dtype.kind == "f" else np.rint(tones)).astype(image.dtype)
