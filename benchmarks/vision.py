@@ -67,7 +67,8 @@ def anneal(costs, prices):
 
 def stereo(folder, peers):
     names = "SGBM wrong (%)", "necker wrong (%)", "With the right view darkened (%)"
-    header("Pair", *names, "SGBM (ms)", "necker (ms)", "Ratio", "Calibration error")
+    times = "SGBM (ms)", "necker (ms)", "Ratio"
+    header("Pair", *names, "With noise of deviation 30 (%)", *times, "Calibration error")
     for pair in [*scenes.middlebury(folder), scenes.motorcycle()]:
         _, left, right, most, truth, scored = pair
 
@@ -83,9 +84,11 @@ def stereo(folder, peers):
         their_time = min(seconds for _, seconds in tries)
         ours, our_time = timed(vision.stereo, left, right, most, runs=3, **ONE_CORE)
         dark = vision.stereo(left, np.uint8(180 * (right / 255) ** 1.4), most, **ONE_CORE)
+        spoiled = np.uint8(np.random.default_rng(0).normal([left, right], 30).clip(0, 255))
+        noisy = vision.stereo(*spoiled, most, **ONE_CORE)
         known = truth > 0
         error = calibration_error(ours.confidence[known], abs(ours.labels - truth)[known] <= 1)
-        scores = wrong(theirs), wrong(ours.labels), wrong(dark.labels)
+        scores = wrong(theirs), wrong(ours.labels), wrong(dark.labels), wrong(noisy.labels)
         row(pair.name, *scores, 1000 * their_time, 1000 * our_time, their_time / our_time, error)
 
 

@@ -6,7 +6,7 @@ from scipy import ndimage
 
 from necker.engine import scanlines
 from necker.engine.pacing import Watch
-from necker.vision import depth, levels, matching, stereo, surfaces
+from necker.vision import depth, grain, levels, matching, stereo, surfaces
 
 EXPOSURES = {
     "same": lambda left, right: (left, right),
@@ -85,6 +85,38 @@ ROWS, COLUMNS = np.mgrid[:160, :260]
 )
 def test_a_pair_with_little_to_match_is_doubted_and_not_refused(scene):
     assert stereo(*noisy_views(scene, 8), 32, rng=0).confidence.mean() < 0.25
+
+
+@pytest.mark.parametrize("spread", [0, 0.5, 2, 8])
+@pytest.mark.parametrize(
+    "ramp",
+    [0.9 * COLUMNS, 90 + 0.2 * COLUMNS + 0.3 * ROWS, 220 - np.hypot(COLUMNS - 60, ROWS) ** 2 / 500],
+    ids=["steep", "gentle", "curved"],
+)
+def test_a_bare_ramp_earns_little_confidence(ramp, spread):
+    def match(scene):
+        return stereo(*np.uint8(noisy_views(scene, spread).clip(0, 255).round()), 32, rng=0)
+
+    assert match(ramp).confidence.mean() < 0.25
+    painted = match(ramp + np.random.default_rng(1).normal(0, 15, ramp.shape))  # control
+    assert painted.confidence.mean() > 0.8 and np.median(painted.labels) == 5
+
+
+@pytest.mark.parametrize("exposure", ["same", "shaded"])
+def test_heavy_noise_is_smoothed_away(exposure, monkeypatch):
+    scene = ndimage.gaussian_filter(np.random.default_rng(1).normal(size=(160, 260, 3)), (3, 3, 0))
+    left, right = (128 + 12 / scene.std() * view for view in (scene[:, :-5], scene[:, 5:]))
+    views = np.random.default_rng(0).normal(EXPOSURES[exposure](left, right), 30)
+    assert (abs(stereo(*views, 32, rng=0).labels - 5) > 1).mean() < 0.1
+    monkeypatch.setattr(grain, "SLIGHT", np.inf)
+    assert (abs(stereo(*views, 32, rng=0).labels - 5) > 1).mean() > 0.2  # control
+
+
+def test_detail_that_both_views_show_is_not_noise():
+    dots = np.random.default_rng(1).integers(256, size=(160, 260, 1), dtype=np.uint8)
+    assert grain.noise_in(dots[:, :-5], dots[:, 5:] // 2, 16) == 0
+    wall = np.uint8(noisy_views(np.full((160, 260, 1), 128), 20))
+    assert grain.noise_in(*wall, 16) == pytest.approx(20, rel=0.15)
 
 
 def test_a_repeating_pattern_shares_the_confidence_among_its_matches():
@@ -179,6 +211,16 @@ def test_the_costs_match_their_twin(way):
     y, x = np.nonzero((there >= 0) & (there < 135))
     for found, (colours, *_), columns in zip(counts, described, (x, there[y, x]), strict=True):
         assert (found == [np.bincount(plane[y, columns], None, 256) for plane in colours]).all()
+
+    slopes = [
+        ndimage.correlate(view[6].astype(int), np.tile([-1, 0, 0, 0, 1], (3, 1)))[2, 2:137]
+        for view in views[:2]
+    ]
+    ours, theirs = (np.sign(bends) * (abs(bends) > 3 * 9) for bends in slopes)
+    alike, found = ours * theirs.take(there[4], mode="clip"), np.zeros((1, 17), np.float32)
+    alike *= (abs(np.arange(135) - 67) < 65) & (abs(there[4] - 67) < 65)
+    matching._shared_bends(views, labels, 9, found)
+    assert (found == np.append(alike, 0).reshape(17, 8).mean(1)).all() and found.any()
 
     down, across, _ = views.contrasts()
     changes = [abs(np.diff(described[0][0], axis=axis)).max(0).clip(max=254) for axis in (1, 2)]

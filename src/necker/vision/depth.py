@@ -11,6 +11,7 @@ from necker.engine.scanlines import Prices, Scanner
 from necker.engine.workers import check_count
 from necker.vision import images, surfaces
 from necker.vision.filters import Floats, blur, looked_up
+from necker.vision.grain import noise_in, smoothed
 from necker.vision.levels import MOST_LABELS, Effort, Labels
 from necker.vision.matching import Pair
 from necker.vision.mismatch import refuse_evident_fault
@@ -19,6 +20,7 @@ from necker.vision.trust import lone_share, matched_outside, trust
 # Between neighbours of one colour: the price of a step in disparity, and the most that any costs.
 PASSES = (14, 60), (40, 60), (20, 43)
 LEAST_LINK = 0.12  # the share of those prices which the sharpest edge keeps
+NOISY_LINK = 0.3  # the same, where noise makes edges of its own
 EDGE_SHARPNESS = 0.7
 GUARD = 2  # labels beyond each end of the range, which catch surfaces that lie just outside it
 SUSPECT = 0.7  # a mean confidence below which the pair is searched for a fault
@@ -83,10 +85,12 @@ def stereo(
     count, effort = (most + 1 + 2 * GUARD) | 1, Effort.of(rng, threads)
     together = partial(effort.together, one[..., 0].size)
     with effort.watch:
-        pair = Pair.of(one, other, -GUARD, count)
+        noise = noise_in(one, other, most)
+        views = [smoothed(view) if noise else view for view in (one, other)]
+        pair = Pair.of(views[0], views[1], -GUARD, count).under(noise)
         sides = pair, pair.swapped()
         *prices, outside = together(
-            *(partial(_prices, side) for side in sides), partial(pair.best_outside, count)
+            *(partial(_prices, side, noise) for side in sides), partial(pair.best_outside, count)
         )
         scanner = Scanner(one.shape[:2], count, effort.threads, effort.watch)
         labels, replies = [scanner.settle(side.fill, prices.pop(0)) for side in sides]
@@ -106,8 +110,9 @@ def stereo(
         partial(matched_outside, outside[0], outside[1], costs[1]),
         partial(lone_share, pair, costs[1], count),
     )
+    detail = pair.shared_detail(labels)
     labels = np.rint(disparity).astype(np.int16)
-    confidence = trust(labels, most, disputes, misfit, elsewhere, pair.textured)
+    confidence = trust(labels, most, disputes, misfit, elsewhere, detail, noise > 0)
     if (mean := float(confidence.mean())) < SUSPECT:
         refuse_evident_fault(one, other, most, mean, effort.rng)
     if share is not None:
@@ -124,11 +129,10 @@ def _fractional(
     return surfaces.averaged(surfaces.filled(disparity, occluded))
 
 
-def _prices(pair: Pair) -> list[Prices]:
+def _prices(pair: Pair, noise: float) -> list[Prices]:
     *contrasts, usual = pair.contrasts()
-    shares = LEAST_LINK + (1 - LEAST_LINK) * np.exp(
-        -EDGE_SHARPNESS / max(usual, 1) * np.arange(255)
-    )
+    least = NOISY_LINK if noise else LEAST_LINK
+    shares = least + (1 - least) * np.exp(-EDGE_SHARPNESS / max(usual, 1) * np.arange(255))
     tables = np.rint(np.multiply.outer(PASSES, np.append(shares, 0))).astype(np.uint8)
     return [
         Prices(*(looked_up(table, contrasts[number % 2]) for table in both))

@@ -32,6 +32,8 @@ BLOCK = 8  # the bytes of a word, and the side of the squares that are sought be
 AREA = 32  # the side of the squares in which a pattern is seen to repeat
 TONE_ROWS = 32  # the rows that are matched roughly, to compare the two exposures
 TONE_PRICES = 10, 30
+WIDEST_STEP = 32  # between tones, that can be the banding of a ramp and not an edge
+HEAVY_NOISE = 18  # a deviation above which a pixel counts half as much against its neighbours
 
 
 class Pair(NamedTuple):
@@ -48,6 +50,7 @@ class Pair(NamedTuple):
     way: int = 1
     most_colour: int = MOST_COLOUR
     most_slope: int = MOST_SLOPE
+    halvings: int = 2  # of the costs that a `Scanner` weighs against its prices
 
     @classmethod
     def of(cls, left: Bytes, right: Bytes, least: int, count: int) -> "Pair":
@@ -57,6 +60,13 @@ class Pair(NamedTuple):
             plane[:] = looked_up(tones, plane)
         _describe(pair.other, _grey(pair.other))
         return pair
+
+    def under(self, noise: float) -> "Pair":
+        """The pair as it is best compared under `noise`, which spoils slopes before colours."""
+        if not noise:
+            return self
+        colour, halvings = MOST_COLOUR + 2 * MOST_SLOPE, 3 if noise > HEAVY_NOISE else 2
+        return self._replace(most_colour=colour, most_slope=0, halvings=halvings)
 
     def swapped(self) -> "Pair":
         """The same pair, as the other view sees it."""
@@ -98,10 +108,17 @@ class Pair(NamedTuple):
         sums = reduce(np.add, (blocks[..., k :: AREA // BLOCK] for k in range(AREA // BLOCK)))
         return np.divide(sums[..., : -(-self.width // AREA)], 2 * AREA, dtype=np.float32)
 
-    @property
-    def textured(self) -> NDArray[np.bool_]:
-        """Where the first view changes along its rows."""
-        return self.one[SLOPE, REACH:-REACH, REACH : REACH + self.width] != 128
+    def shared_detail(self, labels: NDArray[np.int16]) -> Floats:
+        """For each BLOCK of pixels, how far the views bend alike at their `labels`, from -1 to 1.
+
+        No shading or exposure makes a bend, beyond the steps between whole tones. Labels follow
+        the noise of their own row, so each row is judged by those of another.
+        """
+        found = np.zeros([-(-side // BLOCK) for side in labels.shape], np.float32)
+        some = self.one[COLOURS:SLOPE, :: len(labels) // 16 + 1]
+        step = min(255 / max(int(np.count_nonzero(np.bincount(some.ravel()))) - 1, 1), WIDEST_STEP)
+        _shared_bends(self, labels, int(3 * step + 3), found)
+        return found
 
     def contrasts(self) -> tuple[Bytes, Bytes, float]:
         """The greatest change of a colour down each link and across it, and the mean of all.
@@ -234,7 +251,8 @@ def _compare(pair: Pair, lanes: NDArray, tiles: Bytes, strip: Strip) -> None:
     for y in range(strip.length):
         at, own = place(tiles, strip, y), _clues(pair.one, y, strip.start)
         for label in range(tiles.shape[2]):
-            store(tiles, at + label * LANES, _cost(pair, lanes, own, y, strip.start, label) >> 2)
+            cost = _cost(pair, lanes, own, y, strip.start, label)
+            store(tiles, at + label * LANES, cost >> pair.halvings)
 
 
 @lean_inlined
@@ -303,6 +321,28 @@ def _in_areas(pair: Pair, lanes: NDArray, found: Bytes) -> None:
                 store(
                     found, (label * rows + row) * pitch + x, reinterpret(_block_sums(both), found)
                 )
+
+
+@lean_inlined
+def _bend(slopes: Bytes, y: int, x: int, rounding: int) -> int:
+    """The sign of the change of slope about (y, x), in three rows; 0 if `rounding` explains it."""
+    bend = 0
+    for row in range(y + REACH - 1, y + REACH + 2):
+        bend += np.int64(slopes[row, np.uint64(x + 2 * REACH)]) - slopes[row, np.uint64(x)]
+    return int(bend > 3 * rounding) - int(bend < -3 * rounding)
+
+
+@lean_kernel
+def _shared_bends(pair: Pair, labels: NDArray, rounding: int, found: Floats) -> None:
+    (height, width), one, other = labels.shape, pair.one[SLOPE], pair.other[SLOPE]
+    for row in range(len(found)):
+        y = row * BLOCK
+        lower = labels[min(y + BLOCK // 2, height - 1)]
+        for x in range(REACH + 1, width - REACH - 1):
+            there = x - pair.least - lower[x]
+            if REACH < there < width - REACH - 1:
+                alike = _bend(one, y, x, rounding) * _bend(other, y, there, rounding)
+                found[row, x // BLOCK] += np.float32(alike / BLOCK)
 
 
 @lean_kernel

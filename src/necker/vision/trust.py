@@ -15,6 +15,9 @@ BY_PIXEL = 6.7, -1.75, -3.22
 BY_CELL = -3.4, -1.13, -2.77, -10.2, 5.87, -1.72
 # A disparity rivals the best if it gains this share as much on chance, where that gain is clear.
 RIVAL, CLEAR_GAIN = 0.7, 5.0
+# The mean detail that noise seems to share, and that which shows a surface, within so many blocks.
+BARE, DETAILED, NEARBY = 0.05, 0.13, 6
+LUCKY_DETAIL, LUCKY_ODDS = 0.07, 0.5  # what smoothed noise adds to that detail and to the log odds
 
 
 def matched_outside(best: Floats, where: NDArray, costs: Floats) -> Floats:
@@ -53,17 +56,26 @@ def lone_share(pair: Pair, costs: Floats, count: int) -> Floats | None:
     return enlarge(1 / rivals.clip(min=1)[None], AREA, costs.shape)[0]
 
 
+def _share_seen(detail: Floats) -> Floats:
+    """From 0 where the views share no `detail` nearby to 1 where they clearly do."""
+    padded = np.pad([detail, np.ones_like(detail)], ((0, 0), (1, 1), (1, 1)))
+    shared, blocks = blur(padded, NEARBY)[:, 1:-1, 1:-1]
+    return ((shared / blocks - BARE) / (DETAILED - BARE)).clip(0, 1)
+
+
 def trust(
     labels: Labels,
     most: int,
     disputes: NDArray,
     misfit: Floats,
     outside: Floats,
-    textured: NDArray[np.bool_],
+    detail: Floats,
+    smoothed: bool,
 ) -> Floats:
     """The probability that each label, once held from 0 to `most`, is within 1 of the truth.
 
-    `misfit` is a match's cost over that of chance, and `outside` comes from `matched_outside`.
+    `misfit` is a match's cost over that of chance, `outside` comes from `matched_outside`, and
+    `detail` from `Pair.shared_detail`. Views that were `smoothed` agree more than they should.
     """
     cliffs = np.zeros(labels.shape, bool)
     cliffs[1:] = abs(np.diff(labels, axis=0)) > 1
@@ -81,8 +93,10 @@ def trust(
         blur(hidden, 12),
         np.sqrt(around(beyond, 12)),
     )
-    # Far inside a blank area every disparity matches, so a smooth answer is only a guess.
-    cells = sum(map(np.multiply, BY_CELL, wide)), np.minimum(4 * around(textured, 12), 1)
+    # Far inside a blank or smoothly shaded area, any disparity matches at some exposure.
+    seen = _share_seen(detail - np.float32(smoothed * LUCKY_DETAIL))
+    odds = sum(map(np.multiply, BY_CELL, wide)) - smoothed * LUCKY_ODDS
+    cells = odds, enlarge(seen[None], BLOCK / CELL, hidden.shape)[0]
     odds, seen = enlarge(np.array(cells), CELL, labels.shape)
     chances = logistic((*BY_PIXEL, 1), [np.sqrt(blur(cliffs, 2)), outside, odds])
     guess = np.float32(min(3 / (most + 1), 1))
