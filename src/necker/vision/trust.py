@@ -17,6 +17,7 @@ BY_CELL = -3.4, -1.13, -2.77, -10.2, 5.87, -1.72
 RIVAL, CLEAR_GAIN = 0.7, 5.0
 # The mean detail that noise seems to share, and that which shows a surface, within so many blocks.
 BARE, DETAILED, NEARBY = 0.05, 0.13, 6
+CLOSE_BARE, CLOSE_DETAILED, CLOSE = 0.02, 0.07, 3  # lest a skyline vouch for the sky far above it
 LUCKY_DETAIL, LUCKY_ODDS = 0.07, 0.5  # what smoothed noise adds to that detail and to the log odds
 
 
@@ -60,7 +61,8 @@ def _share_seen(detail: Floats) -> Floats:
     """From 0 where the views share no `detail` nearby to 1 where they clearly do."""
     padded = np.pad([detail, np.ones_like(detail)], ((0, 0), (1, 1), (1, 1)))
     shared, blocks = blur(padded, NEARBY)[:, 1:-1, 1:-1]
-    return ((shared / blocks - BARE) / (DETAILED - BARE)).clip(0, 1)
+    close = (blur(detail, CLOSE) - CLOSE_BARE) / (CLOSE_DETAILED - CLOSE_BARE)
+    return np.minimum((shared / blocks - BARE) / (DETAILED - BARE), close).clip(0, 1)
 
 
 def trust(
