@@ -6,7 +6,7 @@ from drawn_scenes import blobs, calibration_error
 from PIL import Image, ImageDraw
 from scipy.ndimage import gaussian_filter
 
-from necker.vision import denoise, tones
+from necker.vision import denoise, shades, tones
 
 
 @pytest.mark.parametrize("rate", [0.03, 0.2])
@@ -203,3 +203,14 @@ def test_narrow_bands_between_other_tones_are_kept():
     truth = np.searchsorted(np.quantile(field, [0.25, 0.5, 0.75]), field)
     found = denoise(np.random.default_rng(1).normal(30 + 66 * truth, 5), rng=0)
     assert (found.labels != truth).mean() < 0.01
+
+
+@pytest.mark.parametrize("size", [13, 14])
+def test_small_print_is_not_erased_with_heavy_speckle(size, monkeypatch):
+    ink, speckle = lettering(size), np.random.default_rng(0).normal(1, 0.4, (320, 320))
+    page, blank = ((np.where(x, 25, 230) * speckle).clip(0, 255) for x in (ink, ink & False))
+    found = denoise(page, rng=0)
+    assert len(found.levels) == 2 and ((found.labels == 0) != ink).mean() < 0.75 * ink.mean()
+    assert len(denoise(blank, rng=0).levels) == 1
+    monkeypatch.setattr(shades, "DROWNING", np.inf)
+    assert len(denoise(page, rng=0).levels) == 1  # control

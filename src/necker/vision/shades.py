@@ -15,6 +15,7 @@ MOST_TONES = 16
 LEAST_PATCHES = 8  # that must show a tone for it to count
 LEAST_GAP = 0.1  # between a rare tone and any other
 FRINGE = 0.25  # how far from any mixture of its two tones JPEG may colour a border
+DROWNING = 0.5  # noise that can move a pixel this far can hide ink
 MOST_POINTS = 20_000
 CELL = 4  # pixels along the side of a cell, by which nearby tones are counted
 
@@ -192,7 +193,25 @@ def parted(
         ink = _together(stray, stray.mean())
         if ink.sum() >= LEAST_PATCHES:
             return np.array([ground, np.median(planes[:, ink], 1)])
+        if reach > DROWNING and (drowned := _drowned_ink(planes)) is not None:
+            return np.array([ground, drowned])
         if not wanted:
             return ground[None]
         far = distances >= np.quantile(distances, 0.999)
     return np.array([ground, np.median(pixels[far], 0)])
+
+
+def _drowned_ink(planes: Floats) -> NDArray | None:
+    """The tone of strokes whose single pixels could all be noise, if there are any.
+
+    The product of three deviations in a line averages zero under independent noise, however
+    skewed, and has the ink's sign where there are strokes.
+    """
+    grey = planes.mean(0)
+    grey -= grey.mean()
+    lines = [(view[:-2] * view[1:-1] * view[2:]).ravel() for view in (grey, grey.T)]
+    products = np.concatenate(lines)
+    if not len(products) or abs(products.mean()) <= 12 * products.std() / np.sqrt(len(products)):
+        return None
+    inkiness = blur(grey, 1) * np.sign(products.mean())
+    return np.median(planes[:, inkiness >= np.quantile(inkiness, 0.995)], 1)
