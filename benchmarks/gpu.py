@@ -29,6 +29,7 @@ ANNEALED = {
     "dense 2,000, ±1": partial(problems.complete, 2000, "signs"),
     "dense 5,000, Gaussian": partial(problems.complete, 5000, "normal"),
     "2,000 of degree 20, ±1": partial(problems.random_graph, 2000, 20, "signs"),
+    "800 of degree 48, Gaussian": partial(problems.random_graph, 800, 48, "normal"),
     "20x20x20, Gaussian": partial(problems.lattice, 20, 3, "normal"),
 }
 

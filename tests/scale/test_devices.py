@@ -27,7 +27,7 @@ PAIR = Network([[0, 2], [2, 0]], [-1.5, -0.5])
 
 @pytest.fixture(params=["cpu", "cuda", "cuda by matrix"])
 def device(request, monkeypatch):
-    monkeypatch.setattr(gpu, "is_dense", lambda *_: "matrix" in request.param)
+    monkeypatch.setattr(gpu, "_suits_matrix", lambda *_: "matrix" in request.param)
     if SIMULATED:
         # Small groups make small networks take several tiles, and several turns of each thread.
         monkeypatch.setattr("necker.engine.gpu.launching.GROUP", 8)

@@ -18,7 +18,7 @@ pytestmark = pytest.mark.skipif(os.environ.get("NUMBA_ENABLE_CUDASIM") == "1", r
 
 @pytest.fixture(autouse=True, params=[False, True], ids=["sparse", "dense"])
 def strategy(request, monkeypatch):
-    monkeypatch.setattr(gpu, "is_dense", lambda *_: request.param)
+    monkeypatch.setattr(gpu, "_suits_matrix", lambda *_: request.param)
     monkeypatch.setattr(gpu, "_LEAST_SWEEP_NANOSECONDS", 0)
 
 

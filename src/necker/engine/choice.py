@@ -89,7 +89,8 @@ def strategy_for(
     if on_gpu(device):
         if in_order or shuffled:
             raise ValueError("device 'cuda' updates many units at once, so order must be 'fastest'")
-        return gpu_strategy(network, resolution or _tolerance(network.graph, coldest))
+        tolerance = resolution or _tolerance(network.graph, coldest)
+        return gpu_strategy(network, tolerance, searching=resolution is not None)
     if network.groups or network.factors:
         return Factored(network, coldest, shuffled)
     survey = Survey(network.graph, network.link_weights, network.biases)

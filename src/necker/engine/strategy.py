@@ -43,6 +43,8 @@ class Strategy:
 
     # The most chains in a block.
     width = LANES
+    # Python's share of ranking and copying chains, in the units of `work`.
+    overhead = 400_000
 
     def __init__(self, survey: Survey, layout: Layout) -> None:
         self.survey, self.layout = survey, layout

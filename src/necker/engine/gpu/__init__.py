@@ -5,10 +5,11 @@ from importlib.util import find_spec
 from necker.engine.cached import is_dense
 from necker.engine.strategy import Strategy
 from necker.engine.wiring import Survey
+from necker.model.graph import Graph
 from necker.model.network import Network
 
 # A network that one core sweeps sooner than this is tempered there: a trip to the GPU is longer.
-_LEAST_SWEEP_NANOSECONDS = 100_000
+_LEAST_SWEEP_NANOSECONDS = 200_000
 
 
 def on_gpu(device: str | None) -> bool:
@@ -31,7 +32,16 @@ def repays_trips(network: Network) -> bool:
     return 12 * network.size + 2 * network.graph.links >= _LEAST_SWEEP_NANOSECONDS
 
 
-def gpu_strategy(network: Network, tolerance: float) -> Strategy:
+def _suits_matrix(graph: Graph, searching: bool) -> bool:
+    """Search wants short sweeps more than many chains, and many colours make sparse ones long."""
+    from necker.engine.gpu import dense, sparse
+
+    if is_dense(graph, 100):
+        return True
+    return searching and 2 * dense.NANOSECONDS_FOR_A_UNIT * graph.size < sparse.least_time(graph)
+
+
+def gpu_strategy(network: Network, tolerance: float, searching: bool) -> Strategy:
     """The GPU's strategy for a network, whose gaps may be off by `tolerance`."""
     from necker.engine.gpu.dense import DenseGpu
     from necker.engine.gpu.sparse import SparseGpu
@@ -41,6 +51,6 @@ def gpu_strategy(network: Network, tolerance: float) -> Strategy:
     survey = Survey(network.graph, network.link_weights, network.biases)
     step = survey.step(tolerance, narrowest=1, share=1)
     fine_enough = step <= tolerance or survey.is_exact(step, tolerance)
-    if is_dense(network.graph, 100) and fine_enough:
+    if fine_enough and _suits_matrix(network.graph, searching):
         return DenseGpu(survey, step)
     return SparseGpu(survey, tolerance)

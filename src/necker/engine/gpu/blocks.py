@@ -60,6 +60,7 @@ class Gpu(Strategy):
     """What the GPU's strategies share. A search sweep is Metropolis's rule with fresh noise."""
 
     bytes_per_chain_unit = 2 / 8
+    overhead = 6_000_000
 
     def __init__(self, survey: Survey, layout: Layout) -> None:
         super().__init__(survey, layout)

@@ -17,11 +17,14 @@ from necker.engine.gpu.blocks import BITS, Gpu, add_energy, bit, check_room, mas
 from necker.engine.gpu.launching import GROUP, inlined, kernel, launch, launch_groups
 from necker.engine.gpu.noise import next_noise, open_stream
 from necker.engine.strategy import Block
+from necker.engine.vectors import LANES
 from necker.engine.wiring import LANE_LIMITS, Survey
 from necker.engine.words import Words
 
-# About as many groups as a large card runs at once.
-_CHAINS = 512
+# In a sweep of few chains, at the temperatures of search, at which about one unit in ten flips.
+NANOSECONDS_FOR_A_UNIT = 60
+# A large card reads this many columns of the matrix in a nanosecond, and runs this many groups.
+_COLUMNS_IN_A_NANOSECOND, _MOST_CHAINS = 400, 512
 _MOST_BIDS, _NO_FLIP = GROUP + 1, 2 * GROUP
 
 
@@ -136,8 +139,6 @@ def _weigh(biases: Any, packing: Any, gaps: Any, words: Any, totals: Any, scale:
 class DenseGpu(Gpu):
     """Keeps each chain's gaps as whole numbers of `step`, in as few bits as they need."""
 
-    width = _CHAINS
-
     def __init__(self, survey: Survey, step: float) -> None:
         super().__init__(survey, survey.lay_out(step, in_order=True))
         wiring = self.layout.wiring
@@ -146,6 +147,9 @@ class DenseGpu(Gpu):
         )
         self._packing = (16, 2) if narrow else (32, 1) if wiring.weights.itemsize == 4 else (63, 0)
         self._columns = -(-self.size >> self._packing[1])
+        # Past this many chains, they would wait for each other's reading.
+        chains = 10 * NANOSECONDS_FOR_A_UNIT * _COLUMNS_IN_A_NANOSECOND // max(self._columns, 1)
+        self.width = min(LANES * max(round(chains / LANES), 1), _MOST_CHAINS)
         self.bytes_per_chain_unit += 8 >> self._packing[1]
         check_room(8 * (self.size + 1) * self._columns, "this network's matrix")
         self.matrix = cuda.device_array((self.size + 1, self._columns), np.int64)
@@ -158,7 +162,8 @@ class DenseGpu(Gpu):
         return block
 
     def work(self, lanes: int) -> int:
-        return int(3 * self.size / 10 * max(400, lanes * self._columns / 500))
+        reading = lanes * self._columns / _COLUMNS_IN_A_NANOSECOND / 10
+        return int(3 * self.size * max(NANOSECONDS_FOR_A_UNIT, reading))
 
     def copy(self, block: Block, sources: NDArray[np.int64], targets: NDArray[np.int64]) -> None:
         super().copy(block, sources, targets)

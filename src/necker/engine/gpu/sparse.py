@@ -15,9 +15,10 @@ from necker.engine.gpu.noise import next_noise, open_stream
 from necker.engine.strategy import Block
 from necker.engine.vectors import LANES
 from necker.engine.wiring import Layout, Survey
+from necker.model.graph import Graph
 
 # So many updates in each colour fill a large card. More chains would only shorten the anneal.
-_FULL_CARD, _MOST_CHAINS = 2**22, 8192
+_FULL_CARD, _MOST_CHAINS = 2**20, 2048
 # Weighing takes this many threads, of which no more than the second number add to one total.
 _WEIGHERS, _MOST_PARTS = 2**16, 2**13
 
@@ -79,6 +80,11 @@ def _weigh(wiring: Any, words: Any, parts: Any, totals: Any, scale: Any) -> None
             add_energy(totals, uint64(BITS) * w + uint64(c), twice[c], scale)
 
 
+def least_time(graph: Graph) -> float:
+    """Nanoseconds for a sweep of few chains: each colour waits for memory, link after link."""
+    return (int(graph.colours.max(initial=0)) + 1) * (4500 + 600 * graph.links / max(graph.size, 1))
+
+
 class SparseGpu(Gpu):
     """Sums each gap along the links, in float32 if that is within `tolerance`."""
 
@@ -90,14 +96,13 @@ class SparseGpu(Gpu):
         super().__init__(survey, Layout(wiring, step, order, errors))
         bounds = self.layout.colour_bounds(graph)
         self._bounds = cuda.to_device(bounds.astype(np.uint32))
-        self._colours, self._largest_colour = len(bounds) - 1, int(np.diff(bounds).max())
-        chains = min(_FULL_CARD * self._colours // max(self.size, 1), _MOST_CHAINS)
+        self._least_time, self._largest_colour = least_time(graph), int(np.diff(bounds).max())
+        chains = min(_FULL_CARD * (len(bounds) - 1) // max(self.size, 1), _MOST_CHAINS)
         self.width, self._threads = LANES * max(chains // LANES, 1), 0
 
     def work(self, lanes: int) -> int:
-        links = 2 * self.survey.graph.links
-        waiting = self._colours * (4000 + 150 * links / max(self.size, 1))
-        return int(3 * max(waiting, lanes * (self.size + links / 15) / 800))
+        updating = lanes * (self.size + self.survey.graph.links / 4) / 900
+        return int(3 * np.hypot(self._least_time, updating))
 
     def _sweep(self, block: Block, rule: tuple) -> None:
         state = self.wiring, self._bounds, block.words, block.free

@@ -10,8 +10,8 @@ from necker.engine.strategy import Block, Strategy
 from necker.inference.annealing.schedule import Schedule
 
 _MOST_STAGES = 64
-# Ranking the chains costs two sweeps, and Python's share as much as this many visits to links.
-_LEAST_STAGE_SWEEPS, _LEAST_STAGE_WORK = 8, 400_000
+# Ranking the chains costs two sweeps.
+_LEAST_STAGE_SWEEPS = 8
 # Over a whole anneal each chain is replaced about this often, times the root of the unit count:
 # more would leave all chains with one ancestor too early.
 _TURNOVER, _MOST_REPLACED = 0.19, 0.35
@@ -41,7 +41,7 @@ def cool(strategy: Strategy, block: Block, schedule: Schedule, plan: Cooling, wa
     pace, block.threads = Pace(watch, work), plan.threads
     quench = schedule.coldest * _QUENCH[-max(1, min(len(_QUENCH), plan.sweeps // 8)) :]
     left = plan.sweeps - len(quench)
-    stages = int(min(left // _LEAST_STAGE_SWEEPS, left * work // _LEAST_STAGE_WORK, _MOST_STAGES))
+    stages = int(min(left // _LEAST_STAGE_SWEEPS, left * work // strategy.overhead, _MOST_STAGES))
     stages = max(stages, 1)
     turnover = plan.selection * _TURNOVER * sqrt(strategy.size) / stages
     replaced = round(block.lanes * min(turnover, _MOST_REPLACED))

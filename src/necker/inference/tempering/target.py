@@ -27,7 +27,7 @@ from necker.model.variables import Integers, starts_of
 MOST_STIFFNESS = 1e12
 _PLAIN_STEP, _TEMPERED_STEP = 4, 2
 # Nanoseconds for the launches and copies of one round.
-_TRIP_TO_GPU = 400_000
+_TRIP_TO_GPU = 1_100_000
 
 
 class Target:
