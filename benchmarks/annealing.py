@@ -18,7 +18,8 @@ from pathlib import Path
 import annealing_peers as peers
 import numpy as np
 import problems
-from array_peers import clock, thrml_holder
+from array_peers import thrml_holder
+from timing import clock, per_update, row
 
 import necker
 
@@ -44,23 +45,10 @@ GENERATED = {
 AVX2 = {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": "+avx2,+fma,+bmi,+bmi2,+popcnt"}
 
 
-def row(*cells):
-    print("| " + " | ".join(map(str, cells)) + " |", flush=True)
-
-
 def heading(title, *cells):
     print(f"\n{title}\n")
     row(*cells)
     row(*["---"] * len(cells))
-
-
-def per_update(hold, temperature, sweeps, updates):
-    """Nanoseconds for one update, from the difference of two runs, so set-up cancels."""
-    short, long = (
-        min(clock(partial(hold, temperature, count))[0] for _ in range(3))
-        for count in (sweeps, 3 * sweeps)
-    )
-    return 1e9 * (long - short) / (2 * sweeps * updates)
 
 
 def our_rate(name, chains=64, threads=1):

@@ -5,8 +5,9 @@ import itertools
 import dimod
 import numpy as np
 import openjij
-from array_peers import clock, links_of
+from array_peers import links_of
 from dwave.samplers import SimulatedAnnealingSampler, TabuSampler
+from timing import clock
 
 from necker.inference.annealing.reduction import as_spins
 

@@ -1,14 +1,6 @@
 """The rivals that run on a CPU or a GPU alike: thrml and simulated-bifurcation."""
 
-import time
-
 import numpy as np
-
-
-def clock(function):
-    began = time.perf_counter()
-    result = function()
-    return time.perf_counter() - began, result
 
 
 def links_of(spins):

@@ -12,7 +12,8 @@ from functools import partial
 
 import numpy as np
 import problems
-from array_peers import bifurcator, clock, thrml_holder
+from array_peers import bifurcator, thrml_holder
+from timing import clock, per_update, row
 
 import necker
 
@@ -34,16 +35,8 @@ ANNEALED = {
 }
 
 
-def row(*cells):
-    print("| " + " | ".join(map(str, cells)) + " |", flush=True)
-
-
-def _rate(hold, sweeps, updates):
-    """Updates a nanosecond, from the difference of two runs, so that set-up cancels."""
-    short, long = (
-        min(clock(partial(hold, count))[0] for _ in range(3)) for count in (sweeps, 3 * sweeps)
-    )
-    return 2 * sweeps * updates / (long - short) / 1e9
+def _hold(process, temperature, sweeps):
+    process.advance(sweeps, temperature)
 
 
 def gibbs():
@@ -51,12 +44,12 @@ def gibbs():
     for name, (make, temperature, chains) in SAMPLED.items():
         network = make()
         process = necker.Chains(network, chains, rng=0, device="cuda")
-        ours = _rate(partial(process.advance, temperature=temperature), 500, chains * network.size)
+        ours = 1 / per_update(partial(_hold, process), temperature, 500, chains * network.size)
         if network.graph.links > 100_000:  # thrml takes minutes to set such a model up
             row(name, chains, f"{ours:.4g}", "", "", "")
             continue
         theirs, width = max(
-            (_rate(partial(thrml_holder(network, n), temperature), 50, n * network.size), n)
+            (1 / per_update(thrml_holder(network, n), temperature, 50, n * network.size), n)
             for n in (512, 4096)
         )
         row(name, chains, f"{ours:.4g}", f"{theirs:.3g}", width, f"{ours / theirs:.3g}x")

@@ -14,8 +14,8 @@ from pathlib import Path
 import numpy as np
 import penalty_models
 import problems
-from annealing import CORES, heading, row
-from annealing_peers import clock
+from annealing import CORES, heading
+from timing import clock, row
 
 import necker
 from necker.engine.pacing import Watch

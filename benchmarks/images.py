@@ -19,6 +19,7 @@ from pathlib import Path
 import numpy as np
 from image_sets import Split, read_set, split
 from threadpoolctl import threadpool_limits
+from timing import row
 
 from necker import PyramidClassifier
 
@@ -49,10 +50,6 @@ def trial(model, data):
     model.fit(data.train, data.train_labels)
     seconds = time.process_time() - began
     return data.accuracy(model.predict(data.test)), seconds
-
-
-def row(*cells):
-    print("|", " | ".join(map(str, cells)), "|", flush=True)
 
 
 def header(*cells):

@@ -15,6 +15,7 @@ from pathlib import Path
 import numpy as np
 import sampling_peers as peers
 from scipy import sparse
+from timing import row
 
 import necker
 
@@ -33,10 +34,6 @@ def ask(network, **options):
     except necker.NotMixedError as error:
         beliefs, verdict = error.result, "refused"
     return beliefs, verdict, necker.compiling.working_time() - began
-
-
-def row(*cells):
-    print("|", " | ".join(map(str, cells)), "|", flush=True)
 
 
 def log_z_cell(beliefs, truth):

@@ -10,12 +10,13 @@ import resource
 import statistics
 import subprocess
 import sys
-import time
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
+
+from timing import clock, row
 
 Side = Callable[[], Callable[[], Any]] | Sequence[str | Path]
 NECKER = Path(sys.executable).with_name("necker")
@@ -46,18 +47,12 @@ def _measure_here(side: Side) -> Measure:
     else:
         call = partial(subprocess.run, side, check=True, stdout=subprocess.DEVNULL)
         whose = resource.RUSAGE_CHILDREN
-    times = [_time(call)]
+    times = [clock(call)[0]]
     if times[0] < _LONG_SECONDS:
         times = []
         while sum(times) < _ENOUGH_SECONDS and len(times) < _MOST_CALLS:
-            times.append(_time(call))
+            times.append(clock(call)[0])
     return Measure(statistics.median(times), resource.getrusage(whose).ru_maxrss / 1024)
-
-
-def _time(call: Callable[[], Any]) -> float:
-    began = time.perf_counter()
-    call()
-    return time.perf_counter() - began
 
 
 def print_head() -> None:
@@ -71,7 +66,7 @@ def print_row(job: str, through: str, size: str, ours: Side, peers: Mapping[str,
     if peers:
         best, name = min((measure(side), name) for name, side in peers.items())
         cells[-4:] = name, *_figures(best), _rounded(best.seconds / own.seconds, 2)
-    print("| " + " | ".join(cells) + " |", flush=True)
+    row(*cells)
 
 
 def _figures(taken: Measure) -> tuple[str, str]:
