@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from necker.compiling import lean_inlined, lean_kernel
-from necker.engine.cached import aligned
+from necker.engine.alignment import aligned
 from necker.engine.noise import (
     SEARCH_NOISE,
     advance_stream,

@@ -12,7 +12,12 @@ from necker.engine.strategy import NO_SHUFFLE, ONE_TEMPERATURE, Block, Strategy
 from necker.engine.vectors import LANES
 from necker.engine.wiring import Wiring
 from necker.engine.words import Words
-from necker.model.graph import Floats
+from necker.model.graph import Floats, Graph
+
+
+def sweep_nanoseconds(graph: Graph) -> int:
+    """The nominal time of one exact sweep of a block, on one core."""
+    return 12 * graph.size + 2 * graph.links
 
 
 class Sparse(Strategy):
@@ -35,6 +40,10 @@ class Sparse(Strategy):
         narrow = {part: getattr(wiring, part).astype(np.int16) for part in ("weights", "biases")}
         return wiring._replace(**narrow), self.precise
 
+    @cached_property
+    def _places(self) -> NDArray[np.uint32]:
+        return np.arange(self.size, dtype=np.uint32)
+
     def sample(
         self,
         block: Block,
@@ -42,7 +51,7 @@ class Sparse(Strategy):
         lane_factors: NDArray[np.float32] = ONE_TEMPERATURE,
         metropolis: bool = False,
     ) -> None:
-        state = np.arange(self.size, dtype=np.uint32), block.words, block.free, block.seeds
+        state = self._places, block.words, block.free, block.seeds
         sparse_sampling.sample_sweeps(
             self.wirings, self.error, *state, self.in_steps(temperatures), lane_factors, metropolis
         )

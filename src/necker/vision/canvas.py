@@ -44,10 +44,8 @@ class Canvas:
         if self.factor > 1:
             small = np.rint(np.stack([shrink(p, self.factor) for p in image.transpose(2, 0, 1)], 2))
         self.shape, self.bins = small.shape[:2], colour_bins(small.astype(np.uint8))
-        self.texture, self.contrasts = (
-            Texture(image, halvings),
-            contrasts(small, len(STEPS)),
-        )
+        self.texture = Texture(image, halvings)
+        self.contrasts = contrasts(small, len(STEPS))
         self.levels = self._grid(self.shape, self.contrasts)
 
     def cells_of(self, y: NDArray, x: NDArray) -> NDArray:

@@ -3,6 +3,7 @@
 from importlib.util import find_spec
 
 from necker.engine.cached import is_dense
+from necker.engine.sparse import sweep_nanoseconds
 from necker.engine.strategy import Strategy
 from necker.engine.wiring import Survey
 from necker.model.graph import Graph
@@ -29,7 +30,7 @@ def on_gpu(device: str | None) -> bool:
 
 def repays_trips(network: Network) -> bool:
     """Whether sweeps on a GPU would gain, with the chains fetched after every few."""
-    return 12 * network.size + 2 * network.graph.links >= _LEAST_SWEEP_NANOSECONDS
+    return sweep_nanoseconds(network.graph) >= _LEAST_SWEEP_NANOSECONDS
 
 
 def _suits_matrix(graph: Graph, searching: bool) -> bool:

@@ -118,10 +118,9 @@ class Cells:
         if len(units := units_of(texts)) > 1:
             raise complain(f"mixes amounts in {' and '.join(units)}", 0)
         numbers = np.full(len(self.texts), np.nan)
-        numbers[self._rest] = to_numbers(texts, mark)
         if len(marks) == 2 and decimal is None:
             mark = self._harmless_mark(texts, strict, complain)
-            numbers[self._rest] = to_numbers(texts, mark)
+        numbers[self._rest] = to_numbers(texts, mark)
         if "%" in units:
             bare = np.array(["%" not in text for text in self.texts]) & (abs(numbers) > 0)
             if (fractions := bare & (abs(numbers) <= 1)).any():

@@ -11,6 +11,7 @@ from scipy.sparse.csgraph import breadth_first_order
 from necker.files.tables.package import Package
 from necker.files.tables.references import Area, References
 from necker.files.tables.sheet import Sheet
+from necker.model.variables import ranks
 
 _BITS = 22  # of a row or a column, with room for a stretched range
 
@@ -92,7 +93,7 @@ def _containing(
     yield tree + np.arange(2, 2 * count), tree + np.arange(2, 2 * count) // 2
     first, last = (np.searchsorted(rows, areas[:, 0] << _BITS | areas[:, k]) for k in (1, 3))
     area = np.repeat(np.arange(len(areas)), last - first)
-    row = rows[np.arange(len(area)) + (last - np.cumsum(last - first))[area]]
+    row = rows[first[area] + ranks(last - first)]
     low, high = (count + np.searchsorted(places, row << _BITS | areas[area, k]) for k in (2, 4))
     while (left := low < high).any():
         low, high, area = low[left], high[left], area[left]

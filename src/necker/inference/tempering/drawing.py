@@ -110,7 +110,7 @@ def _write(
     wiring = Wiring(graph.starts, graph.neighbours, *terms, np.zeros(2, np.int64))
     padded = -(-network.size // LANES) * LANES
     room = np.zeros(padded, np.uint64), np.empty(padded, np.uint8), np.empty(LANES)
-    order, off = target.strategy.layout.order, -1 if network.vartype == "spin" else 0
+    order, off = target.strategy.layout.order, network.off
     _spell_out(wiring, placed, order, regions, signs, off, room, states, energies)
     energies += network.base_energy
     if network.factors:

@@ -64,11 +64,10 @@ class _Job:
     def _report(self) -> None:
         self.request.report(self.worth, 1 - max(self.watch.remaining, 0) / self.seconds)
 
-    def rival(self, accepted: float, work: float = 0.0) -> Weighing | None:
-        """Importance sampling, if it can give so many draws in about the `work` that chains had."""
+    def rival(self, accepted: float, work: float = 0.0) -> bool:
+        """Whether importance sampling can give so many draws in about the chains' `work`."""
         allowed = min(_FIRST_WEIGHING + work, self.seconds / 2)
-        quick = self.weighing and self.weighing.can_give(accepted, allowed)
-        return self.weighing if quick else None
+        return self.weighing is not None and self.weighing.can_give(accepted, allowed)
 
     def advance(self, run: Run) -> None:
         """One more batch of this run."""

@@ -9,7 +9,7 @@ from necker.engine.cached import Dense
 from necker.engine.choice import strategy_for
 from necker.engine.factored import Factored
 from necker.engine.gpu import on_gpu
-from necker.engine.sparse import Sparse
+from necker.engine.sparse import Sparse, sweep_nanoseconds
 from necker.engine.strategy import Block, Strategy
 from necker.engine.vectors import LANES
 from necker.engine.wiring import Wiring
@@ -115,7 +115,7 @@ class Target:
         if isinstance(strategy, Dense):
             return counting + strategy.room * (40 + strategy.matrix[0].nbytes / 3)
         if not isinstance(strategy, Factored):
-            return counting + 12 * size + 2 * links
+            return counting + sweep_nanoseconds(self.network.graph)
         fabric, sizes = strategy.fabric, self.network.variables.sizes
         patterns = sum(2 * len(x.amounts) + len(x.literals) for x in (fabric.soft, fabric.hard))
         look_ups = 40 * sizes[fabric.look_ups.scopes].sum()
