@@ -11,6 +11,10 @@ import pytest
 if not shutil.which("nvidia-smi"):
     os.environ.setdefault("NUMBA_ENABLE_CUDASIM", "1")
 
+# These need every kernel compiled with checks, so they have a run of their own in .ci/run.
+if os.environ.get("NUMBA_BOUNDSCHECK") != "1":
+    collect_ignore = ["tests/bounds"]
+
 
 @pytest.fixture(autouse=True, scope="session")
 def hear_ctrl_c():

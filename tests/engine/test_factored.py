@@ -55,6 +55,14 @@ def test_energies_and_broken_tables_match_the_network(seed, coldest):
     np.testing.assert_allclose(found[allowed], truth[allowed], atol=1e-5 * min(coldest * 1e3, 1))
 
 
+@pytest.mark.parametrize("values", [12, 60])
+def test_random_words_stay_inside_a_table_over_many_values(values):
+    table = np.random.default_rng(values).uniform(0.5, 1, (values,) * 3)
+    network = Network.from_factors({"a": np.ones(values), ("c", "b", "a"): table})
+    energies = Chains(network, 640, rng=0).advance(1).energies
+    assert np.isin(energies.round(9), (-np.log(table)).round(9)).all()
+
+
 def test_chains_find_the_allowed_states_and_never_leave_them():
     ring = {(i, (i + 1) % 31): 1 - np.eye(3) for i in range(31)}
     chains = Chains(Network.from_factors(ring), 128, rng=0)

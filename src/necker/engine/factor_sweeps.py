@@ -58,16 +58,20 @@ def _add_patterns(patterns: Patterns, run: Any, words: Words, total: Any) -> Any
 
 @lean_inlined
 def _entries(fabric: Fabric, table: int, words: Words, skipped: int) -> Any:
-    """Where each lane stands in a large table, with the variable `skipped` at its first value."""
+    """Where each lane stands in a large table, with the variable `skipped` at its first value.
+
+    A group with several units on takes the last, and one with none its first value, so that any
+    words give a place inside the table.
+    """
     look_ups = fabric.look_ups
     entries = splat(look_ups.table_starts[table], np.int32)
     for k in range(look_ups.scope_starts[table], look_ups.scope_starts[table + 1]):
         variable = look_ups.scopes[k]
         if variable != skipped:
-            first = np.int64(fabric.starts[variable])
+            first, before = np.int64(fabric.starts[variable]), entries
             for x in range(1, fabric.starts[variable + 1] - first):
                 holds = _holds(words, fabric.literals[first + x])
-                entries = where(holds, entries + x * look_ups.strides[k], entries)
+                entries = where(holds, before + x * look_ups.strides[k], entries)
     return entries
 
 

@@ -3,6 +3,10 @@
 A `Lanes` value holds 64 numbers, and a word (uint64) holds one bit for each. Lanes take
 `+ - * / & | ^ << >>`, with a scalar on the right standing for 64 copies; `<` and `<=` give a
 word. Integer lanes wrap around. Any CPU that Numba supports can run them.
+
+`load`, `store` and `gather` touch all 64 entries, whichever lanes are used afterwards. Under
+NUMBA_BOUNDSCHECK=1 they raise IndexError if any lies outside its array. Otherwise no check is
+compiled.
 """
 
 import operator
@@ -60,11 +64,20 @@ def _pick(builder: Any, low: Any, high: Any, start: int, count: int) -> Any:
     return builder.shuffle_vector(low, high, picks)
 
 
+def _raise_if(context: Any, builder: Any, outside: Any) -> None:
+    with cgutils.if_unlikely(builder, outside):
+        context.call_conv.return_user_exc(builder, IndexError, ("a lane is out of bounds",))
+
+
 def _address(context: Any, builder: Any, kind: Any, array: Any, offset: Any) -> Any:
-    data = context.make_array(kind)(context, builder, array).data
+    array = context.make_array(kind)(context, builder, array)
     vector = context.get_value_type(Lanes(kind.dtype))
     offset = builder.zext(offset, _WORD) if offset.type != _WORD else offset
-    return builder.bitcast(builder.gep(data, [offset]), vector.as_pointer())
+    if context.enable_boundscheck:
+        before = builder.icmp_signed("<", offset, _WORD(0))
+        beyond = builder.icmp_signed(">", offset, builder.sub(array.nitems, _WORD(LANES)))
+        _raise_if(context, builder, builder.or_(before, beyond))
+    return builder.bitcast(builder.gep(array.data, [offset]), vector.as_pointer())
 
 
 def _define(operation: Callable, emit: Callable, result: Any = None) -> None:
@@ -129,7 +142,7 @@ def splat(_: Any, value: Any, like: Any) -> Any:
 
 @intrinsic
 def load(_: Any, array: Any, offset: Any) -> Any:
-    """The 64 entries of a contiguous array from a flat `offset` on. Bounds are not checked."""
+    """The 64 entries of a contiguous array from a flat `offset` on."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return builder.load(_address(context, builder, array, *args), align=1)
@@ -245,14 +258,20 @@ def square_root(_: Any, lanes: Any) -> Any:
 
 @intrinsic
 def gather(_: Any, array: Any, offsets: Any) -> Any:
-    """The entries of a contiguous array at 64 flat `offsets`. Bounds are not checked."""
+    """The entries of a contiguous array at 64 flat `offsets`."""
     result = Lanes(array.dtype)
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        data = context.make_array(array)(context, builder, args[0]).data
+        source = context.make_array(array)(context, builder, args[0])
+        if context.enable_boundscheck:
+            # An address extends its offset by the sign, and a negative one is huge when unsigned.
+            size = _spread(context, builder, source.nitems, types.int64, Lanes(types.int64))
+            outside = builder.icmp_unsigned(">=", builder.sext(args[1], size.type), size)
+            word = builder.bitcast(outside, _WORD)
+            _raise_if(context, builder, cgutils.is_not_null(builder, word))
         values = ir.Constant(context.get_value_type(result), ir.Undefined)
         for lane in map(_INDEX, range(LANES)):
-            entry = builder.gep(data, [builder.extract_element(args[1], lane)])
+            entry = builder.gep(source.data, [builder.extract_element(args[1], lane)])
             values = builder.insert_element(values, builder.load(entry), lane)
         return values
 
