@@ -81,8 +81,10 @@ class Regions:
         rng: np.random.Generator,
         watch: Watch,
     ) -> None:
-        """Sweep `labels` once at each temperature. `costs` must come from `pool`."""
+        """Sweep `labels` once at each temperature, with `costs` [region, label]."""
         count = len(rule.matrix)
+        # A sweep reads whole lanes, and so past the end of the last row.
+        costs = np.append(costs, np.zeros(LANES, np.float32))
         prices = np.zeros((count + 1, -(-count // LANES) * LANES), np.float32)
         # The last row shuts out the lanes past the last label.
         prices[:count, :count], prices[count, count:] = rule.matrix, np.inf
@@ -94,9 +96,7 @@ class Regions:
 
 def pool(costs: NDArray, parents: Indices, count: int, ceiling: float) -> Floats:
     """Sum `costs` [node, label], above each node's least and up to `ceiling`, into parents."""
-    size = count * costs.shape[1]
-    # A sweep reads whole lanes, and so past the end of the last row.
-    pooled = np.zeros(size + LANES, np.float32)[:size].reshape(count, -1)
+    pooled = np.zeros((count, costs.shape[1]), np.float32)
     _pool(costs, parents, np.float32(ceiling), pooled)
     return pooled
 
@@ -192,7 +192,7 @@ def _sweep(
     gumbel: Floats,
     energies: Floats,
 ) -> None:
-    (starts, neighbours, weights), count, width = graph, costs.shape[1], prices.shape[1]
+    (starts, neighbours, weights), count, width = graph, len(prices) - 1, prices.shape[1]
     for sweep in range(len(temperatures)):
         seed = seeds[sweep]
         for node in range(len(labels)):
