@@ -181,7 +181,7 @@ def test_names_follow_the_file(read):
     assert read(GRAPH, "maxcut").names == range(1, 5)
     assert read("6 1\n1 2 3\n", "maxcut").size == 6
     assert read("70 5 1\n5 5 2\n", "coo:qubo").names == (5, 70)
-    assert read("a,b,w\nz,NA,1\n007,7,2\n", "ising").names == ("z", "NA", "007", "7")
+    assert read("a,b,w\nz,NA,1\n007,7,2\n", "ising:distinct").names == ("z", "NA", "007", "7")
     assert read(LABELLED, "qubo").names == ("p", "q", "r", "s")
     assert read("a,b,w\nAnn,ANN,1\na,A,1\n", "links:ising").names == ("Ann", "ANN", "a", "A")
     assert read(",7,2\n7,0,1\n2,1,0\n", "dense:maxcut").names == ("7", "2")

@@ -124,6 +124,29 @@ def test_an_empty_file_named_as_evidence_is_refused(tmp_path):
         necker.read(saved(tmp_path, MIXED), evidence=saved(tmp_path, "", "seen.evid"))
 
 
+@pytest.mark.parametrize("writer", ["standard", "pgmpy", "pyagrum"])
+def test_a_bayes_net_is_read_in_its_writers_order_or_asked_about(tmp_path, writer):
+    parents = [[], [], [1, 0], [0, 2, 1]]
+    for seed in range(50):
+        rng = np.random.default_rng(seed)
+        sizes = rng.integers(2, 4, 4)
+        tables = [rng.dirichlet(np.ones(sizes[v]), sizes[p]) for v, p in enumerate(parents)]
+        tables = [(table.clip(0.001)).round(3) for table in tables]
+        scopes = [[*p, v] for v, p in enumerate(parents)]
+        lines = ["BAYES", 4, *sizes, 4]
+        lines += [" ".join(map(str, [len(s), *s, "# x" * (writer == "pyagrum")])) for s in scopes]
+        for table in tables:
+            orders = {"standard": table, "pgmpy": table.T, "pyagrum": np.moveaxis(table.T, 0, -1)}
+            lines += [table.size, *orders[writer].ravel()]
+        path = saved(tmp_path, "\n".join(map(str, lines)))
+        if writer != "standard":
+            with pytest.raises(ValueError, match=rf"(?s)line \d+: .*--format {writer} "):
+                necker.read(path)
+        beliefs = necker.infer(necker.read(path, None if writer == "standard" else writer))
+        child = np.einsum("a,b,bac,acbd->d", *tables)
+        np.testing.assert_allclose(list(beliefs.by_name[3].values()), child / child.sum())
+
+
 def test_answers_are_written_in_the_competitions_form(tmp_path):
     beliefs = necker.infer(necker.read(saved(tmp_path, "MARKOV 2 2 3 1 1 0 2 1e-30 100")))
     write_marginals(tmp_path / "a.MAR", beliefs)

@@ -233,6 +233,11 @@ class Lines:
             self._left, count = block[size:], count - size
             yield block[:size]
 
+    def peek(self) -> str:
+        """The text of the next line, which stays the next, or "" at the end."""
+        self._left = self._left or next(self._blocks, None)
+        return self._left.text(0) if self._left else ""
+
     def one(self, wanted: str) -> tuple[int, str]:
         """The number and text of the next line, which should be `wanted`."""
         for block in self.take(1):

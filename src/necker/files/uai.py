@@ -12,12 +12,13 @@ from numpy.typing import NDArray
 
 from necker.atomic import PathLike, replacing
 from necker.files.fields import Fields
+from necker.files.request import Request
 from necker.files.source import FileError, Source, quoted
 from necker.model.factors import MAX_MEMBERS, Factors, energies_of
 from necker.model.graph import Floats
 from necker.model.network import Network
 from necker.model.objective import Objective
-from necker.model.variables import starts_of
+from necker.model.variables import ranks, starts_of
 
 if TYPE_CHECKING:
     from necker.inference.beliefs import Beliefs
@@ -25,6 +26,13 @@ if TYPE_CHECKING:
 KINDS = ("MARKOV", "BAYES")
 _PACKED = (".gz", ".xz", ".bz2")
 _NOT_ZERO = re.compile(r"[^eE1-9]*[1-9]")
+_ORDERS = {
+    "standard": "the last variable of the scope changes fastest, as the standard says",
+    "pgmpy": "the first variable of the scope changes fastest, as pgmpy writes",
+    "pyagrum": "the child changes fastest, then its parents from the first, as pyAgrum writes",
+}
+# How far from 1 a sum of probabilities can be, if they have two decimals and if they have six.
+_ROUNDED, _EXACT = 0.05, 1e-5
 
 
 class EvidenceWarning(UserWarning):
@@ -63,10 +71,14 @@ class _Numbers:
                 raise self.source.error(f"an entry is too small for a float: {quoted(text)}", line)
         return values
 
+    def line(self, at: int) -> int | None:
+        """The line of number `at`."""
+        row = min(int(np.searchsorted(self._ends, at, side="right")), len(self._lines) - 1)
+        return int(self._lines[row]) if row >= 0 else None
+
     def error(self, cause: str, at: int) -> FileError:
         """An error that names the line of number `at`."""
-        row = min(int(np.searchsorted(self._ends, at, side="right")), len(self._lines) - 1)
-        return self.source.error(cause, self._lines[row] if row >= 0 else None)
+        return self.source.error(cause, self.line(at))
 
     def whole(self, count: int, what: str, least: int, most: int) -> list[int]:
         """The next `count` numbers, each of which is `what`."""
@@ -81,16 +93,18 @@ class _Numbers:
         return list(map(int, taken))
 
 
-def read_uai(source: Source, evidence: PathLike | bool | None = None) -> Network:
-    """A model whose variables are 0, 1, ..., with `evidence` applied.
+def read(source: Source, request: Request) -> Network:
+    """A model whose variables are 0, 1, ..., with the request's `evidence` applied.
 
     `evidence` is a file, or False for none. By default it is NAME.uai.evid if that lies beside the
     model, since published answers assume it; a warning and a note then say so.
     """
+    request.confirm_probabilities(source)
+    evidence = request.evidence
     numbers = _Numbers(source, titled=True)
     [count] = numbers.whole(1, "the number of variables", 0, 10**8)
     sizes = numbers.whole(count, "a variable's number of values", 1, MAX_MEMBERS)
-    factors = _read_tables(numbers, sizes)
+    factors = _read_tables(numbers, sizes, request)
     notes = [
         f"a UAI {numbers.title.upper()} model of {count:,} variables and {len(factors):,} tables; "
         "a state's weight is the product of its entries"
@@ -107,7 +121,7 @@ def read_uai(source: Source, evidence: PathLike | bool | None = None) -> Network
             )
             if evidence is None:
                 advice = "evidence=True says so; evidence=False leaves them out"
-                warnings.warn(f"{source.path}: {notes[-1]} ({advice})", EvidenceWarning, 4)
+                warnings.warn(f"{source.path}: {notes[-1]} ({advice})", EvidenceWarning, 3)
     elif evidence is not False:
         observed = read_evidence(evidence, sizes)
         notes.append(f"applied {len(observed):,} observed values from {evidence}")
@@ -126,8 +140,9 @@ def read_uai(source: Source, evidence: PathLike | bool | None = None) -> Network
     return network.with_evidence(observed) if observed else network
 
 
-def _read_tables(numbers: _Numbers, sizes: list[int]) -> Factors:
+def _read_tables(numbers: _Numbers, sizes: list[int], request: Request) -> Factors:
     [tables] = numbers.whole(1, "the number of tables", 0, 10**9)
+    first_scope = numbers.at
     arities, scopes = _read_scopes(numbers, tables, len(sizes))
     lengths = np.ones(tables)
     with np.errstate(over="ignore"):
@@ -155,7 +170,66 @@ def _read_tables(numbers: _Numbers, sizes: list[int]) -> Factors:
         table = np.searchsorted(starts_of(lengths), k, side="right") - 1
         cause = f"table {table} has the entry {entries[k]:g}; entries are weights, not logarithms"
         raise numbers.error(f"{cause}: finite and not negative", begin + k + table + 1)
+    if numbers.title.upper() == "BAYES":  # both writers keep to the standard for MARKOV
+        if not (writer := request.answer("standard")):
+            children = np.append(np.array(sizes, np.int64)[scopes], 1)[starts_of(arities)[1:] - 1]
+            _check_sums(numbers, request, entries, lengths, np.where(arities, children, 1), present)
+            _check_parents(numbers, request, arities, first_scope)
+        elif writer != "standard":
+            numbers.source.notes.append(f"in each table, {_ORDERS[writer]}")
+            # Reversing the order of a table's axes is the same as reversing its scope.
+            rank, last = ranks(arities), np.repeat(arities, arities) - 1 - (writer == "pyagrum")
+            scopes = scopes[np.arange(len(scopes)) + np.where(rank <= last, last - 2 * rank, 0)]
     return Factors.of(arities, scopes, lengths, energies_of(entries))
+
+
+def _check_sums(
+    numbers: _Numbers,
+    request: Request,
+    entries: Floats,
+    lengths: NDArray,
+    children: NDArray,
+    heads: NDArray,
+) -> None:
+    """Ask if more tables sum to 1 only in pgmpy's order than only in the standard's.
+
+    `children` has the number of values of each scope's last variable. Tables that sum to 1 in
+    neither order say nothing: some files have evidence folded into them.
+    """
+    if not len(lengths):
+        return
+    rank, rows = ranks(lengths), lengths // children
+    starts = starts_of(rows)[:-1]
+    errors = []
+    for row in (rank // np.repeat(children, lengths), rank % np.repeat(rows, lengths)):
+        sums = np.bincount(np.repeat(starts, lengths) + row, entries)
+        errors.append(np.maximum.reduceat(abs(sums - 1), starts))
+    standard, pgmpy = (
+        (own < _ROUNDED) & (other > 2 * own + _EXACT) for own, other in (errors, errors[::-1])
+    )
+    if pgmpy.sum() > standard.sum():
+        table = int(np.argmax(pgmpy))
+        doubt = f"table {table} sums to 1 only if its axes are not in the standard's order"
+        choices = {word: _ORDERS[word] for word in ("pgmpy", "standard")}
+        raise request.ask(numbers.source, doubt, choices, numbers.line(heads[table]))
+
+
+def _check_parents(numbers: _Numbers, request: Request, arities: NDArray, begin: int) -> None:
+    """Ask about scopes that each end in a comment, which is the only sign of pyAgrum's order."""
+    if arities.max(initial=0) < 3:
+        return
+    heads = begin + starts_of(arities + 1)[:-1]
+    commented = {
+        line
+        for start, text in numbers.source.texts()
+        if "#" in text
+        for line, row in enumerate(text.split("\n"), start)
+        if "#" in row
+    }
+    if all(numbers.line(head) in commented for head in heads):
+        doubt = "each scope ends in a comment, as pyAgrum writes, whose order is not standard"
+        choices = {word: _ORDERS[word] for word in ("pyagrum", "standard")}
+        raise request.ask(numbers.source, doubt, choices, numbers.line(heads[np.argmax(arities)]))
 
 
 def _read_scopes(numbers: _Numbers, tables: int, count: int) -> tuple[NDArray, NDArray]:

@@ -16,12 +16,14 @@ from necker.files.problems import (
     links,
     lp,
     matrix_market,
+    networkx,
     orlib,
     qbsolv,
+    qs,
     triples,
 )
 from necker.files.problems.layouts import detect
-from necker.files.problems.meaning import VARTYPES, Request
+from necker.files.request import ANSWERS, DOUBTS, VARTYPES, Request
 from necker.files.source import FileError, Source
 from necker.model.network import Network
 
@@ -29,11 +31,6 @@ from necker.model.network import Network
 def _read_toml(source: Source, request: Request) -> Network:
     request.confirm_probabilities(source)
     return hypotheses.read_hypotheses(source)
-
-
-def _read_uai(source: Source, request: Request) -> Network:
-    request.confirm_probabilities(source)
-    return uai.read_uai(source, request.evidence)
 
 
 # A new format needs a line here, and a test of its content in `layouts.detect`.
@@ -46,11 +43,13 @@ READERS: dict[str, Callable[[Source, Request], Network]] = {
     "links": links.read,
     "lp": lp.read,
     "matrix-market": matrix_market.read,
+    "networkx": networkx.read,
     "orlib": orlib.read,
     "qbsolv": qbsolv.read,
+    "qs": qs.read,
     "toml": _read_toml,
     "triples": triples.read,
-    "uai": _read_uai,
+    "uai": uai.read,
 }
 ALIASES = {
     "biqmac": "triples:qubo",
@@ -85,7 +84,8 @@ def read(
     Parameters
     ----------
     format : a layout such as "qbsolv", a meaning ("maxcut", "qubo" or "ising"), or both, as in
-        "dense:maxcut"; "gset", "biqmac" and "mqlib" each name both
+        "dense:maxcut"; "gset", "biqmac" and "mqlib" each name both. A further word, as in
+        "maxcut:unweighted", answers a doubt that an error has named
     maximize : whether to seek the highest value; by default, as the format has it
     vartype : "binary" for units of 0 or 1, or "spin" for -1 or +1
     problem : which problem to read, from 1, of a file that holds several
@@ -103,7 +103,10 @@ def read(
         if layout != "orlib" and problem not in (None, 1):
             raise source.error(f"there is no problem {problem}; the file holds one")
         if layout != "uai" and evidence:
-            raise source.error("an evidence file goes with a UAI model; use given for this one")
+            raise source.error("an evidence file goes with a UAI model, which this is not")
+        for word in request.answers:
+            if layout not in DOUBTS[ANSWERS[word]]:
+                raise source.error(f"{word!r} does not apply to a file of the layout {layout}")
         return READERS[layout](source, replace(request, evidence=evidence))
     except FileError:
         raise
@@ -131,8 +134,12 @@ def _request(format: Any, maximize: Any, vartype: Any, problem: Any) -> Request:
             if vartype not in (None, VARTYPES[word]):
                 raise ValueError(f"format {name} has {VARTYPES[word]} units, not {vartype} ones")
             request = replace(request, meaning=word, vartype=VARTYPES[word])
+        elif word in ANSWERS:
+            if other := request.answer(word):
+                raise ValueError(f"format {name} says both {other!r} and {word!r}")
+            request = replace(request, answers=(*request.answers, word))
         elif name:
-            known = sorted([*READERS, *VARTYPES, *ALIASES])
+            known = sorted([*READERS, *VARTYPES, *ALIASES, *ANSWERS])
             near = "".join(f" (is it {n!r}?)" for n in get_close_matches(word, known, 1))
             raise ValueError(f"there is no format {format!r}{near}; choose from {', '.join(known)}")
     return request

@@ -8,6 +8,7 @@ import numpy as np
 from necker.files.problems import meaning
 from necker.files.problems.dimod_json import labels, stated_vartype
 from necker.files.problems.entries import Entries
+from necker.files.request import Request
 from necker.files.source import FileError, Source
 from necker.model.network import Network
 
@@ -16,7 +17,7 @@ _FLOATS = {kind.name: kind for kind in map(np.dtype, ("<f4", "<f8"))}
 _INTEGERS = {kind.name: kind for kind in map(np.dtype, ("<i4", "<u4", "<i8", "<u8"))}
 
 
-def read(source: Source, request: meaning.Request) -> Network:
+def read(source: Source, request: Request) -> Network:
     """Read version 1 or 2."""
     try:
         return _read(source, request, source.whole())
@@ -26,7 +27,7 @@ def read(source: Source, request: meaning.Request) -> Network:
         raise source.error(f"this is no whole and sound BQM file: {error}") from None
 
 
-def _read(source: Source, request: meaning.Request, content: bytes) -> Network:
+def _read(source: Source, request: Request, content: bytes) -> Network:
     magic, version, _, length = struct.unpack_from("<8sBBI", content)
     if magic != MAGIC or version not in (1, 2):
         raise ValueError("only versions 1 and 2 can be read")

@@ -14,7 +14,7 @@ from necker.model.graph import Floats
 
 SEPARATORS = "\t;|,"
 # A line such as `#a,b,1` may hold a name, so it is left for the reader to refuse.
-COMMENTS = "#", r"^[ \t]*#(?![^\s#].*[\t;|,] *[-+.\d]+$).*"
+COMMENTS = "#%", r"^[ \t]*(#(?![^\s#].*[\t;|,] *[-+.\d]+$)|%(?![^%\s])).*"
 MAX_COLUMNS = 100_000
 # Fewer rows of a wide table tell as much as more of a narrow one.
 _HEAD_CELLS, _LEAST_HEAD_ROWS = 400, 5
@@ -26,6 +26,14 @@ _HASH_FIRST = re.compile(r"^[ \t]*#", re.MULTILINE)
 def is_number(cell: str) -> bool:
     """Whether a cell holds a number, with a decimal point or a decimal comma."""
     return bool(NUMBER.fullmatch(cell.replace("\N{MINUS SIGN}", "-").replace(",", ".")))
+
+
+def adds_up(margin: Floats, sums: Floats) -> bool:
+    """Whether `margin` holds totals, as each of `sums` takes in one of them and what it adds up.
+
+    Totals may have been rounded on their own, so they need only agree to 2% of the largest.
+    """
+    return bool(margin.any() and (abs(sums - 2 * margin) <= 0.02 * abs(margin).max()).all())
 
 
 class Table:

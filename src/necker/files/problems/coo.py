@@ -1,4 +1,4 @@
-"""dimod's COO text: perhaps `# vartype=SPIN`, then lines `i j bias` from 0, with gaps allowed."""
+"""dimod's COO text and edge lists: perhaps `# vartype=SPIN`, then lines `i j bias` or `i j`."""
 
 import re
 from dataclasses import replace
@@ -6,23 +6,35 @@ from dataclasses import replace
 import numpy as np
 
 from necker.files.problems import meaning
-from necker.files.problems.entries import HASH_COMMENTS, join, parse
-from necker.files.source import Source, quoted
+from necker.files.problems.entries import HASH_COMMENTS, Entries, join, next_shape, parse
+from necker.files.request import Request
+from necker.files.source import Lines, Source, quoted
 from necker.model.network import Network, Vartype
 
-FOUND = "a COO list of weighted pairs"
+FOUND = "a COO list of pairs"
 VARTYPE = re.compile(r"^[^#\n]*#.*?vartype[ \t]*[:=][ \t]*([-\w.]+)", re.I | re.MULTILINE)
 MAX_LABEL = 2**32 - 1
 
 
-def read(source: Source, request: meaning.Request) -> Network:
+def read(source: Source, request: Request) -> Network:
     """The units are the labels that occur, in ascending order."""
-    if vartype := _stated_vartype(source):
+    if vartype := stated_vartype(source):
         request.confirm(source, vartype)
         request = replace(request, vartype=vartype)
-    entries = join(parse(source, source.blocks(*HASH_COMMENTS), range(MAX_LABEL + 1)))
+    lines = Lines(source, source.blocks(*HASH_COMMENTS))
+    shape = "i j weight" if vartype else next_shape(lines)
+    entries = join(parse(source, lines.take(), range(MAX_LABEL + 1), shape))
     if not len(entries):
         raise source.error("the file holds no entries")
+    if shape == "i j":
+        source.notes.append("each link weighs 1")
+    elif request.meaning == "maxcut" or request.answers:
+        entries = meaning.untitled_weights(source, request, entries)
+    return meaning.listing(source, FOUND, *ascending(entries), request)
+
+
+def ascending(entries: Entries) -> tuple[Entries, meaning.Names]:
+    """Entries over labels as entries over units, and the units' labels in ascending order."""
     ends = np.array([entries.first, entries.second])
     low, high = int(ends.min()), int(ends.max())
     names: meaning.Names = range(low, high + 1)
@@ -31,11 +43,11 @@ def read(source: Source, request: meaning.Request) -> Network:
         labels, ends = np.unique(ends, return_inverse=True)
         names = tuple((labels + low).tolist())
     first, second = ends.reshape(2, -1)
-    entries = replace(entries, first=first, second=second)
-    return meaning.listing(source, FOUND, entries, names, request)
+    return replace(entries, first=first, second=second), names
 
 
-def _stated_vartype(source: Source) -> Vartype | None:
+def stated_vartype(source: Source) -> Vartype | None:
+    """What the comments such as `# vartype=SPIN` say."""
     stated: Vartype | None = None
     for line, text in source.texts():
         end = text.find("\n", text.rfind("#")) + 1 or len(text)

@@ -1,15 +1,20 @@
 """A square matrix written out in full, with or without labels on its rows and columns."""
 
+from dataclasses import replace
+from typing import Any
+
 import numpy as np
+from scipy.sparse import csr_array
 
 from necker.files.problems import meaning
-from necker.files.problems.cells import Table, is_number
+from necker.files.problems.cells import Table, adds_up, is_number
 from necker.files.problems.entries import Entries, join
+from necker.files.request import Request
 from necker.files.source import Source, quoted
 from necker.model.network import Network
 
 
-def read(source: Source, request: meaning.Request) -> Network:
+def read(source: Source, request: Request) -> Network:
     """Units stand in the order of the rows; labelled columns are matched to them by label."""
     table = Table.of(source)
     table.note_titles()
@@ -17,34 +22,27 @@ def read(source: Source, request: meaning.Request) -> Network:
     _check_header(table, header, labelled, request)
     width = len(table.head[bool(header)][1])
     size = width - labelled
-    parts, rows, seen = [], [], 0
-    for block in table.blocks(bool(header)):
-        for r in np.flatnonzero((block.used != width) | (np.arange(len(block)) == size - seen))[:1]:
-            table.weights(block[:r].grid(width)[:, labelled:], block.lines)  # an earlier fault
-            cause = f"this row has {block.used[r]} cells, but the first has {width}"
-            if block.used[r] == width:
-                cause = f"a square matrix of {size} columns has no row {size + 1}"
-            raise source.error(cause, block.lines[r])
-        cells = block.grid(width)
-        values = table.weights(cells[:, labelled:], block.lines)
-        present = values != 0
-        counts = np.count_nonzero(present, axis=1)
-        first = np.repeat(np.arange(seen, seen + len(block), dtype=np.uint32), counts)
-        second = np.broadcast_to(np.arange(size, dtype=np.uint32), values.shape)[present]
-        parts.append(Entries(first, second, values[present], np.repeat(block.lines, counts)))
-        rows += cells[:, 0].texts()
-        seen, line = seen + len(block), block.lines[-1]
-    if len(rows) < size:
+    entries, rows, lines = _read_rows(table, bool(header), labelled, width)
+    if header and not size <= len(header) <= width:
+        raise source.error(f"there are {len(header)} labels for {size} columns", table.head[0][0])
+    header = header[-size:]
+    kept_rows, kept_columns = _without_totals(source, request, entries, lines, size)
+    if len(kept_rows) > len(kept_columns):
+        raise _too_long(source, size, lines)
+    if len(kept_rows) < len(kept_columns):
         cause = f"the file ends after {len(rows)} rows of {size} columns"
-        raise source.error(f"{cause}: it is truncated, or the matrix is not square", line)
+        raise source.error(f"{cause}: it is truncated, or the matrix is not square", lines[-1])
+    if len(kept_rows) < max(len(rows), size):
+        source.notes.append("the totals are left out")
+        size = len(kept_rows)
+        first, second = entries.first - kept_rows.start, entries.second - kept_columns.start
+        inner = (first < size) & (second < size)  # an index before the start wraps round
+        entries = replace(entries, first=first, second=second).where(inner)
+        rows, header = rows[kept_rows.start :][:size], header[kept_columns.start :][:size]
 
-    entries = join(parts)
     names: meaning.Names = tuple(rows) if labelled else range(size)
     if header:
         top = table.head[0][0]
-        if not size <= len(header) <= width:
-            raise source.error(f"there are {len(header)} labels for {size} columns", top)
-        header = header[-size:]
         if labelled and set(header) != set(rows):
             spelled = {label.casefold(): label for label in rows}
             header = [spelled.get(label.casefold(), label) for label in header]
@@ -65,6 +63,79 @@ def read(source: Source, request: meaning.Request) -> Network:
     return meaning.matrix(source, "a dense matrix", entries, names, request)
 
 
+def _read_rows(
+    table: Table, header: bool, labelled: bool, width: int
+) -> tuple[Entries, list[str], list[int]]:
+    """The entries, and each row's first cell and line. One row too many could hold totals."""
+    size = width - labelled
+    parts: list[Entries] = []
+    rows: list[str] = []
+    lines: list[int] = []
+    for block in table.blocks(header):
+        places = np.arange(len(rows), len(rows) + len(block), dtype=np.uint32)
+        lines += block.lines.tolist()
+        for r in np.flatnonzero((block.used != width) | (places > size))[:1]:
+            table.weights(block[:r].grid(width)[:, labelled:], block.lines)  # an earlier fault
+            if places[r] > size:
+                raise _too_long(table.source, size, lines)
+            cause = f"this row has {block.used[r]} cells, but the first has {width}"
+            raise table.source.error(cause, block.lines[r])
+        cells = block.grid(width)
+        values = table.weights(cells[:, labelled:], block.lines)
+        present = values != 0
+        counts = np.count_nonzero(present, axis=1)
+        first = np.repeat(places, counts)
+        second = np.broadcast_to(np.arange(size, dtype=np.uint32), values.shape)[present]
+        parts.append(Entries(first, second, values[present], np.repeat(block.lines, counts)))
+        rows += cells[:, 0].texts()
+    return join(parts), rows, lines
+
+
+def _too_long(source: Source, size: int, lines: list[int]) -> ValueError:
+    return source.error(f"a square matrix of {size} columns has no row {size + 1}", lines[size])
+
+
+def _without_totals(
+    source: Source, request: Request, entries: Entries, lines: list[int], width: int
+) -> tuple[range, range]:
+    """The rows and the columns that hold weights. Ask about first or last ones that are sums."""
+    height, answer = len(lines), request.answer("totals")
+    size = max(height, width) - 1
+    if answer == "no-totals" or min(height, width) < size or size < 2:
+        return range(height), range(width)
+    matrix = csr_array((entries.values, (entries.first, entries.second)), (height, width))
+    rows = _summed(matrix, size, square=height == width)
+    columns = _summed(matrix.T, size, square=height == width)
+    if answer:
+        return rows or range(size), columns or range(size)
+    if not (rows and columns):
+        return range(height), range(width)
+    choices = {"totals": "they are totals, and are left out"}
+    if height == width:
+        choices["no-totals"] = "they are the weights of a unit"
+    margins = [
+        f"the {'first' if kept.start else 'last'} {what}"
+        for what, kept, count in (("row", rows, height), ("column", columns, width))
+        if count > size
+    ]
+    doubt = f"the numbers in {' and '.join(margins)} are the sums of the others"
+    raise request.ask(source, doubt, choices, lines[0 if rows.start else -1])
+
+
+def _summed(matrix: Any, size: int, square: bool) -> range | None:
+    """The `size` rows that are all there are, or whose sums stand in the last row or the first."""
+    if matrix.shape[0] == size:
+        return range(size)
+    sums = matrix.sum(axis=0)
+    for margin, rows in ((size, range(size)), (0, range(1, size + 1))):
+        totals = matrix[[margin], :].toarray()[0]
+        # The corner may count each edge once, or hold 0; but two cells alone agree by chance.
+        judged = np.arange(len(sums)) != (margin if square and size > 2 else -1)
+        if adds_up(totals[judged], sums[judged]):
+            return rows
+    return None
+
+
 def labels(table: Table) -> tuple[list[str], bool]:
     """The row of column labels, if there is one, and whether each row starts with a label."""
     top, *rest = (cells for _, cells in table.head)
@@ -82,9 +153,7 @@ def labels(table: Table) -> tuple[list[str], bool]:
     return top, worded or named_below or not top[0] or len(top) < len(rest[0])
 
 
-def _check_header(
-    table: Table, header: list[str], labelled: bool, request: meaning.Request
-) -> None:
+def _check_header(table: Table, header: list[str], labelled: bool, request: Request) -> None:
     """Refuse a header that may be a row with one bad cell.
 
     A symmetric matrix's first row is also its first column, just as labels would be.
@@ -96,8 +165,8 @@ def _check_header(
     cornered = len(header) == len(table.head[1][1])
     if (cornered and is_number(header[0])) or not (np.diff(values, prepend=-1) > 0).all():
         bad = quoted(next((cell for cell in header if not is_number(cell)), header[0]))
-        fixes = f"correct it, or say {request.format('dense')} if this row holds labels"
-        raise table.source.error(f"{bad} stands among numbers; {fixes}", table.head[0][0])
+        doubt = f"{bad} stands among numbers; correct it, unless this row holds labels"
+        raise request.ask(table.source, doubt, {"dense": "it holds labels"}, table.head[0][0])
 
 
 def _are_positions(cells: list[str]) -> bool:

@@ -14,6 +14,7 @@ from necker.files.problems.entries import (
     join,
     parse,
 )
+from necker.files.request import Request
 from necker.files.source import Lines, Source, quoted
 from necker.model.network import Network
 
@@ -23,7 +24,7 @@ KINDS = ("edge", "edges", "col")
 OTHER_LINES = ("n", "d", "v", "x", "s", "l", "b")
 
 
-def read(source: Source, request: meaning.Request) -> Network:
+def read(source: Source, request: Request) -> Network:
     """An edge counts once, however often it is listed."""
     lines = Lines(source, source.blocks(*C_COMMENTS))
     line, text = lines.one("the header 'p edge n m'")
@@ -44,8 +45,8 @@ def read(source: Source, request: meaning.Request) -> Network:
         source.notes.append(f"{len(again):,} lines repeat an edge, which counts once")
         edges = edges.where(np.delete(np.arange(len(edges)), again))
     if request.meaning is None and request.vartype is None:
-        choices = {"--format maxcut": meaning.CHOICES["--format maxcut"]}
-        raise meaning.ask(source, f"this is {FOUND}, which does not name a problem", choices)
+        doubt = f"this is {FOUND}, which does not name a problem"
+        raise request.ask(source, doubt, {"maxcut": "a graph whose cut is maximised"})
     return meaning.listing(source, FOUND, edges, names, request)
 
 

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from necker.files.fields import split
 from necker.files.problems import meaning
 from necker.files.problems.entries import Entries
+from necker.files.request import Request
 from necker.files.source import Source, quoted
 from necker.model.network import Network, Vartype
 
@@ -18,7 +19,7 @@ _LONG_LIST = re.compile(r'"(linear_biases|quadratic_(?:biases|head|tail))"\s*:\s
 _SHORT = 4000
 
 
-def read(source: Source, request: meaning.Request) -> Network:
+def read(source: Source, request: Request) -> Network:
     """Read schema 2 or 3, without dimod."""
     fields = _load(source)
     kind = fields.get("type") if isinstance(fields, dict) else None
@@ -75,7 +76,7 @@ def _load(source: Source) -> Any:
     return fields
 
 
-def stated_vartype(source: Source, request: meaning.Request, key: str, stated: Any) -> Vartype:
+def stated_vartype(source: Source, request: Request, key: str, stated: Any) -> Vartype:
     """What dimod's word under `key` means, unless the request contradicts it."""
     if stated not in ("SPIN", "BINARY"):
         raise source.error(f"{key} must be 'SPIN' or 'BINARY'")

@@ -31,6 +31,11 @@ class Entries:
         """The entries that a mask or a list of positions chooses."""
         return Entries(*(column[chosen] for column in vars(self).values()))
 
+    def renumbered(self, units: NDArray) -> "Entries":
+        """With `units[i]` in the place of each index i."""
+        units = units.astype(np.uint32)
+        return replace(self, first=units[self.first], second=units[self.second])
+
     @property
     def diagonal(self) -> NDArray[np.bool_]:
         """Which entries pair a unit with itself."""
@@ -95,10 +100,10 @@ def check_count(source: Source, line: int, promised: int, found: int, what: str)
         raise source.error(f"{cause}: {doubt}" if found < promised else cause, line)
 
 
-def refuse_repeats(source: Source, entries: Entries, base: int) -> None:
+def refuse_repeats(source: Source, entries: Entries) -> None:
     """Refuse a pair that stands twice: programs differ on whether it adds, replaces or mirrors."""
     for again, before in zip(*entries.repeats(), strict=True):
-        pair = f"{entries.first[again] + base} {entries.second[again] + base}"
+        pair = f"{entries.first[again]} {entries.second[again]}"
         cause = f"the pair {pair} is already on line {entries.lines[before]}; list each pair once"
         raise source.error(cause, entries.lines[again])
 
@@ -150,6 +155,11 @@ def counted(
     entries = join(parse(lines.source, lines.take(count), units, shape))
     check_count(lines.source, header, count, len(entries), "entries")
     return entries
+
+
+def next_shape(lines: Lines) -> str:
+    """The shape of an edge list's lines, which all have a weight if the next has."""
+    return "i j" if len(lines.peek().split()) == 2 else "i j weight"
 
 
 def expect_end(lines: Lines, promise: str) -> None:

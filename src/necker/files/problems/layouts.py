@@ -2,19 +2,21 @@
 
 import re
 
-from necker.files.problems import bqm, coo, dense, dimacs, links, lp
+import numpy as np
+
+from necker.files.problems import bqm, coo, dense, dimacs, links, lp, networkx, qs
 from necker.files.problems.cells import Table, is_number
-from necker.files.problems.entries import is_count
-from necker.files.problems.meaning import Request, ask
+from necker.files.problems.entries import HASH_COMMENTS, is_count
+from necker.files.request import Request
 from necker.files.source import Source
 
 _COMMENTS = "#%\\", r"[#%\\].*"
 _UAI = re.compile(r"(?i)(MARKOV|BAYES)(\s+\d[-+.e\d\s]*)?$")
 _TOML = re.compile(r"\[\[?\s*[a-z_]+\s*\]\]?$")
 _EXAMPLES = {
-    "triples": "a header 'n m', then weighted pairs",
-    "coo": "each line is a weighted pair: i j weight",
-    "links": "each row is a link: a, b, weight",
+    "triples": "a header 'n m', then pairs",
+    "coo": "each line is a pair: i j, and any weight",
+    "links": "each row is a link: a, b, and any weight",
     "dense": "each line is a row of a matrix",
 }
 
@@ -29,10 +31,8 @@ def detect(source: Source, request: Request) -> str:
         return "dimod-json"
     if not (opening := source.head()):
         raise source.error("the file is empty")
-    if opening[0].lower().startswith("%%matrixmarket"):
+    if re.match("(?i)%%?matrixmarket", opening[0]):
         return "matrix-market"
-    if coo.VARTYPE.search("\n".join(opening)):
-        return "coo"
 
     first = source.head("#%\\cC", r"^[ \t]*[cC].*|[#%\\].*", most=1)
     if words := first[0].lower().split() if first else []:
@@ -40,6 +40,12 @@ def detect(source: Source, request: Request) -> str:
             return "qbsolv"
         if words[:2] in [["p", kind] for kind in dimacs.KINDS]:
             return "dimacs"
+    if coo.VARTYPE.search("\n".join(opening)):
+        return "coo"
+    if ".qs" in map(str.lower, source.path.suffixes[-2:]) or (
+        len(words) == 2 + (words[:1] == ["p"]) and qs.stated_offsets(source)
+    ):
+        return "qs"
     head = source.head(*_COMMENTS)
     if _UAI.match(head[0] if head else "") or source.path.suffix.lower() == ".uai":
         return "uai"
@@ -47,25 +53,23 @@ def detect(source: Source, request: Request) -> str:
         return "toml"
     if head and (lp.opens(head[0]) or source.path.suffix.lower() == ".lp"):
         return "lp"
+    if head and networkx.ATTRIBUTES.search(head[0]):
+        return "networkx"
     return _counted_layout(source, head, request) or _table_layout(source, request)
 
 
 def _counted_layout(source: Source, head: list[str], request: Request) -> str | None:
     """The layouts that open with counts."""
+    if [text[0] in ",;" for text in head[:2]] == [True, False]:  # the corner of a table
+        return None
     marks = r"[\s;]+" if any(";" in text for text in head[:1]) else r"[\s,;]+"
     rows = [words for text in head[:4] if (words := [w for w in re.split(marks, text) if w])]
     widths = [len(words) for words in rows]
     counts = [all(map(is_count, words)) for words in rows]
     if widths[:2] == [1, 2] and all(counts[:2]):
         return "orlib"
-    if widths == [2, 2] and counts[0]:
-        size, count = map(float, rows[0])
-        if counts[1] and count and all(1 <= float(end) <= size for end in rows[1]):
-            raise _undecided(source, request, "triples", "dense")
-        return None
-    if widths[:3] == [2, 2, 2] and counts[0]:
-        fixes = "give each pair a weight, or make it a table of links with the header a,b"
-        raise source.error(f"every line holds two numbers, and the first may be a size; {fixes}")
+    if widths[:2] == [2, 2] and counts[0] and widths[2:3] != [3]:
+        return _pairs_layout(source, head, rows, request)
     if widths[:1] == [2] and counts[0]:
         return "triples"
     # Under a title, or damaged, the header is still best explained by this layout's reader.
@@ -76,10 +80,32 @@ def _counted_layout(source: Source, head: list[str], request: Request) -> str | 
     return None
 
 
+def _pairs_layout(source: Source, head: list[str], rows: list[list[str]], request: Request) -> str:
+    """Lines of two cells, of which the first holds whole numbers: an edge, or the sizes `n m`."""
+    numbered = all(is_count(word) and float(word) <= coo.MAX_LABEL for row in rows for word in row)
+    plain = "coo" if numbered and not re.search("[,;]", head[0]) else "links"
+    blocks = list(source.blocks(*HASH_COMMENTS, blanks=",;"))
+    line = blocks[0].lines[0]
+    ends = np.concatenate([block.fields.numbers() for block in blocks])[2:]
+    size, count = map(float, rows[0])
+    within, counted = size >= ends.max(), count == sum(map(len, blocks)) - 1
+    layouts = ["triples"] * bool(numbered and within and counted)
+    if len(rows) == 2 and all(map(is_number, rows[1])):
+        layouts += ["dense"] + [plain] * (numbered and request.meaning == "maxcut")
+    elif layouts or not (within or (counted and size == len(np.unique(ends)))):
+        layouts.append(plain)
+    else:
+        doubt = "this line is a pair, or the sizes 'n m' of a file that is truncated or misnumbered"
+        raise request.ask(source, doubt, {plain: _EXAMPLES[plain]}, line)
+    if len(layouts) > 1:
+        raise _undecided(source, request, line, *layouts)
+    return layouts[0]
+
+
 def _table_layout(source: Source, request: Request) -> str:
     table = Table.of(source)
     rows = [cells for _, cells in table.head]
-    top, body = rows[0], rows[1:]
+    line, top, body = table.head[0][0], rows[0], rows[1:]
     titled = not any(map(is_number, top))
     if titled and body:
         numeric = all(is_number(cell) for cells in body for cell in cells[1:])
@@ -88,6 +114,11 @@ def _table_layout(source: Source, request: Request) -> str:
         ends, weight = links.known_columns(top)
         if weight is not None or (ends and not numeric) or (ends and len(top) == 2 < len(body)):
             return "links"
+        if ends and [len(cells) for cells in rows] == [2, 2, 2]:
+            raise _undecided(source, request, line, "dense", "links")
+    if all(len(cells) == 2 and cells[0] for cells in rows):
+        numeric = all(is_number(cell) for cells in body for cell in cells)
+        return "dense" if numeric and len(rows) == 2 + titled else "links"
     if len(top) != 3:
         return "dense"
     header, labelled = dense.labels(table)
@@ -97,17 +128,12 @@ def _table_layout(source: Source, request: Request) -> str:
             return "dense"
         if not labelled and not all(is_count(cell) for cells in data for cell in cells[:2]):
             return "dense"
-        raise _undecided(source, request, "dense", "links" if table.separated else "coo")
+        raise _undecided(source, request, line, "dense", "links" if table.separated else "coo")
     if titled or table.separated or not all(map(is_number, top[:2])):
         return "links"
-    if request.meaning == "maxcut":
-        cause = "expected the header 'n m'; for a list of edges without one, say coo:maxcut"
-        raise source.error(cause, table.head[0][0])
     if _may_be_sizes(table):
-        cause = "this line could give the sizes; if it does, write 'n m', and if not, say coo"
-        raise source.error(
-            f"{cause}:{request.meaning}" if request.meaning else cause, table.head[0][0]
-        )
+        doubt = "this line could give the sizes; if it does, write it as 'n m'"
+        raise request.ask(source, doubt, {"coo": _EXAMPLES["coo"]}, line)
     return "coo"
 
 
@@ -120,6 +146,6 @@ def _may_be_sizes(table: Table) -> bool:
     return sum(map(len, table.blocks())) - 1 in map(float, top[1:])
 
 
-def _undecided(source: Source, request: Request, *layouts: str) -> ValueError:
-    choices = {request.format(layout): _EXAMPLES[layout] for layout in layouts}
-    return ask(source, "these few lines fit two layouts", choices)
+def _undecided(source: Source, request: Request, line: int, *layouts: str) -> ValueError:
+    choices = {layout: _EXAMPLES[layout] for layout in layouts}
+    return request.ask(source, "from here on, the file fits more than one layout", choices, line)

@@ -1,14 +1,16 @@
 """A table of named links: `a,b,weight`."""
 
 import re
+from decimal import Decimal
 from unicodedata import normalize
 
 import numpy as np
 
 from necker.files.fields import Fields
 from necker.files.problems import meaning
-from necker.files.problems.cells import Table, is_number
+from necker.files.problems.cells import Table, adds_up, is_number
 from necker.files.problems.entries import Entries
+from necker.files.request import Request
 from necker.files.source import Source, quoted
 from necker.model.network import Network
 
@@ -22,19 +24,22 @@ END_TITLES = (
     ("i", "j"),
 )
 WEIGHT_TITLES = ("weight", "weights", "w", "value", "coupling", "bias")
+# These are too short to mark a table as links, but name the weight if no other column could.
+_WEIGHT_SYMBOLS = ("j", "jij", "q", "qij", "wij")
+_NUMBER = re.compile(r"[-+]?\d+([.,]\d*)?(e[-+]?\d{1,3})?", re.ASCII | re.IGNORECASE)
 _NO_TITLE = re.compile(r"[\W\d]|(n/?a|null|none)$", re.IGNORECASE)
 
 
-def read(source: Source, request: meaning.Request) -> Network:
+def read(source: Source, request: Request) -> Network:
     """Units stand in order of first mention. A link from a unit to itself is its linear term."""
     table = Table.of(source)
     table.note_titles()
     line, top = table.head[0]
-    has_header = not any(map(is_number, top))
+    has_header = _has_header(table, request)
     if has_header:
-        a, b, weight = _columns(source, line, top)
-    elif len(top) == 3:
-        a, b, weight = 0, 1, 2
+        a, b, weight = _columns(table, request)
+    elif len(top) in (2, 3):
+        a, b, weight = 0, 1, 2 if len(top) == 3 and "unweighted" not in request.answers else None
     else:
         raise source.error(f"expected the 3 cells a, b, weight, but found {len(top)}", line)
     needed = max(a, b, weight or 0) + 1
@@ -42,7 +47,7 @@ def read(source: Source, request: meaning.Request) -> Network:
     ends, weights, lines, held = [], [], [], 0
     for block in table.blocks(has_header):
         for r in np.flatnonzero((block.used < needed) | (block.used > len(top)))[:1]:
-            cause = f"expected {len(top)} cells, but found {block.used[r]}"
+            cause = f"expected {len(top)} cells, as on line {line}, but found {block.used[r]}"
             raise source.error(cause, block.lines[r])
         source.check_whole(held := held + len(block.fields.data))
         ends.append(block.fields[np.column_stack([block.firsts + a, block.firsts + b])])
@@ -51,36 +56,92 @@ def read(source: Source, request: meaning.Request) -> Network:
             weights.append(table.weights(block.fields[block.firsts + weight], block.lines))
     if not ends:
         raise source.error("there is a header, but no links", line)
-    codes, names = Fields.joined(ends).distinct()
-    values = np.concatenate(weights) if weights else np.ones(len(codes))
-    entries = Entries(codes[:, 0], codes[:, 1], values, np.concatenate(lines))
+    cells, rows = Fields.joined(ends), np.concatenate(lines)
+    values = np.concatenate(weights) if weights else np.ones(len(rows))
+    codes, names = cells.distinct()
+    entries = Entries(codes[:, 0], codes[:, 1], values, rows)
+    if _ends_with_total(source, request, entries):
+        source.notes.append(f"the total on line {rows[-1]} is left out")
+        entries, names = entries.where(np.arange(len(rows) - 1)), names[: codes[:-1].max() + 1]
     if "" in names:
         raise source.error("a name is missing", _first_line(entries, names.index("")))
-    if has_header and known_columns(top)[1] is None:
-        damaged = weight is not None and _NO_TITLE.match(top[weight])
-        if damaged or top[a] in names or top[b] in names:
+    if not has_header:
+        entries = meaning.untitled_weights(source, request, entries)
+    found = "a table of named links"
+    return meaning.listing(source, found, *named(source, request, entries, names), request)
+
+
+def _has_header(table: Table, request: Request) -> bool:
+    """Whether the first row holds titles. A title is no number, and is not the name of a unit."""
+    line, top = table.head[0]
+    if answer := request.answer("header"):
+        return answer == "header"
+    if any(map(is_number, top)):
+        return False
+    ends, weight = known_columns(top)
+    if weight is not None or len(top) < 2:
+        return True
+    columns = ends or [0, 1]
+    below = (block.grid(len(top))[:, columns].distinct()[1] for block in table.blocks(True))
+    names = {name for texts in below for name in texts}
+    recurs = any(top[column] in names for column in columns)
+    if len(top) > 2:
+        if recurs or (len(top) == 3 and _NO_TITLE.match(top[2])):
             fix = "give every link a weight, under the header a,b,weight"
             cause = f"this could be a header, or a link without a sound weight; {fix}"
-            raise source.error(cause, table.head[0][0])
-    if not request.layout:
-        _check_spellings(source, request, entries, names)
-    return meaning.listing(source, "a table of named links", entries, tuple(names), request)
+            raise table.source.error(cause, line)
+        return True
+    titled = bool(ends or (names and all(map(is_number, names))))
+    if titled != recurs:
+        return titled
+    choices = {"header": "it names the columns", "no-header": "it is a link"}
+    raise request.ask(table.source, "this could be a header or a link", choices, line)
 
 
-def _check_spellings(
-    source: Source, request: meaning.Request, entries: Entries, names: list[str]
-) -> None:
-    """Refuse two names that may be one. In a letter or two, case often has a meaning."""
-    listed = "\n".join(names) + "\n"
-    folded = normalize("NFKC", listed).casefold().replace(".\n", "\n")
-    if folded == listed or len(set(keys := folded.split("\n")[:-1])) == len(names):
-        return
-    spellings: dict[str, str] = {}
-    for unit, (name, key) in enumerate(zip(names, keys, strict=True)):
-        if len(name) > 2 and (other := spellings.setdefault(key, name)) != name:
-            cause = f"{quoted(name)} and {quoted(other)} may be one name"
-            fixes = f"spell them alike, or say {request.format('links')} if they are two units"
-            raise source.error(f"{cause}; {fixes}", _first_line(entries, unit))
+def _ends_with_total(source: Source, request: Request, entries: Entries) -> bool:
+    """Ask about a last row that names no other row's unit, and whose weight is their sum."""
+    if len(entries) < 3:
+        return False
+    if answer := request.answer("totals"):
+        return answer == "totals"
+    known = max(entries.first[:-1].max(), entries.second[:-1].max())
+    apart = min(entries.first[-1], entries.second[-1]) > known
+    if apart and adds_up(entries.values[-1:], entries.values.sum()):
+        choices = {"totals": "it is a total, and is left out", "no-totals": "it is a link"}
+        raise request.ask(source, "this weight is the sum of the rest", choices, entries.lines[-1])
+    return False
+
+
+def named(
+    source: Source, request: Request, entries: Entries, names: list[str]
+) -> tuple[Entries, meaning.Names]:
+    """The entries and their units' names. Ask about two names that may be one."""
+    answer = request.answer("merged")
+    if answer == "distinct":
+        return entries, tuple(names)
+    fold = bool(answer or not request.layout)
+    keys = [_key(name, fold) for name in names]
+    if len(set(keys)) == len(names):
+        return entries, tuple(names)
+    firsts: dict[str | Decimal, int] = {}
+    units = np.array([firsts.setdefault(key, unit) for unit, key in enumerate(keys)])
+    if not answer:
+        unit = int(np.argmax(units != np.arange(len(names))))
+        doubt = f"{quoted(names[unit])} and {quoted(names[units[unit]])} may be one name"
+        choices = {"merged": "such names are one unit", "distinct": "each spelling is a unit"}
+        raise request.ask(source, doubt, choices, _first_line(entries, unit))
+    kept, units = np.unique(units, return_inverse=True)
+    source.notes.append(f"{len(names):,} spellings name {len(kept):,} units")
+    return entries.renumbered(units), tuple(names[unit] for unit in kept)
+
+
+def _key(name: str, fold: bool) -> str | Decimal:
+    """A name's value as a number or, with `fold`, its text without case or a last full stop."""
+    if _NUMBER.fullmatch(name):
+        return Decimal(name.replace(",", "."))
+    if fold and len(name) > 2:  # in a letter or two, case often has a meaning
+        return normalize("NFKC", name).casefold().removesuffix(".")
+    return name
 
 
 def _first_line(entries: Entries, unit: int) -> int:
@@ -89,24 +150,42 @@ def _first_line(entries: Entries, unit: int) -> int:
 
 def known_columns(header: list[str]) -> tuple[list[int], int | None]:
     """The columns whose titles mark them as the two ends, and as the weight."""
-    titles = [re.sub(r"[\W_]", "", cell.lower()) for cell in header]
+    titles = list(map(_title, header))
     ends = next((pair for pair in END_TITLES if set(pair) <= set(titles)), ())
     weight = next((titles.index(title) for title in WEIGHT_TITLES if title in titles), None)
     return [titles.index(title) for title in ends], weight
 
 
-def _columns(source: Source, line: int, header: list[str]) -> tuple[int, int, int | None]:
+def _title(cell: str) -> str:
+    return re.sub(r"[\W_]", "", cell.lower())
+
+
+def _columns(table: Table, request: Request) -> tuple[int, int, int | None]:
+    """The columns of the two ends and of the weight. Ask about one that may not be a weight."""
+    source, (line, header) = table.source, table.head[0]
     ends, weight = known_columns(header)
     others = [i for i, title in enumerate(header) if title and i not in (*ends, weight)]
-    if not ends and len(others) == (3 if weight is None else 2):
+    if not ends and len(others) in ((2, 3) if weight is None else (2,)):
         ends, others = others[:2], others[2:]
-    if weight is None and len(others) == 1 and ends:
-        weight = others.pop()
-    if not ends or (weight is None and others):
+    if not ends:
         found = quoted(", ".join(header))
         raise source.error(f"expected the columns a, b, weight, but found {found}", line)
-    weighed = "each weighs 1" if weight is None else f"weights are in {quoted(header[weight])}"
     linked = " and ".join(quoted(header[end]) for end in ends)
+    answer = request.answer("weighted")
+    if answer == "unweighted":
+        weight = None
+    elif weight is None and (others or answer):
+        below = [cells for _, cells in table.head[1:]]
+        numeric = [i for i in others if all(i < len(c) and is_number(c[i]) for c in below)]
+        choices = {"unweighted": "each link weighs 1"}
+        if len(numeric) == 1:
+            [weight] = numeric
+            others.remove(weight)
+            choices["weighted"] = f"the weights are in {quoted(header[weight])}"
+        if weight is None or not (answer or _title(header[weight]) in _WEIGHT_SYMBOLS):
+            doubt = f"links join {linked}, but no column has the title 'weight'"
+            raise request.ask(source, doubt, choices, line)
+    weighed = "each weighs 1" if weight is None else f"weights are in {quoted(header[weight])}"
     source.notes.append(f"line {line} is a header: links join {linked}, and {weighed}")
     if others:
         source.notes.append(f"columns not used: {quoted(', '.join(header[i] for i in others))}")

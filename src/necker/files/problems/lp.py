@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from necker.files.problems import meaning
 from necker.files.problems.entries import Entries, check_weights
 from necker.files.problems.lp_tokens import KEYWORDS, Tokens
+from necker.files.request import Request
 from necker.files.source import Source, quoted
 from necker.model.network import Network
 
@@ -49,7 +50,7 @@ def opens(line: str) -> bool:
     return KEYWORDS.get(first) in ("min", "max") and (not rest or ":" in rest[:2])
 
 
-def read(source: Source, request: meaning.Request) -> Network:
+def read(source: Source, request: Request) -> Network:
     """Anything that restricts the variables, other than to 0 and 1, is refused."""
     request.confirm(source, "binary")
     tokens = Tokens(source)
@@ -83,9 +84,8 @@ def read(source: Source, request: meaning.Request) -> Network:
     low, high = np.where(kinds == "binary", bounds.T.clip(0, 1), bounds.T)
     sound = (kinds != "real") & (low > -1) & (low <= 0) & (high >= 1) & (high < 2)
     for v in variables[~sound[variables]][:1]:
-        hint = "; to fix a variable, use --given" if low[v] == high[v] else ""
         found = f"{quoted(tokens.words[v])} is {kinds[v]} from {low[v]:g} to {high[v]:g}"
-        raise tokens.error(f"{found}, but every variable must take just 0 and 1{hint}", firsts[v])
+        raise tokens.error(f"{found}, but every variable must take just 0 and 1", firsts[v])
     units = np.zeros(len(kinds), np.uint32)
     units[variables] = np.arange(len(variables))
     entries = Entries(units[terms.first], units[terms.second], terms.values, terms.lines)

@@ -99,10 +99,20 @@ class Tokens:
             if (k and self._is(k + 1, ":")) or _SECOND_WORDS.get(word, after) != after:
                 self.kinds[k] = ord("V")  # a label, or a variable that is called subject
                 continue
+            if self._may_be_variable(k):
+                cause = f"{quoted(self.words[self.codes[k]])} could be a variable or a heading"
+                raise self.error(f"{cause}; rename the variable, or give the heading a line", k)
             start = k + 1 + (word in _SECOND_WORDS)
             self.kinds[k:start] = ord("K")
             found.append((KEYWORDS[word], k, start))
         return found
+
+    def _may_be_variable(self, k: int) -> bool:
+        """Whether a keyword stands within a line, or follows a number and is listed again."""
+        if k and self.lines(k - 1) == self.lines(k):
+            return True
+        again = (self.kinds[k + 1 :] == ord("K")) & (self.codes[k + 1 :] == self.codes[k])
+        return k > 0 and chr(self.kinds[k - 1]) in "NM" and bool(again.any())
 
     def _is(self, k: int, kind: str) -> bool:
         return k < len(self) and self.kinds[k] == ord(kind)

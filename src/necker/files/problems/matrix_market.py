@@ -15,11 +15,12 @@ from necker.files.problems.entries import (
     join,
     numbers,
 )
+from necker.files.request import Request
 from necker.files.source import Lines, Source, quoted
 from necker.model.network import Network
 
 BANNER = (
-    ("%%matrixmarket",),
+    ("%%matrixmarket", "%matrixmarket"),
     ("matrix",),
     ("coordinate", "array"),
     ("real", "double", "integer", "unsigned-integer", "pattern"),
@@ -27,7 +28,7 @@ BANNER = (
 )
 
 
-def read(source: Source, request: meaning.Request) -> Network:
+def read(source: Source, request: Request) -> Network:
     """A symmetric file lists one triangle, and stands for the whole matrix."""
     layout, field, symmetry = _banner(source)
     lines = Lines(source, source.blocks(*HASH_COMMENTS))

@@ -1,76 +1,19 @@
-"""What a file's numbers stand for: settle it from the file and the caller, or ask."""
+"""Make a network of a file's entries, in the meaning that the file or the caller gives them."""
 
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
-from necker.atomic import PathLike
 from necker.files.problems.entries import Entries
-from necker.files.source import FileError, Source
+from necker.files.request import VARTYPES, Request
+from necker.files.source import Source
 from necker.model.graph import Floats
 from necker.model.network import Network, Vartype
 from necker.model.objective import Objective
 from necker.model.terms import Terms
 
-VARTYPES: dict[str, Vartype] = {
-    "maxcut": "spin",
-    "qubo": "binary",
-    "ising": "spin",
-    "ising-fields": "spin",
-    "ising-constant": "spin",
-}
-CHOICES = {
-    "--format maxcut": "a graph whose cut is maximised",
-    "--format qubo": "units of 0 or 1; minimised, unless you add --maximize",
-    "--format ising": "units of -1 or +1; minimised, unless you add --maximize",
-}
-
 Names = Sequence[Hashable]
-
-
-@dataclass(frozen=True)
-class Request:
-    """What the caller has said about a file. `meaning` is a key of `VARTYPES`.
-
-    A `layout` that is named outright settles the doubts that its content would raise.
-    """
-
-    meaning: str | None = None
-    maximize: bool | None = None
-    vartype: Vartype | None = None
-    problem: int | None = None
-    evidence: PathLike | bool | None = None
-    layout: str | None = None
-
-    def chosen(self, source: Source, found: str) -> str:
-        """The meaning, for a layout that does not fix it."""
-        if self.meaning or self.vartype:
-            return self.meaning or ("qubo" if self.vartype == "binary" else "ising")
-        raise ask(source, f"this is {found}, which does not say what its numbers mean", CHOICES)
-
-    def format(self, layout: str) -> str:
-        """The option that names `layout`, together with the meaning."""
-        return f"--format {layout}" + (f":{self.meaning}" if self.meaning else "")
-
-    def confirm(self, source: Source, vartype: Vartype) -> None:
-        """Refuse a request that contradicts a file which states its own meaning."""
-        if self.meaning == "maxcut" or self.vartype not in (None, vartype):
-            asked = f"--format {self.meaning}" if self.meaning else f"--vartype {self.vartype}"
-            raise source.error(f"the file holds a {vartype} model, which {asked} contradicts")
-
-    def confirm_probabilities(self, source: Source) -> None:
-        """Refuse a request that does not suit a file of probabilities."""
-        if self.meaning or self.vartype == "spin" or self.maximize is False:
-            cause = "the file holds probabilities, which are maximised; no other meaning applies"
-            raise source.error(cause)
-
-
-def ask(source: Source, doubt: str, choices: dict[str, str]) -> FileError:
-    """An error that names the options which would settle `doubt`."""
-    width = max(map(len, choices))
-    menu = "".join(f"\n  {option:{width}}  {effect}" for option, effect in choices.items())
-    return source.error(f"{doubt}. Choose one (necker.read takes the same as keywords):{menu}")
 
 
 def model(
@@ -130,11 +73,28 @@ def matrix(source: Source, found: str, entries: Entries, names: Names, request: 
     """Like `listing`, for a matrix, whose diagonal has no settled meaning for spins."""
     if request.chosen(source, found) == "ising" and entries.values[entries.diagonal].any():
         choices = {
-            "--format ising-fields": "it holds the fields h",
-            "--format ising-constant": "it adds a constant, as in s'Js",
+            "ising-fields": "it holds the fields h",
+            "ising-constant": "it adds a constant, as in s'Js",
         }
-        raise ask(source, "the diagonal of this matrix of couplings is not zero", choices)
+        raise request.ask(source, "the diagonal of this matrix of couplings is not zero", choices)
     return listing(source, found, entries, names, request)
+
+
+def untitled_weights(source: Source, request: Request, entries: Entries) -> Entries:
+    """Entries whose third column has no title. Ask if it could hold years, dates or timestamps.
+
+    Those are whole, have four digits or more, and vary by less than their distance from zero.
+    """
+    values, answer = entries.values, request.answer("weighted")
+    if answer == "unweighted":
+        source.notes.append("each link weighs 1")
+        return replace(entries, values=np.ones(len(values)))
+    low, high = values.min(), values.max()
+    if not (answer or request.layout) and 1000 <= low < high < 2 * low and not (values % 1).any():
+        doubt = f"the third column, from {low:.0f} to {high:.0f}, could hold weights or times"
+        choices = {"weighted": "it holds weights", "unweighted": "each link weighs 1"}
+        raise request.ask(source, doubt, choices, entries.lines[0])
+    return entries
 
 
 def undirected(source: Source, entries: Entries, names: Names) -> Entries:

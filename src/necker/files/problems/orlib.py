@@ -2,7 +2,7 @@
 
 from necker.files.problems import triples
 from necker.files.problems.entries import HASH_COMMENTS, counts, expect_end
-from necker.files.problems.meaning import Request, ask
+from necker.files.request import Request, ask
 from necker.files.source import Lines, Source
 from necker.model.network import Network
 

@@ -1,24 +1,31 @@
 """`n m`, then m lines `i j weight`: Gset and rudy graphs, and Biq Mac and MQLib QUBOs."""
 
+import re
+from dataclasses import replace
+
 from necker.files.problems import meaning
 from necker.files.problems.entries import (
     HASH_COMMENTS,
     Entries,
-    counted,
+    check_count,
+    check_header,
     counts,
     expect_end,
+    join,
+    next_shape,
+    parse,
     refuse_repeats,
 )
-from necker.files.problems.meaning import Request
+from necker.files.request import VARTYPES, Request, ask
 from necker.files.source import Lines, Source
 from necker.model.network import Network
 
 FOUND = "an 'n m' header and weighted pairs"
 CHOICES = {
-    "--format maxcut": "a graph whose cut is maximised (Gset, rudy)",
-    "--format biqmac": "a QUBO that is minimised; pairs count twice",
-    "--format mqlib": "a QUBO that is maximised; pairs count twice",
-    "--format ising": "couplings between units of -1 or +1, minimised; pairs count once",
+    "maxcut": "a graph whose cut is maximised (Gset, rudy)",
+    "biqmac": "a QUBO that is minimised; pairs count twice",
+    "mqlib": "a QUBO that is maximised; pairs count twice",
+    "ising": "couplings between units of -1 or +1, minimised; pairs count once",
 }
 
 
@@ -31,34 +38,57 @@ def read(source: Source, request: Request) -> Network:
     expect_end(lines, f"{len(entries):,} entries")
 
     loops = entries.lines[entries.diagonal]
+    choices = dict(CHOICES)
+    if request.vartype or len(loops):
+        del choices["maxcut"]
     if request.meaning == "maxcut":
         if len(loops):
-            cause = "a unit is paired with itself, so this is no graph"
-            raise source.error(f"{cause}; a QUBO takes --format biqmac or mqlib", loops[0])
+            doubt = "a unit is paired with itself, so this is no graph"
+            raise ask(source, doubt, _keeping_layout(choices, request), loops[0])
         return meaning.cut(source, FOUND, entries, names, request.maximize)
     if request.vartype == "spin":
         return meaning.listing(source, FOUND, entries, names, request)
     if request.maximize is not None and (request.vartype or len(loops)):
         return qubo(source, FOUND, entries, names, request.maximize)
-    choices = dict(CHOICES)
-    if request.vartype or len(loops):
-        del choices["--format maxcut"]
     if request.vartype:
-        del choices["--format ising"]
-    raise meaning.ask(source, f"{FOUND} can mean several things", choices)
+        del choices["ising"]
+    raise ask(source, f"{FOUND} can mean several things", _keeping_layout(choices, request))
+
+
+def _keeping_layout(choices: dict[str, str], request: Request) -> dict[str, str]:
+    """The options for these words, of which biqmac and mqlib name the layout themselves."""
+    return {
+        request.format(word) if word in VARTYPES else f"--format {word}": effect
+        for word, effect in choices.items()
+    }
 
 
 def read_one(lines: Lines) -> tuple[Entries, range]:
-    """A header and its entries. The size is the header's: a unit may appear on no line."""
+    """A header and its entries, from 0 if that index occurs and else from 1.
+
+    The size is the header's: a unit may appear on no line.
+    """
+    source = lines.source
     line, text = lines.one("the header 'n m'")
-    size, count = counts(lines.source, line, text, "n m")
-    names = range(1, size + 1)
-    entries = counted(lines, line, names, count)
-    refuse_repeats(lines.source, entries, base=1)
-    return entries, names
+    size, count = counts(source, line, re.sub(r"^p\s", "", text), "n m")
+    check_header(source, line, size, count)
+    entries = join(parse(source, lines.take(count), range(size + 1), next_shape(lines)))
+    check_count(source, line, count, len(entries), "entries")
+    refuse_repeats(source, entries)
+    zeros = entries.lines[(entries.first == 0) | (entries.second == 0)]
+    if not len(zeros):
+        shifted = replace(entries, first=entries.first - 1, second=entries.second - 1)
+        return shifted, range(1, size + 1)
+    for last in entries.lines[(entries.first == size) | (entries.second == size)][:1]:
+        cause = f"the index {size} is out of range, as line {zeros[0]} counts {size} units from 0"
+        raise source.error(cause, last)
+    source.notes.append(f"units count from 0, as on line {zeros[0]}")
+    return entries, range(size)
 
 
-def qubo(source: Source, found: str, entries: Entries, names: range, maximize: bool) -> Network:
-    """x'Qx, where the entries are one triangle of a symmetric Q."""
+def qubo(
+    source: Source, found: str, entries: Entries, names: range, maximize: bool, offset: float = 0.0
+) -> Network:
+    """x'Qx + offset, where the entries are one triangle of a symmetric Q."""
     source.notes.append("each pair off the diagonal counts twice")
-    return meaning.model(source, found, entries.doubled(), names, "binary", maximize)
+    return meaning.model(source, found, entries.doubled(), names, "binary", maximize, offset=offset)
