@@ -12,6 +12,8 @@ from typing import Any
 
 Handler = Callable[[int, FrameType | None], None]
 _PENDING = threading.Lock()
+# The signal that first interrupted the work.
+_cause: int | None = None
 
 
 @contextmanager
@@ -41,42 +43,81 @@ def holding(*numbers: int) -> Iterator[None]:
             signal.raise_signal(number)
 
 
-def raises_on_ctrl_c() -> bool:
-    """Whether Ctrl-C would now raise KeyboardInterrupt in this thread."""
-    plain = signal.getsignal(signal.SIGINT) in (signal.default_int_handler, _raise_after_imports)
-    return plain and threading.current_thread() is threading.main_thread()
+def interrupting() -> list[int]:
+    """The signals that would now raise KeyboardInterrupt in this thread.
 
-
-def tame_ctrl_c() -> None:
-    """For a program: have Ctrl-C raise KeyboardInterrupt only where that is passed on.
-
-    An import may turn it into another error or print it, and a destructor swallows it.
+    SIGTERM is among them only after `install_handlers`, so a host program keeps its own handler.
     """
-    if raises_on_ctrl_c():
+    numbers: list[int] = []
+    if threading.current_thread() is not threading.main_thread():
+        return numbers
+    if signal.getsignal(signal.SIGINT) in (signal.default_int_handler, _raise_after_imports):
+        numbers.append(signal.SIGINT)
+    if _cause is None and signal.getsignal(signal.SIGTERM) is _raise_after_imports:
+        numbers.append(signal.SIGTERM)
+    return numbers
+
+
+@contextmanager
+def holding_interrupts() -> Iterator[None]:
+    """As `holding`, for Ctrl-C, and for SIGTERM if necker handles it."""
+    with holding(*{signal.SIGINT, *interrupting()}):
+        yield
+
+
+def install_handlers() -> None:
+    """For a program: have Ctrl-C and SIGTERM raise KeyboardInterrupt, where that is passed on.
+
+    An import may turn it into another error or print it, and a destructor swallows it. A signal
+    that the process was started to ignore stays ignored.
+    """
+    global _cause
+    _cause = None
+    if signal.SIGINT in interrupting():
         signal.signal(signal.SIGINT, _raise_after_imports)
+    if signal.getsignal(signal.SIGTERM) == signal.SIG_DFL:
+        signal.signal(signal.SIGTERM, _raise_after_imports)
     sys.unraisablehook = _unraisable
 
 
-def _raise_after_imports(_: int, frame: FrameType | None) -> None:
+def record(number: int) -> None:
+    """Note that this signal has interrupted the work."""
+    global _cause
+    _cause = _cause or number
+
+
+def cause() -> int:
+    """The signal that first interrupted the work; by default, SIGINT."""
+    return _cause or signal.SIGINT
+
+
+def _raise_after_imports(number: int, frame: FrameType | None) -> None:
+    # SIGTERM may come twice, to the process and to its group. One who insists sends SIGKILL.
+    if number == signal.SIGTERM and _cause is not None:
+        return
     while frame and not frame.f_code.co_filename.startswith("<frozen importlib."):
         frame = frame.f_back
     if not frame:
+        record(number)
         raise KeyboardInterrupt
-    _interrupt_soon()
+    _interrupt_soon(number)
 
 
 def _unraisable(event: Any) -> None:
+    global _cause
     # Any other is a destructor repeating an error that has been reported, such as a full disk.
     if event.exc_type is KeyboardInterrupt:
-        _interrupt_soon()
+        number = cause()
+        _cause = None
+        _interrupt_soon(number)
 
 
-def _interrupt_soon() -> None:
+def _interrupt_soon(number: int) -> None:
     def interrupt() -> None:
         time.sleep(0.002)
         _PENDING.release()
-        interrupt_main()
+        interrupt_main(signal.Signals(number))
 
-    # Presses that come while one waits count as that one.
+    # Signals that come while one waits count as that one.
     if _PENDING.acquire(blocking=False):
         start_new_thread(interrupt, ())  # takes no lock that the interrupted code might hold

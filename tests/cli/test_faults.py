@@ -119,9 +119,10 @@ def test_every_command_is_tried():
 def test_a_signal_during_the_last_write_changes_no_file(command, number):
     before = outputs()
     ending = run_forked(words(command), signal_after, atomic.Draft, "sync", len(before), number)
-    assert ending == (("necker: interrupted\n", 130) if number == signal.SIGINT else ("", -number))
+    killed = number == signal.SIGKILL
+    assert ending == (("", -number) if killed else ("necker: interrupted\n", 128 + number))
     after = outputs()
-    if number == signal.SIGKILL and sys.platform != "linux":
+    if killed and sys.platform != "linux":
         for litter in Path("out").glob(".necker-*"):
             del after[litter.name]
             litter.unlink()
@@ -131,10 +132,12 @@ def test_a_signal_during_the_last_write_changes_no_file(command, number):
 @pytest.mark.parametrize(
     "command", [name for name in LINES if name not in ("classify", "explain")], indirect=True
 )
-def test_ctrl_c_during_the_work_spares_earlier_results(command):
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM], ids=str)
+def test_a_signal_during_the_work_spares_earlier_results(command, number):
     before = outputs()
-    message, code = run_forked(words(command), signal_after, Watch, "running", 1, signal.SIGINT)
-    assert code == 130 and message.startswith("necker: interrupted") and message.count("\n") == 1
+    message, code = run_forked(words(command), signal_after, Watch, "running", 1, number)
+    assert code == 128 + number
+    assert message.startswith("necker: interrupted") and message.count("\n") == 1
     after, kept = outputs(), list(Path("out").glob("*-interrupted*"))
     for path in kept:
         del after[path.name]
@@ -210,14 +213,15 @@ def test_a_log_that_standard_output_is_added_to_is_not_replaced(tmp_path):
 
 
 @pytest.mark.parametrize("module", ["click", "numpy._core.multiarray", "numba.core.types"])
-def test_ctrl_c_during_an_import_prints_no_traceback(module):
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM], ids=str)
+def test_a_signal_during_an_import_prints_no_traceback(module, number):
     script = f"""
 import signal, sys
 signal.signal(signal.SIGINT, signal.default_int_handler)
 class Interrupter:
     def find_spec(name, *_):
         try:
-            name == {module!r} and signal.raise_signal(signal.SIGINT)
+            name == {module!r} and signal.raise_signal({int(number)})
         except KeyboardInterrupt:
             raise ImportError("as extension modules do") from None
 sys.meta_path.insert(0, Interrupter)
@@ -226,7 +230,7 @@ main()
 """
     command = [sys.executable, "-c", script, "solve", "--example", "--seconds", "60"]
     result = subprocess.run(command, capture_output=True, text=True)
-    assert (result.returncode, result.stderr.strip()) == (130, "necker: interrupted")
+    assert (result.returncode, result.stderr.strip()) == (128 + number, "necker: interrupted")
 
 
 def test_a_console_that_lacks_a_character_shows_its_code(tmp_path):

@@ -10,12 +10,14 @@ import signal
 import sys
 from typing import NoReturn
 
-from necker.interrupts import tame_ctrl_c
+from necker import interrupts
+
+INTERRUPTED = 130
 
 
 def main() -> NoReturn:
     """Run the command that the arguments name, as a process's whole work."""
-    tame_ctrl_c()
+    interrupts.install_handlers()
     # Imports leave so many objects that collecting them would be a quarter of a short run.
     gc.set_threshold(500_000)
     try:
@@ -23,10 +25,13 @@ def main() -> NoReturn:
 
         code = run()
         signal.signal(signal.SIGINT, signal.SIG_IGN)
+        signal.signal(signal.SIGTERM, signal.SIG_IGN)
     except KeyboardInterrupt:
         signal.signal(signal.SIGINT, signal.SIG_DFL)
         print("necker: interrupted", file=sys.stderr)
-        code = 130
+        code = INTERRUPTED
+    if code == INTERRUPTED:
+        code = 128 + interrupts.cause()  # as a shell reports a death by that signal
     atexit._run_exitfuncs()
     sys.stdout.flush()
     os._exit(code)  # taking the imported modules apart would take longer than many a job

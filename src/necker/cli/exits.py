@@ -7,11 +7,11 @@ from typing import NoReturn
 from click.exceptions import Exit
 
 import necker
+from necker.cli import INTERRUPTED as INTERRUPTED
 from necker.cli.printing import complain
 
 BAD_INPUT = 2
 NOT_MIXED = 3
-INTERRUPTED = 130
 
 
 def stop(message: str, code: int) -> NoReturn:

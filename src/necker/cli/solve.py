@@ -64,7 +64,7 @@ def solve(
     """Find the best state of a QUBO, Ising or max-cut problem.
 
     FILE may be compressed, and may be a UAI model. Without a limit, the search ends when more
-    effort has stopped paying. Ctrl-C keeps the best so far.
+    effort has stopped paying. Ctrl-C or SIGTERM keeps the best so far.
     """
     from necker.files import solutions
 

@@ -48,7 +48,8 @@ def train(
 ) -> None:
     """Grow an image classifier, and report its held-out accuracy.
 
-    FOLDER has a subfolder of images for each class. Ctrl-C keeps the model as far as it has got.
+    FOLDER has a subfolder of images for each class. Ctrl-C or SIGTERM keeps the model as far as
+    it has got.
     """
     from necker.estimators.grower import PyramidGrower
     from necker.estimators.pyramid_page import accuracy_of, size_of

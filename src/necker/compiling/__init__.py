@@ -1,7 +1,6 @@
 """Compile kernels with Numba, cache them safely, and keep compilation off the clock."""
 
 import os
-import signal
 from collections.abc import Callable
 from typing import Any
 
@@ -12,7 +11,7 @@ from necker.compiling.cache import KernelCache
 from necker.compiling.clock import forget_other_threads
 from necker.compiling.clock import off_the_clock as off_the_clock
 from necker.compiling.clock import working_time as working_time
-from necker.interrupts import holding
+from necker.interrupts import holding_interrupts
 
 _OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 
@@ -25,7 +24,7 @@ def kernel(function: Callable[..., Any], **options: Any) -> Any:
         # This would search every installed package for extensions, which no kernel uses.
         compiled._compilation_chain_init_hook = lambda: None
         # LLVM calls back into Python, where a KeyboardInterrupt is lost along with the code.
-        compiled.compile = holding(signal.SIGINT)(compiled.compile)
+        compiled.compile = holding_interrupts()(compiled.compile)
     return compiled
 
 

@@ -8,7 +8,7 @@ from types import TracebackType
 from typing import Any, Self
 
 from necker.compiling import working_time
-from necker.interrupts import raises_on_ctrl_c
+from necker.interrupts import interrupting, record
 
 _SLICE_SECONDS = 0.05
 # About 0.1 ms of sweeping, in visits to a unit or a link.
@@ -19,8 +19,9 @@ class Watch:
     """A job's clock and its reason to stop, shared by the job's threads.
 
     Inside `with`, a first Ctrl-C only sets `stopped` to "interrupted", so that the job can end in
-    good order; a second one raises. `report` is called about every 50 ms, from the thread that
-    made the watch. Time spent compiling does not count.
+    good order; a second one raises. In a command, SIGTERM counts as a first Ctrl-C. `report` is
+    called about every 50 ms, from the thread that made the watch. Time spent compiling does not
+    count.
     """
 
     def __init__(self, seconds: float | None = None, report: Callable[[], None] | None = None):
@@ -30,7 +31,7 @@ class Watch:
         self.stopped: str | None = None
         self._report, self._owner = report, threading.get_ident()
         self._began = self._reported = working_time()
-        self._raising: Any = None
+        self._raising: dict[int, Any] = {}
 
     @property
     def elapsed(self) -> float:
@@ -72,19 +73,22 @@ class Watch:
         return self.stopped is None
 
     def __enter__(self) -> Self:
-        self._raising = None
-        if raises_on_ctrl_c():
-            self._raising = signal.getsignal(signal.SIGINT)
-            signal.signal(signal.SIGINT, self._interrupt)
+        self._raising = {number: signal.getsignal(number) for number in interrupting()}
+        for number in self._raising:
+            signal.signal(number, self._interrupt)
         return self
 
-    def _interrupt(self, *_: Any) -> None:
-        signal.signal(signal.SIGINT, self._raising)
+    def _interrupt(self, number: int, _: Any) -> None:
+        record(number)
+        self._restore_handlers()
         self.stop("interrupted")
 
+    def _restore_handlers(self) -> None:
+        for number, handler in self._raising.items():
+            signal.signal(number, handler)
+
     def __exit__(self, kind: Any, error: Any, trace: TracebackType | None) -> None:
-        if self._raising:
-            signal.signal(signal.SIGINT, self._raising)
+        self._restore_handlers()
 
     def raise_if_interrupted(self) -> None:
         """Pass Ctrl-C on, for a job that has no partial result to return."""
