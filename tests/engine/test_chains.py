@@ -89,10 +89,7 @@ def test_at_infinite_temperature_weights_count_for_nothing(options, shape):
     network = random_network(shape, "huge")[0]
     run = Chains(network, 100, rng=0, start=np.ones(network.size), **options)
     on = run.advance(21, np.inf).states
-    if options["rule"] == "metropolis" and options["order"] != "random":
-        assert not on.any()  # every move is taken
-    else:
-        assert binomtest(on.sum(), on.size).pvalue > 1e-5
+    assert binomtest(on.sum(), on.size).pvalue > 1e-5
 
 
 @every_option

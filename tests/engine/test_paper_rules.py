@@ -85,9 +85,7 @@ def test_an_average_over_machines_before_equilibrium():
 @pytest.mark.parametrize("rule", ["gibbs", "metropolis"])
 def test_the_mean_energy_of_a_ring(rule):
     ring = Network.from_ising({}, {(i, (i + 1) % 4): -1 for i in range(4)})
-    # In a fixed order, Metropolis's rule cannot reach every state of a ring.
-    order = "random" if rule == "metropolis" else "fastest"
-    energies = Chains(ring, COUNT, rng=0, rule=rule, order=order).advance(30, 1 / 0.3).energies
+    energies = Chains(ring, COUNT, rng=0, rule=rule).advance(30, 1 / 0.3).energies
     error = energies.std() / np.sqrt(COUNT)
     assert abs(energies.mean() + 1.255) < 4.5 * error
     assert abs(energies.mean() + 0.850) > 20 * error

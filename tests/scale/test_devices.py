@@ -53,6 +53,13 @@ def test_chains_reach_the_boltzmann_distribution(device, rule):
     assert p_value(chains, 0.4) < 1e-6  # control: another temperature is told apart
 
 
+def test_metropolis_sweeps_do_not_cycle(device):
+    run = Chains(Network({}, [0, 0]), 64, rng=0, start=[0, 0], rule="metropolis", device=device)
+    assert run.advance(3).states.all()  # control: each of these sweeps flips a free unit
+    counts = np.bincount(run.advance(2).states @ [2, 1], minlength=4)
+    assert chisquare(counts).pvalue > 1e-5
+
+
 @pytest.mark.parametrize(("kind", "scale"), [("signs", 0.1), ("normal", 1e60), ("cauchy", 1e-60)])
 def test_the_threshold_rule_and_energies_match_plain_loops(device, kind, scale):
     size, rng = 35 if SIMULATED else 535, np.random.default_rng(0)

@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from necker.engine import dense, long_search
 from necker.engine.alignment import aligned
-from necker.engine.noise import SEARCH_NOISE
+from necker.engine.noise import SEARCH_NOISE, Rules
 from necker.engine.strategy import ONE_TEMPERATURE, Block, Strategy
 from necker.engine.vectors import LANES
 from necker.engine.wiring import LANE_LIMITS, Layout, Survey
@@ -85,7 +85,7 @@ class Dense(Cached):
         block: Block,
         temperatures: Floats,
         lane_factors: NDArray[np.float32] = ONE_TEMPERATURE,
-        metropolis: bool = False,
+        metropolis: Rules = False,
     ) -> None:
         state = block.gaps, block.words, block.free, block.seeds
         dense.sample_sweeps(

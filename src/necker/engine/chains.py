@@ -20,6 +20,12 @@ from necker.model.network import Network
 MAX_CHAINS = 10_000_000
 # Less work than this, in visits to a unit or a link, does not repay starting a thread.
 _WORK_FOR_A_THREAD = 500_000
+# Among Metropolis sweeps, one in so many is logistic: at a steady temperature, and at any other.
+_STEADY_PERIOD, _MOVING_PERIOD = 4, 32
+# Temperatures that differ by less than this share, as a computed schedule's may, are equal.
+_ROUNDING = 1e-9
+# The sweeps whose rules are worked out at once, to bound memory.
+_STRETCH = 2**20
 
 
 class Chains:
@@ -33,6 +39,10 @@ class Chains:
     threshold rule, and a unit with no gap keeps its state. `order` is that of a sweep: "fastest",
     "listed" for the network's own, or "random" for a fresh pick at each update. `device`
     is "cpu" or "cuda".
+
+    Metropolis's rule always takes a flip that costs nothing, so its sweeps alone can cycle and
+    never reach some states. Every 4th sweep at a steady temperature, and every 32nd at a changing
+    one, therefore follows the logistic rule. Both rules keep the Boltzmann distribution.
 
     A group is drawn as one, whatever the rule. A chain never breaks a hard constraint once it meets
     them all; until then its energy is infinite, and it wanders towards states that do.
@@ -67,6 +77,8 @@ class Chains:
         self._strategy: Strategy | None = None
         self._coldest = np.inf
         self._blocks: list[Block] = []
+        self._sweeps = 0
+        self._last_temperatures = np.full(_STEADY_PERIOD - 1, np.nan)
 
         # A GPU takes all the chains as one block.
         self._device, width = device, self.chains if on_gpu(device) else LANES
@@ -121,18 +133,39 @@ class Chains:
         if not coldest >= 0:
             raise ValueError(f"temperature must be zero or above; got {coldest}")
         strategy, temperatures = self._prepare(coldest), np.broadcast_to(temperatures, sweeps)
-        network = self.network
+        for done in range(0, sweeps, _STRETCH):
+            self._sweep(strategy, temperatures[done : done + _STRETCH])
+        return self
+
+    def _sweep(self, strategy: Strategy, temperatures: Floats) -> None:
+        network, sweeps = self.network, len(temperatures)
+        metropolis = self._rules(temperatures) if self._rule == "metropolis" else None
         work = network.size + 2 * network.graph.links + 16 * len(network.factors.scopes)
 
         def run(block: Block) -> None:
             for part in Pace(watch, work).slices(sweeps):
-                strategy.sample(block, temperatures[part], metropolis=self._rule == "metropolis")
+                rules = False if metropolis is None else metropolis[part]
+                strategy.sample(block, temperatures[part], metropolis=rules)
 
         threads = min(self._threads, 1 + work * sweeps * len(self._blocks) // _WORK_FOR_A_THREAD)
         with Watch() as watch:
             share_out(run, self._blocks, threads, watch)
         watch.raise_if_interrupted()
-        return self
+
+    def _rules(self, temperatures: Floats) -> NDArray[np.bool_]:
+        """Whether each of the next sweeps follows Metropolis's rule.
+
+        Sweeps are counted across calls, so that it does not matter how a schedule is cut up.
+        """
+        count = len(temperatures)
+        history = np.concatenate([self._last_temperatures, temperatures])
+        earlier = history[:count]
+        low, high = np.minimum(earlier, temperatures), np.maximum(earlier, temperatures)
+        steady = low >= high * (1 - _ROUNDING)
+        numbers = self._sweeps + np.arange(1, count + 1)
+        self._sweeps += count
+        self._last_temperatures = history[count:].copy()
+        return numbers % np.where(steady, _STEADY_PERIOD, _MOVING_PERIOD) != 0
 
     def _prepare(self, coldest: float) -> Strategy:
         """A strategy that is precise enough for `coldest`, with the chains moved into it."""

@@ -11,10 +11,12 @@ from numpy.typing import NDArray
 from necker.compiling import lean_inlined, lean_kernel
 from necker.engine.gaps import flip_costs
 from necker.engine.noise import (
+    Rules,
     Seeds,
     advance_stream,
     close_stream,
     fresh_noise,
+    is_metropolis,
     next_below,
     open_stream,
     scale_noise,
@@ -85,11 +87,12 @@ def sample_sweeps(
     seeds: Seeds,
     temperatures: NDArray[np.float32],
     lane_factors: NDArray[np.float32],
-    metropolis: bool,
+    rules: Rules,
 ) -> None:
     """One exact sweep for each temperature, in steps, times each chain's factor."""
     stream = open_stream(seeds)
     for sweep in range(len(temperatures)):
+        metropolis = is_metropolis(rules, sweep)
         for base in range(0, len(matrix), LANES):
             for chain in range(len(gaps)):
                 heat = temperatures[sweep] * lane_factors[chain]

@@ -9,10 +9,12 @@ from necker.compiling import lean_inlined, lean_kernel
 from necker.engine.gaps import flip_costs, gaps_of
 from necker.engine.noise import (
     UNIFORM_SPAN,
+    Rules,
     Seeds,
     advance_stream,
     close_stream,
     fresh_noise,
+    is_metropolis,
     next_below,
     open_stream,
     uniform,
@@ -160,7 +162,7 @@ def sample_sweeps(
     scratch: tuple[NDArray, NDArray],
     temperatures: Singles,
     lane_factors: Singles,
-    metropolis: bool,
+    rules: Rules,
     shuffle: Words,
 ) -> None:
     """One sweep for each temperature, in steps, times each lane's factor.
@@ -171,6 +173,7 @@ def sample_sweeps(
     """
     stream, (costs, broken), count = open_stream(seeds), scratch, len(fabric.starts) - 1
     for sweep in range(len(temperatures)):
+        metropolis = is_metropolis(rules, sweep)
         warmth = load(lane_factors, 0) * temperatures[sweep]
         for turn in range(np.uint64(count)):
             v = turn

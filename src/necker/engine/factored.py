@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from necker.engine import factor_sweeps
+from necker.engine.noise import Rules
 from necker.engine.patterns import finite_range, weave
 from necker.engine.strategy import NO_SHUFFLE, ONE_TEMPERATURE, SAMPLING_PRECISION, Block, Strategy
 from necker.engine.vectors import LANES
@@ -89,7 +90,7 @@ class Factored(Strategy):
         free: Words,
         temperatures: Floats,
         lane_factors: NDArray[np.float32] = ONE_TEMPERATURE,
-        metropolis: bool = False,
+        metropolis: Rules = False,
         shuffle: Words = NO_SHUFFLE,
     ) -> None:
         state = block.words, free, block.seeds, block.tables
@@ -101,7 +102,7 @@ class Factored(Strategy):
         block: Block,
         temperatures: Floats,
         lane_factors: NDArray[np.float32] = ONE_TEMPERATURE,
-        metropolis: bool = False,
+        metropolis: Rules = False,
     ) -> None:
         if not self.shuffled:
             self._sweep(block, np.inf, block.free, temperatures, lane_factors, metropolis)

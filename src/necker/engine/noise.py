@@ -14,6 +14,8 @@ from necker.compiling import lean_inlined
 from necker.engine.vectors import LANES, convert, load, reinterpret, splat, store, where
 
 Seeds = NDArray[np.uint16]
+# Whether sweeps follow Metropolis's rule and not the logistic one: for all of them, or for each.
+Rules = bool | NDArray[np.bool_]
 
 # Uniform draws are the odd numbers below this, so probabilities are resolved to 1.2e-7.
 UNIFORM_SPAN = 2.0**24
@@ -84,6 +86,14 @@ def log_ratio(top: Any, bottom: Any) -> Any:
     square = z * z
     twice_atanh = ((square * 0.42085663 + 0.66624313) * square + 2.0000021) * z
     return convert(octaves, np.float32) * (np.log(2.0) / 2**23) + twice_atanh
+
+
+@lean_inlined
+def is_metropolis(rules: Any, sweep: int) -> Any:
+    """What `Rules` say of one sweep."""
+    if isinstance(rules, bool):
+        return rules
+    return rules[sweep]
 
 
 @lean_inlined

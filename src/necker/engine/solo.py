@@ -7,10 +7,12 @@ from numpy.typing import NDArray
 
 from necker.compiling import lean_inlined, lean_kernel
 from necker.engine.noise import (
+    Rules,
     Seeds,
     advance_stream,
     close_stream,
     fresh_noise,
+    is_metropolis,
     next_below,
     open_stream,
 )
@@ -46,7 +48,7 @@ def sample_sweeps(
     noise: NDArray[np.float32],
     temperatures: Floats,
     lane_factors: NDArray[np.float32],
-    metropolis: bool,
+    rules: Rules,
     shuffle: Words,
 ) -> None:
     """One sweep for each temperature, in steps, times each chain's factor.
@@ -57,6 +59,7 @@ def sample_sweeps(
     stream, size, one = open_stream(seeds), np.uint64(len(words)), np.uint64(1)
     kept, seed = gaps.shape[1] > 0, shuffle[0] if len(shuffle) else one
     for sweep in range(len(temperatures)):
+        metropolis = is_metropolis(rules, sweep)
         used = np.uint64(LANES)
         for chain in range(np.uint64(len(gaps))):
             heat, own = temperatures[sweep] * lane_factors[chain], gaps[chain]

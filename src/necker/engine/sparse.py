@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from necker.engine import solo, sparse_sampling, sparse_search
 from necker.engine.gaps import lane_energies
-from necker.engine.noise import SEARCH_NOISE
+from necker.engine.noise import SEARCH_NOISE, Rules
 from necker.engine.strategy import NO_SHUFFLE, ONE_TEMPERATURE, Block, Strategy
 from necker.engine.vectors import LANES
 from necker.engine.wiring import Wiring
@@ -49,7 +49,7 @@ class Sparse(Strategy):
         block: Block,
         temperatures: Floats,
         lane_factors: NDArray[np.float32] = ONE_TEMPERATURE,
-        metropolis: bool = False,
+        metropolis: Rules = False,
     ) -> None:
         state = self._places, block.words, block.free, block.seeds
         sparse_sampling.sample_sweeps(
@@ -93,7 +93,7 @@ class Solo(Sparse):
         block: Block,
         temperatures: Floats,
         lane_factors: NDArray[np.float32] = ONE_TEMPERATURE,
-        metropolis: bool = False,
+        metropolis: Rules = False,
     ) -> None:
         state = block.gaps, block.words, block.free, block.seeds, np.empty(LANES, np.float32)
         heats = np.minimum(temperatures, 1e30 * self.layout.step) / self.layout.step

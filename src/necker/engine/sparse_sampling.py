@@ -13,10 +13,12 @@ from numpy.typing import NDArray
 from necker.compiling import lean_inlined, lean_kernel
 from necker.engine.gaps import flip_costs, gaps_of
 from necker.engine.noise import (
+    Rules,
     Seeds,
     advance_stream,
     close_stream,
     fresh_noise,
+    is_metropolis,
     leading_bits,
     open_stream,
 )
@@ -110,7 +112,7 @@ def sample_sweeps(
     seeds: Seeds,
     temperatures: Singles,
     lane_factors: Singles,
-    metropolis: bool,
+    rules: Rules,
 ) -> None:
     """One sweep of `places` for each temperature, in steps, times each lane's factor.
 
@@ -120,6 +122,7 @@ def sample_sweeps(
     (rough, precise), downhill = wirings, np.int16(-np.ceil(error))
     stream, narrow = open_stream(seeds), np.uint64(rough.tiers[0])
     for sweep in range(len(temperatures)):
+        metropolis = is_metropolis(rules, sweep)
         heat = load(lane_factors, 0) * temperatures[sweep]
         scales, doubt, usable = rough_scales(heat, error)
         middle = np.uint64(rough.tiers[1] if usable else 0)

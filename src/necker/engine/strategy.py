@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
-from necker.engine.noise import Seeds, seed_streams
+from necker.engine.noise import Rules, Seeds, seed_streams
 from necker.engine.vectors import LANES
 from necker.engine.wiring import Layout, Survey
 from necker.engine.words import ALL_LANES, Words, copy_lanes
@@ -97,7 +97,7 @@ class Strategy:
         block: Block,
         temperatures: Floats,
         lane_factors: NDArray[np.float32] = ONE_TEMPERATURE,
-        metropolis: bool = False,
+        metropolis: Rules = False,
     ) -> None:
         """One exact sweep for each temperature, times each lane's factor."""
         raise NotImplementedError

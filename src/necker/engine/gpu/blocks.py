@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from necker.engine.gpu.launching import inlined, kernel, launch
 from necker.engine.gpu.noise import NATS_PER_BIT
-from necker.engine.noise import seed_streams
+from necker.engine.noise import Rules, seed_streams
 from necker.engine.strategy import ONE_TEMPERATURE, Block, Strategy
 from necker.engine.vectors import LANES
 from necker.engine.wiring import Layout, Survey
@@ -118,13 +118,17 @@ class Gpu(Strategy):
         block: Block,
         temperatures: Floats,
         lane_factors: NDArray[np.float32] = ONE_TEMPERATURE,
-        metropolis: bool = False,
+        metropolis: Rules = False,
     ) -> None:
         """`lane_factors` has a multiple of 64 entries, and repeats along the chains."""
-        heats = np.concatenate([lane_factors, self.in_steps(temperatures) * NATS_PER_BIT])
-        logistic, key = np.float32(not metropolis), block.search_seed[0]
-        self._sweep(block, (cuda.to_device(heats), len(lane_factors), logistic, block.sweeps, key))
-        block.sweeps += len(temperatures)
+        rules = np.full(len(temperatures), metropolis)
+        changes, key = np.flatnonzero(np.diff(rules)) + 1, block.search_seed[0]
+        # One launch has one rule.
+        for run in np.split(np.arange(len(rules)), changes):
+            heats = np.concatenate([lane_factors, self.in_steps(temperatures[run]) * NATS_PER_BIT])
+            noise = np.float32(not rules[run].any()), block.sweeps, key
+            self._sweep(block, (cuda.to_device(heats), len(lane_factors), *noise))
+            block.sweeps += len(run)
         # Launches return at once, and the time loop must see the true pace.
         cuda.synchronize()
 
