@@ -117,6 +117,33 @@ def test_wide_sparse_rows_get_a_restricted_machine():
     assert machine.transform(table).shape == (300, 4)
 
 
+@pytest.mark.parametrize(("hidden", "method"), [(0, "fit"), ((0, 0), "partial_fit")])
+def test_wide_rows_are_linked_where_no_hidden_unit_joins_them(hidden, method):
+    table = np.random.default_rng(0).integers(2, size=(400, 1001))
+    table[:, 1] = table[:, 0]
+    machine = getattr(BoltzmannMachine(hidden, steps=50, random_state=0), method)(table)
+    assert machine.network_.graph.links == 1001 * 1000 // 2
+    assert machine.network_.weights[[0]].toarray().argmax() == 1
+
+
+def test_more_columns_than_can_be_linked_are_refused_with_advice_that_works():
+    table = random_array((20, 10_001), density=0.01, rng=0, format="csr") != 0
+    with pytest.raises(ValueError, match=r"limit of 50,000,000; .* links='layers' with one small"):
+        fitted(table, hidden=0)
+    assert fitted(table, hidden=2, links="layers", steps=2).network_.graph.links == 20_002
+
+
+@pytest.mark.parametrize("hidden", [(0, 4, 3), (4, 0, 3), (4, 3, 0)])
+def test_an_empty_layer_does_not_cut_the_stack(hidden):
+    assert fitted(hidden=hidden, links="layers", steps=5).network_.graph.links == 6 * 4 + 4 * 3
+
+
+@pytest.mark.parametrize("links", ["layers", "hidden"])
+def test_settings_that_link_nothing_give_a_warning(links):
+    with pytest.warns(UserWarning, match="links nothing"):
+        assert fitted(hidden=0, links=links, steps=5).network_.graph.links == 0
+
+
 def test_partial_fit_learns_from_a_stream_and_goes_on_after_loading(tmp_path):
     machine = BoltzmannMachine(4, random_state=0)
     early = divergence(machine.partial_fit(DATA[:100]))

@@ -46,8 +46,8 @@ class BoltzmannMachine(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEs
     hidden : the number of hidden units, or a sequence with the size of each layer
     links : "layers" joins each layer to the next and no more, as in a restricted machine;
         "visible" adds links among the columns, and "hidden" links inside hidden layers; "all"
-        joins every pair. "auto" is "visible" up to 1,000 columns and "layers" past that. Or a
-        symmetric mask over the columns and then the hidden units.
+        joins every pair. "auto" is "visible", but "layers" for hidden units over more than 1,000
+        columns. Or a symmetric mask over the columns and then the hidden units.
     steps : the number of weight changes, each from 64 rows; by default it follows the data
     learning_rate : the size of the first steps, from which it falls to zero
     penalty : a multiple of the usual pull of weights towards zero, which fades with more rows
@@ -285,6 +285,12 @@ class BoltzmannMachine(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEs
 
     def _anatomy(self, rows: Rows) -> Anatomy:
         layers = [check_count(size, "hidden", least=0) for size in np.ravel(self.hidden).tolist()]
+        if isinstance(self.links, str) and self.links in ("layers", "hidden") and not any(layers):
+            warnings.warn(
+                f"links={self.links!r} without hidden units links nothing, so the columns are "
+                "learned as independent; links='visible' joins them",
+                stacklevel=3,
+            )
         return binary.anatomy_for(rows, layers, self.links)
 
     def _recipe(self, rows: Rows, head_start: int = 0) -> Recipe:

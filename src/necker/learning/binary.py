@@ -12,14 +12,17 @@ from necker.learning.machine import BLANK, MAX_WEIGHTS, Anatomy, Machine, in_til
 from necker.learning.rows import Rows, is_grey
 from necker.learning.training import Recipe
 from necker.model.graph import Floats
+from necker.model.memory import check_memory
 from necker.model.network import Network
 from necker.model.terms import Terms, numbers
 from necker.model.variables import ranks
 
 LINKS = ("auto", "layers", "visible", "hidden", "all")
 UNIT = "a unit lies from 0 to 1, or is NaN"
-# Past this many columns, "auto" leaves out the links among them, whose number grows as its square.
+# Past this many columns, "auto" leaves it to hidden units to join them, if there are any: the
+# number of links among columns grows as its square.
 MOST_COLUMNS_LINKED = 1000
+_BYTES_FOR_A_LINK = 130  # at the peak of a fit
 _ROUNDING = 1e-5  # by which a scaler may overshoot 0 or 1
 RECIPE = Recipe(rate=0.01, sweeps=1, restart=0.1, l1=0.6, l1_hidden=0.2, l2=0.5, l2_hidden=4.0)
 
@@ -57,19 +60,25 @@ def binary_values(table: Any, threshold: float | None = None, names: Any = None)
 
 def link_ends(visible: int, layers: Sequence[int], links: Any) -> tuple[NDArray, NDArray]:
     """The two ends of each link, for layers joined in a stack and one of `LINKS`, or a mask."""
+    layers = [size for size in layers if size]  # an empty layer would cut the stack in two
     sizes = [visible, *layers]
     if not isinstance(links, str):
         return _masked(links, sum(sizes))
     if links not in LINKS:
         raise ValueError(f"links must be a mask or one of {', '.join(LINKS)}; got {links!r}")
-    across = links in ("visible", "all") or (links == "auto" and visible <= MOST_COLUMNS_LINKED)
-    inside = [across, *[links in ("hidden", "all")] * len(layers)]
+    if links == "auto":
+        links = "layers" if layers and visible > MOST_COLUMNS_LINKED else "visible"
+    inside = [links in ("visible", "all"), *[links in ("hidden", "all")] * len(layers)]
     # Each unit is linked to a range of the units before it.
     starts = np.cumsum([0, *sizes])
     lows = np.repeat([0, *starts[:-2]], sizes) * (links != "all")
     highs = np.where(np.repeat(inside, sizes), np.arange(starts[-1]), np.repeat(starts[:-1], sizes))
     if 2 * (total := (highs - lows).sum()) > MAX_WEIGHTS:
-        raise ValueError(f"{total:,} links are more than the limit of {MAX_WEIGHTS // 2:,}")
+        raise ValueError(
+            f"{total:,} links are more than the limit of {MAX_WEIGHTS // 2:,}; use a mask of "
+            "fewer links, or links='layers' with one small layer of hidden units"
+        )
+    check_memory(_BYTES_FOR_A_LINK * total, f"learning {total:,} links")
     first = np.repeat(np.arange(starts[-1]), highs - lows)
     return in_tiles(first, lows[first] + ranks(highs - lows))
 
@@ -99,7 +108,9 @@ def binary_anatomy(
 def anatomy_for(rows: Rows, layers: Sequence[int], links: Any) -> Anatomy:
     """A unit for each column of `rows`, on as often as it is there, and hidden `layers`."""
     ends, rates = link_ends(rows.values.shape[1], layers, links), on_rates(rows)
-    rivals = find_rivals(rows, rates)
+    # The search takes a number for each pair of columns, which is little beside as many links.
+    affordable = len(rates) ** 2 <= max(MOST_COLUMNS_LINKED**2, 4 * len(ends[0]))
+    rivals = find_rivals(rows, rates) if affordable else []
     # Units that are seldom on stay in use, each for a feature of its own; at a half, many die.
     hidden = np.repeat(np.clip(10 / np.maximum(layers, 1), 0.1, 0.5), layers)
     return binary_anatomy(np.append(rates, hidden), len(rates), ends, rivals)
@@ -115,8 +126,6 @@ def on_rates(rows: Rows) -> Floats:
 
 def find_rivals(rows: Rows, rates: Floats) -> list[list[int]]:
     """Sets of columns of which no two are on together and one nearly always is: one-hot codes."""
-    if len(rates) > MOST_COLUMNS_LINKED:
-        return []
     meetings = np.zeros((len(rates), len(rates)), np.float32)
     for values, _ in rows.chunks():
         on = (values > 0).astype(np.float32)
