@@ -1,9 +1,11 @@
 """`NeckerSampler` against dimod's contract, exact answers and, if installed, dwave-samplers."""
 
+import inspect
 import itertools
 import subprocess
 import sys
 import unittest
+from concurrent.futures import ThreadPoolExecutor
 
 import dimod
 import dimod.testing
@@ -11,11 +13,13 @@ import numpy as np
 import pytest
 from scipy.stats import binomtest, chisquare
 
+import necker
 from necker.dimod import NeckerSampler
 
 sample = NeckerSampler().sample
 MODES = [{}, {"beta_range": (0.1, 5)}, {"randomize_order": True}]
 every_mode = pytest.mark.parametrize("mode", MODES, ids=["search", "range", "random order"])
+ANNEALS_KEYWORDS = list(inspect.signature(necker.anneal).parameters)[1:]
 TRIANGLE = dimod.BQM(
     {"z": 0.3, "a": -0.2, "m": 0.0}, {"za": 1.0, "am": -0.6, "mz": 0.5}, 2.0, "SPIN"
 )
@@ -40,7 +44,7 @@ class TestDimodsOwnSuite(unittest.TestCase):
 def test_parameters_belong_to_each_sampler():
     first, second = NeckerSampler(), NeckerSampler()
     assert isinstance(first, dimod.Initialized)
-    assert len(first.parameters) == 12 + len(["seconds", "target", "threads"])
+    assert len(first.parameters) == 12 + len(ANNEALS_KEYWORDS)
     assert first.parameters.pop("beta_schedule_type") == list(first.properties)
     assert "beta_schedule_type" in second.parameters
 
@@ -51,7 +55,7 @@ def test_parameters_belong_to_each_sampler():
 def test_one_row_for_each_read(mode, vartype, reads):
     bqm = glass(vartype=vartype)
     untouched = bqm.copy()
-    result = sample(bqm, num_reads=reads, num_sweeps=50, label="an unknown keyword", **mode)
+    result = sample(bqm, num_reads=reads, num_sweeps=50, **mode)
     assert bqm == untouched and result.vartype is bqm.vartype
     assert result.record.num_occurrences.tolist() == [1] * reads
     assert (result.record.sample.dtype, result.record.energy.dtype) == (np.int8, np.float64)
@@ -321,3 +325,154 @@ def test_a_missing_dimod_is_explained():
     code = "import sys; sys.modules['dimod'] = None; import necker; necker.dimod"
     result = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert "install necker[dimod]" in result.stderr.splitlines()[-1]
+
+
+@pytest.fixture(params=["sample", "sample_ising", "sample_qubo"])
+def method(request):
+    """Each way in, as a function of a model of bits. Rows are returned as bits too."""
+
+    def call(bqm, **options):
+        model = {
+            "sample": [bqm],
+            "sample_ising": bqm.to_ising()[:2],
+            "sample_qubo": bqm.to_qubo()[:1],
+        }[request.param]
+        if request.param == "sample_ising" and isinstance(options.get("given"), dict):
+            options["given"] = {name: 2 * bit - 1 for name, bit in options["given"].items()}
+        return getattr(NeckerSampler(), request.param)(*model, **options).record.sample > 0
+
+    return call
+
+
+@every_mode
+def test_an_unknown_keyword_gives_dimods_warning(method, mode):
+    with pytest.warns(dimod.exceptions.SamplerUnknownArgWarning, match="'num_raeds'"):
+        assert len(method(glass(5, "BINARY"), num_raeds=3, **mode)) == 1
+
+
+@every_mode
+@pytest.mark.parametrize("name", ANNEALS_KEYWORDS)
+def test_every_keyword_of_anneal_is_read(method, mode, name):
+    """A keyword that is dropped would let a meaningless value pass."""
+    assert name in NeckerSampler().parameters
+    with pytest.raises((TypeError, ValueError)):
+        method(glass(30, "BINARY"), **{name: "nonsense"}, **mode)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"seconds": 1},
+        {"target": 0},
+        {"constraints": [("az", 1)]},
+        {"keep": 1},
+        {"chains": 64},
+        {"executor": object()},
+        {"device": "cuda"},
+        {"progress": print},
+    ],
+    ids=lambda options: next(iter(options)),
+)
+def test_a_literal_schedule_refuses_what_it_cannot_obey(options):
+    with pytest.raises(ValueError, match=next(iter(options))):
+        sample(TRIANGLE, beta_range=(1, 2), **options)
+
+
+@every_mode
+@pytest.mark.parametrize("size", [3, 40])
+def test_every_row_has_the_given_values(method, mode, size):
+    bqm = glass(size, "BINARY", share=0.7)
+    unwanted = ~method(bqm, seed=0)[0, :3]
+    given = dict(enumerate(unwanted.astype(int).tolist()))
+    rows = method(bqm, given=given, num_reads=70, num_sweeps=20, seed=0, **mode)
+    assert len(rows) == 70 and (rows[:, :3] == unwanted).all()
+
+
+@pytest.mark.parametrize("size", [10, 40])
+@pytest.mark.parametrize("given", [None, {0: 1, 7: 0}])
+def test_every_row_meets_the_constraints(method, size, given):
+    bqm, rules = glass(size, "BINARY", share=0.5), [(range(6), 5), (range(6, size), 1)]
+    once = ((iter(units), count) for units, count in rules)
+    rows = method(bqm, constraints=once, given=given, num_reads=20, num_sweeps=100, seed=0)
+    assert rows[:, :6].sum(axis=1).tolist() == [5] * 20
+    assert rows[:, 6:].sum(axis=1).tolist() == [1] * 20
+    assert all((rows[:, unit] == bit).all() for unit, bit in (given or {}).items())
+    allowed = [
+        np.append(np.arange(6) != off, np.arange(6, size) == on)
+        for off, on in itertools.product(range(6), range(6, size))
+        if not given or (off != 0 and on != 7)
+    ]
+    energies = bqm.energies((rows.astype(np.int8), range(size)))
+    least = bqm.energies((np.int8(allowed), range(size))).min()
+    assert energies[-1] == pytest.approx(least)
+    assert np.isclose(energies, least).mean() > 0.5
+
+
+def test_constraints_hold_whatever_the_initial_states():
+    start = {"initial_states": np.ones((5, 40), np.int8), "num_sweeps": 1}
+    rows = sample(glass(40, "BINARY"), constraints=[(range(40), 2)], **start).record.sample
+    assert rows.sum(axis=1).tolist() == [2] * 5
+
+
+def test_keep_ends_the_rows_with_the_best_distinct_states():
+    bqm = glass(10)
+    lowest = np.sort(dimod.ExactSolver().sample(bqm).record.energy)[:4]
+    assert sample(bqm, keep=4).record.energy == pytest.approx(lowest)
+    energies = sample(bqm, keep=4, num_reads=9).record.energy
+    assert len(energies) == 9 and energies[5:] == pytest.approx(lowest)
+    assert len(sample(TRIANGLE, keep=20)) == 8
+    assert len(sample(TRIANGLE, keep=20, num_reads=30)) == 30
+    with pytest.raises(ValueError, match="'keep' must be at most 'num_reads'"):
+        sample(bqm, keep=4, num_reads=3)
+
+
+def test_the_search_reports_progress_and_uses_the_executor():
+    class Counting(ThreadPoolExecutor):
+        def submit(self, *task):
+            tasks.append(task)
+            return super().submit(*task)
+
+    def stop(*_):
+        raise KeyboardInterrupt
+
+    tasks = []
+    with Counting(1) as pool:
+        sample(glass(200), executor=pool, chains=64, num_sweeps=20, device="cpu")
+    assert tasks
+    with pytest.raises(KeyboardInterrupt):
+        sample(glass(200), progress=stop, seconds=600)
+
+
+@every_mode
+def test_anneals_names_stand_for_dwaves(method, mode):
+    bqm, start = glass(30, "BINARY"), np.eye(30, dtype=np.int8)[:5]
+    theirs = method(bqm, num_sweeps=2, initial_states=start, seed=1, **mode)
+    assert np.array_equal(method(bqm, sweeps=2, start=start, seed=1, **mode), theirs)
+    rows = [method(bqm, sweeps=1, num_reads=9, rng=rng, **mode).tolist() for rng in (1, 1, 2)]
+    assert rows[0] == rows[1] != rows[2]
+    for both in (
+        {"sweeps": 2, "num_sweeps": 2},
+        {"start": start, "initial_states": start},
+        {"rng": 0, "seed": 0},
+    ):
+        with pytest.raises(ValueError, match="set the same thing"):
+            method(bqm, **both, **mode)
+
+
+@pytest.mark.parametrize(
+    "schedule",
+    [
+        {"beta_range": (0.3, 0.3), "num_sweeps": 41},
+        {"beta_range": (0.3, 0.3), "num_sweeps": 41, "beta_schedule_type": "linear"},
+        custom(0.3, num_sweeps_per_beta=41),
+        custom(0.3, num_sweeps_per_beta=41, randomize_order=True),
+    ],
+)
+def test_a_constant_beta_gives_the_boltzmann_distribution(schedule):
+    ring = dimod.BQM.from_ising({}, {(i, (i + 1) % 4): -1 for i in range(4)})
+    rows = sample(ring, num_reads=8000, seed=0, **schedule).record.sample
+    counts = np.bincount((rows > 0) @ [8, 4, 2, 1], minlength=16)
+    energies = ring.energies((list(itertools.product([-1, 1], repeat=4)), range(4)))
+    right, wrong = (np.exp(-beta * energies) for beta in (0.3, 0.22))  # -1.255 and -0.90
+    assert chisquare(counts, 8000 * right / right.sum()).pvalue > 1e-6
+    assert chisquare(counts, 8000 * wrong / wrong.sum()).pvalue < 1e-12

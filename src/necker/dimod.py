@@ -1,8 +1,7 @@
 """A dimod sampler that stands in for dwave-samplers' `SimulatedAnnealingSampler`."""
 
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from inspect import signature
-from itertools import chain
 from numbers import Integral
 from time import perf_counter_ns
 from typing import Any
@@ -11,7 +10,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from necker.engine.chains import Chains
-from necker.engine.workers import thread_count
+from necker.engine.gpu import on_gpu
+from necker.engine.workers import check_count, thread_count
 from necker.inference.annealing.betas import DEFAULT_SWEEPS, SCHEDULE_TYPES, betas_of, default_range
 from necker.inference.annealing.reads import Reads
 from necker.inference.annealing.reduction import as_spins
@@ -74,7 +74,17 @@ class NeckerSampler(dimod.Sampler, dimod.Initialized):
         seconds: float | None = None,
         target: float | None = None,
         threads: int | None = None,
-        **ignored: Any,
+        given: Mapping[Hashable, Any] | None = None,
+        constraints: Iterable[tuple[Iterable[Hashable], int]] | None = None,
+        keep: int | None = None,
+        chains: int | None = None,
+        executor: Any = None,
+        device: str | None = None,
+        progress: Callable[[float, float, float | None], None] | None = None,
+        sweeps: int | None = None,
+        start: Any = None,
+        rng: Any = None,
+        **unknown: Any,
     ) -> dimod.SampleSet:
         """Return one row for each read, neither merged nor sorted.
 
@@ -82,7 +92,7 @@ class NeckerSampler(dimod.Sampler, dimod.Initialized):
         independent chains that follow it, and rows are their final states. The type then defaults
         to "geometric" and the rule to "Metropolis". Otherwise reads are independent anneals on
         necker's own schedule, each ending in a local minimum, and the last is `necker.anneal`,
-        which takes `seconds` (for the whole call) and `target` (an energy).
+        whose keywords are obeyed. Those that a literal schedule cannot obey are refused with it.
 
         Parameters
         ----------
@@ -97,22 +107,45 @@ class NeckerSampler(dimod.Sampler, dimod.Initialized):
         initial_states, initial_states_generator : as in `dimod.Initialized`
         randomize_order : whether each update picks its variable at random
         proposal_acceptance_criteria : "Metropolis" or "Gibbs"
-        seconds, target : limits for necker's own search, as above
+        seconds, target : a limit for the whole call, and an energy at which the last read stops
         threads : by default, all cores
-        ignored : unknown keywords, which dwave-samplers ignores too
+        given, constraints : as in `anneal`; every row obeys them
+        keep : so many rows at the end are the best distinct states; at most `num_reads`
+        chains, executor, device, progress : as in `anneal`, for the last read
+        sweeps, start : other names for `num_sweeps` and `initial_states`
+        rng : any seed or generator of NumPy's, in place of `seed`
+        unknown : other keywords, each of which raises dimod's `SamplerUnknownArgWarning`
 
         Returns
         -------
         A `dimod.SampleSet` whose `info` has "beta_range", "beta_schedule_type" and "timing".
         """
         began = perf_counter_ns()
+        self.remove_unknown_kwargs(**unknown)
+        num_sweeps = _either(num_sweeps=num_sweeps, sweeps=sweeps)
+        initial_states = _either(initial_states=initial_states, start=start)
+        _either(seed=seed, rng=rng)
+        if rng is not None:
+            seed = int(np.random.default_rng(rng).integers(2**31))
         rng, threads = np.random.default_rng(seed := _check_seed(seed)), thread_count(threads)
-        if interrupt_function and not callable(interrupt_function):
-            raise TypeError(f"'interrupt_function' must be callable; got {interrupt_function!r}")
+        steering = _stated(
+            constraints=constraints,
+            keep=keep,
+            chains=chains,
+            executor=executor,
+            device=device if on_gpu(device) else None,
+            progress=progress,
+        )
+        callbacks = _stated(interrupt_function=interrupt_function, progress=progress)
+        for name, function in callbacks.items():
+            if function and not callable(function):
+                raise TypeError(f"{name!r} must be callable; got {function!r}")
         _check_whole(num_sweeps_per_beta, "num_sweeps_per_beta", 1)
         if num_sweeps is not None:
             _check_whole(num_sweeps, "num_sweeps", 0)
         network = bqm if isinstance(bqm, Network) else _network_of(bqm)
+        if network.groups or network.factors:
+            raise TypeError("a network with groups or tables is no quadratic model; use anneal")
         labels = network.names
         count, starts = self._starts(
             bqm, labels, initial_states, initial_states_generator, num_reads, seed
@@ -124,31 +157,41 @@ class NeckerSampler(dimod.Sampler, dimod.Initialized):
         literal = any(choice is not None for choice in choices)
         kind = "geometric" if beta_schedule_type is None else beta_schedule_type
         if literal or randomize_order or num_sweeps_per_beta > 1 or num_sweeps == 0:
-            if seconds is not None or target is not None:
+            for name in _stated(seconds=seconds, target=target) | steering:
                 raise ValueError(
-                    "'seconds' and 'target' steer necker's own search, so they cannot go with a "
-                    "schedule, a range, an order or an acceptance rule"
+                    f"{name!r} steers necker's own search, so it cannot go with a schedule, a "
+                    "range, an order, an acceptance rule or num_sweeps=0"
                 )
             if beta_range is None and kind != "custom":
                 beta_range = default_range(as_spins(network))
             betas = betas_of(kind, beta_range, beta_schedule, num_sweeps, num_sweeps_per_beta)
             rule, order = _rule(proposal_acceptance_criteria), ("listed", "random")
             options = {"threads": threads, "rule": rule, "order": order[bool(randomize_order)]}
-            batches = _follow(network, betas, count, batch, starts, rng, options)
+            if given is not None:
+                network.clamps(given)  # refuses a sequence of values, which `Chains` would take
+            batches = _follow(network, betas, count, batch, starts, rng, options | {"given": given})
         else:
-            reads = Reads(network, rng, threads, seconds)
-            if network.graph.links:
+            kept = 1 if keep is None else check_count(keep, "keep")
+            if num_reads is not None and kept > count:
+                raise ValueError(f"'keep' must be at most 'num_reads', {count}; got {kept}")
+            reads = Reads(network, rng, threads, seconds, steering | _stated(given=given))
+            if reads.network.graph.links:
                 beta_range = [1 / temperature for temperature in reads.temperature_range]
             else:
                 beta_range = default_range(reads.network)
-            sweeps, limit = num_sweeps or DEFAULT_SWEEPS, num_sweeps
+            limit = num_sweeps
             if limit is None and seconds is None and target is None:
                 each = min(max(network.size, _SEARCH_SWEEPS[0]), _SEARCH_SWEEPS[1])
-                limit = min(DEFAULT_SWEEPS, each * count)
-            batches = chain(
-                reads.independent(count - 1, batch, starts, sweeps),
-                map(reads.best, [starts], [limit], [target]),  # lazy, so an interrupt skips it
-            )
+                limit = min(DEFAULT_SWEEPS, each * max(count, kept))
+
+            def search() -> Iterator[Bits]:
+                others = max(count - kept, 0)
+                yield from reads.independent(others, batch, starts, num_sweeps or DEFAULT_SWEEPS)
+                best = reads.best(starts, limit, target)
+                # There may be fewer distinct states than rows to fill.
+                yield best[np.arange(max(len(best), count - others)) % len(best)]
+
+            batches = search()
 
         prepared = perf_counter_ns()
         bits = np.concatenate(list(_until(interrupt_function, batches)))
@@ -174,7 +217,7 @@ class NeckerSampler(dimod.Sampler, dimod.Initialized):
     ) -> dimod.SampleSet:
         """Building a BQM would take most of the time, so it is left out where nothing needs it."""
         model: Any = None
-        seeded = parameters.keys() & {"initial_states", "initial_states_generator"}
+        seeded = parameters.keys() & {"initial_states", "initial_states_generator", "start"}
         if type(self).sample is NeckerSampler.sample and not seeded:
             model = _sorted_network(linear, quadratic, vartype)
         if model is None:
@@ -196,6 +239,18 @@ class NeckerSampler(dimod.Sampler, dimod.Initialized):
         parsed = self.parse_initial_states(bqm, states, generator, count, seed).initial_states
         columns = [parsed.variables.index(label) for label in labels]
         return len(parsed), parsed.record.sample[:, columns] > 0
+
+
+def _stated(**options: Any) -> dict[str, Any]:
+    return {name: value for name, value in options.items() if value is not None}
+
+
+def _either(**names: Any) -> Any:
+    """The value of an option that has two names."""
+    stated = _stated(**names)
+    if len(stated) > 1:
+        raise ValueError(f"{' and '.join(map(repr, stated))} set the same thing; give only one")
+    return next(iter(stated.values()), None)
 
 
 def _check_whole(value: Any, label: str, least: int) -> int:

@@ -1,8 +1,10 @@
 """Many independent anneals of one network, for callers who want varied good states."""
 
-from collections.abc import Iterator
+import warnings
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
 from math import inf
+from typing import Any
 
 import numpy as np
 
@@ -10,7 +12,9 @@ from necker.engine.pacing import Watch
 from necker.engine.vectors import LANES
 from necker.engine.words import pack, random_words, unpack
 from necker.engine.workers import share_out
+from necker.inference.annealing import anneal
 from necker.inference.annealing.constraints.annealer import PASSES, RuleAnnealer
+from necker.inference.annealing.constraints.declaration import declare, declared_within
 from necker.inference.annealing.constraints.recognition import recognise, seconds_to_recognise
 from necker.inference.annealing.constraints.structure import Structure
 from necker.inference.annealing.cooling import Cooling, cool
@@ -20,7 +24,9 @@ from necker.inference.annealing.ledger import Ledger, Limits
 from necker.inference.annealing.penalties import cap_penalties
 from necker.inference.annealing.planning import SECONDS_PER_VISIT
 from necker.inference.annealing.reduction import as_spins
+from necker.inference.annealing.solution import Solution
 from necker.inference.annealing.spins import SpinAnnealer
+from necker.model.conditioning import condition
 from necker.model.network import Bits, Network
 
 # Less work than this, in visits to a unit or a link, does not repay starting a thread.
@@ -31,14 +37,38 @@ _TOLERATED_SECONDS = 1.0
 
 
 class Reads:
-    """Anneals of a network without groups or tables. `seconds` limits them all, from now on."""
+    """Anneals of a network without groups or tables. `seconds` limits them all, from now on.
+
+    `options` are keywords of `anneal`. Every read obeys `given` and `constraints`; the others
+    steer `best`. `network` holds the units that are not given.
+    """
 
     def __init__(
-        self, network: Network, rng: np.random.Generator, threads: int, seconds: float | None
+        self,
+        model: Network,
+        rng: np.random.Generator,
+        threads: int,
+        seconds: float | None,
+        options: dict[str, Any],
     ) -> None:
-        self.model, self.network = network, as_spins(cap_penalties(network))
         self.rng, self.threads, self.watch = rng, threads, Watch(seconds)
+        self.model = model
+        self.options: dict[str, Any] = dict(options)
+        self.rest = condition(model, options.get("given"))
         self.structure: Structure | None = None
+        if isinstance(options.get("constraints"), Iterable):
+            self.options["constraints"] = _rereadable(options["constraints"])
+        if self.declared:
+            whole = declare(model, self.options["constraints"])
+            self.structure = declared_within(whole, self.rest) if whole else whole
+        # Declared constraints may force a state to pay a penalty, so its size then matters.
+        free = self.rest.network
+        self.network = as_spins(free if self.structure else cap_penalties(free))
+
+    @property
+    def declared(self) -> bool:
+        """Whether the caller has stated the constraints, so that none are to be recognised."""
+        return "constraints" in self.options
 
     @cached_property
     def annealer(self) -> SpinAnnealer:
@@ -47,12 +77,12 @@ class Reads:
 
     @cached_property
     def ruled(self) -> RuleAnnealer | None:
-        """The moves within the constraints that the network's terms express, if there are any."""
-        if self.watch.remaining > 4 * seconds_to_recognise(self.network):
+        """The moves within the constraints, declared or expressed by terms, if there are any."""
+        if not self.declared and self.watch.remaining > 4 * seconds_to_recognise(self.network):
             self.structure = recognise(self.network, self.watch)
         if not self.structure:
             return None
-        return RuleAnnealer(self.network, self.structure, True, self.watch, self.rng)
+        return RuleAnnealer(self.network, self.structure, not self.declared, self.watch, self.rng)
 
     @property
     def temperature_range(self) -> list[float]:
@@ -73,7 +103,7 @@ class Reads:
             )
         for done in range(0, count, batch):
             bits = np.empty((min(batch, count - done), self.network.size), bool)
-            start = None if starts is None else starts[done : done + batch]
+            start = None if starts is None else starts[done : done + batch, self.rest.free]
             share = len(bits) / (count - done)
             seconds = share * (self.watch.seconds / 2 - self.watch.elapsed)
             if self.ruled:
@@ -83,7 +113,7 @@ class Reads:
             else:
                 fields = self.network.linear
                 bits[:] = np.where(fields, fields < 0, self.rng.integers(0, 2, bits.shape, bool))
-            yield bits
+            yield self.rest.expand(bits)
 
     def _fill_within_rules(
         self, annealer: RuleAnnealer, bits: Bits, starts: Bits | None, sweeps: int, seconds: float
@@ -136,15 +166,40 @@ class Reads:
         watch.raise_if_interrupted()
 
     def best(self, starts: Bits | None, sweeps: int | None, target: float | None) -> Bits:
-        """One row from the full search, which has all the time that is left."""
+        """The `keep` best rows from the full search, which has all the time that is left."""
         seconds = None if self.watch.seconds == inf else max(self.watch.remaining, 1e-6)
-        # One block costs about as much as one chain of a scalar annealer.
+        if self.options:
+            settings: dict[str, Any] = self.options | {"rng": self.rng, "threads": self.threads}
+            if starts is not None:
+                settings["start"] = self.model.from_bits(starts)
+            solution = anneal(self.model, seconds, sweeps, target, **settings)
+        else:
+            solution = self._narrow_search(seconds, starts, sweeps, target)
+        if solution.stopped == "interrupted":
+            raise KeyboardInterrupt
+        if solution.stopped == "lost":
+            warnings.warn("the search was cut short, as the workers were lost", RuntimeWarning, 2)
+        return solution.states > 0
+
+    def _narrow_search(
+        self, seconds: float | None, starts: Bits | None, sweeps: int | None, target: float | None
+    ) -> Solution:
+        """`anneal` with one block, which costs about as much as one chain of a scalar annealer."""
         most, blocks = inf if sweeps is None else sweeps, None if seconds else 1
         ledger = Ledger(
             self.model, Limits(seconds, most, target, None, self.threads, None, None, blocks), None
         )
         ledger.structure = self.structure
-        solution = Job(ledger, self.rng).solve(None, None, starts, 1)
-        if solution.stopped == "interrupted":
-            raise KeyboardInterrupt
-        return solution.states > 0
+        return Job(ledger, self.rng).solve(None, None, starts, 1)
+
+
+def _rereadable(constraints: Any) -> Any:
+    """`constraints` with lists in place of iterators, at both levels: they are read twice."""
+    if isinstance(constraints, str | Mapping):
+        return constraints
+    return [
+        [list(part) if isinstance(part, Iterator) else part for part in pair]
+        if isinstance(pair, tuple | list)
+        else pair
+        for pair in constraints
+    ]
