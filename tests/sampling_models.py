@@ -165,3 +165,34 @@ def planted_parities(size, rng, strength=0.22):
     tables = [np.exp(strength * (-1.0) ** (parity + hidden[x].sum())) for x in scopes]
     network = Network.from_factors([(x.tolist(), t) for x, t in zip(scopes, tables, strict=True)])
     return network, hidden[list(network.names)]
+
+
+def wishart(size, load, rng, field=0.6):
+    """The Wishart planted ensemble (Hamze et al. 2020), and its best state.
+
+    A weak `field`, shared among the units, tells that state from its opposite.
+    """
+    hidden, noise = rng.choice([-1.0, 1.0], size), rng.normal(size=(size, round(load * size)))
+    columns = noise - np.outer(hidden, hidden @ noise) / size
+    couplings = np.triu(columns @ columns.T, 1) / (size - 1)
+    return Network.from_ising(-field / size * hidden, couplings), hidden
+
+
+def hopfield(size, count, rng):
+    """Hopfield's (1982) memory of `count` patterns, the first a little favoured; and that one."""
+    patterns = rng.choice([-1.0, 1.0], (count, size))
+    couplings = -np.triu(patterns.T @ patterns, 1) / size
+    return Network.from_ising(-patterns[0] / size, couplings), patterns[0]
+
+
+def planted_spins(size, order, degree, noise, rng):
+    """`degree` tables a unit, each a product of `order` spins; and the state that they favour.
+
+    A share `noise` of the tables has the opposite sign.
+    """
+    hidden, parity = rng.integers(2, size=size), np.indices((2,) * order).sum(axis=0)
+    scopes = [rng.choice(size, order, replace=False) for _ in range(round(degree * size))]
+    signs = [(-1.0) ** (hidden[x].sum() + (rng.random() < noise)) for x in scopes]
+    tables = [np.exp(sign * (-1.0) ** parity) for sign in signs]
+    network = Network.from_factors([(x.tolist(), t) for x, t in zip(scopes, tables, strict=True)])
+    return network, hidden[list(network.names)]

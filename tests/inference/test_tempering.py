@@ -18,6 +18,7 @@ from necker.engine.words import random_words
 from necker.inference.tempering import questions, starts
 from necker.inference.tempering.droplets import find_droplets, find_knots
 from necker.inference.tempering.ladders import Ladders
+from necker.inference.tempering.modes import ModeSearch
 from necker.inference.tempering.parities import meet_parities
 from necker.inference.tempering.runs import Run, Setting, Tempered
 from necker.inference.tempering.starts import Wells, scout
@@ -225,6 +226,25 @@ def test_a_large_planted_well_is_not_passed_over(ask, short_of_time):
         ask(models.planted_parities(1500, np.random.default_rng(1))[0])
 
 
+@pytest.mark.parametrize("seed", range(2))
+def test_a_well_that_only_a_long_anneal_finds_is_not_passed_over(seed, monkeypatch):
+    network, hidden = models.wishart(260, 1, np.random.default_rng(seed))
+    settle = ModeSearch.including_best
+
+    def stop_there(search):
+        assert abs(network.from_bits(search.best) @ hidden) > 0.9 * network.size
+        search.setting.watch.stop("seconds")
+        return settle(search)
+
+    # Control: chains that have settled know nothing of the well.
+    chains = necker.Chains(network, rng=seed).advance(100, 0.31)
+    assert np.median(abs(chains.states @ hidden)) < 0.3 * network.size
+    monkeypatch.setattr(ModeSearch, "including_best", stop_there)
+    for ask in (infer, lambda network, **options: sample(network, 1000, **options)):
+        with pytest.raises(NotMixedError, match="deep well"):
+            ask(network, temperature=0.31, rng=seed)
+
+
 def test_parities_are_met_and_the_weakest_gives_way():
     rng, odd = np.random.default_rng(1), np.indices((2, 2, 2)).sum(axis=0) % 2
     hidden, scopes = rng.integers(2, size=90), [rng.permutation(90)[:3] for _ in range(60)]
@@ -273,7 +293,7 @@ def test_chains_as_they_stand_do_not_pass_for_draws(monkeypatch):
 
 def test_a_model_with_no_allowed_state_is_never_answered(short_of_time):
     odd_ring = Network.from_factors({(i, (i + 1) % 5): 1 - np.eye(2) for i in range(5)})
-    with pytest.raises(NotMixedError, match="hard constraints"):
+    with pytest.raises(necker.ImpossibleError):
         infer(odd_ring)
 
 

@@ -67,6 +67,13 @@ class Factored(Strategy):
         strategy.penalty = float(penalty)
         return strategy
 
+    def work(self, lanes: int) -> int:
+        fabric, sizes = self.fabric, self.network.variables.sizes
+        patterns = sum(2 * len(x.amounts) + len(x.literals) for x in (fabric.soft, fabric.hard))
+        look_ups = 40 * sizes[fabric.look_ups.scopes].sum()
+        units = 20 * len(sizes) + 15 * self.size + 3 * self.network.graph.links
+        return int(2 * (units + patterns + look_ups))
+
     def block(
         self, words: Words, rng: np.random.Generator, lanes: int = LANES, free: Words | None = None
     ) -> Block:

@@ -18,7 +18,8 @@ Progress = Callable[[float, float, float | None], None]
 class Limits(NamedTuple):
     """The arguments of `anneal` that bound its work. `sweeps` is infinite if not given.
 
-    `blocks` sets the width of the search in whole blocks of chains, whatever they hold.
+    `blocks` sets the width of the search in whole blocks of chains, whatever they hold. `work`
+    limits each block's sweeps by their cost, in nominal seconds.
     """
 
     seconds: float | None
@@ -29,6 +30,7 @@ class Limits(NamedTuple):
     executor: Any
     device: str | None
     blocks: int | None = None
+    work: float = inf
 
 
 class Ledger:
@@ -37,7 +39,7 @@ class Ledger:
     def __init__(self, network: Network, limits: Limits, progress: Progress | None) -> None:
         self.network, self.limits, self.progress = network, limits, progress
         self.watch = Watch(limits.seconds, self._report)
-        self.open_ended = self.watch.seconds == inf and limits.sweeps == inf
+        self.open_ended = min(self.watch.seconds, limits.sweeps, limits.work) == inf
         if limits.target is not None and isnan(limits.target):
             raise ValueError("target must be a number; got nan")
         self.enough = -inf if limits.target is None else network.objective.energy(limits.target)

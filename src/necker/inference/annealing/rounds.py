@@ -108,7 +108,8 @@ class Rounds:
         )
         blocks = blocks[: limits.workers * int(max(min(room, len(blocks)), 1))]
         turns, price = -(-len(blocks) // limits.workers), price_of_a_merge(annealer)
-        planner = Planner(size, work, self.watch, limits.sweeps, hurried, piecewise, turns, price)
+        sweeps = min(limits.sweeps, np.ceil(limits.work / (work * SECONDS_PER_VISIT)))
+        planner = Planner(size, work, self.watch, sweeps, hurried, piecewise, turns, price)
         return Search(annealer, planner, blocks, self.rng, ledger.enough, on_find)
 
     def run(self, starts: Bits | None) -> None:

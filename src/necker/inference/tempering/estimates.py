@@ -73,7 +73,7 @@ def curve_of(run: Run) -> Curve:
     """Means at each rung of finite temperature that has enough allowed states."""
     target, window, betas = run.setting.target, run.window, run.window_betas
     log_z, log_z_errors = log_partition(window, betas)
-    log_z += np.log(target.network.variables.sizes).sum() - betas * target.base
+    log_z += target.log_states - betas * target.base
     means, errors = ratio(window.curve[:, :, 1:], window.curve[:, :, :1])
     if target.symmetric:
         means[1] = errors[1] = 0

@@ -23,6 +23,7 @@ from necker.inference.request import Request
 from necker.inference.tempering.drawing import collect, thinning
 from necker.inference.tempering.estimates import beliefs_of, mixing_of, ratio
 from necker.inference.tempering.focusing import focus, is_worth_focusing
+from necker.inference.tempering.modes import ModeSearch
 from necker.inference.tempering.runs import TEAMS, Plain, Run, Setting, Tempered
 from necker.inference.tempering.starts import Wells, scout
 from necker.inference.tempering.target import Target
@@ -44,6 +45,7 @@ _PLAIN_SHARE = 1 / 8
 # At the least: a team's batches and windows for each unit or pair, and the wirings for each link.
 _BYTES_FOR_A_PROBE, _BYTES_FOR_A_LINK = 64, 50
 _TOO_FEW = "too few sweeps were done to judge"
+_MISSED = "annealing found a deep well that the chains had not weighed"
 
 
 class _Job:
@@ -52,7 +54,7 @@ class _Job:
     def __init__(self, network: Network, request: Request, needs_ladder: bool = False) -> None:
         if (request.chains or 0) > MOST_CHAINS:
             raise ValueError(f"sampling takes at most {MOST_CHAINS:,} chains; got {request.chains}")
-        self.request, self.worth = request, 0.0
+        self.request, self.worth, self.work = request, 0.0, 0.0
         self.teams = TEAMS * ceil((request.chains or 1) / (TEAMS * LANES))
         self.seconds = request.allowed
         self.watch = Watch(max(request.deadline - working_time(), 1e-9), self._report)
@@ -71,7 +73,9 @@ class _Job:
 
     def advance(self, run: Run) -> None:
         """One more batch of this run."""
+        before = run.work
         run.advance()
+        self.work += run.work - before
         self.worth = max(self.worth, run.verdict.effective_draws if run.verdict else 0.0)
 
     @contextmanager
@@ -138,7 +142,13 @@ def estimate(network: Network, request: Request, pairs: Integers | None, curve: 
         # Chains may do far better than a bound that is only just good enough.
         if not job.rival(5 * FEWEST_ACCEPTED):
             with job.setting(network, pairs, finely=False) as setting:
-                beliefs, complaint = _temper(job, setting, goals, effort, pairs is not None)
+                plan, search = (goals, effort, pairs is not None), ModeSearch(setting)
+                beliefs, complaint = _temper(job, setting, search, *plan)
+                while complaint == _MISSED and watch.running():
+                    again, complaint = _temper(job, search.including_best(), search, *plan)
+                    if complaint == _TOO_FEW:
+                        complaint = _MISSED
+                    beliefs = again or beliefs
         if complaint and job.weighing and watch.running():
             beliefs, trusted = job.weighing.beliefs(pairs, goals, effort)
             complaint = "" if trusted else "too few proposals were accepted"
@@ -149,7 +159,12 @@ def estimate(network: Network, request: Request, pairs: Integers | None, curve: 
 
 
 def _temper(
-    job: _Job, setting: Setting, goals: tuple[float, float], effort: float, with_pairs: bool
+    job: _Job,
+    setting: Setting,
+    search: ModeSearch,
+    goals: tuple[float, float],
+    effort: float,
+    with_pairs: bool,
 ) -> tuple[Beliefs | None, str]:
     """An estimate and any complaint about it. With time left, a complaint yields to the rival."""
     ladder, plain = Tempered(setting, job.teams), None
@@ -163,6 +178,10 @@ def _temper(
         trusted = _crossed(ladder) or (mixes and ladder.agrees)
         best: Run = plain if plain and mixes else ladder
         run, haste = ladder, 0.0
+        if ladder.verdict:
+            search.keep_up(best, ladder.work + (plain.work if plain else 0))
+        if trusted and search.is_missed_by(best):
+            return beliefs_of(best, ladder, with_pairs), _MISSED
         if trusted and ladder.work >= _LEAST_TEMPERING:
             beliefs = beliefs_of(best, ladder, with_pairs)
             worst = np.append(beliefs.errors, beliefs.pairs.errors if beliefs.pairs else 0).max()
@@ -184,7 +203,8 @@ def _temper(
             if plain.work < _PLAIN_SHARE * ladder.work and not _outrun(plain, ladder):
                 run, haste = plain, 0.0
     if trusted:
-        return beliefs or beliefs_of(best, ladder, with_pairs), ""
+        beliefs = beliefs or beliefs_of(best, ladder, with_pairs)
+        return beliefs, _MISSED if search.outweighs(beliefs) else ""
     return beliefs_of(best, ladder, with_pairs) if ladder.window_steps else None, _complaint(ladder)
 
 
@@ -210,7 +230,13 @@ def draw(network: Network, request: Request, n: int) -> Draws:
 
 def _draw_from_chains(job: _Job, setting: Setting, n: int) -> tuple[Draws, str]:
     """Draws, and any complaint about them. With time left, a complaint yields to the rival."""
-    (run, mixed), target = _quickest_run(job, setting, n), setting.target
+    search, target, missed = ModeSearch(setting), setting.target, False
+    run, mixed = _quickest_run(job, setting, n)
+    while mixed:
+        search.keep_up(run, job.work + n / run.chains * thinning(run, hopeful=True) * run.cost)
+        if not search.is_missed_by(run):
+            break
+        (run, mixed), missed = _quickest_run(job, search.including_best(), n), True
     if mixed:
         states, energies = collect(run, n)
     else:  # the chains as they stand, which may even break constraints
@@ -218,7 +244,7 @@ def _draw_from_chains(job: _Job, setting: Setting, n: int) -> tuple[Draws, str]:
         energies = target.network.energy(states)
     mixing = mixing_of(run) if run.window_steps else None
     draws = Draws(target.network, "sampling", target.temperature, states, energies, mixing)
-    return draws, "" if mixed else _complaint(run)
+    return draws, "" if mixed else _MISSED if missed else _complaint(run)
 
 
 def _quickest_run(job: _Job, setting: Setting, n: int) -> tuple[Run, bool]:

@@ -82,6 +82,13 @@ class Run:
         return self.verdict is not None and not self.verdict.complaint
 
     @property
+    def energy(self) -> tuple[float, float]:
+        """The mean and standard deviation of the energy at the target, over the temperature."""
+        allowed, total = self.window.curve[:, :, :2, 0].mean(axis=(0, 1))
+        variance = self.window.spreads[..., 0].mean() + self.window.levels[..., 0].var()
+        return total / max(allowed, 1e-300) + self.setting.target.base, np.sqrt(variance)
+
+    @property
     def seen(self) -> States:
         """The present states at the target."""
         return States.join([part.states[:: len(self.betas)] for part in self.parts])

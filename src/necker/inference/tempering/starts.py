@@ -33,11 +33,15 @@ _MEMORY, _MEMORY_SWEEPS, _FROZEN = 0.35, 4, 0.72
 
 @dataclass(frozen=True, eq=False)
 class Wells:
-    """The lowest state of all, then annealed and quenched ones, lowest first."""
+    """The lowest state of all, then annealed and quenched ones, lowest first.
+
+    `work` is the nominal seconds that finding them took.
+    """
 
     best: States
     annealed: States
     quenched: States
+    work: float = 0.0
 
     def starts(self, team: int, count: int, rng: np.random.Generator) -> States:
         """Up to 64 states for a team. Odd teams start at random, and even ones in the wells."""
@@ -86,7 +90,8 @@ def scout(target: Target, rng: np.random.Generator, watch: Watch, seconds: float
     # Plain sweeps have room for few starts, which should not go to copies of one well.
     distinct = np.sort(np.unique(lower, return_index=True)[1])
     best = quenched[:1] if lower[0] < low[0] else annealed[:1]
-    return Wells(best, annealed, quenched[np.resize(distinct, max(len(distinct), 2))])
+    quenched = quenched[np.resize(distinct, max(len(distinct), 2))]
+    return Wells(best, annealed, quenched, sweeps * target.cost)
 
 
 def _freezing_point(strategy: Strategy, block: Block, levels: Floats, watch: Watch) -> float:

@@ -83,6 +83,22 @@ class Target:
         return bool((self.anchors >= 0).all())
 
     @cached_property
+    def log_states(self) -> float:
+        """The logarithm of the number of states."""
+        return float(np.log(self.network.variables.sizes).sum())
+
+    @cached_property
+    def uniform_energy(self) -> float:
+        """The mean energy of all states, in units of the temperature."""
+        network, factors = self.network, self.network.factors
+        on = 1 / network.variables.sizes[network.variables.of_unit]
+        inputs = network.graph.totals(network.link_weights * on[network.graph.neighbours])
+        tables = (factors.energies / np.repeat(factors.lengths, factors.lengths)).sum()
+        return (
+            network.base_energy + tables - on @ (network.biases + inputs / 2)
+        ) / self.temperature
+
+    @cached_property
     def suits_clusters(self) -> bool:
         """Whether cluster flips are the cure for slow mixing here."""
         return isinstance(self.strategy, Sparse) and suits_clusters(self.network, self.temperature)
@@ -108,7 +124,7 @@ class Target:
         return rounds.Probes(*listed), columns
 
     def _nanoseconds(self) -> float:
-        strategy, size, links = self.strategy, self.network.size, self.network.graph.links
+        strategy, size = self.strategy, self.network.size
         counting = 300 + len(self.probed)
         if on_gpu(self.device):
             return (_TRIP_TO_GPU + counting + size) / GPU_STEP + strategy.work(LANES) / 3
@@ -116,10 +132,7 @@ class Target:
             return counting + strategy.room * (40 + strategy.matrix[0].nbytes / 3)
         if not isinstance(strategy, Factored):
             return counting + sweep_nanoseconds(self.network.graph)
-        fabric, sizes = strategy.fabric, self.network.variables.sizes
-        patterns = sum(2 * len(x.amounts) + len(x.literals) for x in (fabric.soft, fabric.hard))
-        look_ups = 40 * sizes[fabric.look_ups.scopes].sum()
-        return float(counting + 20 * len(sizes) + 15 * size + 3 * links + patterns + look_ups)
+        return counting + strategy.work(LANES) / 2
 
     def sweeps_in_a_step(self, rungs: int) -> int:
         """The sweeps that a run with this many rungs makes before it looks at its chains."""
