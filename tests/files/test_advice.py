@@ -53,6 +53,8 @@ DOUBTS = {
             "maxcut:weighted:distinct": 6013,
         },
     ),
+    "missing name": ("u,v,w\n1,2,1\n2,NaN,1\n", "maxcut", {"maxcut:distinct": 2}),
+    "sizes under a title": ("Mine\n4 2\n1 2\n3 4\n", "maxcut", {"links:maxcut": 3}),
     "words": ("u,v,kind\np,q,friend\nq,r,foe\n", "maxcut", {"maxcut:unweighted": 2}),
     "two columns": ("u,v,from,age\np,q,1,2\nq,r,3,4\n", "maxcut", {"maxcut:unweighted": 2}),
     "untitled years": (

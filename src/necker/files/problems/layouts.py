@@ -109,16 +109,28 @@ def _table_layout(source: Source, request: Request) -> str:
     titled = not any(map(is_number, top))
     if titled and body:
         numeric = all(is_number(cell) for cells in body for cell in cells[1:])
-        if numeric and all(cells[0] in top and not is_number(cells[0]) for cells in body):
-            return "dense"
         ends, weight = links.known_columns(top)
+        # A matrix repeats its labels in a column, whatever a bad cell or a total may spoil.
+        columns = zip(*body, strict=False)
+        labelled = any(2 * sum(cell in top for cell in column) > len(body) for column in columns)
+        numbers = sum(is_number(cell) for cells in body for cell in cells)
+        if labelled and (numeric or (weight is None and 2 * numbers > len(body) * len(top))):
+            return "dense"
         if weight is not None or (ends and not numeric) or (ends and len(top) == 2 < len(body)):
             return "links"
         if ends and [len(cells) for cells in rows] == [2, 2, 2]:
             raise _undecided(source, request, line, "dense", "links")
-    if all(len(cells) == 2 and cells[0] for cells in rows):
+    if len(top) == max(map(len, rows)) == 2 and top[0]:
         numeric = all(is_number(cell) for cells in body for cell in cells)
-        return "dense" if numeric and len(rows) == 2 + titled else "links"
+        if numeric and len(rows) == 2 + titled:
+            return "dense"
+        if (titled or table.titles) and len(rows) > 2 and not links.known_columns(top)[0]:
+            line, sizes = table.head[titled]
+            rest = [float(end) for cells in rows[1 + titled :] for end in cells if is_count(end)]
+            if is_count(sizes[0]) and float(sizes[0]) >= max(rest, default=np.inf):
+                doubt = "this line could give the sizes; if it does, remove the title above it"
+                raise request.ask(source, doubt, {"links": _EXAMPLES["links"]}, line)
+        return "links"
     if len(top) != 3:
         return "dense"
     header, labelled = dense.labels(table)

@@ -27,6 +27,7 @@ WEIGHT_TITLES = ("weight", "weights", "w", "value", "coupling", "bias")
 # These are too short to mark a table as links, but name the weight if no other column could.
 _WEIGHT_SYMBOLS = ("j", "jij", "q", "qij", "wij")
 _NUMBER = re.compile(r"[-+]?\d+([.,]\d*)?(e[-+]?\d{1,3})?", re.ASCII | re.IGNORECASE)
+_MISSING = re.compile(r"nan|n/?a|null|none|#\S+|[-?]", re.IGNORECASE)
 _NO_TITLE = re.compile(r"[\W\d]|(n/?a|null|none)$", re.IGNORECASE)
 
 
@@ -121,6 +122,11 @@ def named(
         return entries, tuple(names)
     fold = bool(answer or not request.layout)
     keys = [_key(name, fold) for name in names]
+    worded = [unit for unit, key in enumerate(keys) if isinstance(key, str)]
+    if worded and all(_MISSING.fullmatch(names[unit]) for unit in worded):
+        doubt = f"{quoted(names[worded[0]])} stands among numbers, and may mark a missing name"
+        choices = {"distinct": "it is a name, and each spelling is a unit"}
+        raise request.ask(source, doubt, choices, _first_line(entries, worded[0]))
     if len(set(keys)) == len(names):
         return entries, tuple(names)
     firsts: dict[str | Decimal, int] = {}
@@ -137,11 +143,11 @@ def named(
 
 def _key(name: str, fold: bool) -> str | Decimal:
     """A name's value as a number or, with `fold`, its text without case or a last full stop."""
+    if fold:
+        name = normalize("NFKC", name).removesuffix(".")
     if _NUMBER.fullmatch(name):
         return Decimal(name.replace(",", "."))
-    if fold and len(name) > 2:  # in a letter or two, case often has a meaning
-        return normalize("NFKC", name).casefold().removesuffix(".")
-    return name
+    return name.casefold() if fold and len(name) > 2 else name  # in a letter or two, case matters
 
 
 def _first_line(entries: Entries, unit: int) -> int:
