@@ -1,22 +1,17 @@
 """A binary quadratic model as dimod's `to_serializable` writes it."""
 
 import json
-import re
 from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from necker.files.fields import split
 from necker.files.problems import meaning
 from necker.files.problems.entries import Entries
 from necker.files.request import Request
 from necker.files.source import Source, quoted
 from necker.model.network import Network, Vartype
-
-_LONG_LIST = re.compile(r'"(linear_biases|quadratic_(?:biases|head|tail))"\s*:\s*\[')
-_SHORT = 4000
 
 
 def read(source: Source, request: Request) -> Network:
@@ -49,31 +44,14 @@ def read(source: Source, request: Request) -> Network:
 
 
 def _load(source: Source) -> Any:
-    """The JSON, with its long lists of plain numbers as arrays, which are far quicker to make."""
-    text, at = source.text(), 0
-    parts: list[str] = []
-    arrays: dict[str, NDArray] = {}
-    while len(text) > _SHORT and (found := _LONG_LIST.search(text, at)):
-        body = text[found.end() : max(text.find("]", found.end()), 0)]
-        rows, fault = split(body.replace("\n", " ").encode(), ",", records=True)
-        values = rows.fields.numbers()
-        if fault or '"' in body or found[1] in arrays or np.isnan(values).any():
-            parts, arrays, at = [], {}, 0
-            break
-        arrays[found[1]] = values
-        parts += [text[at : found.end()], "\n" * body.count("\n") if "\n" in body else ""]
-        at = found.end() + len(body)
     try:
-        fields = json.loads("".join([*parts, text[at:]]))
+        return json.loads(source.text())
     except json.JSONDecodeError as error:
         raise source.error(
             f"the JSON is malformed or truncated: {error.msg}", error.lineno
         ) from None
     except RecursionError:
         raise source.error("the JSON is nested too deeply") from None
-    if isinstance(fields, dict):
-        fields |= {key: values for key, values in arrays.items() if fields.get(key) == []}
-    return fields
 
 
 def stated_vartype(source: Source, request: Request, key: str, stated: Any) -> Vartype:
@@ -102,7 +80,7 @@ def _label(label: Any) -> Hashable:
 
 def _listed(source: Source, fields: dict, key: str, count_key: str) -> Any:
     items, count = fields.get(key), fields.get(count_key)
-    if not isinstance(items, list | np.ndarray):
+    if not isinstance(items, list):
         raise source.error(f"the list {key} is missing")
     if len(items) != count:
         raise source.error(f"{key} has {len(items):,} entries, but {count_key} is {count!r:.30}")
@@ -114,15 +92,11 @@ def _numbers(
 ) -> NDArray:
     """A list of biases or, with `below`, of indices."""
     items = _listed(source, fields, key, count_key)
-    if isinstance(items, list):
-        array = np.array([item if type(item) in (int, float) else np.nan for item in items], float)
-    else:
-        array = items
+    array = np.array([item if type(item) in (int, float) else np.nan for item in items], float)
     sound = np.isfinite(array)
     if below is not None:
         sound &= (array >= 0) & (array < below) & (array == np.floor(array))
     for k in np.flatnonzero(~sound)[:1]:
         rule = "a finite number" if below is None else f"an index from 0 to {below - 1}"
-        item = items[k] if isinstance(items, list) else float(array[k])
-        raise source.error(f"{key}[{k}] is {item!r:.30}; it must be {rule}")
+        raise source.error(f"{key}[{k}] is {items[k]!r:.30}; it must be {rule}")
     return array if below is None else array.astype(np.uint32)
