@@ -114,6 +114,29 @@ main()
     check_the_cut(result.stdout)
 
 
+def test_outside_a_search_too_a_kernel_is_whole_before_the_interrupt_is_raised():
+    script = """
+import os, signal
+from numba.core import event
+from necker import compiling, interrupts
+
+class Terminator(event.Listener):
+    def on_start(self, _):
+        os.kill(os.getpid(), signal.SIGTERM)
+    def on_end(self, _):
+        pass
+
+interrupts.install_handlers()
+double = compiling.kernel(lambda x: 2 * x)
+try:
+    with event.install_listener("numba:compile", Terminator()):
+        double(1)
+except KeyboardInterrupt:
+    print(len(double.signatures), interrupts.cause() == signal.SIGTERM)
+"""
+    assert run(script).stdout == "1 True\n"
+
+
 @pytest.mark.parametrize(
     ("handler", "ending"),
     [("signal.SIG_DFL", (-signal.SIGTERM, "")), ("lambda *_: sys.exit('mine')", (1, "mine\n"))],

@@ -17,7 +17,7 @@ from sklearn.utils.estimator_checks import check_estimator
 
 import necker
 from necker import BoltzmannMachine, Network, store
-from necker.learning import likelihood, rows
+from necker.learning import binary, likelihood, rows
 from necker.learning.exact import misfit
 
 STATES = np.array(list(product([0, 1], repeat=6)))
@@ -124,6 +124,13 @@ def test_wide_rows_are_linked_where_no_hidden_unit_joins_them(hidden, method):
     machine = getattr(BoltzmannMachine(hidden, steps=50, random_state=0), method)(table)
     assert machine.network_.graph.links == 1001 * 1000 // 2
     assert machine.network_.weights[[0]].toarray().argmax() == 1
+
+
+def test_one_hot_codes_are_found_among_any_number_of_linked_columns():
+    codes = np.random.default_rng(0).integers(4, size=(300, 260))
+    table = np.eye(4, dtype=np.int8)[codes].reshape(300, 1040)
+    rivals = binary.anatomy_for(rows.Rows.of(table, None), [0], "auto").rivals
+    assert rivals == np.arange(1040).reshape(260, 4).tolist()
 
 
 def test_more_columns_than_can_be_linked_are_refused_with_advice_that_works():
