@@ -1,0 +1,113 @@
+"""Searches over awkward networks stay inside their arrays, and report their states' energies."""
+
+from contextlib import suppress
+
+import dimod
+import numpy as np
+import odd_inputs as odd
+import pytest
+from odd_inputs import pick, seeds
+
+from necker import ImpossibleError, Network, NotMixedError, anneal
+from necker.dimod import NeckerSampler
+
+
+def check(net, best):
+    rounding = 1e-9 * (abs(net.couplings).sum() + abs(net.linear).sum() + abs(best.energy))
+    assert np.isfinite(best.energy)
+    assert best.energies == pytest.approx(net.energy(best.states), abs=rounding)
+
+
+def effort(rng):
+    return {
+        "sweeps": pick(rng, 1, 10, 100, 400),
+        "chains": pick(rng, None, None, 1, 3, 63, 65, 130),
+        "keep": pick(rng, 1, 1, 2, 70),
+        "threads": pick(rng, 1, 2),
+        "rng": rng,
+    }
+
+
+@seeds(150)
+def test_anneal(seed):
+    rng = np.random.default_rng(seed)
+    net = odd.network(rng)
+    given, start = odd.some_values(rng, net), pick(rng, None, odd.states(rng, net, odd.size(rng)))
+    # Zeros in a table may forbid what is given, or hide every allowed state from a short search.
+    with suppress(*(ImpossibleError, NotMixedError) * bool(net.factors)):
+        best = anneal(net, given=given, start=start, **effort(rng))
+        check(net, best)
+        assert given.items() <= best.as_dict().items()
+
+
+@pytest.mark.parametrize("units", [4_097, 30_001, 250_001])
+@seeds(2)
+def test_anneal_a_large_sparse_network(seed, units):
+    rng = np.random.default_rng([seed, units])
+    cells, width = np.arange(units), int(np.sqrt(units))
+    others = (cells + width) % units if seed % 2 else rng.permutation(units)
+    pairs = zip(
+        np.tile(cells, 2).tolist(), np.append(np.roll(cells, 1), others).tolist(), strict=True
+    )
+    net = Network.from_ising(None, dict(zip(pairs, odd.numbers(rng, 2 * units), strict=True)))
+    check(net, anneal(net, sweeps=2_000_000 // units, threads=2, rng=rng))
+    check(net, anneal(net, seconds=0.05, threads=2, rng=rng))
+
+
+def constrained(rng):
+    """Costs, and constraints: separate counts, or the rows and columns of a grid."""
+    rows = pick(rng, 1, 2, 3, 4, 5, 8, 9, 13)
+    columns = rows + pick(rng, 0, 0, 1, 4)
+    units = rows * columns + pick(rng, 0, 0, 1, 9)
+    costs = rng.random((units, units)) * (rng.random((units, units)) < pick(rng, 0, 0.1, 1))
+    costs += np.diag(rng.random(units))
+    grid = np.arange(rows * columns).reshape(rows, columns)
+    if rows != columns:
+        most = pick(rng, 1, columns)
+        return costs, [(row.tolist(), int(rng.integers(1, most + 1))) for row in grid]
+    if rng.random() < 0.5:  # a round trip or a path
+        steps = pick(rng, np.roll(np.eye(rows), 1, axis=1), np.eye(rows, k=1))
+        distances = rng.random((rows, rows)) * (1 - np.eye(rows))
+        costs = np.kron(steps, pick(rng, distances, distances + distances.T))
+    return costs, [(line.tolist(), 1) for line in (*grid, *grid.T)]
+
+
+@seeds(60)
+def test_anneal_within_constraints(seed):
+    rng = np.random.default_rng(seed)
+    costs, constraints = constrained(rng)
+    net = Network.from_qubo(costs)
+    start = pick(rng, None, odd.states(rng, net, 3))
+    best = anneal(net, constraints=constraints, start=start, **effort(rng))
+    check(net, best)
+    assert all((best.states[:, units].sum(axis=1) == count).all() for units, count in constraints)
+
+    weight = pick(rng, 0.3, 3, 1e4)
+    for units, count in constraints:
+        costs[np.ix_(units, units)] += weight * (1 - 2 * count * np.eye(len(units)))
+    order = rng.permutation(len(costs))
+    net = Network.from_qubo(costs[np.ix_(order, order)])
+    check(net, anneal(net, given=odd.some_values(rng, net), start=start, **effort(rng)))
+
+
+@seeds(60)
+def test_the_dimod_sampler(seed):
+    rng = np.random.default_rng(seed)
+    units, reads = pick(rng, 0, *odd.SIZES), odd.size(rng, most=129)
+    first, second = odd.links(rng, units or 1)
+    values, vartype = odd.numbers(rng, units + len(first)), pick(rng, "SPIN", "BINARY")
+    terms = values[:units], (first, second, values[units:])
+    bqm = dimod.BQM.from_numpy_vectors(*terms, 0, vartype)
+    schedule = {
+        "beta_range": pick(rng, None, (0.1, 3), (1, 1), (1e-9, 1e9)),
+        "randomize_order": pick(rng, False, True),
+        "proposal_acceptance_criteria": pick(rng, "Gibbs", "Metropolis"),
+    }
+    options = pick(rng, {}, schedule)
+    if rng.random() < 0.5:
+        start = rng.choice(sorted(bqm.vartype.value), (pick(rng, 1, reads), units))
+        options["initial_states"] = odd.laid_out(rng, start), range(units)
+    sweeps = pick(rng, 1, 2, 30)
+    found = NeckerSampler().sample(bqm, num_reads=reads, num_sweeps=sweeps, seed=seed, **options)
+    assert len(found) == reads
+    assert found.record.energy == pytest.approx(bqm.energies(found), abs=1e-9 * abs(values).sum())

@@ -1,0 +1,36 @@
+"""The classifier stays inside its arrays, whatever the shape and the number of its images."""
+
+import numpy as np
+import odd_inputs as odd
+from odd_inputs import pick, seeds
+
+from necker import PyramidClassifier
+
+
+@seeds(12)
+def test_the_classifier(seed):
+    rng = np.random.default_rng(seed)
+    shape = odd.size(rng, most=129), odd.size(rng, most=129), *pick(rng, (), (), (1,), (3,), (4,))
+    count, classes = odd.size(rng, 5, 129), pick(rng, 2, 3, 17, 65)
+    labels = np.arange(count) % classes
+    looks = rng.random((classes, *shape))
+    images = np.clip(looks[labels] + rng.normal(0, pick(rng, 0, 0.3), (count, *shape)), 0, 1)
+    images = odd.laid_out(rng, pick(rng, images, (255 * images).astype(np.uint8)))
+    classifier = PyramidClassifier(
+        0.05,
+        max_transforms=pick(rng, None, 33, 65),
+        resolution=pick(rng, None, None, 8, 17, 33, 65),
+        mirror=pick(rng, None, False, True),
+        edges=pick(rng, True, True, False),
+        competition=pick(rng, "contrast", "winner", "none"),
+        guidance=pick(rng, "competition", "errors", "random"),
+        threads=pick(rng, 1, 2),
+        random_state=seed,
+    ).fit(images, labels)
+    # A few images take another path than many do.
+    scores = classifier.class_scores(images)
+    assert np.isfinite(scores).all()
+    np.testing.assert_allclose(classifier.class_scores(images[:1]), scores[:1], 1e-4, 1e-4)
+    classifier.explain(images[0])
+    classifier.partial_fit(images[:3], labels[:3] + classes)
+    assert np.isin(classifier.predict(images[: odd.size(rng)]), classifier.classes_).all()

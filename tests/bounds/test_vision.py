@@ -1,0 +1,80 @@
+"""Images of awkward sizes and types stay inside their arrays."""
+
+import numpy as np
+import odd_inputs as odd
+import pytest
+from odd_inputs import pick, seeds
+
+from necker import NotMixedError
+from necker.vision import LabelGrid, denoise, segment, stereo
+
+
+def check(found, shape, labels):
+    assert found.labels.shape == found.confidence.shape == shape
+    assert np.isin(found.labels, labels).all()
+    assert ((found.confidence >= 0) & (found.confidence <= 1)).all()
+
+
+@seeds(50)
+def test_denoise(seed):
+    rng = np.random.default_rng(seed)
+    shape = odd.size(rng), odd.size(rng, most=129)
+    image = odd.image(rng, *shape, pick(rng, (), (3,)))
+    found = denoise(image, rng=rng, threads=pick(rng, 1, 2))
+    check(found, shape, range(len(found.levels)))
+    try:
+        found = denoise(image, pick(rng, 2, 3, 16), rng=rng)
+    except ValueError as error:
+        assert "shows only" in str(error)
+    check(found, shape, range(len(found.levels)))
+
+
+@seeds(50)
+def test_stereo(seed):
+    rng = np.random.default_rng(seed)
+    height, width = odd.size(rng, most=129), odd.size(rng, least=2)
+    most = pick(rng, width - 1, odd.size(rng, most=width - 1))
+    shift = rng.integers(most + 1)
+    scene = odd.image(rng, height, width + shift, pick(rng, (), (3,)))
+    try:
+        found = stereo(scene[:, :width], scene[:, shift:], most, rng=rng, threads=pick(rng, 1, 2))
+    except ValueError as error:  # a great shift leaves the views little in common
+        assert "match almost nowhere" in str(error)
+    else:
+        check(found, (height, width), range(most + 1))
+
+
+@seeds(40)
+def test_segment(seed):
+    rng = np.random.default_rng(seed)
+    shape, channels = (odd.size(rng, most=129), odd.size(rng, 2, 129)), pick(rng, (), (3,))
+    shape = pick(rng, shape, shape[::-1])
+    classes = 1 + rng.permutation(200)[: min(pick(rng, 2, 2, 3, 9), np.prod(shape))]
+    strokes = rng.choice(classes, shape) * (rng.random(shape) < pick(rng, 0, 0.05, 1))
+    strokes.flat[rng.permutation(strokes.size)[: len(classes)]] = classes
+    found = segment(odd.image(rng, *shape, channels), odd.laid_out(rng, strokes), rng=rng)
+    check(found, shape, classes)
+    shape = odd.size(rng, most=129), odd.size(rng, most=129)
+    check(found.segmenter.segment(odd.image(rng, *shape, channels), rng=rng), shape, classes)
+
+
+@seeds(50)
+def test_a_grid_of_labels(seed):
+    rng = np.random.default_rng(seed)
+    height, width, labels = odd.size(rng, most=33), odd.size(rng, most=129), odd.size(rng, most=65)
+    costs = rng.random((height, width, labels)) * pick(rng, 0, 1e-9, 1, 1e9)
+    costs[..., 1:][rng.random((height, width, labels - 1)) < pick(rng, 0, 0.5)] = np.inf
+    prices = np.triu(rng.random((labels, labels)), 1)
+    rule = pick(rng, {}, {"truncate": 3}, {"smoothness": prices + prices.T})
+    weights = {
+        "across": pick(rng, 0, 1, rng.random((height, width - 1))),
+        "diagonals": pick(rng, None, None, tuple(rng.random((2, height - 1, width - 1)))),
+    }
+    grid = LabelGrid(odd.laid_out(rng, costs), **rule, **weights)
+    best = grid.anneal(pick(rng, 1, 8), rng=rng)
+    assert np.isfinite(best.energy) and best.energy == pytest.approx(grid.energy(best.labels))
+    try:
+        beliefs = grid.infer(pick(rng, 0.01, 1, 100), 0.02, tolerance=0.3, rng=rng)
+    except NotMixedError as error:
+        beliefs = error.result
+    assert beliefs is None or np.allclose(beliefs.marginals.sum(axis=2), 1, atol=1e-4)
