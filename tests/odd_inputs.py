@@ -75,6 +75,20 @@ def pairwise(rng, units):
     return Network.from_qubo(matrix + sparse.diags_array(fields))
 
 
+def glass(rng, units):
+    """Spins with four links each, on a twisted torus or in one or two random graphs."""
+    cells, half = np.arange(units), units // 2
+    ring, halves = np.roll(cells, 1), np.split(cells, [half])
+    ends = pick(
+        rng,
+        np.append(ring, np.roll(cells, int(np.sqrt(units)))),
+        np.append(ring, rng.permutation(units)),
+        np.concatenate([rng.permutation(part) for part in halves * 2]),
+    )
+    weights = pick(rng, rng.choice([-1, 1], 2 * units), rng.normal(size=2 * units))
+    return Network.from_ising(None, sparse.coo_array((weights, (np.tile(cells, 2), ends))))
+
+
 def grouped(rng):
     """Groups of any size, and lone units, with links between them."""
     sizes = [size(rng, 1, 65) for _ in range(rng.integers(1, 6))]

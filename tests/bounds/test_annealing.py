@@ -7,6 +7,7 @@ import numpy as np
 import odd_inputs as odd
 import pytest
 from odd_inputs import pick, seeds
+from scipy import sparse
 
 from necker import ImpossibleError, Network, NotMixedError, anneal
 from necker.dimod import NeckerSampler
@@ -40,18 +41,34 @@ def test_anneal(seed):
         assert given.items() <= best.as_dict().items()
 
 
-@pytest.mark.parametrize("units", [4_097, 30_001, 250_001])
-@seeds(2)
-def test_anneal_a_large_sparse_network(seed, units):
+@pytest.mark.parametrize("units", [449, 4_097, 30_001])
+@seeds(4)
+def test_anneal_a_large_sparse_network(seed, units, steady_clock):
     rng = np.random.default_rng([seed, units])
-    cells, width = np.arange(units), int(np.sqrt(units))
-    others = (cells + width) % units if seed % 2 else rng.permutation(units)
-    pairs = zip(
-        np.tile(cells, 2).tolist(), np.append(np.roll(cells, 1), others).tolist(), strict=True
-    )
-    net = Network.from_ising(None, dict(zip(pairs, odd.numbers(rng, 2 * units), strict=True)))
+    net = odd.glass(rng, units)
     check(net, anneal(net, sweeps=2_000_000 // units, threads=2, rng=rng))
-    check(net, anneal(net, seconds=0.05, threads=2, rng=rng))
+    start = pick(rng, None, odd.states(rng, net, 2))
+    check(net, anneal(net, seconds=1e-7 * units, start=start, rng=rng))  # too short to set up
+
+
+@seeds(1)
+def test_anneal_a_network_whose_sweeps_threads_share(seed):
+    rng = np.random.default_rng(seed)
+    units = 250_000 + odd.size(rng)
+    cells = np.tile(np.arange(units), 3)
+    others = (cells + np.repeat([1, 63, 4_097], units)) % units
+    net = Network.from_ising(
+        None, sparse.coo_array((rng.choice([-1, 1], 3 * units), (cells, others)))
+    )
+    check(net, anneal(net, sweeps=300, chains=64, threads=2, rng=rng))
+
+
+@seeds(3)
+def test_anneal_a_large_dense_network(seed):
+    rng = np.random.default_rng(seed)
+    units = 600 + odd.size(rng)
+    net = Network.from_qubo(odd.numbers(rng, units**2).reshape(units, units))
+    check(net, anneal(net, **effort(rng)))
 
 
 def constrained(rng):

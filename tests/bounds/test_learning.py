@@ -69,3 +69,12 @@ def test_the_imputer(seed):
         assert imputer.sample(count).shape == (count, table.shape[1])
     else:
         assert [copy.shape for copy in imputer.fit_copies(table, 2)] == [table.shape] * 2
+
+
+@seeds(2)
+def test_more_categories_than_a_byte_holds(seed):
+    rng = np.random.default_rng(seed)
+    labels = rng.permutation(4 * (256 + odd.size(rng))) // 4
+    table = with_blanks(rng, np.stack([labels, labels % 3, rng.normal(size=len(labels))], axis=1))
+    filled = BoltzmannImputer([0], steps=10, random_state=seed).fit_transform(table)
+    assert np.isin(filled[:, 0], labels).all()

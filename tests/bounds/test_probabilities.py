@@ -7,7 +7,17 @@ import odd_inputs as odd
 import pytest
 from odd_inputs import pick, seeds
 
-from necker import Chains, Hypotheses, ImpossibleError, Mosaic, NotMixedError, anneal, infer, sample
+from necker import (
+    Chains,
+    Hypotheses,
+    ImpossibleError,
+    Mosaic,
+    Network,
+    NotMixedError,
+    anneal,
+    infer,
+    sample,
+)
 
 
 def holds(net, states, given):
@@ -80,6 +90,25 @@ def test_sample(seed):
     options = question(rng, net)
     draws = answer(sample, net, pick(rng, 0, *odd.SIZES), **options)
     assert draws is None or holds(net, draws.states, options["given"])
+
+
+@seeds(8)
+def test_tempering_a_cold_glass(seed):
+    rng = np.random.default_rng(seed)
+    units = odd.size(rng, 63, 129) if seed % 2 else 256 + odd.size(rng)
+    dense = Network.from_ising(None, rng.normal(0, units**-0.5, (units, units)))
+    net = odd.glass(rng, units) if seed % 2 else dense
+    given, count = {0: 1}, 2**18 // units + odd.size(rng)
+    draws = answer(sample, net, count, 0.4, 0.4, "sampling", given=given, threads=1, rng=rng)
+    assert draws is None or holds(net, draws.states, given)
+
+
+@seeds(3)
+def test_many_draws_with_some_units_given(seed):
+    rng = np.random.default_rng(seed)
+    net = odd.pairwise(rng, 17)
+    states = sample(net, 2**15 + odd.size(rng), given={0: 1, 16: 1}, rng=rng).states
+    assert (states[:, [0, 16]] == 1).all()
 
 
 @seeds(60)

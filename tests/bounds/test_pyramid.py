@@ -2,9 +2,11 @@
 
 import numpy as np
 import odd_inputs as odd
+import pytest
 from odd_inputs import pick, seeds
 
 from necker import PyramidClassifier
+from necker.pyramid.published import PublishedPyramid, Training
 
 
 @seeds(12)
@@ -19,7 +21,7 @@ def test_the_classifier(seed):
     classifier = PyramidClassifier(
         0.05,
         max_transforms=pick(rng, None, 33, 65),
-        resolution=pick(rng, None, None, 8, 17, 33, 65),
+        resolution=pick(rng, None, None, 4, 5, 8, 17, 33, 65, 129),
         mirror=pick(rng, None, False, True),
         edges=pick(rng, True, True, False),
         competition=pick(rng, "contrast", "winner", "none"),
@@ -34,3 +36,16 @@ def test_the_classifier(seed):
     classifier.explain(images[0])
     classifier.partial_fit(images[:3], labels[:3] + classes)
     assert np.isin(classifier.predict(images[: odd.size(rng)]), classifier.classes_).all()
+
+
+@pytest.mark.parametrize("variant", ["R--", "L--", "L-E", "LG-", "LGE"])
+@seeds(1)
+def test_the_published_networks(seed, variant):
+    rng = np.random.default_rng(seed)
+    count, classes = odd.size(rng, 3, 9), pick(rng, 2, 3)
+    images, labels = odd.laid_out(rng, rng.random((count, 32, 32))), np.arange(count) % classes
+    network = PublishedPyramid(variant, classes, rng=rng)
+    training = Training(network, images, labels)
+    for _ in range(8):
+        training.epoch()
+    assert network.scores(images).shape == (count, classes)

@@ -1,9 +1,11 @@
 """The scanner stays inside its buffers, on whole files and on those that are cut or damaged."""
 
 from contextlib import suppress
+from zipfile import ZipFile
 
 import numpy as np
 import odd_inputs as odd
+import openpyxl
 import pytest
 from odd_inputs import pick, seeds
 
@@ -71,3 +73,19 @@ def test_uai_files(seed, tmp_path):
         path.write_bytes(damaged(rng, content))
         with suppress(ValueError):
             necker.read(path)
+
+
+@seeds(10)
+def test_a_workbook_whose_sheet_is_damaged(seed, tmp_path):
+    rng, path = np.random.default_rng(seed), tmp_path / "table.xlsx"
+    book = openpyxl.Workbook()
+    for line in ["a", "b"], *rng.random((odd.size(rng), 2)).tolist(), [1, None]:
+        book.active.append(line)
+    book.save(path)
+    with ZipFile(path) as whole:
+        parts = {name: whole.read(name) for name in whole.namelist()}
+    with ZipFile(path, "w") as archive:
+        for name, content in parts.items():
+            archive.writestr(name, damaged(rng, content) if "worksheets/" in name else content)
+    with suppress(ValueError):
+        necker.fill(path, tmp_path / "filled.xlsx", random_state=seed)

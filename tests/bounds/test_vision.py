@@ -19,7 +19,7 @@ def check(found, shape, labels):
 def test_denoise(seed):
     rng = np.random.default_rng(seed)
     shape = odd.size(rng), odd.size(rng, most=129)
-    image = odd.image(rng, *shape, pick(rng, (), (3,)))
+    image = odd.image(rng, *shape, pick(rng, (), (1,), (3,)))
     found = denoise(image, rng=rng, threads=pick(rng, 1, 2))
     check(found, shape, range(len(found.levels)))
     try:
@@ -49,7 +49,7 @@ def test_segment(seed):
     rng = np.random.default_rng(seed)
     shape, channels = (odd.size(rng, most=129), odd.size(rng, 2, 129)), pick(rng, (), (3,))
     shape = pick(rng, shape, shape[::-1])
-    classes = 1 + rng.permutation(200)[: min(pick(rng, 2, 2, 3, 9), np.prod(shape))]
+    classes = 1 + rng.permutation(200)[: min(pick(rng, 2, 2, 3, 9, 32), np.prod(shape))]
     strokes = rng.choice(classes, shape) * (rng.random(shape) < pick(rng, 0, 0.05, 1))
     strokes.flat[rng.permutation(strokes.size)[: len(classes)]] = classes
     found = segment(odd.image(rng, *shape, channels), odd.laid_out(rng, strokes), rng=rng)
@@ -78,3 +78,26 @@ def test_a_grid_of_labels(seed):
     except NotMixedError as error:
         beliefs = error.result
     assert beliefs is None or np.allclose(beliefs.marginals.sum(axis=2), 1, atol=1e-4)
+
+
+@pytest.mark.parametrize("labels", [255, 257, 1024])
+@seeds(1)
+def test_more_labels_than_a_byte_holds(seed, labels):
+    rng = np.random.default_rng([seed, labels])
+    scene = rng.random((odd.size(rng, 9, 65), 2 * labels + odd.size(rng)))
+    found = stereo(scene[:, : 1 - labels], scene[:, labels - 1 :], labels - 1, rng=rng)
+    check(found, (len(scene), scene.shape[1] - labels + 1), range(labels))
+    grid = LabelGrid(rng.random((3, 5, labels)), across=rng.random((3, 4)), truncate=300)
+    assert grid.anneal(4, rng=rng).labels.max() < labels
+
+
+@seeds(4)
+def test_images_so_large_that_they_are_halved(seed):
+    rng = np.random.default_rng(seed)
+    height = pick(rng, 1, 3, 65, 641)
+    shape = (height, 400_000 // height + odd.size(rng))[:: pick(rng, 1, -1)]
+    image, strokes = odd.image(rng, *shape, pick(rng, (), (3,))), np.zeros(shape, int)
+    strokes[0, 0], strokes[-1, -1] = 1, 2
+    check(segment(image, strokes, rng=rng), shape, (1, 2))
+    found = denoise(image, rng=rng)
+    check(found, shape, range(len(found.levels)))
