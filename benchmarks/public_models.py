@@ -1,6 +1,6 @@
 """Put public graphical models through solve, infer and sample, against their known answers.
 
-    python benchmarks/public_models.py FOLDER [--seconds S] [--only TEXT ...] [--method sampling]
+    python benchmarks/public_models.py FOLDER [--seconds S] [--only TEXT ...] [--ask infer ...]
 
 The folders in FOLDER hold NAME.uai or NAME.bif, perhaps with .xz. Answers lie beside them, in
 NAME.uai.PR and NAME.uai.MAR or in NAME.answers.json, and FOLDER/best_states.csv has toulbar2's
@@ -179,6 +179,9 @@ def sample(model, seconds, method, seed):
     return "ok" if right else "MISS", remark
 
 
+QUESTIONS = {"solve": solve, "infer": infer, "sample": sample}
+
+
 def answer_or_refusal(question, *arguments):
     try:
         return question(*arguments)
@@ -200,6 +203,7 @@ def main():
     parser.add_argument("folder", type=Path)
     parser.add_argument("--seconds", type=float, help="for each question; by default, necker's own")
     parser.add_argument("--only", nargs="+", default=[""], help="text in the path of a model")
+    parser.add_argument("--ask", nargs="+", choices=QUESTIONS, default=list(QUESTIONS))
     parser.add_argument("--method", default="auto", help="of infer and sample")
     parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()
@@ -215,10 +219,10 @@ def main():
     with tempfile.TemporaryDirectory() as scratch:
         for name in sorted(n for n in names if any(text in n for text in arguments.only)):
             model = load(folder / name, best_states, Path(scratch))
-            for question in solve, infer, sample:
-                job = partial(in_own_process, question, model, *settings)
+            for question in arguments.ask:
+                job = partial(in_own_process, QUESTIONS[question], model, *settings)
                 seconds, (verdict, remark) = clock(job)
-                row(name, question.__name__, verdict, f"{seconds:.1f}", remark)
+                row(name, question, verdict, f"{seconds:.1f}", remark)
                 verdicts[verdict] += 1
     print("\n" + ", ".join(f"{count} {verdict}" for verdict, count in verdicts.items()))
     print(f"By chance, one figure in {0.5 / norm.sf(MOST_ERRORS):,.0f} lies beyond four errors.")
