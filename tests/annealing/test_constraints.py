@@ -4,12 +4,14 @@ import itertools
 import json
 import subprocess
 import sys
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 from annealing_models import flip_costs, random_spins
-from scipy.optimize import linear_sum_assignment
+from scipy.optimize import LinearConstraint, linear_sum_assignment
+from scipy.sparse import csr_array
 
 from necker import ImpossibleError, Network, anneal
 from necker.engine.pacing import Watch
@@ -104,7 +106,7 @@ def test_rules_are_recognised_and_hold(name, style):
         network = Network.on_graph(spins.graph, spins.couplings / 7e8, spins.linear / 7e8, "spin")
     best = anneal(network, sweeps=300, rng=0)
     assert {(frozenset(rule.units), rule.count) for rule in best.constraints} == rules
-    assert best.feasible
+    assert best.feasible is not False
     assert all((best.state[list(units)] > 0).sum() == count for units, count in rules)
     assert flip_costs(network, best.state).min() >= -1e-12 * abs(network.linear).max()
 
@@ -152,7 +154,7 @@ def test_a_city_fixed_in_any_way_leaves_a_tour():
     assert anneal(fixed, sweeps=100, rng=0).energy == pytest.approx(LENGTHS[0])
     given = anneal(TOUR, sweeps=100, given={19: 1}, rng=0)
     assert (given.state[19], given.energy) == (1, pytest.approx(LENGTHS[0]))
-    assert not anneal(TOUR, sweeps=50, given={0: 1, 1: 1}, rng=0).feasible
+    assert anneal(TOUR, sweeps=50, given={0: 1, 1: 1}, rng=0).feasible is False
 
 
 def test_assignments_with_spare_columns():
@@ -179,7 +181,7 @@ def test_a_broken_rule_is_reported():
     lure = np.diag(-4.5 * (np.arange(100) < 2))
     best = anneal(penalised(costs + lure, rules, weight, shuffle=False)[0], sweeps=200, rng=0)
     assert best.state[:2].all()
-    assert not best.feasible
+    assert best.feasible is False
     lured = anneal(TOUR, sweeps=50, given={0: 1, 1: 1}, rng=0)
     assert (2, False) in [(rule.found, rule.holds) for rule in lured.constraints]
     assert "BREAKS" in repr(lured)
@@ -255,7 +257,20 @@ def test_groups_join_the_penalties_that_cross_them(no_proofs):
         ({"a": 1}, "list of pairs"),
         ([[0, 1, 2]], "entry 0"),
         ([([0, 99], 1)], "no unit 99"),
-        ([([0, 0], 1)], "twice"),
+        ([([0, 0], 1)], "twice; weighted"),
+        ([({0: 3, 1: 2}, 3)], "constraint 0 gives its units weights"),
+        ([([0, 1], 1), (Counter([2, 2, 3]), 2)], "constraint 1 gives its units weights"),
+        ([(np.array([True, False]), 1)], "weights"),
+        ([(np.array([0.5, 2.0]), 1)], "no weights"),
+        ([(csr_array(np.ones((1, 64))), 1)], "weights"),
+        ([({0: 3, 1: 2}.items(), 3)], "no weights"),
+        ([([[0, 3], [1, 2]], 3)], "no weights"),
+        ([({0: 3, 1: 2}, "<=", 4)], "entry 0 .* weighted"),
+        ([([0, 1], "<=", 1)], "inequalities"),
+        ([([0, 1], [3, 2], 3)], "weighted"),
+        (({0: 3, 1: 2}, 3), "weighted"),
+        (LinearConstraint(np.ones(64), 1, 1), "got LinearConstraint; weighted"),
+        ([LinearConstraint(np.ones(64), 1, 1)], "entry 0 .* weighted"),
         ([([0, 1], 3)], "3 of only 2"),
         ([([0, 1], 0)], "at least 1"),
         ([([0, 1, 2], 2), ([2, 3, 4], 2)], "share units"),
@@ -265,6 +280,20 @@ def test_groups_join_the_penalties_that_cross_them(no_proofs):
 def test_bad_declarations_are_named(constraints, message):
     with pytest.raises(ValueError, match=message):
         anneal(TOUR, constraints=constraints)
+
+
+def test_a_series_may_hold_names_but_no_weights():
+    pandas = pytest.importorskip("pandas")
+    network = Network.from_qubo({(name, name): -1 for name in "abc"})
+    for units in (pandas.Series(["a", "b"]), {"a": 1, "b": 1}):
+        assert anneal(network, constraints=[(units, 1)]).energy == -2
+    for units in (pandas.Series({"a": 2, "b": 1}), pandas.DataFrame({"a": [2], "b": [1]})):
+        with pytest.raises(ValueError, match="gives its units weights"):
+            anneal(network, constraints=[(units, 1)])
+    with pytest.raises(ValueError, match="gives its units weights"):
+        anneal(TOUR, constraints=[(pandas.Series([3, 2, 1]), 3)])
+    with pytest.raises(ValueError, match="no weights"):
+        anneal(network, constraints=[([["a", 2], ["b", 1]], 1)])
 
 
 def test_nothing_is_seen_where_there_is_nothing():

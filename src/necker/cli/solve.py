@@ -103,9 +103,13 @@ def solve(
 
 
 def _how_they_fare(best: "Solution") -> str:
-    broken = [constraint for constraint in best.constraints if not constraint.holds]
-    if not broken:
+    broken = [constraint for constraint in best.constraints if constraint.holds is False]
+    if best.feasible:
         return "all hold"
+    if all(constraint.holds for constraint in best.constraints):
+        return "these hold, but other terms may be penalties too, so check the state"
+    if not broken:
+        return "the terms leave the rules in doubt, so check the state"
     first = broken[0]
     return (
         f"{len(broken):,} of {len(best.constraints):,} are BROKEN, such as the one over "

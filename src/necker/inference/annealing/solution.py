@@ -8,8 +8,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from necker.engine.pacing import Watch
+from necker.inference.annealing.constraints.penalty_fit import PenaltyFit
 from necker.inference.annealing.constraints.recognition import own_groups, recognise
-from necker.inference.annealing.constraints.report import Constraint, constraints_of, describe
+from necker.inference.annealing.constraints.report import (
+    Constraint,
+    constraints_of,
+    describe,
+    feasibility,
+)
 from necker.inference.annealing.constraints.structure import Structure
 from necker.model.graph import Floats
 from necker.model.network import Network
@@ -71,24 +77,33 @@ class Solution:
         return self.network.names
 
     @cached_property
-    def _structure(self) -> Structure:
+    def _fit(self) -> PenaltyFit:
         found = recognise(self.network, Watch()) if self._found is None else self._found
-        return found or Structure(tuple(own_groups(self.network)))
+        return PenaltyFit(self.network, found or Structure(tuple(own_groups(self.network))))
 
     @cached_property
     def constraints(self) -> tuple[Constraint, ...]:
         """The constraints that were declared or recognised, and whether `state` meets each."""
-        return constraints_of(self.network, self._structure, self.state > 0)
+        return constraints_of(self._fit, self.state > 0)
 
-    @property
-    def feasible(self) -> bool:
-        """Whether `state` meets all of `constraints`."""
-        return all(constraint.holds for constraint in self.constraints)
+    @cached_property
+    def feasible(self) -> bool | None:
+        """Whether `state` meets the model's constraints; None if it has none, or they are in doubt.
+
+        Stated constraints are beyond doubt. Recognised ones are if no cost can have shifted their
+        counts, and the state pays no other term that may be a penalty.
+        """
+        if self.energy == np.inf:
+            return False
+        return feasibility(self._fit, self.constraints, self.state > 0)
 
     @property
     def structure(self) -> str:
-        """`constraints` in a few words, such as "1 permutation of 12"; empty if there are none."""
-        return describe(self._structure, self.constraints)
+        """`constraints` in a few words, such as "1 permutation of 12"; empty if there are none.
+
+        A reading that is in doubt begins with "perhaps".
+        """
+        return describe(self._fit.structure, self.constraints)
 
     def as_dict(self) -> dict[Hashable, Hashable]:
         """The best state as each variable's value, by name."""
@@ -96,7 +111,7 @@ class Solution:
 
     def __repr__(self) -> str:
         verdict = "proven best" if self.proven else f"best found, stopped: {self.stopped}"
-        if self._found and not self.feasible:
+        if self._found and any(constraint.holds is False for constraint in self.constraints):
             verdict += ", BREAKS a constraint"
         value = f"{self.network.objective.name} {self.value:.12g}"
         return f"<Solution: {value} ({verdict}), {self.network.size:,} units, {self.seconds:.3g} s>"

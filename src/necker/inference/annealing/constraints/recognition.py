@@ -1,7 +1,7 @@
 """Read constraints off a network: cliques of repulsion in which local minima keep a steady count.
 
-Nothing rests on being right. The rules only steer moves, and every state is weighed by the
-network's own energy.
+The search does not rest on being right. The rules only steer moves, and every state is weighed by
+the network's own energy. `penalty_fit` decides which readings may be reported as facts.
 """
 
 from collections.abc import Iterator

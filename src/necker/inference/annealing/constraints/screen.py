@@ -11,7 +11,7 @@ from necker.model.network import Network
 
 _LOOKS, _ENOUGH = 16, 4
 # A penalty's links outweigh any attraction by this much.
-_DOMINANCE = 1.8
+DOMINANCE = 1.8
 # A unit's strong links come from fewer rules than this, or from as many costs.
 _MOST_RULES = 5
 # Steps of this share never fall in time with the rows of a grid.
@@ -46,7 +46,7 @@ def _count_penalised(
         for k in range(begin, end):
             strongest = np.int64(k) if couplings[k] > couplings[strongest] else strongest
             attraction, half = max(attraction, -couplings[k]), half + couplings[k] / 2
-        if end - begin < 2 or couplings[strongest] <= _DOMINANCE * attraction:
+        if end - begin < 2 or couplings[strongest] <= DOMINANCE * attraction:
             continue
         # Both are in the scale of the links: the gain of being on alone, and the field on a spin.
         own = linear[unit]
