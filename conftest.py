@@ -26,7 +26,7 @@ def hear_ctrl_c():
 def steady_clock(monkeypatch):
     """Time limits run on a clock that moves only when it is read, however slow the machine."""
     readings = itertools.count()
-    monkeypatch.setattr("necker.engine.pacing.working_time", lambda: 1e-4 * next(readings))
+    monkeypatch.setattr("necker.runtime.budget.working_time", lambda: 1e-4 * next(readings))
 
 
 def pytest_xdist_auto_num_workers(config):

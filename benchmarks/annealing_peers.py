@@ -9,7 +9,7 @@ from array_peers import links_of
 from dwave.samplers import SimulatedAnnealingSampler, TabuSampler
 from timing import clock
 
-from necker.inference.annealing.reduction import as_spins
+from necker.optimise.presolve.reduction import as_spins
 
 # The temperature ranges tried, as shares of the root mean square input to a unit.
 RANGES = list(itertools.product((0.45, 0.75, 1.1), (0.02, 0.07, 0.15)))

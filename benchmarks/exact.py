@@ -18,8 +18,8 @@ import numpy as np
 from scipy import sparse
 
 import necker
-from necker.inference.elimination import best_state
-from necker.inference.ordering import find_order, variable_graph
+from necker.elimination.bucket_elimination import best_state
+from necker.elimination.ordering import find_order, variable_graph
 
 PEER = Path(__file__).with_name("exact_pgmpy.py")
 

@@ -18,8 +18,8 @@ from annealing import CORES, heading
 from timing import clock, row
 
 import necker
-from necker.engine.pacing import Watch
-from necker.inference.annealing.constraints.recognition import recognise
+from necker.optimise.constrained.recognition import recognise
+from necker.runtime.budget import Budget
 
 PENALISED = {
     "assignment of 30": partial(penalty_models.assignment, 30),
@@ -82,8 +82,8 @@ def looking(options):
         ),
     }
     for name, network in networks.items():
-        assert not recognise(network, Watch())
-        row(name, f"{1e3 * clock(partial(recognise, network, Watch()))[0]:.3g}")
+        assert not recognise(network, Budget())
+        row(name, f"{1e3 * clock(partial(recognise, network, Budget()))[0]:.3g}")
 
 
 def gset(options):

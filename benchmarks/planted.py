@@ -18,7 +18,7 @@ from scipy.special import entr, expit
 from timing import row
 
 import necker
-from necker.compiling import working_time
+from necker.runtime.clock import working_time
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 import sampling_models as models

@@ -18,6 +18,7 @@ from scipy import sparse
 from timing import row
 
 import necker
+from necker.runtime.clock import working_time
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 import sampling_models as models
@@ -28,12 +29,12 @@ SECONDS = {"Grids": 10, "DBN": 10, "Segmentation": 10, "CSP": 30, "Alchemy": 30,
 
 def ask(network, **options):
     """Beliefs by sampling, whether they were vouched for, and the seconds taken."""
-    began = necker.compiling.working_time()
+    began = working_time()
     try:
         beliefs, verdict = necker.infer(network, method="sampling", **options), "answered"
     except necker.NotMixedError as error:
         beliefs, verdict = error.result, "refused"
-    return beliefs, verdict, necker.compiling.working_time() - began
+    return beliefs, verdict, working_time() - began
 
 
 def log_z_cell(beliefs, truth):

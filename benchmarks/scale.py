@@ -18,7 +18,7 @@ import numpy as np
 import problems
 
 import necker
-from necker.engine import executors
+from necker.runtime import executors
 
 SIDES = (316, 1000, 3163)
 

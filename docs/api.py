@@ -21,7 +21,8 @@ CHAPTERS = {
 }
 # What the packages call on each other, and users need not.
 INTERNAL = {
-    "Network": "variables clamps to_bits from_bits from_tables from_terms on_graph link_weights",
+    "Network": "arrays variables clamps to_bits from_bits from_tables from_terms on_graph "
+    "link_weights",
 }
 _SECTION = re.compile(r"(\w[\w ]*)\n-{3,}\n(.*)", re.DOTALL)
 

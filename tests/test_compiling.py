@@ -1,4 +1,4 @@
-"""The cache of compiled kernels, tried in fresh processes on a copy of `necker.compiling`."""
+"""The cache of compiled kernels, tried in fresh processes on a copy of `necker.runtime`."""
 
 import os
 import shutil
@@ -15,11 +15,10 @@ from numba.core.compiler_lock import global_compiler_lock
 from numba.extending import overload
 
 import necker
-from necker import compiling
-from necker.compiling import clock
+from necker.runtime import clock, jit
 
 MIDDLE = """
-from necker.compiling import inlined
+from necker.runtime.jit import inlined
 from necker.constants import FACTOR
 
 @inlined
@@ -28,7 +27,7 @@ def scaled(x):
 """
 CALLER = """
 import numpy as np
-from necker.compiling import kernel
+from necker.runtime.jit import kernel
 from necker.middle import scaled
 
 @kernel
@@ -39,7 +38,7 @@ REPORT = "from necker.caller import answer; print(answer({})[0], len(answer.stat
 # Each process waits for the other, once it has compiled and before it saves.
 IN_STEP = """
 import sys, time, pathlib
-from necker.compiling.cache import KernelCache
+from necker.runtime.kernel_cache import KernelCache
 def save(*arguments, save=KernelCache.save_overload):
     pathlib.Path("ready-{0}").touch()
     while len(list(pathlib.Path().glob("ready-*"))) < 2:
@@ -53,7 +52,7 @@ FULL_DISK = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1
 @pytest.fixture
 def package(tmp_path):
     package, original = tmp_path / "necker", Path(necker.__file__).parent
-    shutil.copytree(original / "compiling", package / "compiling")
+    shutil.copytree(original / "runtime", package / "runtime")
     for name in ("atomic.py", "interrupts.py"):
         shutil.copy(original / name, package)
     sources = {"__init__": "", "constants": "FACTOR = 2", "middle": MIDDLE, "caller": CALLER}
@@ -121,7 +120,7 @@ def test_ctrl_c_waits_until_a_kernel_is_whole(monkeypatch, tmp_path):
             pass
 
     monkeypatch.setattr("numba.config.CACHE_DIR", str(tmp_path))
-    double = compiling.kernel(lambda x: 2 * x)
+    double = jit.kernel(lambda x: 2 * x)
     with event.install_listener("numba:compile", Interrupter()), pytest.raises(KeyboardInterrupt):
         double(1)
     assert len(double.signatures) == 1
@@ -141,7 +140,7 @@ def test_a_fork_while_another_thread_compiles_leaves_the_child_able_to_compile()
     held.wait()
     if not (child := os.fork()):
         signal.alarm(120)
-        works = njit(lambda: 7)() == 7 and compiling.working_time() < compiling.working_time()
+        works = njit(lambda: 7)() == 7 and clock.working_time() < clock.working_time()
         os._exit(0 if works else 1)
     forked.set()
     thread.join()
@@ -157,7 +156,7 @@ def test_the_working_clock_stands_still_during_compilation(monkeypatch):
     @overload(slow_to_compile)
     def _():
         now[0] += 100
-        readings.append(compiling.working_time())
+        readings.append(clock.working_time())
         return lambda: 1
 
     monkeypatch.setattr(clock, "time", type("Clock", (), {"perf_counter": lambda: now[0]}))
@@ -165,4 +164,4 @@ def test_the_working_clock_stands_still_during_compilation(monkeypatch):
     assert njit(lambda: slow_to_compile())() == 1
     assert set(readings) == {0} and now[0] >= 100
     now[0] += 1
-    assert compiling.working_time() == 1
+    assert clock.working_time() == 1

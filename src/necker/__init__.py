@@ -10,18 +10,18 @@ if TYPE_CHECKING:
     from necker.estimators.pyramid import PyramidClassifier as PyramidClassifier
     from necker.estimators.table_files import fill as fill
     from necker.files.problems import read as read
-    from necker.inference.annealing import anneal as anneal
-    from necker.inference.annealing.solution import Solution as Solution
     from necker.inference.beliefs import Beliefs as Beliefs
     from necker.inference.beliefs import Draws as Draws
-    from necker.inference.beliefs import NotMixedError as NotMixedError
     from necker.inference.hypotheses import Hypotheses as Hypotheses
     from necker.inference.probabilities import infer as infer
     from necker.inference.probabilities import sample as sample
     from necker.loading import load as load
-    from necker.model.conditioning import ImpossibleError as ImpossibleError
+    from necker.model.errors import ImpossibleError as ImpossibleError
+    from necker.model.errors import NotMixedError as NotMixedError
     from necker.model.mosaic import Mosaic as Mosaic
     from necker.model.network import Network as Network
+    from necker.optimise.anneal import anneal as anneal
+    from necker.optimise.solution import Solution as Solution
     from necker.pyramid.published import PublishedPyramid as PublishedPyramid
 
 __version__ = "0.1.0"
@@ -34,14 +34,14 @@ _HOMES = {
     "Chains": "necker.engine.chains",
     "Draws": "necker.inference.beliefs",
     "Hypotheses": "necker.inference.hypotheses",
-    "ImpossibleError": "necker.model.conditioning",
+    "ImpossibleError": "necker.model.errors",
     "Mosaic": "necker.model.mosaic",
     "Network": "necker.model.network",
-    "NotMixedError": "necker.inference.beliefs",
+    "NotMixedError": "necker.model.errors",
     "PublishedPyramid": "necker.pyramid.published",
     "PyramidClassifier": "necker.estimators.pyramid",
-    "Solution": "necker.inference.annealing.solution",
-    "anneal": "necker.inference.annealing",
+    "Solution": "necker.optimise.solution",
+    "anneal": "necker.optimise.anneal",
     "fill": "necker.estimators.table_files",
     "infer": "necker.inference.probabilities",
     "load": "necker.loading",

@@ -11,13 +11,13 @@ from numpy.typing import ArrayLike, NDArray
 
 from necker.engine.chains import Chains
 from necker.engine.gpu import on_gpu
-from necker.engine.workers import check_count, thread_count
-from necker.inference.annealing.betas import DEFAULT_SWEEPS, SCHEDULE_TYPES, betas_of, default_range
-from necker.inference.annealing.reads import Reads
-from necker.inference.annealing.reduction import as_spins
-from necker.model.graph import Floats
-from necker.model.network import Bits, Network, Vartype
+from necker.model.arrays import Bits, Floats
+from necker.model.network import Network, Vartype
 from necker.model.terms import Terms, gather
+from necker.optimise.beta_schedules import DEFAULT_SWEEPS, SCHEDULE_TYPES, betas_of, default_range
+from necker.optimise.presolve.reduction import as_spins
+from necker.optimise.reads import Reads
+from necker.runtime.threads import check_count, thread_count
 
 try:
     import dimod

@@ -17,15 +17,18 @@ from scipy import sparse
 
 import necker
 from necker import Chains, Network, anneal
-from necker.inference.annealing import enumeration, job, parts, proofs, spins
-from necker.inference.elimination import best_state
+from necker.elimination.bucket_elimination import best_state
+from necker.optimise import job
+from necker.optimise.exact import enumeration, methods
+from necker.optimise.presolve import components
+from necker.optimise.simulated_annealing import spins
 
 
 @pytest.fixture
 def search_only(monkeypatch):
     """Small networks go to the search too, so that exact answers can judge it."""
     monkeypatch.setattr(enumeration, "MOST_UNITS", 0)
-    monkeypatch.setattr(proofs, "best_state", lambda *_: None)
+    monkeypatch.setattr(methods, "best_state", lambda *_: None)
 
 
 def hard(size=600, seed=0):
@@ -176,13 +179,13 @@ def test_merges_are_paid_for_in_sweeps(monkeypatch):
 
 
 def test_tiles_share_no_link_and_any_number_of_threads_merges_them_alike(monkeypatch):
-    monkeypatch.setattr(parts, "_TILE_UNITS", 2500)
+    monkeypatch.setattr(components, "_TILE_UNITS", 2500)
     network, homes = glassy_torus(100), np.full(10_000, -1)
-    for home, units in enumerate(parts.tiles(network.graph, np.random.default_rng(0))):
+    for home, units in enumerate(components.tiles(network.graph, np.random.default_rng(0))):
         homes[units] = home
     ends = homes[[network.graph.owners(), network.graph.neighbours]]
     assert homes.max() == 4 and ((ends[0] == ends[1]) | (ends.min(axis=0) < 0)).all()
-    assert parts.tiles(random_spins(10_000, 6, 0).graph, np.random.default_rng(0)) == []
+    assert components.tiles(random_spins(10_000, 6, 0).graph, np.random.default_rng(0)) == []
     one, three = (anneal(network, sweeps=400, chains=64, rng=0, threads=n) for n in (1, 3))
     assert (one.state == three.state).all()
     monkeypatch.setattr(spins.SpinAnnealer, "combine", lambda _, base, *rest: base)
@@ -241,7 +244,7 @@ def test_constraints_that_cannot_be_met_are_never_passed_off(monkeypatch):
     clique = Network.from_factors(dict.fromkeys(itertools.combinations(range(4), 2), 1 - np.eye(3)))
     with pytest.raises(ValueError, match="impossible"):
         anneal(clique)
-    monkeypatch.setattr(proofs, "best_state", lambda *_: None)
+    monkeypatch.setattr(methods, "best_state", lambda *_: None)
     with pytest.raises(necker.NotMixedError, match="hard constraint"):
         anneal(clique, sweeps=100)
 

@@ -3,7 +3,7 @@ import pytest
 from annealing_models import planted, random_spins
 
 from necker import anneal
-from necker.inference.annealing.parts import large_components
+from necker.optimise.presolve.components import large_components
 
 
 def islands(count, size):

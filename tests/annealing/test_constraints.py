@@ -14,15 +14,15 @@ from scipy.optimize import LinearConstraint, linear_sum_assignment
 from scipy.sparse import csr_array
 
 from necker import ImpossibleError, Network, anneal
-from necker.engine.pacing import Watch
-from necker.inference.annealing import enumeration, proofs
-from necker.inference.annealing.constraints.exchanges import Exchanges
-from necker.inference.annealing.constraints.recognition import recognise
-from necker.inference.annealing.constraints.screen import may_hold_constraints
-from necker.inference.annealing.constraints.structure import all_hold
-from necker.inference.annealing.constraints.tours import Tours
-from necker.inference.annealing.reduction import as_spins
 from necker.model.conditioning import condition
+from necker.optimise.constrained.exchanges import Exchanges
+from necker.optimise.constrained.recognition import recognise
+from necker.optimise.constrained.screen import may_hold_constraints
+from necker.optimise.constrained.structure import all_hold
+from necker.optimise.constrained.tours import Tours
+from necker.optimise.exact import enumeration, methods
+from necker.optimise.presolve.reduction import as_spins
+from necker.runtime.budget import Budget
 
 
 def penalised(costs, rules, weight, uneven=False, shuffle=True):
@@ -93,7 +93,7 @@ LENGTHS = tour_lengths(roads(8))
 
 @pytest.fixture
 def no_proofs(monkeypatch):
-    monkeypatch.setattr(proofs, "best_state", lambda *_: None)
+    monkeypatch.setattr(methods, "best_state", lambda *_: None)
     monkeypatch.setattr(enumeration, "MOST_UNITS", 0)
 
 
@@ -114,7 +114,7 @@ def test_rules_are_recognised_and_hold(name, style):
 @pytest.mark.parametrize("name", MODELS)
 def test_moves_keep_the_rules_and_count_the_true_energy(name):
     network, rng = penalised(*MODELS[name], uneven=True)[0], np.random.default_rng(0)
-    structure = recognise(network, Watch())
+    structure = recognise(network, Budget())
     exchanges = Exchanges(network, structure)
     tours = Tours.of(exchanges)
     assert (tours is not None) == ("tour" in name)
@@ -150,7 +150,7 @@ def test_a_city_fixed_in_any_way_leaves_a_tour():
     pinned = TOUR.with_input(5.0 * (np.arange(64) == 19))
     assert anneal(pinned, sweeps=100, rng=0).energy == pytest.approx(LENGTHS[0] - 5)
     fixed = condition(TOUR, {19: 1}).network
-    assert Tours.of(Exchanges(fixed, recognise(fixed, Watch())))
+    assert Tours.of(Exchanges(fixed, recognise(fixed, Budget())))
     assert anneal(fixed, sweeps=100, rng=0).energy == pytest.approx(LENGTHS[0])
     given = anneal(TOUR, sweeps=100, given={19: 1}, rng=0)
     assert (given.state[19], given.energy) == (1, pytest.approx(LENGTHS[0]))
@@ -307,7 +307,7 @@ def test_nothing_is_seen_where_there_is_nothing():
         assert not may_hold_constraints(network)
     for density in (0.03, 0.1, 0.5):
         conflicts = np.triu(rng.random((150, 150)) < density, 1)
-        assert not recognise(Network.from_qubo(2 * conflicts - np.eye(150)), Watch())
+        assert not recognise(Network.from_qubo(2 * conflicts - np.eye(150)), Budget())
 
 
 def test_each_read_of_the_dimod_sampler_is_a_good_tour(steady_clock):

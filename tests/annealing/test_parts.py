@@ -9,15 +9,15 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from necker import Network
-from necker.engine.pacing import Watch
 from necker.engine.row_sums import row_sums
 from necker.engine.words import pack
-from necker.inference.annealing.descent import descend
-from necker.inference.annealing.enumeration import lowest_states
-from necker.inference.annealing.parts import part_of
-from necker.inference.annealing.recombination import contract, cross, expands
-from necker.inference.annealing.reduction import as_spins, reduce
-from necker.inference.annealing.schedule import Schedule
+from necker.optimise.crossover.partition_crossover import contract, cross, expands
+from necker.optimise.descent import descend
+from necker.optimise.exact.enumeration import lowest_states
+from necker.optimise.presolve.components import part_of
+from necker.optimise.presolve.reduction import as_spins, reduce
+from necker.optimise.simulated_annealing.schedule import Schedule
+from necker.runtime.budget import Budget
 
 small_networks = st.builds(
     random_spins,
@@ -111,7 +111,7 @@ def test_descent_ends_in_a_local_minimum_below_its_start(spins, binary, seed):
 @quick
 @given(small_networks)
 def test_each_core_state_stands_for_the_best_whole_state_that_has_it(network):
-    reduction, states = reduce(network, Watch()), every_state(network.size)
+    reduction, states = reduce(network, Budget()), every_state(network.size)
     energies, projected = plain_energies(network, states), reduction.project(states)
     for core in every_state(reduction.core.size):
         best = energies[(projected == core).all(axis=1)].min()
@@ -125,9 +125,9 @@ def test_a_tree_reduces_to_nothing_and_a_torus_not_at_all():
     rng = np.random.default_rng(0)
     parents = (rng.random(4999) * np.arange(1, 5000)).astype(int)
     tree = sparse.coo_array((rng.normal(size=4999), (parents, np.arange(1, 5000))), (5000, 5000))
-    assert reduce(Network.from_ising(rng.normal(size=5000), tree), Watch()).core.size == 0
+    assert reduce(Network.from_ising(rng.normal(size=5000), tree), Budget()).core.size == 0
     torus = sparse.coo_array((np.ones(128), torus_links(8)))
-    assert reduce(Network.from_ising(None, torus), Watch()).core.size == 64
+    assert reduce(Network.from_ising(None, torus), Budget()).core.size == 64
 
 
 def plain_cross(network, best, other):

@@ -5,9 +5,9 @@ import pytest
 from annealing_models import every_state, random_spins
 
 from necker import Network, anneal
-from necker.inference.annealing import enumeration, proofs
-from necker.inference.annealing.constraints.declaration import declare
-from necker.inference.annealing.neighbours import Neighbours
+from necker.optimise.constrained.declaration import declare
+from necker.optimise.exact import enumeration, methods
+from necker.optimise.k_best.neighbours import Neighbours
 
 STATES = every_state(12)
 CELLS = np.arange(12).reshape(3, 4)
@@ -22,7 +22,7 @@ RULES = {
 @pytest.fixture(autouse=True)
 def search_only(monkeypatch):
     monkeypatch.setattr(enumeration, "MOST_UNITS", 0)
-    monkeypatch.setattr(proofs, "best_state", lambda *_: None)
+    monkeypatch.setattr(methods, "best_state", lambda *_: None)
 
 
 def meeting(rules):

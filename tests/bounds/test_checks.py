@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from necker.compiling import kernel, lean_inlined, lean_kernel
-from necker.engine.vectors import gather, lane_sum, load, splat, store, where
+from necker.engine.simd.vectors import gather, lane_sum, load, splat, store, where
+from necker.runtime.jit import kernel, lean_inlined, lean_kernel
 
 
 @lean_inlined

@@ -19,8 +19,8 @@ import necker
 from necker import atomic
 from necker.cli import main
 from necker.cli.commands import COMMANDS, app
-from necker.engine.pacing import Watch
 from necker.examples.drawings import write_drawings
+from necker.runtime.budget import Budget
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
 LINES = {
@@ -135,7 +135,7 @@ def test_a_signal_during_the_last_write_changes_no_file(command, number):
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM], ids=str)
 def test_a_signal_during_the_work_spares_earlier_results(command, number):
     before = outputs()
-    message, code = run_forked(words(command), signal_after, Watch, "running", 1, number)
+    message, code = run_forked(words(command), signal_after, Budget, "running", 1, number)
     assert code == 128 + number
     assert message.startswith("necker: interrupted") and message.count("\n") == 1
     after, kept = outputs(), list(Path("out").glob("*-interrupted*"))

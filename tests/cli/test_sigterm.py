@@ -91,7 +91,7 @@ def test_a_kernel_that_is_compiling_is_finished_and_the_best_is_kept():
     script = """
 import os, signal, sys
 from numba.core import event
-from necker import compiling
+from necker.runtime import jit
 from necker.cli import main, networks
 
 class Terminator(event.Listener):
@@ -105,7 +105,7 @@ def show(best):
         print(double(21), file=sys.stderr)
     return ""
 
-double, running = compiling.kernel(lambda x: 2 * x), networks.running
+double, running = jit.kernel(lambda x: 2 * x), networks.running
 networks.running = lambda *arguments: running(*arguments[:3], show)
 main()
 """
@@ -118,7 +118,8 @@ def test_outside_a_search_too_a_kernel_is_whole_before_the_interrupt_is_raised()
     script = """
 import os, signal
 from numba.core import event
-from necker import compiling, interrupts
+from necker import interrupts
+from necker.runtime import jit
 
 class Terminator(event.Listener):
     def on_start(self, _):
@@ -127,7 +128,7 @@ class Terminator(event.Listener):
         pass
 
 interrupts.install_handlers()
-double = compiling.kernel(lambda x: 2 * x)
+double = jit.kernel(lambda x: 2 * x)
 try:
     with event.install_listener("numba:compile", Terminator()):
         double(1)

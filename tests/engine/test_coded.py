@@ -7,9 +7,9 @@ import pytest
 from scipy.special import logsumexp, softmax
 from scipy.stats import chisquare
 
-from necker.engine.pacing import Watch
 from necker.learning import settling
 from necker.learning.machine import Anatomy, Machine
+from necker.runtime.budget import Budget
 
 
 def random_machine(shapes, rivals=(), density=1.0):
@@ -49,7 +49,7 @@ def test_sweeps_reach_the_stated_distribution(machine, clamped):
         table = settling.unknown(machine.anatomy, 40_000)
         table[:, 2] = 1 if clamped else -1
         schedule = np.full(30, coldness, np.float32)
-        drawn = settling.settle(machine, table, schedule, np.random.default_rng(0), Watch())
+        drawn = settling.settle(machine, table, schedule, np.random.default_rng(0), Budget())
         states, logs = enumerate_slowly(machine, 0.7)
         allowed = (states[:, 2] == 1) | (not clamped)
         counts = np.bincount(np.ravel_multi_index(drawn.T, machine.anatomy.sizes), None, len(logs))
@@ -63,7 +63,7 @@ def test_sweeps_reach_the_stated_distribution(machine, clamped):
 @each_machine
 def test_annealed_weights_average_to_z(machine):
     table, rng = settling.unknown(machine.anatomy, 20_000), np.random.default_rng(1)
-    weights = np.exp(settling.annealed(machine, table, settling.cooling(8), rng, Watch())[1])
+    weights = np.exp(settling.annealed(machine, table, settling.cooling(8), rng, Budget())[1])
     exact, error = np.exp(logsumexp(enumerate_slowly(machine)[1])), weights.std() / np.sqrt(20_000)
     assert abs(weights.mean() - exact) < 4 * error < 0.05 * exact
 
@@ -74,11 +74,11 @@ def test_laws_are_conditionals_whatever_rows_lie_beside_them(machine):
     rows = np.full((70, states.shape[1]), -1, np.int16)
     rows[1:, 1:] = states[np.random.default_rng(2).integers(len(states), size=69), 1:]
     rows[0, 0] = 1
-    laws = settling.blank_laws([machine], rows, 4000, 0, Watch())
+    laws = settling.blank_laws([machine], rows, 4000, 0, Budget())
     fitting = states[:, 0] == 1
     exact = np.bincount(states[fitting, 4], softmax(logs[fitting]))
     start = machine.anatomy.layout.value_starts[4]
     # At least 1,000 independent sweeps, and a probability varies by at most a half.
     np.testing.assert_allclose(laws[0, start : start + len(exact)], exact, atol=2 / np.sqrt(1000))
-    alone = settling.blank_laws([machine], rows[66:67], 4000, 0, Watch())
+    alone = settling.blank_laws([machine], rows[66:67], 4000, 0, Budget())
     np.testing.assert_array_equal(alone[0, :2], laws[66, :2])

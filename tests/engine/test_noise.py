@@ -5,7 +5,6 @@ import pytest
 from engine_twins import noise_of, uniforms, xoshiro
 from scipy.stats import chisquare
 
-from necker.compiling import lean_kernel
 from necker.engine.noise import (
     SEARCH_NOISE,
     UNIFORM_SPAN,
@@ -19,7 +18,8 @@ from necker.engine.noise import (
     seed_streams,
     uniform,
 )
-from necker.engine.vectors import load, store
+from necker.engine.simd.vectors import load, store
+from necker.runtime.jit import lean_kernel
 
 
 @lean_kernel

@@ -5,11 +5,11 @@ import pytest
 from engine_twins import WEIGHTS, random_network, survey_of
 from scipy.special import expit
 
-from necker.compiling import lean_kernel
 from necker.engine.choice import sampler_for
+from necker.engine.simd.vectors import count_bits, load, splat
 from necker.engine.sparse_sampling import _rough_test, rough_scales
-from necker.engine.vectors import count_bits, load, splat
 from necker.engine.words import random_words
+from necker.runtime.jit import lean_kernel
 
 DRAWS = np.arange(65536, dtype=np.uint16)
 

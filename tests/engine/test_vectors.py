@@ -4,8 +4,7 @@ import numpy as np
 import pytest
 from engine_twins import bits_of, words_of
 
-from necker.compiling import lean_kernel
-from necker.engine.vectors import (
+from necker.engine.simd.vectors import (
     convert,
     count_bits,
     gather,
@@ -19,6 +18,7 @@ from necker.engine.vectors import (
     where,
 )
 from necker.engine.words import copy_lanes, lane_of, pack, unpack
+from necker.runtime.jit import lean_kernel
 
 WORD = np.uint64(0x8000_0F0F_1234_5670)
 

@@ -9,8 +9,9 @@ from scipy.stats import chisquare
 
 import necker
 from necker import Network
-from necker.inference import buckets, elimination, exact
-from necker.inference.elimination import best_state
+from necker.elimination import bucket_elimination, buckets
+from necker.elimination.bucket_elimination import best_state
+from necker.inference import exact
 
 
 @pytest.fixture(params=["whole", "in pieces", "cold"])
@@ -19,9 +20,9 @@ def layout(request, monkeypatch):
     if request.param != "whole":
         monkeypatch.setattr(buckets, "BLOCK", 4)
         monkeypatch.setattr(buckets, "_WIDE", 1)
-        monkeypatch.setattr(elimination, "SLICE", 7)
+        monkeypatch.setattr(bucket_elimination, "SLICE", 7)
     if request.param == "cold":
-        monkeypatch.setattr(elimination, "COLD", 0)
+        monkeypatch.setattr(bucket_elimination, "COLD", 0)
 
 
 def glass(size, seed, density=0.5):
@@ -194,7 +195,7 @@ def test_best_state_is_the_lowest(seed):
 
 def test_best_state_declines_what_is_not_cheap(monkeypatch):
     assert best_state(grid(20), 1e6) is None
-    monkeypatch.delattr(elimination, "find_order")
+    monkeypatch.delattr(bucket_elimination, "find_order")
     assert best_state(glass(200, 0), 1e9) is None
 
 

@@ -9,13 +9,13 @@ from scipy.stats import chisquare
 
 import necker
 from necker import Network
-from necker.engine.pacing import Watch
+from necker.elimination.tables import tabulate
 from necker.inference.importance import Weighing, weighing
 from necker.inference.importance.minibuckets import Bound
 from necker.inference.importance.orders import orders_for
 from necker.inference.importance.proposal import Proposal
-from necker.inference.tables import tabulate
-from necker.inference.tempering import questions
+from necker.inference.parallel_tempering import questions
+from necker.runtime.budget import Budget
 
 SIGMAS = 5
 
@@ -177,7 +177,7 @@ def test_it_takes_over_from_chains_that_do_not_mix(monkeypatch):
 
 def test_a_loose_bound_is_not_relied_on_and_a_curve_needs_a_ladder(small_buckets):
     network = models.pedigree(30, 3, np.random.default_rng(0))
-    assert not Weighing(network, 1.0, np.random.default_rng(0), Watch()).can_give(400, 1000)
+    assert not Weighing(network, 1.0, np.random.default_rng(0), Budget()).can_give(400, 1000)
     assert len(necker.infer(tangle(0), method="sampling", curve=True, rng=0).curve.log_z) > 1
 
 

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from necker.inference import greedy, ordering
-from necker.inference.greedy import Rule, eliminate_greedily
-from necker.inference.ordering import find_order, sweep_entries_log2
+from necker.elimination import min_fill, ordering
+from necker.elimination.min_fill import Rule, eliminate_greedily
+from necker.elimination.ordering import find_order, sweep_entries_log2
 from necker.model.graph import link_up
 
 
@@ -23,7 +23,7 @@ def lattice(height, width, seed=None):
 
 @pytest.mark.parametrize("size", [12, 40, 150])
 def test_each_step_takes_a_vertex_of_least_fill(size, monkeypatch):
-    monkeypatch.setattr(greedy, "SLICE", 50)
+    monkeypatch.setattr(min_fill, "SLICE", 50)
     rng = np.random.default_rng(size)
     links = {tuple(sorted(pair)) for pair in rng.integers(size, size=(4 * size, 2)).tolist()}
     links = [(a, b) for a, b in links if a != b]

@@ -12,18 +12,18 @@ from scipy.stats import chisquare
 import necker
 from necker import Network, NotMixedError
 from necker.engine.cached import Dense
-from necker.engine.executors import Workers
-from necker.engine.pacing import Watch
 from necker.engine.words import random_words
-from necker.inference.tempering import questions, starts
-from necker.inference.tempering.droplets import find_droplets, find_knots
-from necker.inference.tempering.ladders import Ladders
-from necker.inference.tempering.modes import ModeSearch
-from necker.inference.tempering.parities import meet_parities
-from necker.inference.tempering.runs import Run, Setting, Tempered
-from necker.inference.tempering.starts import Wells, scout
-from necker.inference.tempering.states import States
-from necker.inference.tempering.target import Target
+from necker.inference.parallel_tempering import questions, starts
+from necker.inference.parallel_tempering.droplets import find_droplets, find_knots
+from necker.inference.parallel_tempering.ladders import Ladders
+from necker.inference.parallel_tempering.modes import ModeSearch
+from necker.inference.parallel_tempering.parities import meet_parities
+from necker.inference.parallel_tempering.runs import Run, Setting, Tempered
+from necker.inference.parallel_tempering.starts import Wells, scout
+from necker.inference.parallel_tempering.states import States
+from necker.inference.parallel_tempering.target import Target
+from necker.runtime.budget import Budget
+from necker.runtime.executors import Workers
 
 # Errors have few degrees of freedom, so their tails are long: a miss by this many is under 1e-5.
 SIGMAS = 5.5
@@ -44,7 +44,7 @@ def short_of_time(monkeypatch):
     def limited(run):
         advance(run)
         if run.work > 0.4:
-            run.setting.watch.stop("seconds")
+            run.setting.budget.stop("seconds")
 
     monkeypatch.setattr(Run, "advance", limited)
 
@@ -233,7 +233,7 @@ def test_a_well_that_only_a_long_anneal_finds_is_not_passed_over(seed, monkeypat
 
     def stop_there(search):
         assert abs(network.from_bits(search.best) @ hidden) > 0.9 * network.size
-        search.setting.watch.stop("seconds")
+        search.setting.budget.stop("seconds")
         return settle(search)
 
     # Control: chains that have settled know nothing of the well.
@@ -256,7 +256,7 @@ def test_parities_are_met_and_the_weakest_gives_way():
 
 
 def scouted(network):
-    wells = scout(Target(network, 1.0, None), np.random.default_rng(2), Watch(), 0.0)
+    wells = scout(Target(network, 1.0, None), np.random.default_rng(2), Budget(), 0.0)
     return wells.best.bits()[0]
 
 
@@ -285,7 +285,7 @@ def test_chains_as_they_stand_do_not_pass_for_draws(monkeypatch):
     """Time runs out just after the checks pass, while many chains break a constraint."""
     collect = questions.collect
     monkeypatch.setattr(
-        questions, "collect", lambda run, n: run.setting.watch.stop("seconds") or collect(run, n)
+        questions, "collect", lambda run, n: run.setting.budget.stop("seconds") or collect(run, n)
     )
     with pytest.raises(NotMixedError, match="only 0 of 10 independent draws"):
         sample(constrained(), 10)
@@ -319,10 +319,15 @@ def test_each_droplet_costs_what_flipping_it_costs():
 
 def test_droplets_keep_the_distribution():
     network = glass(7, 6)
-    target, rng, watch = Target(network, 1.0, None), np.random.default_rng(0), Watch()
+    target, rng, budget = Target(network, 1.0, None), np.random.default_rng(0), Budget()
     run = Tempered(
         Setting(
-            target, scout(target, rng, watch, 0.001), rng, watch, Workers(target, watch, 1), False
+            target,
+            scout(target, rng, budget, 0.001),
+            rng,
+            budget,
+            Workers(target, budget),
+            False,
         ),
         8,
     )

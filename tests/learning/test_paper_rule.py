@@ -10,10 +10,10 @@ from scipy.stats import entropy
 import necker
 from necker import BoltzmannMachine, Network
 from necker.engine.coded import new_batch
-from necker.engine.pacing import Watch
 from necker.learning import binary, rule, settling
 from necker.learning.exact import descend, from_ratios, misfit
 from necker.learning.training import Trainer
+from necker.runtime.budget import Budget
 
 PARITY = np.array([[0, 0, 0], [0, 1, 1], [1, 0, 1], [1, 1, 0]])
 
@@ -81,7 +81,7 @@ def test_h18_the_sampled_rule_estimates_the_exact_one():
         settling.unknown(anatomy, 64 * blocks),
     ):
         batches.append(
-            (settling.settle(machine, table, sweeps, rng, Watch()), new_batch(anatomy.layout, rng))
+            (settling.settle(machine, table, sweeps, rng, Budget()), new_batch(anatomy.layout, rng))
         )
     sums = np.zeros((blocks, 15 + 12), np.float32)
     for block, total in enumerate(sums):

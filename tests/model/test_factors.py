@@ -3,7 +3,8 @@ import pytest
 from factor_models import all_states, joint_weights, random_factors
 
 from necker import Network
-from necker.model.conditioning import ImpossibleError, condition
+from necker.model.conditioning import condition
+from necker.model.errors import ImpossibleError
 
 
 @pytest.mark.parametrize("seed", range(30))

@@ -13,12 +13,12 @@ from scipy.stats import chisquare
 
 from necker import Chains, Network, anneal
 from necker.engine import choice, gpu
-from necker.engine.pacing import Watch
 from necker.engine.words import random_words, unpack
-from necker.inference.annealing import enumeration, proofs
-from necker.inference.tempering.ladders import Ladders
-from necker.inference.tempering.states import States
-from necker.inference.tempering.target import Target
+from necker.inference.parallel_tempering.ladders import Ladders
+from necker.inference.parallel_tempering.states import States
+from necker.inference.parallel_tempering.target import Target
+from necker.optimise.exact import enumeration, methods
+from necker.runtime.budget import Budget
 
 pytest.importorskip("numba_cuda")
 SIMULATED = os.environ.get("NUMBA_ENABLE_CUDASIM") == "1"
@@ -31,7 +31,7 @@ def device(request, monkeypatch):
     if SIMULATED:
         # Small groups make small networks take several tiles, and several turns of each thread.
         monkeypatch.setattr("necker.engine.gpu.launching.GROUP", 8)
-        monkeypatch.setattr("necker.inference.tempering.gpu_rounds.GPU_STEP", 1)
+        monkeypatch.setattr("necker.inference.parallel_tempering.gpu_rounds.GPU_STEP", 1)
     # The simulator polls its threads at each barrier, and would keep the GIL from them.
     usual = sys.getswitchinterval()
     sys.setswitchinterval(1e-5)
@@ -107,7 +107,7 @@ def test_a_seed_repeats_however_the_sweeps_are_cut(device):
 
 def test_anneal_finds_the_optimum(device, monkeypatch):
     monkeypatch.setattr(enumeration, "MOST_UNITS", 0)
-    monkeypatch.setattr(proofs, "best_state", lambda *_: None)
+    monkeypatch.setattr(methods, "best_state", lambda *_: None)
     network = random_spins(8, 40, 0)
     best = anneal(network, sweeps=6, chains=70, rng=0, device=device)
     assert best.sweeps == 6
@@ -118,7 +118,7 @@ def test_tempering_rounds_swap_and_count_what_the_device_sweeps(device):
     """A whole `infer` would take the simulator hours, so a few rounds stand for it."""
     target, rng = Target(PAIR, 1.0, None, device), np.random.default_rng(0)
     betas, rounds = np.array([1.0, 0.0]), 10
-    ladders = Ladders(target, betas, 0.0, States.of(random_words(rng, 2)), 1, rng, Watch())
+    ladders = Ladders(target, betas, 0.0, States.of(random_words(rng, 2)), 1, rng, Budget())
     ladders.measure(2, 1)
     words, count = ladders.draw(32 * rounds // 2, 2)
     placed = np.concatenate([unpack(row) for row in words])[:count]

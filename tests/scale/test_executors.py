@@ -14,8 +14,8 @@ from click.testing import CliRunner
 
 from necker import Network, anneal, infer, sample
 from necker.cli.commands import app
-from necker.engine import cluster as necker_cluster
-from necker.engine import executors
+from necker.runtime import dask as necker_cluster
+from necker.runtime import executors
 
 distributed = pytest.importorskip("distributed")
 NETWORK = random_spins(700, 9, 0)
@@ -90,7 +90,7 @@ def test_dask_gets_the_model_once_and_forgets_it(client, monkeypatch):
     )
     anneal(NETWORK, executor=client, **FIXED)
     assert len(sizes) > 8 and max(sizes[1:]) < sizes[0] / 10
-    assert not any(client.run(lambda: executors.RESIDENT_MODELS).values())
+    assert not any(client.run(lambda: necker_cluster._RESIDENT_MODELS).values())
 
 
 @pytest.fixture

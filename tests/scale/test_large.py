@@ -7,10 +7,11 @@ from annealing_models import planted, random_spins, torus_links
 from necker import Chains, Network, anneal, infer
 from necker.engine import choice, shared
 from necker.engine.noise import SEARCH_NOISE
-from necker.engine.pacing import Watch
 from necker.engine.words import random_words, unpack
-from necker.inference.annealing.reduction import reduce
-from necker.model import graph, memory
+from necker.model import graph
+from necker.optimise.presolve.reduction import reduce
+from necker.runtime import memory
+from necker.runtime.budget import Budget
 
 
 @pytest.fixture(autouse=True)
@@ -59,7 +60,7 @@ def test_a_shared_search_is_the_same_for_any_number_of_threads():
 def test_shuffled_units_are_put_in_an_order_that_suits_the_cache():
     network, lowest = shuffled_torus(40)
     assert sorted(network.graph.nearby_order) == list(range(1600))
-    reduction = reduce(network, Watch())
+    reduction = reduce(network, Budget())
     core = reduction.core.graph
     assert abs(core.owners().astype(int) - core.neighbours).max() < 200
     bits = np.random.default_rng(0).random(1600) < 0.5

@@ -10,8 +10,8 @@ from scipy.sparse.csgraph import connected_components, maximum_flow
 import necker
 from necker.engine import lattice
 from necker.engine.lattice import STEPS, Lattice, Rule, ends
-from necker.engine.pacing import Watch
 from necker.engine.regions import Links, Regions, pool
+from necker.runtime.budget import Budget
 from necker.vision import LabelGrid
 
 SQUARED = np.minimum(np.subtract.outer(range(3), range(3)) ** 2, 3) * 0.4
@@ -150,7 +150,7 @@ def test_a_cold_sweep_of_pixels_matches_its_twin(directions, hottest):
     rule, labels = Rule.linear(4, 2), rng.integers(4, size=(height, width))
     swept = Lattice(costs, links, rule, hottest, rng)
     swept.labels = before = labels.copy()
-    swept.run(np.zeros(1), 1, 1, Watch())
+    swept.run(np.zeros(1), 1, 1, Budget())
     after, weights = swept.labels, np.zeros((height * width,) * 2)
     first, second, values = Links.of_grid(costs.shape, links)
     weights[first, second] = weights[second, first] = values
@@ -189,7 +189,7 @@ def test_regions_match_their_twin(count):
     expected = labels.copy()
     for node in range(len(regions)):
         expected[node] = (pooled[node] + between[node] @ rule.matrix[expected]).argmin()
-    regions.run(pooled, rule, labels, np.zeros(1), rng, Watch())
+    regions.run(pooled, rule, labels, np.zeros(1), rng, Budget())
     assert (labels == expected).all()
 
 

@@ -5,7 +5,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from scipy import ndimage
 
 from necker.engine import scanlines
-from necker.engine.pacing import Watch
+from necker.runtime.budget import Budget
 from necker.vision import depth, grain, levels, matching, stereo, surfaces
 
 EXPOSURES = {
@@ -165,7 +165,7 @@ def test_the_scanner_matches_its_twin():
     def fill(tiles, strip):
         tiles[strip.first :: strip.stride] = costs[:, :, strip.first].swapaxes(2, 3)
 
-    labels = scanlines.Scanner(shape, 6, 1, Watch()).settle(fill, passes)
+    labels = scanlines.Scanner(shape, 6, 1, Budget()).settle(fill, passes)
     assert (labels == beliefs.argmin(2).T).all()
 
 

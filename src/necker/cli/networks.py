@@ -101,7 +101,7 @@ def running(
         if scheduler is None:
             yield keywords
             return
-        from necker.engine.cluster import connect
+        from necker.runtime.dask import connect
 
         with connect(scheduler) as keywords["executor"]:
             yield keywords

@@ -13,8 +13,8 @@ from necker.cli.printing import number, print_rows
 from necker.wording import counted
 
 if TYPE_CHECKING:
-    from necker.inference.annealing.solution import Solution
     from necker.model.network import Network
+    from necker.optimise.solution import Solution
 
 MOST_UNITS_PRINTED = 100
 STOPS = {

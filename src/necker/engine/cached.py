@@ -4,13 +4,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from necker.engine import dense, long_search
-from necker.engine.alignment import aligned
 from necker.engine.noise import SEARCH_NOISE, Rules
+from necker.engine.simd.alignment import aligned
+from necker.engine.simd.vectors import LANES
 from necker.engine.strategy import ONE_TEMPERATURE, Block, Strategy
-from necker.engine.vectors import LANES
 from necker.engine.wiring import LANE_LIMITS, Layout, Survey
 from necker.engine.words import Words
-from necker.model.graph import Floats, Graph
+from necker.model.arrays import Floats
+from necker.model.graph import Graph
 
 
 class Cached(Strategy):

@@ -8,14 +8,14 @@ from numpy.typing import ArrayLike, NDArray
 
 from necker.engine.choice import strategy_for
 from necker.engine.gpu import on_gpu
-from necker.engine.pacing import Pace, Watch
+from necker.engine.simd.vectors import LANES
 from necker.engine.strategy import Block, Strategy
-from necker.engine.vectors import LANES
 from necker.engine.words import ALL_LANES, Words, pack, random_words, unpack
-from necker.engine.workers import check_count, share_out, thread_count
-from necker.model.graph import Floats
-from necker.model.memory import check_memory
+from necker.model.arrays import Floats
 from necker.model.network import Network
+from necker.runtime.budget import Budget, Pace
+from necker.runtime.memory import check_memory
+from necker.runtime.threads import check_count, share_out, thread_count
 
 MAX_CHAINS = 10_000_000
 # Less work than this, in visits to a unit or a link, does not repay starting a thread.
@@ -143,14 +143,14 @@ class Chains:
         work = network.size + 2 * network.graph.links + 16 * len(network.factors.scopes)
 
         def run(block: Block) -> None:
-            for part in Pace(watch, work).slices(sweeps):
+            for part in Pace(budget, work).slices(sweeps):
                 rules = False if metropolis is None else metropolis[part]
                 strategy.sample(block, temperatures[part], metropolis=rules)
 
         threads = min(self._threads, 1 + work * sweeps * len(self._blocks) // _WORK_FOR_A_THREAD)
-        with Watch() as watch:
-            share_out(run, self._blocks, threads, watch)
-        watch.raise_if_interrupted()
+        with Budget() as budget:
+            share_out(run, self._blocks, threads, budget)
+        budget.raise_if_interrupted()
 
     def _rules(self, temperatures: Floats) -> NDArray[np.bool_]:
         """Whether each of the next sweeps follows Metropolis's rule.

@@ -6,9 +6,9 @@ from necker.engine.cached import Dense, is_dense
 from necker.engine.factored import Factored
 from necker.engine.gpu import gpu_strategy, on_gpu
 from necker.engine.shared import SHARED_UNITS, Shared
+from necker.engine.simd.vectors import LANES
 from necker.engine.sparse import Solo, Sparse
 from necker.engine.strategy import SAMPLING_PRECISION, Strategy
-from necker.engine.vectors import LANES
 from necker.engine.wiring import Survey
 from necker.model.graph import Graph
 from necker.model.network import Network

@@ -16,11 +16,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from necker.engine.alignment import aligned
 from necker.engine.noise import Seeds, seed_streams
-from necker.engine.vectors import LANES
+from necker.engine.simd.alignment import aligned
+from necker.engine.simd.vectors import LANES
 from necker.engine.words import Words
-from necker.model.variables import Integers, starts_of
+from necker.model.arrays import Integers
+from necker.model.variables import starts_of
 
 Singles = NDArray[np.float32]
 

@@ -5,10 +5,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from necker.compiling import lean_inlined, lean_kernel
 from necker.engine.coded import PANEL, Batch, Layout, Singles
 from necker.engine.noise import UNIFORM_SPAN, advance_stream, close_stream, open_stream, uniform
-from necker.engine.vectors import (
+from necker.engine.simd.vectors import (
     LANES,
     convert,
     gather,
@@ -19,7 +18,8 @@ from necker.engine.vectors import (
     store,
     where,
 )
-from necker.model.graph import Floats
+from necker.model.arrays import Floats
+from necker.runtime.jit import lean_inlined, lean_kernel
 
 
 @lean_inlined

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from necker.compiling import lean_inlined, lean_kernel
 from necker.engine.gaps import flip_costs
 from necker.engine.noise import (
     Rules,
@@ -21,10 +20,20 @@ from necker.engine.noise import (
     open_stream,
     scale_noise,
 )
-from necker.engine.vectors import LANES, convert, lane_sum, load, lowest_bit, splat, store, where
+from necker.engine.simd.vectors import (
+    LANES,
+    convert,
+    lane_sum,
+    load,
+    lowest_bit,
+    splat,
+    store,
+    where,
+)
 from necker.engine.wiring import Wiring
 from necker.engine.words import Words
-from necker.model.graph import Floats
+from necker.model.arrays import Floats
+from necker.runtime.jit import lean_inlined, lean_kernel
 
 
 @lean_inlined

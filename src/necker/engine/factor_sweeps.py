@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from necker.compiling import lean_inlined, lean_kernel
 from necker.engine.gaps import flip_costs, gaps_of
 from necker.engine.noise import (
     UNIFORM_SPAN,
@@ -20,10 +19,20 @@ from necker.engine.noise import (
     uniform,
 )
 from necker.engine.patterns import Fabric, Patterns
-from necker.engine.vectors import LANES, convert, gather, load, reinterpret, splat, store, where
+from necker.engine.simd.vectors import (
+    LANES,
+    convert,
+    gather,
+    load,
+    reinterpret,
+    splat,
+    store,
+    where,
+)
 from necker.engine.wiring import Wiring
 from necker.engine.words import ALL_LANES, Words
-from necker.model.graph import Floats
+from necker.model.arrays import Floats
+from necker.runtime.jit import lean_inlined, lean_kernel
 
 Singles = NDArray[np.float32]
 _ONE, _RUN, _WIDTH = np.uint64(1), np.uint64(8), np.uint64(LANES)

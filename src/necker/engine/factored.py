@@ -9,12 +9,12 @@ from numpy.typing import NDArray
 from necker.engine import factor_sweeps
 from necker.engine.noise import Rules
 from necker.engine.patterns import finite_range, weave
+from necker.engine.simd.vectors import LANES
 from necker.engine.strategy import NO_SHUFFLE, ONE_TEMPERATURE, SAMPLING_PRECISION, Block, Strategy
-from necker.engine.vectors import LANES
 from necker.engine.wiring import Layout, Survey
 from necker.engine.words import Words
-from necker.model.conditioning import ImpossibleError
-from necker.model.graph import Floats
+from necker.model.arrays import Floats
+from necker.model.errors import ImpossibleError
 from necker.model.network import Network
 
 

@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from necker.compiling import lean_inlined, lean_kernel
-from necker.engine.vectors import convert, splat, store, where
+from necker.engine.simd.vectors import convert, splat, store, where
 from necker.engine.wiring import Wiring
 from necker.engine.words import Words
-from necker.model.graph import Floats
+from necker.model.arrays import Floats
+from necker.runtime.jit import lean_inlined, lean_kernel
 
 
 @lean_inlined

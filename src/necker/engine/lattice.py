@@ -13,8 +13,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from necker.compiling import lean_inlined, lean_kernel
-from necker.engine.alignment import aligned
 from necker.engine.noise import (
     SEARCH_NOISE,
     advance_stream,
@@ -25,8 +23,8 @@ from necker.engine.noise import (
     open_stream,
     seed_streams,
 )
-from necker.engine.pacing import Pace, Watch
-from necker.engine.vectors import (
+from necker.engine.simd.alignment import aligned
+from necker.engine.simd.vectors import (
     LANES,
     convert,
     gather,
@@ -37,7 +35,9 @@ from necker.engine.vectors import (
     store,
     where,
 )
-from necker.engine.workers import share_out
+from necker.runtime.budget import Budget, Pace
+from necker.runtime.jit import lean_inlined, lean_kernel
+from necker.runtime.threads import share_out
 
 # Rows and columns from a pixel to its neighbour: across, down, down and right, down and left.
 STEPS = ((0, 1), (1, 0), (1, 1), (1, -1))
@@ -131,9 +131,9 @@ class Lattice:
         self._spread(labels, self._labels)
 
     def run(
-        self, temperatures: NDArray, repeats: int, threads: int, watch: Watch, tally: bool = False
+        self, temperatures: NDArray, repeats: int, threads: int, budget: Budget, tally: bool = False
     ) -> Any:
-        """Sweep `repeats` times at each temperature, or until the watch stops.
+        """Sweep `repeats` times at each temperature, or until the budget stops.
 
         With `tally`, return how often each pixel took each label, as [label, row, column].
         """
@@ -141,15 +141,15 @@ class Lattice:
         counts = counts.reshape(self._costs.shape if tally else (0, 0, 0))
         work = repeats * self._costs.size
         threads = max(1, min(threads, work // _WORK_FOR_A_THREAD))
-        for part in Pace(watch, work / 8).slices(len(temperatures)):
+        for part in Pace(budget, work / 8).slices(len(temperatures)):
             for temperature in temperatures[part]:
-                self._visit(temperature * self._scale, repeats, counts, threads, watch)
+                self._visit(temperature * self._scale, repeats, counts, threads, budget)
         if tally:
             by_label = (counts[:, label].ravel() for label in range(self.shape[2]))
             return np.stack([self._collect(flat, counts.dtype) for flat in by_label])
 
     def _visit(
-        self, temperature: float, repeats: int, counts: NDArray, threads: int, watch: Watch
+        self, temperature: float, repeats: int, counts: NDArray, threads: int, budget: Budget
     ) -> None:
         table = (GUMBEL * temperature).astype(self._costs.dtype)
         fresh = temperature if self._exact else None
@@ -166,7 +166,7 @@ class Lattice:
         for parity in range(2):
             firsts = range(parity, min(parity + 2 * threads, len(self._seeds)), 2)
             shares = [np.arange(first, len(self._seeds), 2 * threads) for first in firsts]
-            share_out(sweep, shares, threads, watch)
+            share_out(sweep, shares, threads, budget)
 
     def _reach(self, plane: int, directions: int) -> list[tuple[int, int]]:
         """How far a pixel of `plane` lies from each neighbour's label and from its weight."""

@@ -6,13 +6,13 @@ Lanes run along up to 64 unlinked units of one chain. Gaps are kept, so only a f
 import numpy as np
 from numpy.typing import NDArray
 
-from necker.compiling import lean_inlined, lean_kernel
 from necker.engine.dense import across
 from necker.engine.gaps import flip_costs
 from necker.engine.noise import next_below, scale_noise
-from necker.engine.vectors import LANES, load, lowest_bit, store, where
+from necker.engine.simd.vectors import LANES, load, lowest_bit, store, where
 from necker.engine.wiring import Wiring
 from necker.engine.words import Words
+from necker.runtime.jit import lean_inlined, lean_kernel
 
 
 def cut_into_spans(bounds: NDArray) -> tuple[Words, Words]:

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from necker.compiling import lean_inlined
-from necker.engine.vectors import LANES, convert, load, reinterpret, splat, store, where
+from necker.engine.simd.vectors import LANES, convert, load, reinterpret, splat, store, where
+from necker.runtime.jit import lean_inlined
 
 Seeds = NDArray[np.uint16]
 # Whether sweeps follow Metropolis's rule and not the logistic one: for all of them, or for each.

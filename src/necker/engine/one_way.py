@@ -6,10 +6,10 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.sparse import csr_array, triu
 
-from necker.compiling import lean_kernel
-from necker.engine.workers import check_count
-from necker.model.graph import Floats
+from necker.model.arrays import Floats
 from necker.model.network import Network, check_network
+from necker.runtime.jit import lean_kernel
+from necker.runtime.threads import check_count
 
 
 class OneWay:

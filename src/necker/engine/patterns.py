@@ -12,9 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from necker.engine.wiring import Wiring
+from necker.model.arrays import Floats, Indices, Integers
 from necker.model.factors import Factors
-from necker.model.graph import Floats, Indices
-from necker.model.variables import Integers, Variables, ranks, starts_of
+from necker.model.variables import Variables, ranks, starts_of
 
 # Looking up one value in 64 lanes costs about as much as testing this many patterns.
 _PATTERNS_FOR_A_LOOK_UP = 16

@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from necker.compiling import lean_inlined, lean_kernel
 from necker.engine.lattice import GUMBEL, STEPS, Rule, ends
 from necker.engine.noise import next_below
-from necker.engine.pacing import Pace, Watch
-from necker.engine.vectors import LANES, load, lowest_bit, store
+from necker.engine.simd.vectors import LANES, load, lowest_bit, store
+from necker.runtime.budget import Budget, Pace
+from necker.runtime.jit import lean_inlined, lean_kernel
 
 Floats = NDArray[np.float32]
 Indices = NDArray[np.int32]
@@ -79,7 +79,7 @@ class Regions:
         labels: NDArray[np.int16],
         temperatures: NDArray,
         rng: np.random.Generator,
-        watch: Watch,
+        budget: Budget,
     ) -> None:
         """Sweep `labels` once at each temperature, with `costs` [region, label]."""
         count = len(rule.matrix)
@@ -90,7 +90,7 @@ class Regions:
         prices[:count, :count], prices[count, count:] = rule.matrix, np.inf
         graph, energies = (self.starts, self.neighbours, self.weights), np.empty_like(prices[0])
         seeds = rng.integers(2**63, size=len(temperatures), dtype=np.uint64)
-        for part in Pace(watch, len(self.weights)).slices(len(temperatures)):
+        for part in Pace(budget, len(self.weights)).slices(len(temperatures)):
             _sweep(graph, costs, prices, labels, temperatures[part], seeds[part], GUMBEL, energies)
 
 

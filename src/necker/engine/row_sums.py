@@ -4,9 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from necker.compiling import lean_kernel
-from necker.engine.vectors import LANES, lane_sum, load, lowest_bit, maximum, splat
-from necker.model.graph import Floats, Graph, Indices
+from necker.engine.simd.vectors import LANES, lane_sum, load, lowest_bit, maximum, splat
+from necker.model.arrays import Floats, Indices
+from necker.model.graph import Graph
+from necker.runtime.jit import lean_kernel
 
 
 class RowSums(NamedTuple):

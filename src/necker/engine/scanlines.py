@@ -11,12 +11,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from necker.compiling import lean_inlined, lean_kernel
-from necker.engine.alignment import aligned
-from necker.engine.pacing import Watch
-from necker.engine.tiles import Bytes, transpose, whole
-from necker.engine.vectors import LANES, load, minimum, splat, store, where
-from necker.engine.workers import share_out
+from necker.engine.simd.alignment import aligned
+from necker.engine.simd.tiles import transpose, whole
+from necker.engine.simd.vectors import LANES, load, minimum, splat, store, where
+from necker.model.arrays import Bytes
+from necker.runtime.budget import Budget
+from necker.runtime.jit import lean_inlined, lean_kernel
+from necker.runtime.threads import share_out
 
 _WORK_FOR_A_THREAD = 2**22  # pixels times labels; a thread takes longer to start than less does
 
@@ -45,8 +46,8 @@ class Strip(NamedTuple):
 class Scanner:
     """Room to settle grids of `shape` with `count` labels, of which there are at least two."""
 
-    def __init__(self, shape: tuple[int, ...], count: int, threads: int, watch: Watch) -> None:
-        (height, width), self._watch = shape, watch
+    def __init__(self, shape: tuple[int, ...], count: int, threads: int, budget: Budget) -> None:
+        (height, width), self._budget = shape, budget
         down, across = whole(height) // LANES, whole(width) // LANES
         self._tiles = aligned((down * across, LANES, count, LANES), np.uint8)
         self._columns = [Strip(k * LANES, height, k, across) for k in range(across)]
@@ -67,7 +68,7 @@ class Scanner:
         for number, prices in enumerate(passes):
 
             def work(strip: Strip, number: int = number, prices: Prices = prices) -> None:
-                if not self._watch.running():
+                if not self._budget.running():
                     return
                 kept, last = self._kept.pop(), number == len(passes) - 1
                 if not number:
@@ -78,7 +79,7 @@ class Scanner:
                 self._kept.append(kept)
 
             strips = self._rows if number % 2 else self._columns
-            share_out(work, strips, len(self._kept), self._watch)
+            share_out(work, strips, len(self._kept), self._budget)
         return np.ascontiguousarray(labels[:, : self._rows[0].length])
 
 

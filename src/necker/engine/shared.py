@@ -11,16 +11,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from necker.compiling import lean_kernel
 from necker.engine.gaps import partial_energies
 from necker.engine.noise import SEARCH_NOISE, next_below, scale_noise
+from necker.engine.simd.vectors import LANES, store
 from necker.engine.sparse import Sparse
 from necker.engine.sparse_search import search_tier
 from necker.engine.strategy import Block
-from necker.engine.vectors import LANES, store
 from necker.engine.wiring import Layout, Survey, Wiring
 from necker.engine.words import Words
-from necker.model.graph import Floats
+from necker.model.arrays import Floats
+from necker.runtime.jit import lean_kernel
 
 # From this many units on, a colour takes long enough to repay waiting for the other threads.
 SHARED_UNITS = 250_000

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from necker.engine.workers import check_count
 from necker.model.terms import numbers
+from necker.runtime.threads import check_count
 
 Signal = NDArray[np.bool_]
 

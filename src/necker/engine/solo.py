@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from necker.compiling import lean_inlined, lean_kernel
 from necker.engine.noise import (
     Rules,
     Seeds,
@@ -16,10 +15,11 @@ from necker.engine.noise import (
     next_below,
     open_stream,
 )
-from necker.engine.vectors import LANES, store
+from necker.engine.simd.vectors import LANES, store
 from necker.engine.wiring import Wiring
 from necker.engine.words import Words
-from necker.model.graph import Floats
+from necker.model.arrays import Floats
+from necker.runtime.jit import lean_inlined, lean_kernel
 
 
 @lean_inlined

@@ -8,11 +8,12 @@ from numpy.typing import NDArray
 from necker.engine import solo, sparse_sampling, sparse_search
 from necker.engine.gaps import lane_energies
 from necker.engine.noise import SEARCH_NOISE, Rules
+from necker.engine.simd.vectors import LANES
 from necker.engine.strategy import NO_SHUFFLE, ONE_TEMPERATURE, Block, Strategy
-from necker.engine.vectors import LANES
 from necker.engine.wiring import Wiring
 from necker.engine.words import Words
-from necker.model.graph import Floats, Graph
+from necker.model.arrays import Floats
+from necker.model.graph import Graph
 
 
 def sweep_nanoseconds(graph: Graph) -> int:

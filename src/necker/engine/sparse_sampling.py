@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from necker.compiling import lean_inlined, lean_kernel
 from necker.engine.gaps import flip_costs, gaps_of
 from necker.engine.noise import (
     Rules,
@@ -22,10 +21,11 @@ from necker.engine.noise import (
     leading_bits,
     open_stream,
 )
-from necker.engine.vectors import convert, high_product, load, reinterpret, splat, where
+from necker.engine.simd.vectors import convert, high_product, load, reinterpret, splat, where
 from necker.engine.wiring import Wiring
 from necker.engine.words import ALL_LANES, Words
-from necker.model.graph import Indices
+from necker.model.arrays import Indices
+from necker.runtime.jit import lean_inlined, lean_kernel
 
 Singles = NDArray[np.float32]
 

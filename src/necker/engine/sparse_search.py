@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from necker.compiling import lean_inlined, lean_kernel
 from necker.engine.gaps import flip_costs, gaps_of
 from necker.engine.noise import next_below, scale_noise
-from necker.engine.vectors import LANES, load
+from necker.engine.simd.vectors import LANES, load
 from necker.engine.wiring import Wiring
 from necker.engine.words import Words
+from necker.runtime.jit import lean_inlined, lean_kernel
 
 
 @lean_inlined

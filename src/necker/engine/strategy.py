@@ -10,10 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from necker.engine.noise import Rules, Seeds, seed_streams
-from necker.engine.vectors import LANES
+from necker.engine.simd.vectors import LANES
 from necker.engine.wiring import Layout, Survey
 from necker.engine.words import ALL_LANES, Words, copy_lanes
-from necker.model.graph import Floats
+from necker.model.arrays import Floats
 
 # Rounding may move a gap by this share of the temperature, and so a probability by a quarter of it.
 SAMPLING_PRECISION = 4e-5

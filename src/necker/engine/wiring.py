@@ -7,9 +7,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from necker.compiling import lean_kernel
 from necker.engine.row_sums import row_sums
-from necker.model.graph import Floats, Graph, Indices
+from necker.model.arrays import Floats, Indices
+from necker.model.graph import Graph
+from necker.runtime.jit import lean_kernel
 
 # The largest gap that lanes of 1, 2, 4 and 8 bytes are trusted with. A weight may be twice the
 # largest gap, and must fit the last two types whole.

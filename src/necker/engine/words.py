@@ -6,8 +6,8 @@ A GPU's blocks are wider than 64 chains, and their words have a column for each 
 import numpy as np
 from numpy.typing import NDArray
 
-from necker.compiling import lean_kernel
-from necker.engine.vectors import LANES
+from necker.engine.simd.vectors import LANES
+from necker.runtime.jit import lean_kernel
 
 Words = NDArray[np.uint64]
 ALL_LANES = ~np.uint64(0)

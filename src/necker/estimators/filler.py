@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 
 from necker import store
 from necker.atomic import PathLike
-from necker.engine.workers import check_count, thread_count
 from necker.estimators.fitting import check_amount, generator, plain_settings, working
 from necker.estimators.frames import Sheet, check_names, positions
 from necker.learning import settling
@@ -19,6 +18,7 @@ from necker.learning.columns import Column
 from necker.learning.equations import first_breach
 from necker.learning.school import Course, School
 from necker.learning.table_model import Answers, Evidence, TableModel
+from necker.runtime.threads import check_count, thread_count
 
 
 class TableFiller:
@@ -96,11 +96,11 @@ class TableFiller:
         school, (sheet, given), tables = self._fit(X), self._read(X), []
         self._warn_of_blanks(sheet)
         model, rng = self._model, np.random.default_rng(self._model.seed)
-        with working(self.verbose) as (watch, progress):
+        with working(self.verbose) as (budget, progress):
             for k in range(copies):
                 progress("drawing copies", k / copies)
                 drawn = (
-                    model.completion(given, school.resampled(watch), rng, watch) if school else {}
+                    model.completion(given, school.resampled(budget), rng, budget) if school else {}
                 )
                 tables.append(self._filled(sheet, given, drawn))
         return tables
@@ -117,8 +117,8 @@ class TableFiller:
             )
         count = check_count(n_samples, "n_samples", least=0)
         rng = generator(self.random_state if random_state is None else random_state)
-        with working(False) as (watch, _):
-            values = iter(settling.draw(model.generator, count, rng, watch).T)
+        with working(False) as (budget, _):
+            values = iter(settling.draw(model.generator, count, rng, budget).T)
         cells = {
             each.name: each.cells(each.drawn(next(values), rng)) if each.size else [None] * count
             for each in model.columns
@@ -203,8 +203,8 @@ class TableFiller:
             else Column.of(name, cells, k in categorical, sheet.named)
             for k, (name, cells) in enumerate(zip(sheet.names, sheet.columns, strict=True))
         ]
-        with working(self.verbose) as (watch, progress):
-            model, school = TableModel.learn(columns, sheet.columns, course, watch, progress)
+        with working(self.verbose) as (budget, progress):
+            model, school = TableModel.learn(columns, sheet.columns, course, budget, progress)
         self._model = model
         return school
 
@@ -240,8 +240,8 @@ class TableFiller:
     def _answers(
         self, given: Evidence, ask: Callable[[Column, NDArray], NDArray | None]
     ) -> Answers:
-        with working(self.verbose) as (watch, progress):
-            return self._model.answers(given, ask, thread_count(self.threads), watch, progress)
+        with working(self.verbose) as (budget, progress):
+            return self._model.answers(given, ask, thread_count(self.threads), budget, progress)
 
     def _warn_of_blanks(self, sheet: Sheet) -> None:
         left = [

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from necker.engine.pacing import Watch
 from necker.learning.lessons import Progress
+from necker.runtime.budget import Budget
 
 
 def generator(random_state: Any) -> np.random.Generator:
@@ -27,21 +27,21 @@ def check_amount(value: Any, label: str) -> float:
 
 
 @contextmanager
-def working(verbose: Any) -> Iterator[tuple[Watch, Progress]]:
-    """A watch for Ctrl-C, and `progress(stage, share)`: a bar, or `verbose` if that is callable."""
-    with Watch() as watch:
+def working(verbose: Any) -> Iterator[tuple[Budget, Progress]]:
+    """A budget, and `progress(stage, share)`: a bar, or `verbose` if that is callable."""
+    with Budget() as budget:
         if callable(verbose) or not verbose:
-            yield watch, verbose or (lambda stage, share: None)
+            yield budget, verbose or (lambda stage, share: None)
         else:
             from rich import console, progress
 
             with progress.Progress(console=console.Console(stderr=True), transient=True) as bar:
                 task = bar.add_task("starting", total=1.001)
                 yield (
-                    watch,
+                    budget,
                     lambda stage, share: bar.update(task, description=stage, completed=share),
                 )
-    watch.raise_if_interrupted()
+    budget.raise_if_interrupted()
 
 
 def plain_settings(estimator: Any) -> dict[str, Any]:

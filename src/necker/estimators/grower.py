@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 
 from necker import store
 from necker.atomic import PathLike
-from necker.engine.workers import check_count, thread_count
 from necker.estimators.blas import one_blas_thread
 from necker.estimators.fitting import generator, plain_settings, working
 from necker.estimators.pictures import as_source, is_path
@@ -30,6 +29,7 @@ from necker.pyramid.retina import SIDE_LIMITS, Retina, Source
 from necker.pyramid.sharing import Workers
 from necker.pyramid.strangeness import shares
 from necker.pyramid.training import Statistics, conclude, learn_more
+from necker.runtime.threads import check_count, thread_count
 
 MOST_CLASSES = 2000
 
@@ -254,8 +254,8 @@ class PyramidGrower:
     @contextmanager
     def _working(self) -> Iterator[tuple[Workers, Any]]:
         # The few matrix products are small; threads of their own would only fight ours.
-        with working(self.verbose) as (watch, progress), one_blas_thread():
-            yield Workers(thread_count(self.threads), watch), progress
+        with working(self.verbose) as (budget, progress), one_blas_thread():
+            yield Workers(thread_count(self.threads), budget), progress
 
     def _adopt(self, model: Model, statistics: Statistics | None, classes: NDArray) -> None:
         self._model, self._statistics, self.classes_ = model, statistics, classes

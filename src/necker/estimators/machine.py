@@ -17,7 +17,6 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from necker import store
 from necker.atomic import PathLike
-from necker.engine.workers import check_count
 from necker.estimators.fitting import check_amount, generator, plain_settings, working
 from necker.estimators.frames import check_names, is_plain, unmasked
 from necker.learning import binary, lessons, likelihood
@@ -25,8 +24,9 @@ from necker.learning.binary_model import BinaryModel
 from necker.learning.machine import Anatomy, Machine, from_arrays, to_arrays
 from necker.learning.rows import Rows, dense
 from necker.learning.training import Recipe, Trainer, falling_rates
-from necker.model.graph import Floats
+from necker.model.arrays import Floats
 from necker.model.network import Network
+from necker.runtime.threads import check_count
 
 # A wider bracket on log Z than this, in nats, earns a warning.
 _DOUBTFUL = 1.0
@@ -121,9 +121,9 @@ class BoltzmannMachine(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEs
             anatomy, self._recipe(rows, steps // 8), np.random.default_rng(self._seed)
         )
         rates = falling_rates(steps, trainer.recipe.rate)
-        with working(self.verbose) as (watch, progress):
-            self.learning_curve_ = lessons.teach(trainer, rows, rates, watch, progress, True)
-            lessons.repair(trainer, rows, steps, watch, progress)
+        with working(self.verbose) as (budget, progress):
+            self.learning_curve_ = lessons.teach(trainer, rows, rates, budget, progress, True)
+            lessons.repair(trainer, rows, steps, budget, progress)
         self._seen = rows.count
         self._adopt(trainer.machine, trainer)
         return self
@@ -145,10 +145,10 @@ class BoltzmannMachine(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEs
             rng = np.random.default_rng([self._seed, self.n_steps_])
             trainer = self._trainer = Trainer(anatomy, recipe, rng, start)
         trainer.recipe, trainer.age = recipe, self.n_steps_
-        with working(self.verbose) as (watch, progress):
-            lessons.teach_more(trainer, rows, self._seen, watch, progress)
+        with working(self.verbose) as (budget, progress):
+            lessons.teach_more(trainer, rows, self._seen, budget, progress)
             if not len(curve) or trainer.age > _CURVE_SPACING * curve[-1, 0]:
-                score = lessons.Quiz(rows, trainer.rng).score(trainer.machine, watch)
+                score = lessons.Quiz(rows, trainer.rng).score(trainer.machine, budget)
                 self.learning_curve_ = np.vstack([curve, (trainer.age, score)])
         self._seen += rows.count
         self._adopt(trainer.machine, trainer)
@@ -194,8 +194,8 @@ class BoltzmannMachine(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEs
         """
         count = check_count(n_samples, "n_samples", least=0)
         rng = generator(self.random_state if random_state is None else random_state)
-        with working(False) as (watch, _):
-            return self._fitted().new_rows(count, rng, watch)
+        with working(False) as (budget, _):
+            return self._fitted().new_rows(count, rng, budget)
 
     @property
     def components_(self) -> Floats:

@@ -10,10 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from necker.engine.workers import check_count
 from necker.files.folders import find_images
 from necker.files.images import ImageList
 from necker.pyramid.retina import Source
+from necker.runtime.threads import check_count
 
 LONGEST_STRIP = 64
 DECODED_SIDE = 4  # a large JPEG is decoded at no less than this many times the retina's size

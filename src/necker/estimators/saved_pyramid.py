@@ -9,12 +9,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from necker import store
-from necker.engine.workers import thread_count
 from necker.estimators.pictures import as_source
 from necker.pyramid import storing
 from necker.pyramid.blocks import Floats
 from necker.pyramid.calibration import doubts
 from necker.pyramid.model import Model
+from necker.runtime.threads import thread_count
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,10 +11,10 @@ import pandas as pd
 
 from necker import atomic, store
 from necker.atomic import PathLike
-from necker.engine.workers import check_count
 from necker.estimators.filler import TableFiller
 from necker.files.source import FileError
 from necker.files.tables.table import Reading, Table
+from necker.runtime.threads import check_count
 
 MODELLED = ("number", "category")
 

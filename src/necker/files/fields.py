@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from necker.files import scanning
-from necker.model.graph import Floats, Indices
+from necker.model.arrays import Floats, Indices
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,9 +8,9 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from necker.atomic import PathLike
-from necker.engine.pacing import Watch
-from necker.engine.workers import share_out, thread_count
 from necker.files.images import read_image
+from necker.runtime.budget import Budget
+from necker.runtime.threads import share_out, thread_count
 
 _READABLE = "apng avif bmp dib gif j2k jfif jp2 jpe jpeg jpg mpo pbm pgm png pnm ppm tga tif tiff"
 # These are images too, so they must be named as unreadable rather than passed over.
@@ -34,7 +34,7 @@ class Listing:
 
     def readable(self, threads: int | None = None) -> "Listing":
         """Without the files that cannot be read."""
-        faults = share_out(_fault, self.paths, thread_count(threads), Watch())
+        faults = share_out(_fault, self.paths, thread_count(threads), Budget())
         good = [k for k, fault in enumerate(faults) if fault is None]
         return replace(
             self,

@@ -6,8 +6,8 @@ from functools import cache
 import numpy as np
 from numpy.typing import NDArray
 
-from necker.compiling import lean_kernel
-from necker.model.graph import Floats, Indices
+from necker.model.arrays import Floats, Indices
+from necker.runtime.jit import lean_kernel
 
 LF, CR, SPACE, _QUOTE, _PLUS, _MINUS, _ZERO, _E = b'\n\r "+-0e'
 _ORDINARY, BLANK, SEPARATOR, _LINE_END = range(4)

@@ -12,7 +12,7 @@ from necker.atomic import replacing
 from necker.files.results import write_state
 
 if TYPE_CHECKING:
-    from necker.inference.annealing.solution import Solution
+    from necker.optimise.solution import Solution
 
 
 def by_variable(best: "Solution") -> tuple[Sequence[Hashable], list[Any]]:

@@ -20,7 +20,7 @@ from numpy.typing import NDArray
 from necker import store
 from necker.atomic import PathLike
 from necker.files.fields import Fields, Rows, split
-from necker.model.graph import Floats
+from necker.model.arrays import Floats
 
 BLOCK_BYTES = 1 << 18
 MAX_LINE_BYTES = 1 << 26

@@ -9,10 +9,9 @@ from scipy import ndimage
 
 from necker.atomic import PathLike
 from necker.files.images import read_image
+from necker.model.arrays import Bytes
 from necker.vision import images
 from necker.vision.segmenter import MOST_CLASSES
-
-Bytes = NDArray[np.uint8]
 
 SAME_PAINT = 48  # the most that compression is taken to move a channel
 UNTOUCHED = 0.6  # the least share of a file that has no paint on it

@@ -14,8 +14,8 @@ from necker.atomic import PathLike, replacing
 from necker.files.fields import Fields
 from necker.files.request import Request
 from necker.files.source import FileError, Source, quoted
+from necker.model.arrays import Floats
 from necker.model.factors import MAX_MEMBERS, Factors, energies_of
-from necker.model.graph import Floats
 from necker.model.network import Network
 from necker.model.objective import Objective
 from necker.model.variables import ranks, starts_of

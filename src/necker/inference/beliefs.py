@@ -1,4 +1,4 @@
-"""What `infer` and `sample` return, and the error that they raise rather than mislead."""
+"""What `infer` and `sample` return."""
 
 from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import dataclass, field
@@ -9,9 +9,8 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from necker.model.graph import Floats
+from necker.model.arrays import Floats, Integers
 from necker.model.network import Network
-from necker.model.variables import Integers
 from necker.wording import counted, shortened
 
 Method = Literal["exact", "sampling"]
@@ -219,11 +218,3 @@ def _array(labels: tuple[Hashable, ...]) -> NDArray:
     """Labels as an array; NumPy left alone would spell out mixed types and unpack tuples."""
     alike = len(set(map(type, labels))) == 1 and np.isscalar(labels[0])
     return np.array(labels) if alike else np.fromiter(labels, object)
-
-
-class NotMixedError(RuntimeError):
-    """Time ran out before sampling passed its checks. `result` holds the untrusted estimate."""
-
-    def __init__(self, message: str, result: Any = None) -> None:
-        super().__init__(message)
-        self.result = result

@@ -4,21 +4,21 @@ from math import inf, log2, log10
 
 import numpy as np
 
-from necker.compiling import working_time
-from necker.inference.beliefs import Beliefs, Curve, Pairs
-from necker.inference.elimination import (
+from necker.elimination.bucket_elimination import (
     MOST_ENTRIES,
     SECONDS_PER_ENTRY,
     SLICE,
     Elimination,
     memory_limit,
 )
-from necker.inference.ordering import find_order, sweep_entries_log2, variable_graph
+from necker.elimination.ordering import find_order, sweep_entries_log2, variable_graph
+from necker.elimination.tables import mean_energy
+from necker.inference.beliefs import Beliefs, Curve, Pairs
 from necker.inference.request import Request
-from necker.inference.tables import mean_energy
-from necker.model.graph import Floats, Graph
-from necker.model.network import Bits, Network
-from necker.model.variables import Integers
+from necker.model.arrays import Bits, Floats, Integers
+from necker.model.graph import Graph
+from necker.model.network import Network
+from necker.runtime.clock import working_time
 
 # An order that is over the limit by less than this may come within it after restarts.
 SLACK = 64
@@ -145,13 +145,13 @@ class Exact:
     def _fitting(self, elimination: Elimination) -> Elimination:
         if elimination.bytes > self.limit:
             raise DeclinedError(self._too_wide(log2(elimination.bytes)))
-        elimination.watch = self._watch
+        elimination.budget = self._budget
         return elimination
 
     def _start(self, passes: int) -> None:
         self.since, self.done, self.total = working_time(), 0.0, passes * self.elimination.pass_work
 
-    def _watch(self, work: int) -> None:
+    def _budget(self, work: int) -> None:
         """Report progress, and give up early if the pace so far would overrun the deadline."""
         self.done += work
         if self.total - self.done < SLICE:

@@ -8,8 +8,8 @@ import numpy as np
 
 from necker.inference.beliefs import Beliefs
 from necker.inference.matching import ROUNDING, Table, match
+from necker.model.arrays import Floats
 from necker.model.factors import Factors, check_weights, energies_of, value_labels
-from necker.model.graph import Floats
 from necker.model.mosaic import Estimate, Mosaic
 from necker.model.network import Network
 from necker.model.terms import numbers

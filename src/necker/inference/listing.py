@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from necker.inference.beliefs import Draws
 from necker.inference.request import Request
-from necker.model.conditioning import impossible
+from necker.model.errors import impossible
 from necker.model.network import Network
 
 _MOST_UNITS = 11

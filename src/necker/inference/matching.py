@@ -8,12 +8,12 @@ from collections.abc import Hashable, Sequence
 
 import numpy as np
 
-from necker.inference.elimination import Elimination
-from necker.inference.ordering import find_order, variable_graph
-from necker.inference.tables import Tables
-from necker.model.conditioning import ImpossibleError
+from necker.elimination.bucket_elimination import Elimination
+from necker.elimination.ordering import find_order, variable_graph
+from necker.elimination.tables import Tables
+from necker.model.arrays import Floats
+from necker.model.errors import ImpossibleError
 from necker.model.factors import Factors, energies_of
-from necker.model.graph import Floats
 from necker.model.network import Network
 
 Table = tuple[tuple[Hashable, ...], Floats]

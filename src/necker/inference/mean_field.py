@@ -4,10 +4,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import expit
 
-from necker.engine.workers import check_count
-from necker.model.graph import Floats
+from necker.model.arrays import Floats
 from necker.model.network import Network, check_network
 from necker.model.terms import numbers
+from necker.runtime.threads import check_count
 
 
 def mean_field(

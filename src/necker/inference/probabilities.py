@@ -7,13 +7,14 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from necker.inference.beliefs import Beliefs, Draws, NotMixedError, Pairs
+from necker.inference.beliefs import Beliefs, Draws, Pairs
 from necker.inference.exact import DeclinedError, Exact
 from necker.inference.listing import draw_listed, is_listable
 from necker.inference.request import Progress, Request
-from necker.model.conditioning import Conditioned, ImpossibleError, condition, impossible
+from necker.model.arrays import Integers
+from necker.model.conditioning import Conditioned, condition
+from necker.model.errors import ImpossibleError, NotMixedError, impossible
 from necker.model.network import Network, check_network
-from necker.model.variables import Integers
 
 Answer = TypeVar("Answer", Beliefs, Draws)
 MOST_VALUES_DRAWN = 2**33
@@ -68,7 +69,7 @@ def infer(
     free_pairs = None if asked is None else _among_free(rest, asked)[1]
 
     def by_sampling() -> Beliefs:
-        from necker.inference.tempering import estimate
+        from necker.inference.parallel_tempering import estimate
 
         return estimate(rest.network, request, free_pairs, curve)
 
@@ -124,7 +125,7 @@ def sample(
         return Draws(small, "exact", request.temperature, small.from_bits(bits), small.energy(bits))
 
     def by_sampling() -> Draws:
-        from necker.inference.tempering import draw
+        from necker.inference.parallel_tempering import draw
 
         return draw(rest.network, request, n)
 

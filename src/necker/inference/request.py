@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from necker.compiling import working_time
-from necker.engine.executors import worker_count
 from necker.engine.gpu import on_gpu
+from necker.runtime.clock import working_time
+from necker.runtime.executors import worker_count
 
 DEFAULT_SECONDS = 60.0
 METHODS = ("auto", "exact", "sampling")

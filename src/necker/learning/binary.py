@@ -11,11 +11,11 @@ from scipy.sparse import csr_array, issparse, tril
 from necker.learning.machine import BLANK, MAX_WEIGHTS, Anatomy, Machine, in_tiles
 from necker.learning.rows import Rows, is_grey
 from necker.learning.training import Recipe
-from necker.model.graph import Floats
-from necker.model.memory import check_memory
+from necker.model.arrays import Floats
 from necker.model.network import Network
 from necker.model.terms import Terms, numbers
 from necker.model.variables import ranks
+from necker.runtime.memory import check_memory
 
 LINKS = ("auto", "layers", "visible", "hidden", "all")
 UNIT = "a unit lies from 0 to 1, or is NaN"

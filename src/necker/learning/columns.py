@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from necker.learning.dates import are_dates
 from necker.learning.machine import BLANK
 from necker.learning.scales import Scale
-from necker.model.graph import Floats
+from necker.model.arrays import Floats
 
 MOST_CATEGORIES = 10_000
 # Text with more different values than this is free text, unless it is declared categorical.

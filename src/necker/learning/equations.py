@@ -10,8 +10,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from necker.model.graph import Floats
-from necker.model.variables import Integers
+from necker.model.arrays import Floats, Integers
 
 _MOST_TERMS, _SEARCHED_ROWS, _SPARE_ROWS = 30, 1000, 20
 # An equation may be out by this share of a column's usual spread, as rounded figures are.

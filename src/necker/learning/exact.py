@@ -13,7 +13,7 @@ from scipy.special import xlogy
 from necker.learning.binary import binary_values, link_ends
 from necker.learning.likelihood import all_states
 from necker.learning.rows import checked_weights, dense
-from necker.model.graph import Floats
+from necker.model.arrays import Floats
 from necker.model.network import Network
 from necker.model.terms import Terms, numbers
 

@@ -8,9 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import logsumexp, softmax
 
-from necker.engine.pacing import Watch
-from necker.engine.vectors import LANES
-from necker.inference.ordering import find_order
+from necker.elimination.ordering import find_order
+from necker.engine.simd.vectors import LANES
 from necker.inference.probabilities import infer, sample
 from necker.learning.binary import plain_biases
 from necker.learning.machine import BLANK, Machine, Values
@@ -24,9 +23,9 @@ from necker.learning.settling import (
     settle,
     unknown,
 )
-from necker.model.graph import Floats
+from necker.model.arrays import Floats, Integers
 from necker.model.network import Network
-from necker.model.variables import Integers
+from necker.runtime.budget import Budget
 
 _MOST_COUNTED, _WIDEST, _MOST_ENTRIES = 20, 24, 2.0**28
 # A row's unknown units are enumerated if its states, times the units, come to no more than this.
@@ -65,20 +64,20 @@ def log_z(
     network: Network,
     chains: Values | None,
     rng: np.random.Generator,
-    watch: Watch,
+    budget: Budget,
 ) -> LogZ:
     """log Z of a machine's `network`. `chains`, if any, are 64 states near its equilibrium."""
     machine, census = reader.machine, reader.census
     if census is not None or is_narrow(network):
         value = infer(network, method="exact").log_z if census is None else float(logsumexp(census))
         return LogZ(value, value, value, True)
-    chains = fresh_states(machine, LANES, 1000, rng, watch) if chains is None else chains
+    chains = fresh_states(machine, LANES, 1000, rng, budget) if chains is None else chains
     constant, sweeps = plain_biases(machine)[1], 1000
     while True:
         schedule = cooling(sweeps)
-        chains = settle(machine, -1 - chains, np.ones(sweeps // 4, np.float32), rng, watch)
-        up = annealed(machine, unknown(machine.anatomy, LANES), schedule, rng, watch)[1]
-        down = annealed(machine, -1 - chains, schedule[::-1].copy(), rng, watch)[1]
+        chains = settle(machine, -1 - chains, np.ones(sweeps // 4, np.float32), rng, budget)
+        up = annealed(machine, unknown(machine.anatomy, LANES), schedule, rng, budget)[1]
+        down = annealed(machine, -1 - chains, schedule[::-1].copy(), rng, budget)[1]
         values = np.array([_log_mean(up), -_log_mean(down)]) - constant
         spare = 2 * np.array([up.std(), down.std()]) / np.sqrt(LANES)
         low, high, sweeps = float(min(values - spare)), float(max(values + spare)), 4 * sweeps
@@ -112,7 +111,7 @@ class Reader:
             logs[part] = self._logs(states, self._gaps(states))
         return logs
 
-    def log_weights(self, rows: NDArray, rng: np.random.Generator, watch: Watch) -> Floats:
+    def log_weights(self, rows: NDArray, rng: np.random.Generator, budget: Budget) -> Floats:
         """For each row, the log of the total weight of the network's states that agree with it.
 
         A row with too many unknown units to enumerate is annealed, which errs low if at all.
@@ -123,20 +122,20 @@ class Reader:
         bases = anatomy.base.reshape(-1, 2)
         for row in np.flatnonzero(np.isnan(totals)):
             table, known = crisp(rows[[row] * LANES], rng), np.flatnonzero(rows[row] >= 0)
-            logs = annealed(self.machine, anatomy.padded(table), cooling(_ROW_SWEEPS), rng, watch)[
+            logs = annealed(self.machine, anatomy.padded(table), cooling(_ROW_SWEEPS), rng, budget)[
                 1
             ]
             logs += bases[known, table[:, known]].sum(axis=1) - self._constant
             totals[row] = _log_mean(logs) if (table == table[0]).all() else logs.mean()
         return totals
 
-    def features(self, rows: NDArray, dtype: type, seed: int, watch: Watch) -> NDArray:
+    def features(self, rows: NDArray, dtype: type, seed: int, budget: Budget) -> NDArray:
         """For each row and each hidden unit, the probability that it is on."""
         if len(self._kept) == rows.shape[1] and rows.min() >= 0:
             return _logistic(self._gaps(rows.astype(dtype)))
-        return self.posteriors(rows, seed, watch)[:, rows.shape[1] :].astype(dtype)
+        return self.posteriors(rows, seed, budget)[:, rows.shape[1] :].astype(dtype)
 
-    def posteriors(self, rows: NDArray, seed: int, watch: Watch) -> Floats:
+    def posteriors(self, rows: NDArray, seed: int, budget: Budget) -> Floats:
         """For each row and each unit, hidden ones too, the probability that it is on."""
         chances = np.full((len(rows), len(self.machine.anatomy.codes)), np.nan)
         for chosen, states in self._enumerated(rows):
@@ -148,7 +147,7 @@ class Reader:
             rng, chances[rest] = np.random.default_rng(seed), 0
             for run in range(_ROW_RUNS):
                 drawn = crisp(rows[rest], rng, alike=True)
-                laws = blank_laws([self.machine], drawn, _ROW_SWEEPS // 2, seed + run, watch)
+                laws = blank_laws([self.machine], drawn, _ROW_SWEEPS // 2, seed + run, budget)
                 chances[rest] += laws[:, 1::2] / _ROW_RUNS
         np.copyto(chances[:, : rows.shape[1]], rows, where=rows >= 0)
         return np.clip(chances, 0, 1)
@@ -190,7 +189,7 @@ def _logistic(gaps: Floats) -> Floats:
 
 
 def new_rows(
-    reader: Reader, network: Network, count: int, rng: np.random.Generator, watch: Watch
+    reader: Reader, network: Network, count: int, rng: np.random.Generator, budget: Budget
 ) -> NDArray[np.int8]:
     """Draws of the visible units: exact where that is cheap, and otherwise annealed."""
     visible = reader.machine.anatomy.visible
@@ -198,7 +197,7 @@ def new_rows(
         return as_states(rng.choice(len(reader.census), count, p=softmax(reader.census)), visible)
     if is_narrow(network):
         return sample(network, count, method="exact", rng=rng).states[:, :visible]
-    return draw(reader.machine, count, rng, watch).astype(np.int8)
+    return draw(reader.machine, count, rng, budget).astype(np.int8)
 
 
 def as_states(numbers: Integers, count: int) -> NDArray[np.int8]:

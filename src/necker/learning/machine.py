@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from necker.engine.coded import PANEL, Layout, Singles, lay_out
-from necker.model.graph import Floats
-from necker.model.variables import Integers, ranks, starts_of
+from necker.model.arrays import Floats, Integers
+from necker.model.variables import ranks, starts_of
 
 # A row of values, one for each variable. A blank is negative: -1 - v is a blank guessed to be v.
 Values = NDArray[np.int16]

@@ -6,15 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from necker.engine.pacing import Watch
-from necker.engine.vectors import LANES
-from necker.engine.workers import share_out
+from necker.engine.simd.vectors import LANES
 from necker.learning import lessons
 from necker.learning.machine import Machine, Values
 from necker.learning.rows import page_slices
 from necker.learning.settling import blank_laws
-from necker.model.graph import Floats
-from necker.model.variables import Integers
+from necker.model.arrays import Floats, Integers
+from necker.runtime.budget import Budget
+from necker.runtime.threads import share_out
 
 SWEEPS = 12
 
@@ -27,7 +26,7 @@ class Panel:
     votes: Floats
 
     def laws(
-        self, values: Values, seed: int, threads: int, watch: Watch, progress: lessons.Progress
+        self, values: Values, seed: int, threads: int, budget: Budget, progress: lessons.Progress
     ) -> Iterator[tuple[int, Integers, NDArray]]:
         """In pieces: a column, some rows where it is blank, and the probabilities of its values."""
         starts, blank = self.machines[0].anatomy.layout.value_starts, values < 0
@@ -36,12 +35,12 @@ class Panel:
         rows = rows[np.lexsort(np.packbits(blank[rows], axis=1).T)]
 
         def settle(some: Integers) -> NDArray:
-            return blank_laws(self.machines, values[some], SWEEPS, seed, watch, self.votes)
+            return blank_laws(self.machines, values[some], SWEEPS, seed, budget, self.votes)
 
         for part in page_slices(len(rows), starts[-1]):
             progress("filling", part.start / len(rows))
             shares = np.array_split(rows[part], min(threads, len(rows[part]) // (2 * LANES) + 1))
-            for some, laws in zip(shares, share_out(settle, shares, threads, watch), strict=True):
+            for some, laws in zip(shares, share_out(settle, shares, threads, budget), strict=True):
                 for j in np.flatnonzero(blank[some].any(axis=0)).tolist():
                     wanted = blank[some, j]
                     yield j, some[wanted], laws[wanted, starts[j] : starts[j + 1]]

@@ -9,11 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import issparse
 
-from necker.engine.vectors import LANES
+from necker.engine.simd.vectors import LANES
 from necker.learning.machine import Anatomy, Values
-from necker.model.graph import Floats
+from necker.model.arrays import Floats, Integers
 from necker.model.terms import numbers
-from necker.model.variables import Integers
 
 # The most cells that are held densely at once.
 PAGE_CELLS = 1 << 22

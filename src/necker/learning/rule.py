@@ -9,12 +9,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from necker.compiling import lean_inlined, lean_kernel
 from necker.engine.coded import PANEL, Batch, Layout, Singles
 from necker.engine.coded_sweeps import show_codes
-from necker.engine.vectors import LANES, lane_sum, load, splat, store, where
+from necker.engine.simd.vectors import LANES, lane_sum, load, splat, store, where
 from necker.learning.machine import Values
-from necker.model.variables import Integers
+from necker.model.arrays import Integers
+from necker.runtime.jit import lean_inlined, lean_kernel
 
 # Adam's memories, in steps, of the gradient and of its square (Kingma & Ba 2015).
 GRADIENT_MEMORY, SQUARE_MEMORY = 10, 100

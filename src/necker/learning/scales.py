@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from necker.model.graph import Floats
+from necker.model.arrays import Floats
 from necker.model.mosaic import Mosaic
 
 MOST_BINS = 48

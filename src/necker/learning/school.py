@@ -8,8 +8,6 @@ from numpy.typing import NDArray
 from scipy.special import softmax
 
 from necker.engine.coded import Singles
-from necker.engine.pacing import Watch
-from necker.engine.workers import share_out
 from necker.learning import lessons
 from necker.learning.columns import Column
 from necker.learning.equations import Equation, solve
@@ -18,8 +16,9 @@ from necker.learning.panel import SWEEPS, Panel
 from necker.learning.rows import Rows
 from necker.learning.settling import blank_laws
 from necker.learning.training import Recipe, Trainer, falling_rates
-from necker.model.graph import Floats
-from necker.model.variables import Integers
+from necker.model.arrays import Floats, Integers
+from necker.runtime.budget import Budget
+from necker.runtime.threads import share_out
 
 MOST_COLUMNS = 2000
 _USUAL = Recipe(
@@ -84,7 +83,7 @@ class School:
         self,
         numbers: Floats,
         equations: Sequence[Equation],
-        watch: Watch,
+        budget: Budget,
         progress: lessons.Progress,
     ) -> tuple[Panel, Floats]:
         """Try each recipe on cells hidden for the purpose, then train on all with the best.
@@ -99,16 +98,16 @@ class School:
         work = max(self.plain.work * self.steps * self.blocks, 1)
         heavy, share = work > _HEAVY_WORK, np.clip((_LIGHT_WORK / work) ** 0.4, 0.15, 0.8)
         trying, learning = int(share * self.steps), int(max(0.7 * share, 0.3) * self.steps)
-        machines = self._teach_all(values, recipes, trying, watch, progress)
+        machines = self._teach_all(values, recipes, trying, budget, progress)
         truth = np.where(np.isnan(numbers[tried]), self.values[tried], numbers[tried])
         settled = np.where(masked, np.nan, numbers[tried])
         solve(equations, settled)
-        trust, marks = self._judge(machines, values[tried], masked, truth, settled, watch)
+        trust, marks = self._judge(machines, values[tried], masked, truth, settled, budget)
         self.liking = trust.mean(axis=0) / trust.mean(axis=0).sum()
 
         count = 2 if heavy else int(np.clip(self.values.size // 800, *_FINAL_MACHINES))
         finals = np.searchsorted(np.cumsum(self.liking), (np.arange(count) + 0.5) / count)
-        machines += self._teach_all(self.values, finals, learning, watch, progress)
+        machines += self._teach_all(self.values, finals, learning, budget, progress)
         # Machines that missed the hidden cells say less, and nothing where asking them is dear.
         say = np.append(np.full(len(recipes), 0.01 if heavy else 0.5), np.ones(count))
         recipes = np.append(recipes, finals)
@@ -119,21 +118,21 @@ class School:
             machines = [widened(machine, self.rich) for machine in machines]
         return Panel(machines, votes[heard]), marks
 
-    def resampled(self, watch: Watch) -> Machine:
+    def resampled(self, budget: Budget) -> Machine:
         """A machine for a Bayesian bootstrap of the rows, so that it shares their uncertainty."""
         rng = self.course.rng
         rows = replace(_all_rows(self.values), weights=rng.exponential(size=len(self.values)))
         trainer = self._trainer(rng.choice(len(self.liking), p=self.liking), rng)
-        lessons.teach(trainer, rows, _rates(trainer, self.steps), watch, lambda *_: None, False)
+        lessons.teach(trainer, rows, _rates(trainer, self.steps), budget, lambda *_: None, False)
         return trainer.machine
 
-    def generator(self, anatomy: Anatomy, watch: Watch, progress: lessons.Progress) -> Machine:
+    def generator(self, anatomy: Anatomy, budget: Budget, progress: lessons.Progress) -> Machine:
         """A machine whose free chains persist, so that it is right with nothing clamped too."""
         trainer = self._trainer(int(self.liking.argmax()), self.course.rng)
         trainer.recipe = replace(trainer.recipe, restart=0.01, sweeps=2)
         rows, rates = _all_rows(self.values), falling_rates(8 * self.steps, trainer.recipe.rate / 4)
-        lessons.teach(trainer, rows, rates, watch, progress, False)
-        lessons.repair(trainer, rows, len(rates), watch, progress)
+        lessons.teach(trainer, rows, rates, budget, progress, False)
+        lessons.repair(trainer, rows, len(rates), budget, progress)
         return widened(trainer.machine, anatomy)
 
     def _judge(
@@ -143,13 +142,13 @@ class School:
         masked: NDArray[np.bool_],
         truth: Floats,
         settled: Floats,
-        watch: Watch,
+        budget: Budget,
     ) -> tuple[Floats, Floats]:
         """Each column's trust in each machine, and its marks, which count `settled` numbers."""
         starts = self.plain.layout.value_starts
         trials: list[list[NDArray]] = [[] for _ in self.columns]
         for machine in machines:
-            laws = blank_laws([machine], rows, SWEEPS, 0, watch)
+            laws = blank_laws([machine], rows, SWEEPS, 0, budget)
             for j, cells in enumerate(masked.T):
                 trials[j].append(laws[cells, starts[j] : starts[j + 1]])
         answers = [cells[rows] for cells, rows in zip(truth.T, masked.T, strict=True)]
@@ -178,7 +177,7 @@ class School:
         values: Values,
         recipes: Integers,
         steps: int,
-        watch: Watch,
+        budget: Budget,
         progress: lessons.Progress,
     ) -> list[Machine]:
         """A machine for each recipe: from scratch at the first call, and then from its trial."""
@@ -194,14 +193,14 @@ class School:
             if final:
                 trainer.inherit(self._tried[recipes[k]])
             followed = not final and k == _USUAL_RECIPE
-            curve = lessons.teach(trainer, rows, _rates(trainer, steps), watch, report, followed)
+            curve = lessons.teach(trainer, rows, _rates(trainer, steps), budget, report, followed)
             if followed:
                 self.curve = curve
             if not final:
                 self._tried[k] = trainer.climb.parameters.copy()
             return trainer.machine
 
-        return share_out(teach, range(len(recipes)), self.course.threads, watch)
+        return share_out(teach, range(len(recipes)), self.course.threads, budget)
 
 
 def _rates(trainer: Trainer, steps: int) -> Floats:

@@ -5,19 +5,18 @@ from functools import lru_cache
 
 import numpy as np
 
-from necker.compiling import lean_kernel
 from necker.engine.coded import Batch, Layout, Singles, lanes, new_batch
 from necker.engine.coded_sweeps import sweep
 from necker.engine.noise import seed_streams
-from necker.engine.pacing import Pace, Watch
-from necker.engine.vectors import LANES
+from necker.engine.simd.vectors import LANES
 from necker.engine.words import ALL_LANES
-from necker.inference.beliefs import NotMixedError
 from necker.learning.machine import BLANK, Anatomy, Machine, Values
 from necker.learning.rows import fingerprints, in_proportion, page_slices
 from necker.learning.rule import clamp
-from necker.model.graph import Floats
-from necker.model.variables import Integers
+from necker.model.arrays import Floats, Integers
+from necker.model.errors import NotMixedError
+from necker.runtime.budget import Budget, Pace
+from necker.runtime.jit import lean_kernel
 
 _NO_LAWS, _NO_HARMONIES = np.zeros((0, LANES), np.float32), np.zeros(0)
 _ANNEALS = (100, 400, 1600, 6400)
@@ -40,7 +39,7 @@ def blank_laws(
     rows: Values,
     sweeps: int,
     seed: int,
-    watch: Watch,
+    budget: Budget,
     votes: Floats | None = None,
 ) -> Singles:
     """For each row and each value of a blank variable, its probability.
@@ -58,7 +57,7 @@ def blank_laws(
     schedule = _cooled(sweeps)
     laws = np.empty((len(rows), len(anatomy.base)), np.float32)
     sums = lanes(shares.size).reshape(*shares.shape, LANES)
-    for picks, count in _blocks(len(rows), watch):
+    for picks, count in _blocks(len(rows), budget):
         sums[:], batch.keys[:] = 0, keys[picks]
         clamp(anatomy.layout, table, picks, batch)
         for machine, seeds, own in zip(machines, streams, sums, strict=True):
@@ -71,11 +70,11 @@ def blank_laws(
 
 
 def settle(
-    machine: Machine, table: Values, schedule: Singles, rng: np.random.Generator, watch: Watch
+    machine: Machine, table: Values, schedule: Singles, rng: np.random.Generator, budget: Budget
 ) -> Values:
     """Rows over every variable, with their blanks drawn by a sweep at each coldness."""
     batch, settled = new_batch(machine.anatomy.layout, rng), np.empty_like(table)
-    for picks, count in _blocks(len(table), watch):
+    for picks, count in _blocks(len(table), budget):
         clamp(machine.anatomy.layout, table, picks, batch)
         _walk(*machine.wired, batch, schedule, 0, _NO_LAWS, _NO_HARMONIES, _NO_HARMONIES)
         settled[picks[:count]] = batch.values.T[:count]
@@ -83,32 +82,32 @@ def settle(
 
 
 def annealed(
-    machine: Machine, table: Values, schedule: Singles, rng: np.random.Generator, watch: Watch
+    machine: Machine, table: Values, schedule: Singles, rng: np.random.Generator, budget: Budget
 ) -> tuple[Values, Floats]:
     """Like `settle`, but also each row's annealed importance weight (Neal 2001), as a logarithm.
 
     If the blanks start at equilibrium for the first coldness, as they do for 0, the weight's mean
     is the ratio of the row's total weights at the last coldness and the first.
     """
-    layout, pace = machine.anatomy.layout, Pace(watch, machine.anatomy.work)
-    table = np.where(table < 0, -1 - settle(machine, table, schedule[:1], rng, watch), table)
+    layout, pace = machine.anatomy.layout, Pace(budget, machine.anatomy.work)
+    table = np.where(table < 0, -1 - settle(machine, table, schedule[:1], rng, budget), table)
     batch, settled, logs = new_batch(layout, rng), np.empty_like(table), np.empty(len(table))
-    for picks, count in _blocks(len(table), watch):
+    for picks, count in _blocks(len(table), budget):
         clamp(layout, table, picks, batch)
         harmonies, gains = machine.harmonies(batch.values.T), np.zeros(LANES)
         for part in pace.slices(len(schedule) - 1):
             stretch = schedule[part.start : part.stop + 1]
             _walk(*machine.wired, batch, stretch, 0, _NO_LAWS, harmonies, gains)
         settled[picks[:count]], logs[picks[:count]] = batch.values.T[:count], gains[:count]
-    watch.raise_if_interrupted()
+    budget.raise_if_interrupted()
     return settled, logs
 
 
-def draw(machine: Machine, count: int, rng: np.random.Generator, watch: Watch) -> Values:
+def draw(machine: Machine, count: int, rng: np.random.Generator, budget: Budget) -> Values:
     """New rows of visible values: annealed as slowly as their weights demand, then resampled."""
     anatomy = machine.anatomy
     for sweeps in _ANNEALS:
-        spread = annealed(machine, unknown(anatomy, LANES), cooling(sweeps), rng, watch)[1].std()
+        spread = annealed(machine, unknown(anatomy, LANES), cooling(sweeps), rng, budget)[1].std()
         if spread < _EVEN_WEIGHTS:
             break
     if spread > _HOPELESS_WEIGHTS:
@@ -119,17 +118,17 @@ def draw(machine: Machine, count: int, rng: np.random.Generator, watch: Watch) -
     drawn = np.empty((count, anatomy.visible), np.int16)
     for part in page_slices(count, len(anatomy.codes)):
         size = part.stop - part.start
-        states = fresh_states(machine, max(size, 4 * LANES), sweeps, rng, watch)[:size]
+        states = fresh_states(machine, max(size, 4 * LANES), sweeps, rng, budget)[:size]
         apart = np.ones(sweeps // 4, np.float32)  # parts the copies that resampling made
-        drawn[part] = settle(machine, -1 - states, apart, rng, watch)[:, : anatomy.visible]
+        drawn[part] = settle(machine, -1 - states, apart, rng, budget)[:, : anatomy.visible]
     return drawn
 
 
 def fresh_states(
-    machine: Machine, count: int, sweeps: int, rng: np.random.Generator, watch: Watch
+    machine: Machine, count: int, sweeps: int, rng: np.random.Generator, budget: Budget
 ) -> Values:
     """Free states that are annealed from scratch, and kept in proportion to their weights."""
-    states, logs = annealed(machine, unknown(machine.anatomy, count), cooling(sweeps), rng, watch)
+    states, logs = annealed(machine, unknown(machine.anatomy, count), cooling(sweeps), rng, budget)
     return states[in_proportion(np.exp(logs - logs.max()), count, 1, rng)]
 
 
@@ -138,11 +137,11 @@ def unknown(anatomy: Anatomy, count: int) -> Values:
     return np.full((count, len(anatomy.codes)), BLANK, np.int16)
 
 
-def _blocks(rows: int, watch: Watch) -> Iterator[tuple[Integers, int]]:
+def _blocks(rows: int, budget: Budget) -> Iterator[tuple[Integers, int]]:
     """64 rows at a time, the last one repeated to fill the lanes, and how many are new."""
     for begin in range(0, rows, LANES):
-        watch.running()
-        watch.raise_if_interrupted()
+        budget.running()
+        budget.raise_if_interrupted()
         yield np.minimum(np.arange(begin, begin + LANES), rows - 1), min(LANES, rows - begin)
 
 

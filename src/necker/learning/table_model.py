@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from necker.engine.pacing import Watch
 from necker.learning import settling
 from necker.learning.columns import Cells, Column
 from necker.learning.equations import Equation, find_equations, solve
@@ -17,7 +16,8 @@ from necker.learning.lessons import Progress
 from necker.learning.machine import BLANK, Machine, Values, from_arrays, to_arrays
 from necker.learning.panel import Panel
 from necker.learning.school import Course, School
-from necker.model.graph import Floats
+from necker.model.arrays import Floats
+from necker.runtime.budget import Budget
 
 # By the place of a column: some of its rows, and an answer for each.
 Answers = dict[int, tuple[NDArray, NDArray]]
@@ -58,7 +58,7 @@ class TableModel:
         columns: Sequence[Column],
         table: Sequence[Cells],
         course: Course,
-        watch: Watch,
+        budget: Budget,
         progress: Progress,
     ) -> tuple[Self, School | None]:
         """The model of a table, and the school that can train more machines on it."""
@@ -69,9 +69,9 @@ class TableModel:
         given = self.read(table)
         school = School([columns[k] for k in self.modelled], given.values, course)
         equations = find_equations(given.numbers)
-        panel, marks[self.modelled, 1:] = school.panel(given.numbers, equations, watch, progress)
+        panel, marks[self.modelled, 1:] = school.panel(given.numbers, equations, budget, progress)
         anatomy = panel.machines[0].anatomy
-        generator = school.generator(anatomy, watch, progress) if course.generative else None
+        generator = school.generator(anatomy, budget, progress) if course.generative else None
         return cls(columns, self.seed, marks, equations, panel, generator, school.curve), school
 
     @cached_property
@@ -102,13 +102,15 @@ class TableModel:
         given: Evidence,
         ask: Callable[[Column, NDArray], NDArray | None],
         threads: int,
-        watch: Watch,
+        budget: Budget,
         progress: Progress,
     ) -> Answers:
         """For the blanks that remain, what `ask` makes of the probabilities of their values."""
         pieces: dict[int, list[tuple[NDArray, NDArray]]] = {}
         found = (
-            self.panel.laws(given.values, self.seed, threads, watch, progress) if self.panel else ()
+            self.panel.laws(given.values, self.seed, threads, budget, progress)
+            if self.panel
+            else ()
         )
         for j, rows, laws in found:
             place, empty = self.modelled[j], given.blank[rows, j]  # not a category that is new
@@ -127,13 +129,13 @@ class TableModel:
         return answers
 
     def completion(
-        self, given: Evidence, machine: Machine, rng: np.random.Generator, watch: Watch
+        self, given: Evidence, machine: Machine, rng: np.random.Generator, budget: Budget
     ) -> Answers:
         """A draw from `machine` for each blank that remains."""
         rows = np.flatnonzero((given.values < 0).any(axis=1))
         schedule = np.append(settling.cooling(_DRAWING_SWEEPS), np.ones(_DRAWING_SWEEPS, "f"))
         table = machine.anatomy.padded(given.values[rows])
-        drawn = settling.settle(machine, table, schedule, rng, watch)
+        drawn = settling.settle(machine, table, schedule, rng, budget)
         return {
             k: (rows[wanted], self.columns[k].drawn(drawn[wanted, j], rng))
             for j, k in enumerate(self.modelled)

@@ -7,17 +7,16 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from necker.compiling import lean_kernel
 from necker.engine.coded import Batch, Layout, Singles, new_batch
 from necker.engine.coded_sweeps import show_codes, sweep
-from necker.engine.pacing import Pace, Watch
-from necker.engine.vectors import LANES
+from necker.engine.simd.vectors import LANES
 from necker.engine.words import ALL_LANES, Words
 from necker.learning import rule
 from necker.learning.machine import Anatomy, Machine, Values
 from necker.learning.rows import PAGE_CELLS, Rows
-from necker.model.graph import Floats
-from necker.model.variables import Integers
+from necker.model.arrays import Floats, Integers
+from necker.runtime.budget import Budget, Pace
+from necker.runtime.jit import lean_kernel
 
 # Rows are drawn for this many steps at once. It is fixed, so that a seed repeats a fit.
 _ROUND = 256
@@ -120,10 +119,10 @@ class Trainer:
         self.climb.l2[links : links + len(anatomy.base)] = recipe.l2_biases / count
         self._penalised = count, waiting
 
-    def run(self, rows: Rows, rates: Floats, watch: Watch, every: int = _ROUND) -> Iterator[int]:
+    def run(self, rows: Rows, rates: Floats, budget: Budget, every: int = _ROUND) -> Iterator[int]:
         """Take a step at each rate; yield the number taken, at least once in `every` steps."""
         anatomy, recipe, rates = self.anatomy, self.recipe, rates.astype(np.float32)
-        pace = Pace(watch, 10 * anatomy.work * recipe.blocks)
+        pace = Pace(budget, 10 * anatomy.work * recipe.blocks)
         room = max(PAGE_CELLS // (len(anatomy.codes) * recipe.blocks * LANES), 1)
         length = min(every, room, _NOISY_ROUND if recipe.noise else _ROUND)
         pages = rows.pages(anatomy, length * recipe.blocks, self.rng)
@@ -148,7 +147,7 @@ class Trainer:
                     (np.zeros((0, LANES), np.float32), np.zeros(0)),
                 )
                 self.age += part.stop - part.start
-            watch.raise_if_interrupted()
+            budget.raise_if_interrupted()
             if recipe.noise:
                 spread = recipe.noise * np.sqrt(now @ now)
                 self.climb.parameters[:] += self.rng.normal(0, spread, len(self.climb.parameters))

@@ -7,26 +7,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from necker.compiling import lean_kernel
+from necker.model.arrays import Bits, Floats, Integers
+from necker.model.errors import impossible
 from necker.model.factors import Factors
-from necker.model.graph import Floats
-from necker.model.network import Bits, Network
+from necker.model.network import Network
 from necker.model.terms import Terms
-from necker.model.variables import Group, Integers, Variables, starts_of
+from necker.model.variables import Group, Variables, starts_of
+from necker.runtime.jit import lean_kernel
 
 # NumPy fills columns one at a time, which is slow once the rows outgrow the cache.
 _MANY_VALUES = 2**18
-
-
-class ImpossibleError(ValueError):
-    """No state satisfies the hard constraints together with the evidence."""
-
-
-def impossible(given: Mapping | None, detail: str = "") -> ImpossibleError:
-    """The error for a network in which every state that agrees with `given` is forbidden."""
-    if given:
-        return ImpossibleError(f"the evidence is impossible: its probability is zero{detail}")
-    return ImpossibleError(f"the model is impossible: every state has probability zero{detail}")
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from necker.compiling import lean_inlined, lean_kernel
-from necker.model.graph import Floats, Graph, Indices
+from necker.model.arrays import Floats, Indices
+from necker.model.graph import Graph
+from necker.runtime.jit import lean_inlined, lean_kernel
 
 Values = NDArray[np.int8]
 

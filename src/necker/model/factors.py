@@ -8,10 +8,10 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from necker.compiling import lean_kernel
-from necker.model.graph import Floats
+from necker.model.arrays import Floats, Integers
 from necker.model.terms import Terms, numbers
-from necker.model.variables import Group, Integers, Variables, ranks, starts_of
+from necker.model.variables import Group, Variables, ranks, starts_of
+from necker.runtime.jit import lean_kernel
 
 MAX_MEMBERS = 10_000_000
 

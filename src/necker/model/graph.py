@@ -6,8 +6,9 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from necker.compiling import lean_inlined, lean_kernel
-from necker.model.memory import check_memory
+from necker.model.arrays import Floats, Indices, Integers
+from necker.runtime.jit import lean_inlined, lean_kernel
+from necker.runtime.memory import check_memory
 
 MAX_UNITS = 100_000_000
 MAX_LINKS = 1_000_000_000
@@ -16,9 +17,6 @@ _BYTES_TO_BUILD = 30, 80
 _BYTES_AT_HAND = 2**16
 # The states of fewer units than this stay in the cache, in whatever order they come.
 _CACHED_UNITS = 200_000
-
-Indices = NDArray[np.uint32]
-Floats = NDArray[np.float64]
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,11 +66,18 @@ class Graph:
     @cached_property
     def nearby_order(self) -> Indices | None:
         """A breadth-first order of the units, or None if their own order suits the cache."""
-        if not self.is_scattered:
-            return None
-        order = np.empty(self.size + 1, np.uint32)
-        _breadth_first(self.starts, self.neighbours, order, np.zeros(self.size, bool))
-        return order[:-1]
+        return self.breadth_first(np.arange(self.size))[0] if self.is_scattered else None
+
+    def breadth_first(self, roots: Integers, enough: int | None = None) -> tuple[Indices, Indices]:
+        """The units in the order of a breadth-first search, and the depth of each visit.
+
+        Each root not yet seen starts a component at depth 0. The search ends with the level that
+        brings it to `enough` units.
+        """
+        visits, depths = np.empty((2, self.size + 1), np.uint32)
+        room = visits, depths, np.zeros(self.size, bool)
+        found = _breadth_first(self.starts, self.neighbours, roots, enough or self.size, *room)
+        return visits[:found], depths[:found]
 
     def owners(self) -> Indices:
         """The unit from which each entry of `neighbours` leads."""
@@ -206,15 +211,27 @@ def _colour(starts: Indices, neighbours: Indices, colours: Indices, taken_by: ND
 
 
 @lean_kernel
-def _breadth_first(starts: Indices, neighbours: Indices, order: Indices, seen: NDArray) -> None:
+def _breadth_first(
+    starts: Indices,
+    neighbours: Indices,
+    roots: Integers,
+    enough: int,
+    visits: Indices,
+    depths: Indices,
+    seen: NDArray,
+) -> int:
     done = found = 0
-    for root in range(len(seen)):
-        order[found] = root
+    for root in roots:
+        visits[found], depths[found] = root, 0
         found += not seen[root]
         seen[root] = True
-        while done < found:
-            for k in range(starts[order[done]], starts[order[done] + 1]):
-                order[found] = neighbours[k]
+        while done < found < len(seen):
+            if found >= enough and depths[done] == depths[found - 1]:
+                return found
+            for k in range(starts[visits[done]], starts[visits[done] + 1]):
+                # No branch here: none could be predicted.
+                visits[found], depths[found] = neighbours[k], depths[done] + 1
                 found += not seen[neighbours[k]]
                 seen[neighbours[k]] = True
             done += 1
+    return found

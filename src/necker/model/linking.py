@@ -5,9 +5,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from necker.compiling import lean_kernel
-from necker.model.graph import Floats, Graph, Indices, check_size, kernel_form, link_up
+from necker.model.arrays import Floats, Indices
+from necker.model.graph import Graph, check_size, kernel_form, link_up
 from necker.model.terms import Square, Terms
+from necker.runtime.jit import lean_kernel
 
 # Squares of sums of weights must stay finite.
 MAX_WEIGHT = 1e140

@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from necker.model.graph import Floats
+from necker.model.arrays import Floats, Integers
 from necker.model.terms import numbers
-from necker.model.variables import Integers, starts_of
+from necker.model.variables import starts_of
 
 MAX_TILES = 1_000_000
 

@@ -10,14 +10,14 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from necker.model.arrays import Floats, Indices
 from necker.model.energies import sum_fields, sum_terms
 from necker.model.factors import NO_FACTORS, Factors, fold, gather_factors, lay_out
-from necker.model.graph import Floats, Graph, kernel_form
+from necker.model.graph import Graph, kernel_form
 from necker.model.linking import MAX_WEIGHT as MAX_WEIGHT
 from necker.model.linking import check_offset, checked, link
 from necker.model.objective import Objective
 from necker.model.terms import Square, Terms, from_weights, gather, numbers, unlink_members
-from necker.model.units import Bits as Bits
 from necker.model.units import Units
 from necker.model.units import Vartype as Vartype
 from necker.model.variables import Group, Variables, gather_groups
@@ -214,6 +214,11 @@ class Network(Units):
     def link_weights(self) -> Floats:
         """The paper's weights between 0/1 units, aligned with `graph.neighbours`."""
         return _read_only(self.couplings * (-4.0 if self.vartype == "spin" else -1.0))
+
+    @property
+    def arrays(self) -> tuple[Indices, Indices, Floats, Floats]:
+        """The starts, neighbours, couplings and linear terms, as kernels take them."""
+        return self.graph.starts, self.graph.neighbours, self.couplings, self.linear
 
     @property
     def weights(self) -> Any:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal, TypeVar
 
-from necker.model.graph import Floats
+from necker.model.arrays import Floats
 
 Number = TypeVar("Number", float, Floats)
 

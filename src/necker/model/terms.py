@@ -14,7 +14,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from necker.model.graph import Floats, check_size
+from necker.model.arrays import Floats
+from necker.model.graph import check_size
 
 
 @dataclass(frozen=True)

@@ -8,10 +8,10 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from necker.model.arrays import Bits
 from necker.model.variables import Group, Variables, nearest, value_index
 
 Vartype = Literal["binary", "spin"]
-Bits = NDArray[np.bool_]
 
 
 class Units:

@@ -9,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-Integers = NDArray[np.int64]
+from necker.model.arrays import Integers
 
 
 @dataclass(frozen=True)

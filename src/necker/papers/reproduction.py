@@ -8,7 +8,6 @@ from typing import Any
 
 from necker import __version__
 from necker.atomic import PathLike, check_outputs, in_folder, replacing
-from necker.engine.workers import check_count
 from necker.papers.bench import Bench
 from necker.papers.checks import FALSE_ALARM, SIGNIFICANCE
 from necker.papers.hinton_sejnowski import bayes, discussion, learning, rates, settling
@@ -16,6 +15,7 @@ from necker.papers.honavar_uhr import comparison, conjectures, extensions
 from necker.papers.patterns import Patterns
 from necker.report.findings import Finding
 from necker.report.papers import TITLE, write_findings
+from necker.runtime.threads import check_count
 
 PAGE, RESULTS = "index.html", "results.json"
 EXPERIMENTS: dict[str, Callable[[Bench], Finding]] = {

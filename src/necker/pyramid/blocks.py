@@ -7,10 +7,10 @@ of a wide CPU. A general matrix product would first need a copy in floats, four 
 import numpy as np
 from numpy.typing import NDArray
 
-from necker.compiling import lean_kernel
-from necker.engine.alignment import aligned
-from necker.engine.vectors import LANES, convert, lane_sum, load, splat, store
+from necker.engine.simd.alignment import aligned
+from necker.engine.simd.vectors import LANES, convert, lane_sum, load, splat, store
 from necker.pyramid.sharing import Workers
+from necker.runtime.jit import lean_kernel
 
 GROUP = 5
 Floats = NDArray[np.float32]

@@ -7,8 +7,8 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
-from necker.engine.alignment import aligned
-from necker.engine.vectors import LANES
+from necker.engine.simd.alignment import aligned
+from necker.engine.simd.vectors import LANES
 from necker.pyramid import forward
 from necker.pyramid.blocks import Votes
 from necker.pyramid.forward import BORDER, Scratch, Tables, run_blocks

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from necker.engine.vectors import LANES
+from necker.engine.simd.vectors import LANES
 from necker.pyramid.blocks import to_rows
 from necker.pyramid.circuit import Circuit, Images, Views, tents
 from necker.pyramid.detectors import built_in, colours

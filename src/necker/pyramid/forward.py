@@ -9,8 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from necker.compiling import lean_inlined, lean_kernel
-from necker.engine.vectors import (
+from necker.engine.simd.vectors import (
     LANES,
     convert,
     gather,
@@ -24,6 +23,7 @@ from necker.engine.vectors import (
     where,
 )
 from necker.pyramid.detectors import FULL_STEP, WINDOW
+from necker.runtime.jit import lean_inlined, lean_kernel
 
 BORDER = WINDOW // 2
 GAIN_BITS = 4  # the gain of a higher transform counts sixteenths

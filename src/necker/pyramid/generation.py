@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from necker.engine.vectors import LANES
+from necker.engine.simd.vectors import LANES
 from necker.pyramid.blocks import Floats, Votes, credit, moments, to_rows, weigh
 from necker.pyramid.circuit import Circuit, Images, Views
 from necker.pyramid.extraction import join_pairs, lift_windows

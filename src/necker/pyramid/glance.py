@@ -10,10 +10,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from necker.compiling import lean_inlined, lean_kernel
-from necker.engine.alignment import aligned
-from necker.engine.tiles import Bytes, transpose, whole
-from necker.engine.vectors import LANES, load, minimum, store
+from necker.engine.simd.alignment import aligned
+from necker.engine.simd.tiles import transpose, whole
+from necker.engine.simd.vectors import LANES, load, minimum, store
+from necker.model.arrays import Bytes
 from necker.pyramid.circuit import Circuit, Images, for_kernel
 from necker.pyramid.forward import (
     GAIN_BITS,
@@ -30,6 +30,7 @@ from necker.pyramid.forward import (
     vote,
 )
 from necker.pyramid.layers import ACROSS, DOWN, NEGATED, PARENT, REACH, THRESHOLD
+from necker.runtime.jit import lean_inlined, lean_kernel
 
 # The columns of `Layout.levels`. A layer's maps have AREA positions, border included. They lie
 # [transform, position] from WIDE on, and for 64 transforms at a time [position, lane] from DEEP.

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from necker.engine.vectors import LANES
+from necker.engine.simd.vectors import LANES
 from necker.pyramid.blocks import Floats, Votes
 from necker.pyramid.circuit import Circuit, Images, Views
 from necker.pyramid.generation import compete, entrants, find_faults, propose, useful, worth_of
@@ -65,16 +65,16 @@ class Growth:
         self._record("start")
 
     def run(self) -> None:
-        """Follow the policy until it stops, nothing more can grow, or the watch stops."""
+        """Follow the policy until it stops, nothing more can grow, or the budget stops."""
         rate = 1.0
-        while self.workers.watch.running() and len(self.history) < MOST_STEPS:
+        while self.workers.budget.running() and len(self.history) < MOST_STEPS:
             decision = self.plan.policy(tuple(self.history))
             rate = decision.rate
             if decision.action == "reweight":
                 self.reweight(rate)
             elif decision.action == "stop" or not self.grow(decision.tolerance):
                 break
-        if self.workers.watch.running():
+        if self.workers.budget.running():
             self.discard()
             self.finish(rate)
         else:
@@ -184,7 +184,7 @@ class Growth:
         buffers = [self.circuit.empty_votes(CHUNK) for _ in range(2)]
         learning: list[Callable[[], object]] = []
         for turn, done in enumerate(range(0, count, CHUNK)):
-            if not self.workers.watch.running():
+            if not self.workers.budget.running():
                 break
             report(done / count)
             views = self.lessons.draw(min(CHUNK, count - done))
@@ -217,7 +217,7 @@ class Growth:
         by_class = np.bincount(truth, right)[truth] / np.bincount(truth)[truth]
         step = Step(
             action=action,
-            seconds=self.workers.watch.elapsed,
+            seconds=self.workers.budget.elapsed,
             images_seen=self.seen,
             transforms=pyramid.counts,
             links=pyramid.links,

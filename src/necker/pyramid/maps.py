@@ -3,10 +3,10 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from necker.compiling import lean_inlined, lean_kernel
 from necker.pyramid.detectors import built_in
 from necker.pyramid.extraction import join_pairs
 from necker.pyramid.layers import ACROSS, DOWN, NEGATED, PARENT, REACH, THRESHOLD
+from necker.runtime.jit import lean_inlined, lean_kernel
 
 Maps = NDArray[np.uint8]
 Transforms = NDArray[np.int16]  # [transform, link, column], as in `Layer`

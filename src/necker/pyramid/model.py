@@ -7,8 +7,8 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from necker.engine.tiles import whole
-from necker.engine.vectors import LANES
+from necker.engine.simd.tiles import whole
+from necker.engine.simd.vectors import LANES
 from necker.pyramid.blocks import Floats, Votes, to_rows, weigh_rows
 from necker.pyramid.calibration import Record, fit_sharpness
 from necker.pyramid.circuit import Circuit, Images

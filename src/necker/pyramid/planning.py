@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from necker.engine.workers import check_count
 from necker.pyramid.blocks import Floats
 from necker.pyramid.circuit import UNWARPED
 from necker.pyramid.layers import Pyramid
 from necker.pyramid.monitor import Monitor, Policy
 from necker.pyramid.readout import BATCH, CHUNK
+from necker.runtime.threads import check_count
 
 GUIDANCES = ("competition", "errors", "random")
 CEILINGS = {1: 560, 3: 1120}  # transforms at effort 1, by channels

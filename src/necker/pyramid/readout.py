@@ -12,9 +12,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from necker.compiling import lean_inlined, lean_kernel
-from necker.engine.alignment import aligned
-from necker.engine.vectors import LANES, lane_sum, load, splat
+from necker.engine.simd.alignment import aligned
+from necker.engine.simd.vectors import LANES, lane_sum, load, splat
 from necker.pyramid.blocks import (
     GROUP,
     Floats,
@@ -28,6 +27,7 @@ from necker.pyramid.blocks import (
     weigh_group,
 )
 from necker.pyramid.sharing import Workers
+from necker.runtime.jit import lean_inlined, lean_kernel
 
 BATCH = 256
 CHUNK = 4 * BATCH  # the views whose votes are held at once

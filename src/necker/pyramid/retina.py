@@ -55,7 +55,7 @@ class Retina:
             parts = [range(index, index + 1) for index in spaced]
 
         def survey(part: range) -> list[list[float]]:
-            workers.watch.raise_if_interrupted()
+            workers.budget.raise_if_interrupted()
             return [_facts(_checked(stack, first)) for first, stack in _stacks(source, part)]
 
         facts = np.vstack(workers.run([partial(survey, part) for part in parts]))
@@ -99,12 +99,12 @@ class Retina:
                 images = np.memmap(file, np.uint8, "r+", shape=shape)
 
         def fill(part: slice) -> None:
-            if workers.watch.running():
+            if workers.budget.running():
                 images[part] = self.view(source, part)
                 report(part.stop / len(source))
 
         workers.each(fill, len(source), 1024 if isinstance(source, np.ndarray) else 8)
-        workers.watch.raise_if_interrupted()
+        workers.budget.raise_if_interrupted()
         return images
 
     def shown(self, images: NDArray) -> NDArray:

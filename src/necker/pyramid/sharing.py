@@ -4,22 +4,22 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from necker.engine.pacing import Watch
-from necker.engine.workers import share_out
+from necker.runtime.budget import Budget
+from necker.runtime.threads import share_out
 
 
 @dataclass(frozen=True)
 class Workers:
-    """The threads of a job, and its watch."""
+    """The threads of a job, and its budget."""
 
     threads: int = 1
-    watch: Watch = field(default_factory=Watch)
+    budget: Budget = field(default_factory=Budget)
 
     def run(self, tasks: Sequence[Callable[[], Any]]) -> list[Any]:
         """The result of each task."""
-        return share_out(lambda task: task(), tasks, self.threads, self.watch)
+        return share_out(lambda task: task(), tasks, self.threads, self.budget)
 
     def each(self, work: Callable[[slice], Any], count: int, step: int) -> None:
         """Call `work` on slices of `step` that cover `range(count)`."""
         parts = [slice(start, min(start + step, count)) for start in range(0, count, step)]
-        share_out(work, parts, self.threads, self.watch)
+        share_out(work, parts, self.threads, self.budget)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from necker.engine.vectors import LANES
+from necker.engine.simd.vectors import LANES
 from necker.pyramid.calibration import Record
 from necker.pyramid.layers import Layer, Pyramid, map_sizes
 from necker.pyramid.lessons import Folds

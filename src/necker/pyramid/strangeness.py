@@ -6,9 +6,9 @@ Class scores are sums of votes, so they can be large for an image that resembles
 import numpy as np
 from numpy.typing import NDArray
 
-from necker.compiling import lean_kernel
 from necker.pyramid.blocks import Floats
 from necker.pyramid.circuit import Images, read_only
+from necker.runtime.jit import lean_kernel
 
 # An image's traits are its mean byte, that of its top and bottom rows, its log contrast, and its
 # disorder: how neighbours differ, over how distant pixels do, which is 1 for mere noise.

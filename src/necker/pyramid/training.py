@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from necker.engine.vectors import LANES
+from necker.engine.simd.vectors import LANES
 from necker.pyramid.blocks import Floats, Votes, to_blocks, to_rows
 from necker.pyramid.circuit import Images
 from necker.pyramid.generation import worth_of
@@ -145,7 +145,7 @@ def learn_more(
     count = whole_batches(max(length * spell, 2 * CHUNK))
     descent = Descent(old.readout, bases, count, leak_for(counts.sum()), rate=0.5)
     for done in range(0, count // LANES, CHUNK // LANES):
-        if not workers.watch.running():
+        if not workers.budget.running():
             raise KeyboardInterrupt
         places = np.arange(done, min(done + CHUNK // LANES, count // LANES))
         new = np.floor((places + 1) * pace) > np.floor(places * pace)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from necker.model.graph import Floats
+from necker.model.arrays import Floats
 from necker.report.plots import save_figure
 
 _MOST_DRAWN, _MOST_NAMED = 1000, 40

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from necker.inference.beliefs import Beliefs, Draws, Mixing
-from necker.model.graph import Floats
+from necker.model.arrays import Floats
 from necker.model.network import Network
 from necker.report.plots import save_figure
 from necker.wording import shortened

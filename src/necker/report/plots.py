@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from necker.atomic import check_suffix, replacing
-from necker.model.graph import Floats
+from necker.model.arrays import Floats
 from necker.model.objective import Objective
 
 SUFFIXES = (".png", ".svg", ".pdf")

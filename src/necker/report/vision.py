@@ -6,10 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
+from necker.model.arrays import Bytes
 from necker.vision import Depth, Restoration, Segmentation
 from necker.vision.images import as_seen
-
-Bytes = NDArray[np.uint8]
 
 PANEL_SIDE = 1200  # at most
 GAP = 4

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from necker.engine.scanlines import Prices, Scanner
-from necker.engine.workers import check_count
+from necker.runtime.threads import check_count
 from necker.vision import images, surfaces
 from necker.vision.filters import Floats, blur, looked_up
 from necker.vision.grain import noise_in, smoothed
@@ -84,7 +84,7 @@ def stereo(
     # An odd count spreads the rows of a tile over the sets of the cache.
     count, effort = (most + 1 + 2 * GUARD) | 1, Effort.of(rng, threads)
     together = partial(effort.together, one[..., 0].size)
-    with effort.watch:
+    with effort.budget:
         noise = noise_in(one, other, most)
         views = [smoothed(view) if noise else view for view in (one, other)]
         pair = Pair.of(views[0], views[1], -GUARD, count).under(noise)
@@ -92,10 +92,10 @@ def stereo(
         *prices, outside = together(
             *(partial(_prices, side, noise) for side in sides), partial(pair.best_outside, count)
         )
-        scanner = Scanner(one.shape[:2], count, effort.threads, effort.watch)
+        scanner = Scanner(one.shape[:2], count, effort.threads, effort.budget)
         labels, replies = [scanner.settle(side.fill, prices.pop(0)) for side in sides]
         del scanner
-    effort.watch.raise_if_interrupted()
+    effort.budget.raise_if_interrupted()
 
     disputes, costs = together(
         partial(surfaces.disputes, labels, replies, -GUARD),

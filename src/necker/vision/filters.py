@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from necker.compiling import lean_inlined, lean_kernel
 from necker.engine.lattice import STEPS, ends
+from necker.runtime.jit import lean_inlined, lean_kernel
 
 Floats = NDArray[np.float32]
 

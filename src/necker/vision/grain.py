@@ -4,7 +4,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from necker.engine.tiles import Bytes
+from necker.model.arrays import Bytes
 from necker.vision.filters import blur, enlarge, shrink
 
 SLIGHT = 9.0  # a deviation, of 255, that matching can ignore

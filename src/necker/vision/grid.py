@@ -7,13 +7,13 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from necker.engine.lattice import STEPS, Lattice, Rule, ends
-from necker.engine.workers import check_count
-from necker.inference.beliefs import NotMixedError
+from necker.model.errors import NotMixedError
 from necker.model.factors import Factors
 from necker.model.graph import check_size
 from necker.model.network import Network
 from necker.model.terms import Terms
 from necker.model.variables import Group
+from necker.runtime.threads import check_count
 from necker.vision.images import check_room, size_of, summary
 from necker.vision.levels import MOST_LABELS, REPEATS, Effort, Labels, Levels
 
@@ -135,12 +135,12 @@ class LabelGrid:
         """
         sweeps, effort = check_count(sweeps, "sweeps"), Effort.of(rng, threads, seconds)
         found: list[Labelling] = []
-        with effort.watch:
+        with effort.budget:
             for _ in range(np.clip(RESTARTED_PIXELS // self.costs[..., 0].size, 1, 8)):
                 levels = Levels(self.costs.shape, self._links, self._rule, effort)
                 labels = levels.polish(self.costs, levels.anneal(self.costs, sweeps))
                 found.append(Labelling(labels, self.energy(labels)))
-        effort.watch.raise_if_interrupted()
+        effort.budget.raise_if_interrupted()
         return min(found, key=lambda labelling: labelling.energy)
 
     def infer(
@@ -163,7 +163,7 @@ class LabelGrid:
                 f"temperature and tolerance must be above zero; got {temperature} and {tolerance}"
             )
         effort, beliefs, sweeps = Effort.of(rng, threads, seconds), None, FIRST_ROUND
-        with effort.watch as watch:
+        with effort.budget as budget:
             states = self._starts(effort)
             lattice = Lattice(self.costs, self._links, self._rule, temperature, effort.rng, True)
             while newer := self._round(lattice, states, temperature, sweeps, effort):
@@ -171,7 +171,7 @@ class LabelGrid:
                 if newer.errors.max() <= tolerance and CHAINS * sweeps * tolerance**2 >= 0.25:
                     return newer
                 beliefs, sweeps = newer, min(2 * sweeps, REPEATS * _LONGEST_TALLY)
-        watch.raise_if_interrupted()
+        budget.raise_if_interrupted()
         doubt = f"standard errors reach {beliefs.errors.max():.3f}" if beliefs else "no round ended"
         raise NotMixedError(
             f"Sampling did not settle in {seconds:g} s: {doubt}. Allow more seconds or a larger "
@@ -212,14 +212,14 @@ class LabelGrid:
         self, lattice: Lattice, states: list[NDArray], heat: float, sweeps: int, effort: Effort
     ) -> GridBeliefs | None:
         """Advance each chain and forget its earlier rounds. None if time runs out."""
-        watch = effort.watch
+        budget = effort.budget
         total = squares = np.zeros((), np.float32)
         temperatures = np.full(sweeps // REPEATS, heat)
         for chain, state in enumerate(states):
             lattice.labels = state
-            lattice.run(temperatures[: FIRST_ROUND // REPEATS], REPEATS, effort.threads, watch)
-            shares = lattice.run(temperatures, REPEATS, effort.threads, watch, tally=True) / sweeps
-            if watch.stopped:
+            lattice.run(temperatures[: FIRST_ROUND // REPEATS], REPEATS, effort.threads, budget)
+            shares = lattice.run(temperatures, REPEATS, effort.threads, budget, tally=True) / sweeps
+            if budget.stopped:
                 return None
             states[chain], total, squares = lattice.labels, total + shares, squares + shares**2
         mean = (total / CHAINS).astype(np.float32)

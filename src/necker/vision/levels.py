@@ -14,9 +14,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from necker.engine.lattice import Lattice, Rule
-from necker.engine.pacing import Watch
 from necker.engine.regions import Links, Regions, pool
-from necker.engine.workers import share_out, thread_count
+from necker.runtime.budget import Budget
+from necker.runtime.threads import share_out, thread_count
 
 Labels = NDArray[np.int16]
 
@@ -38,17 +38,17 @@ class Effort:
 
     rng: np.random.Generator
     threads: int
-    watch: Watch
+    budget: Budget
 
     @classmethod
     def of(cls, rng: Any, threads: int | None, seconds: float | None = None) -> "Effort":
         """From a caller's arguments."""
-        return cls(np.random.default_rng(rng), thread_count(threads), Watch(seconds))
+        return cls(np.random.default_rng(rng), thread_count(threads), Budget(seconds))
 
     def together(self, pixels: int, *tasks: Callable[[], Any]) -> list[Any]:
         """The results of `tasks`, which run side by side if their image has enough `pixels`."""
         threads = self.threads if pixels > PIXELS_FOR_A_THREAD else 1
-        return share_out(lambda task: task(), tasks, threads, self.watch)
+        return share_out(lambda task: task(), tasks, threads, self.budget)
 
 
 class Levels:
@@ -81,13 +81,13 @@ class Levels:
     def refine(self, costs: NDArray, start: Labels, sweeps: int, heat: float = 1.0) -> Labels:
         """Anneal the pixels alone, from `start` and a share `heat` of the usual temperature."""
         effort = self.effort
-        if not effort.watch.running():
+        if not effort.budget.running():
             return start
         lattice = Lattice(costs, self.links, self.rule, self.hottest, effort.rng)
         lattice.labels = start
         temperatures = _cooling(heat * self.hottest, sweeps // REPEATS)
-        lattice.run(temperatures, REPEATS, effort.threads, effort.watch)
-        lattice.run(np.zeros(1), REPEATS, effort.threads, Watch())
+        lattice.run(temperatures, REPEATS, effort.threads, effort.budget)
+        lattice.run(np.zeros(1), REPEATS, effort.threads, Budget())
         return lattice.labels
 
     def polish(self, costs: NDArray, labels: Labels) -> Labels:
@@ -100,11 +100,11 @@ class Levels:
         pooled = pool(costs.reshape(self.size, -1), patches.parents, len(patches), self._ceiling)
         chosen = np.empty(len(patches), np.int16)
         chosen[patches.parents] = flat
-        patches.run(pooled, self.rule, chosen, np.zeros(3), rng, self.effort.watch)
+        patches.run(pooled, self.rule, chosen, np.zeros(3), rng, self.effort.budget)
         # Whole-number lanes are blind to costs that are tiny beside the strongest link.
         lattice = Lattice(costs, self.links, self.rule, 0.0, rng)
         lattice.labels = chosen[patches.parents].reshape(self.shape)
-        lattice.run(np.zeros(1), REPEATS, self.effort.threads, Watch())
+        lattice.run(np.zeros(1), REPEATS, self.effort.threads, Budget())
         return lattice.labels
 
     def _heat(self, weights: Sequence[NDArray], nodes: int) -> float:
@@ -141,7 +141,7 @@ class Levels:
             steps = int(sweeps * REGION_SHARE * min(np.sqrt(self.size / len(level)), 32))
             temperatures = np.append(_cooling(hottest, steps), 0)
             effort = self.effort
-            level.run(pooled.pop(), self.rule, labels, temperatures, effort.rng, effort.watch)
+            level.run(pooled.pop(), self.rule, labels, temperatures, effort.rng, effort.budget)
             labels = labels[level.parents]
         return labels.reshape(self.shape)
 

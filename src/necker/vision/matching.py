@@ -6,11 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from necker.compiling import lean_inlined, lean_kernel
-from necker.engine.pacing import Watch
 from necker.engine.scanlines import Prices, Scanner, Strip, place
-from necker.engine.tiles import Bytes, bits_in_lanes, transpose, whole
-from necker.engine.vectors import (
+from necker.engine.simd.tiles import bits_in_lanes, transpose, whole
+from necker.engine.simd.vectors import (
     LANES,
     convert,
     load,
@@ -21,6 +19,9 @@ from necker.engine.vectors import (
     store,
     where,
 )
+from necker.model.arrays import Bytes
+from necker.runtime.budget import Budget
+from necker.runtime.jit import lean_inlined, lean_kernel
 from necker.vision.filters import Floats, looked_up
 
 REACH = 2  # of the census
@@ -149,7 +150,7 @@ class Pair(NamedTuple):
             np.zeros((2, self.width + 1, LANES), np.uint8),
         )
         along[:, 1:-1] = np.reshape(TONE_PRICES, (2, 1, 1))
-        labels = Scanner((height, self.width), count, 1, Watch()).settle(
+        labels = Scanner((height, self.width), count, 1, Budget()).settle(
             Pair(one, other, self.width, self.least, 1, 0, 0).fill,
             [Prices(*free), Prices(*along), Prices(*free)],
         )

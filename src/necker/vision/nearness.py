@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from necker.compiling import lean_kernel
 from necker.engine.lattice import STEPS, ends
+from necker.runtime.jit import lean_kernel
 from necker.vision.filters import Floats
 
 PLAIN_STEP = 0.01  # the length of a step across which colour does not change

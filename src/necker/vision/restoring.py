@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from necker.engine.lattice import STEPS, Lattice, Rule, ends
-from necker.engine.workers import check_count
+from necker.runtime.threads import check_count
 from necker.vision import images
 from necker.vision.filters import Floats, blur, enlarge, shrink
 from necker.vision.levels import REPEATS, Effort, Labels
@@ -79,13 +79,13 @@ def denoise(
     clearness = min(float((some[:2][-1] - some[0]).mean()), 4)
     slips = float(np.mean(1 - 1 / np.exp(some[0] - some).sum(0)))
     weak, strong = (least + share * clearness for least, share in (WEAK, STRONG))
-    with effort.watch:
+    with effort.budget:
         seen = _best(-evidence.costs)
         smooth = _best(_sample(costs, np.float32(strong), seen, FIRST_LOOK, effort))
         detail = _detail(seen, smooth, slips)
         strength, start = strong + (weak - strong) * detail, np.where(detail > 0.1, seen, smooth)
         counts = _sample(costs, strength, start, SECOND_LOOK, effort)
-    effort.watch.raise_if_interrupted()
+    effort.budget.raise_if_interrupted()
     confidence = counts.max(0) / np.float32(SECOND_LOOK[1])
     tones = evidence.tones[:, 0] if pixels.shape[2] == 1 else evidence.tones
     return Restoration(_best(counts), confidence, tones, evidence.noise)
@@ -111,8 +111,8 @@ def _sample(
     lattice = Lattice(costs, links, Rule.linear(costs.shape[2]), 1.0, effort.rng)
     lattice.labels = start
     settling, counting = (np.full(count // REPEATS, TEMPERATURE) for count in sweeps)
-    lattice.run(settling, REPEATS, effort.threads, effort.watch)
-    return lattice.run(counting, REPEATS, effort.threads, effort.watch, tally=True)
+    lattice.run(settling, REPEATS, effort.threads, effort.budget)
+    return lattice.run(counting, REPEATS, effort.threads, effort.budget, tally=True)
 
 
 def _best(scores: NDArray) -> Labels:

@@ -106,7 +106,7 @@ class Segmenter:
         shown = self.exposure.as_bytes(pixels)
         if colours.shape[1] == BINS and shown.shape[2] > 1:
             shown = np.rint(shown.mean(2, np.float32, keepdims=True)).astype(np.uint8)
-        with effort.watch:
+        with effort.budget:
             canvas = Canvas(shown, len(self.classes), self.halvings, effort)
             canvas.texture.add(self.transforms)
             others = canvas.texture_costs(self.readout)
@@ -164,5 +164,5 @@ class Segmenter:
         strokes: NDArray | None,
     ) -> Segmentation:
         labels, confidence = canvas.finish(labels, support, self.palette.costs, others, strokes)
-        canvas.effort.watch.raise_if_interrupted()
+        canvas.effort.budget.raise_if_interrupted()
         return Segmentation(np.array(self.classes, np.int16)[labels], confidence, self)

@@ -43,7 +43,7 @@ def segment(
     count, exposure = len(classes), Exposure.of(pixels)
     images.check_room(pixels, count, "classes")
     shown, halvings = exposure.as_bytes(pixels), halvings_for(pixels)
-    with effort.watch:
+    with effort.budget:
         canvas = Canvas(shown, count, halvings, effort)
         texture, factor = canvas.texture, canvas.factor
         # Pixels merge while transforms grow, so the two draw from separate streams.

@@ -3,9 +3,9 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from necker.compiling import lean_kernel
-from necker.engine.tiles import whole
-from necker.engine.vectors import LANES, load, splat, store, where
+from necker.engine.simd.tiles import whole
+from necker.engine.simd.vectors import LANES, load, splat, store, where
+from necker.runtime.jit import lean_kernel
 from necker.vision.filters import Floats
 
 SUPPORT = 2  # the reach of the windows in which a fractional disparity is fitted

@@ -12,12 +12,12 @@ from numpy.typing import NDArray
 from necker.engine.gpu.launching import inlined, kernel, launch
 from necker.engine.gpu.noise import NATS_PER_BIT
 from necker.engine.noise import Rules, seed_streams
+from necker.engine.simd.vectors import LANES
 from necker.engine.strategy import ONE_TEMPERATURE, Block, Strategy
-from necker.engine.vectors import LANES
 from necker.engine.wiring import Layout, Survey
 from necker.engine.words import ALL_LANES, Words
-from necker.model.graph import Floats
-from necker.model.memory import check_memory
+from necker.model.arrays import Floats
+from necker.runtime.memory import check_memory
 
 BITS = 32
 

@@ -16,8 +16,8 @@ from numpy.typing import NDArray
 from necker.engine.gpu.blocks import BITS, Gpu, add_energy, bit, check_room, mask
 from necker.engine.gpu.launching import GROUP, inlined, kernel, launch, launch_groups
 from necker.engine.gpu.noise import next_noise, open_stream
+from necker.engine.simd.vectors import LANES
 from necker.engine.strategy import Block
-from necker.engine.vectors import LANES
 from necker.engine.wiring import LANE_LIMITS, Survey
 from necker.engine.words import Words
 

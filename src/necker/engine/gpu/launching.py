@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numba import cuda
 
-from necker.compiling.cache import KernelCache
+from necker.runtime.kernel_cache import KernelCache
 
 # The threads in a group, which CUDA calls a block.
 GROUP = 256

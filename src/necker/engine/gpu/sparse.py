@@ -12,8 +12,8 @@ from numba import cuda, float32, float64, uint32, uint64
 from necker.engine.gpu.blocks import BITS, Gpu, add_energy, bit, mask
 from necker.engine.gpu.launching import inlined, kernel, launch, resident_threads
 from necker.engine.gpu.noise import next_noise, open_stream
+from necker.engine.simd.vectors import LANES
 from necker.engine.strategy import Block
-from necker.engine.vectors import LANES
 from necker.engine.wiring import Layout, Survey
 from necker.model.graph import Graph
 

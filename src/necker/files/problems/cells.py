@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from necker.files.fields import Fields, Rows
 from necker.files.problems.entries import check_weights
 from necker.files.source import HEAD_ROWS, NUMBER, Source
-from necker.model.graph import Floats
+from necker.model.arrays import Floats
 
 SEPARATORS = "\t;|,"
 # A line such as `#a,b,1` may hold a name, so it is left for the reader to refuse.

@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 
 from necker.files.fields import Rows
 from necker.files.source import NUMBER, Lines, Source, quoted
-from necker.model.graph import Floats, check_size
+from necker.model.arrays import Floats
+from necker.model.graph import check_size
 from necker.model.network import MAX_WEIGHT
 
 HASH_COMMENTS = "#%", r"[#%].*"

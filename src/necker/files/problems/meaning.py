@@ -8,7 +8,7 @@ import numpy as np
 from necker.files.problems.entries import Entries
 from necker.files.request import VARTYPES, Request
 from necker.files.source import Source
-from necker.model.graph import Floats
+from necker.model.arrays import Floats
 from necker.model.network import Network, Vartype
 from necker.model.objective import Objective
 from necker.model.terms import Terms

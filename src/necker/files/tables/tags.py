@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from necker.compiling import lean_kernel
+from necker.runtime.jit import lean_kernel
 
 _OPEN, _CLOSE, _SLASH, _COLON, _EQUALS, _SPACE, _DOUBLE, _SINGLE = b"<>/:= \"'"
 _BANG, _QUERY, _DASH, _BRACKET, _ZERO, _NINE, _A, _Z, _LETTER_N = b"!?-]09AZn"

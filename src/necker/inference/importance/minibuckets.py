@@ -12,8 +12,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from necker.model.arrays import Floats
 from necker.model.factors import Factors
-from necker.model.graph import Floats
 
 # A message that varies this little along an axis is taken at its greatest, and loses the axis.
 _FLAT = 1e-4

@@ -5,8 +5,8 @@ from itertools import combinations
 
 import numpy as np
 
+from necker.elimination.ordering import find_order
 from necker.inference.importance.minibuckets import Bound
-from necker.inference.ordering import find_order
 from necker.model.graph import link_up
 
 

@@ -6,10 +6,10 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from necker.compiling import lean_kernel
 from necker.inference.importance.minibuckets import Bound
-from necker.model.graph import Floats
-from necker.model.variables import Integers, starts_of
+from necker.model.arrays import Floats, Integers
+from necker.model.variables import starts_of
+from necker.runtime.jit import lean_kernel
 
 # States are made this many at a time, so that their values stay in the cache.
 BATCH = 512

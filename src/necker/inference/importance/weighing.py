@@ -9,17 +9,16 @@ from math import inf
 
 import numpy as np
 
-from necker.engine.pacing import Watch
+from necker.elimination.bucket_elimination import COLD, memory_limit
+from necker.elimination.tables import tabulate
 from necker.inference.beliefs import UNSEEN, Beliefs, Curve, Draws, Mixing, Pairs
-from necker.inference.elimination import COLD, memory_limit
 from necker.inference.importance.minibuckets import Bound
 from necker.inference.importance.orders import orders_for
 from necker.inference.importance.proposal import BATCH, Proposal
-from necker.inference.tables import tabulate
-from necker.model.conditioning import impossible
-from necker.model.graph import Floats
-from necker.model.network import Bits, Network
-from necker.model.variables import Integers
+from necker.model.arrays import Bits, Floats, Integers
+from necker.model.errors import impossible
+from necker.model.network import Network
+from necker.runtime.budget import Budget
 
 FEWEST_ACCEPTED = 400
 # The largest part of a bucket starts at this many entries, and grows by this factor.
@@ -37,9 +36,9 @@ class Weighing:
     """Importance sampling of one network. `work` counts the nominal seconds spent on bounds."""
 
     def __init__(
-        self, network: Network, temperature: float, rng: np.random.Generator, watch: Watch
+        self, network: Network, temperature: float, rng: np.random.Generator, budget: Budget
     ) -> None:
-        self.network, self.temperature, self.rng, self.watch = network, temperature, rng, watch
+        self.network, self.temperature, self.rng, self.budget = network, temperature, rng, budget
         count = len(network.variables)
         self._setting_up = _FOR_A_TABLE * (2 * count + len(network.factors) + network.graph.links)
         self._trial_cost = self._setting_up / _FOR_A_TABLE * _FOR_A_LOOK_UP
@@ -51,7 +50,7 @@ class Weighing:
         """Whether so many draws are in reach, after up to `seconds` of work on bounds in all."""
         while not self._is_quick(accepted, seconds) and self.work + self._next_work <= seconds:
             self._tighten()
-        return self._is_quick(accepted, seconds) and self.watch.running()
+        return self._is_quick(accepted, seconds) and self.budget.running()
 
     def _is_quick(self, accepted: float, seconds: float) -> bool:
         return self._rate > _GOOD_RATE or accepted * self._trial_cost < seconds * self._rate
@@ -66,7 +65,7 @@ class Weighing:
     def _tighten(self) -> None:
         self.work += self._next_work
         bound, self._next_work = next(self._bounds, None), inf
-        if bound is None or not self.watch.running():
+        if bound is None or not self.budget.running():
             return
         if bound.log_z == -inf:
             raise impossible(self.network.evidence)
@@ -82,7 +81,7 @@ class Weighing:
         self._tables = tabulate(self.network)
         if self._tables.spread > COLD * self.temperature:
             return
-        sizes, running = self.network.variables.sizes, self.watch.running
+        sizes, running = self.network.variables.sizes, self.budget.running
         core = Bound.of(self._tables.factors, sizes.tolist(), self.temperature)
         core.peel(running)
         orders, entries = orders_for(core), _FIRST_ENTRIES
@@ -108,11 +107,11 @@ class Weighing:
         return Mixing({"effective draws": float(round(accepted)), "proposals": float(trials)})
 
     def draws(self, n: int, seconds: float) -> Draws:
-        """`n` exact and independent draws, by rejection; fewer if the watch stops."""
+        """`n` exact and independent draws, by rejection; fewer if the budget stops."""
         self._prepare(n, seconds)
         network, made, trials = self.network, 0, 0
         states, energies = np.empty((n, network.size), np.int8), np.empty(n)
-        while made < n and self.watch.running():
+        while made < n and self.budget.running():
             values, found, weights = self._propose()
             kept = np.flatnonzero(self.rng.random(len(weights)) < weights)[: n - made]
             rows = slice(made, made + len(kept))
@@ -131,7 +130,7 @@ class Weighing:
         self._prepare(0.1 / goals[0] ** 2, self.work + seconds / 2)
         ends = np.zeros((0, 2), np.int64) if pairs is None else pairs
         tally = _Tally(self.network.size + len(ends))
-        while self.watch.running():
+        while self.budget.running():
             values, energies, weights = self._propose()
             bits = self.network.variables.to_bits(values)
             events = np.hstack([bits, bits[:, ends[:, 0]] & bits[:, ends[:, 1]]])

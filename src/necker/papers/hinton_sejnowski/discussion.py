@@ -6,7 +6,7 @@ from scipy.special import gammaln, softmax
 from necker import Chains, Network
 from necker.engine.one_way import OneWay
 from necker.inference.mean_field import mean_field
-from necker.model.graph import Floats
+from necker.model.arrays import Floats
 from necker.papers import checks
 from necker.papers.bench import Bench
 from necker.papers.hinton_sejnowski.networks import PAIR_WEIGHT, boltzmann, pair, states_of

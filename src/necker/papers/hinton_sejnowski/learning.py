@@ -7,7 +7,7 @@ import numpy as np
 
 from necker import Network, infer, sample
 from necker.learning.exact import descend, from_ratios, misfit
-from necker.model.graph import Floats
+from necker.model.arrays import Floats
 from necker.papers import checks
 from necker.papers.bench import Bench
 from necker.papers.hinton_sejnowski.networks import boltzmann, random_network, states_of

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from scipy.special import softmax
 
 from necker import Network
-from necker.model.graph import Floats
+from necker.model.arrays import Floats
 
 PAIR_WEIGHT = 4
 

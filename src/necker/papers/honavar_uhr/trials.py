@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from necker.model.graph import Floats
+from necker.model.arrays import Floats
 from necker.papers import checks
 from necker.papers.bench import Bench
 from necker.papers.patterns import SETS, Examples, Split

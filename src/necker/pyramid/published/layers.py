@@ -9,8 +9,8 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from necker.compiling import lean_kernel
 from necker.pyramid.detectors import WINDOW
+from necker.runtime.jit import lean_kernel
 
 SIDE, DEPTH = 32, 5
 ABSENT = -1  # the source of a link that was left out, or that would reach beyond the retina

@@ -6,8 +6,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from necker.engine.workers import check_count
-from necker.model.graph import Floats
+from necker.model.arrays import Floats
 from necker.model.terms import numbers
 from necker.pyramid.detectors import edge_detectors
 from necker.pyramid.published.extraction import Candidate, extract
@@ -22,6 +21,7 @@ from necker.pyramid.published.layers import (
     side,
     window_sources,
 )
+from necker.runtime.threads import check_count
 
 VARIANTS = ("LGE", "LG-", "L-E", "L--", "R--")  # in the paper's order, the best first
 INK = 1 / 3  # of full brightness, above which a pixel is on

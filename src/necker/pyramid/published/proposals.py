@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import entr, softmax
 
-from necker.model.graph import Floats
+from necker.model.arrays import Floats
 from necker.pyramid.published.extraction import Candidate
 from necker.pyramid.published.layers import DEPTH, Singles
 from necker.pyramid.published.network import PublishedPyramid

@@ -7,10 +7,10 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from necker.engine.workers import check_count
 from necker.pyramid.published.layers import Singles
 from necker.pyramid.published.network import PublishedPyramid, retina
 from necker.pyramid.published.proposals import Rating
+from necker.runtime.threads import check_count
 
 CANDIDATES = 8
 

@@ -1,0 +1,161 @@
+"""Exact answers by variable elimination: log Z, probabilities, draws and the best state."""
+
+from collections.abc import Callable
+from math import inf, log2
+
+import numpy as np
+
+from necker.elimination.buckets import fill_buckets
+from necker.elimination.min_fill import Order
+from necker.elimination.ordering import find_order, least_entries_log2, variable_graph
+from necker.elimination.passes import TABLE_WORK, Scratch, draw_values, run_pass
+from necker.elimination.tables import Tables, tabulate
+from necker.model.arrays import Bits, Floats
+from necker.model.errors import impossible
+from necker.model.network import Network
+from necker.runtime.memory import machine_memory
+
+# Work is counted in table entries. This is a cautious time for one, there and back.
+SECONDS_PER_ENTRY = 1e-8
+# Setting up costs about this much work in all, and this much for each unit and link.
+FIXED_WORK, WORK_PER_TERM = 50_000, 100
+# Offsets within a table have 32 bits.
+MOST_ENTRIES = 2**32
+SLICE = 4_000_000
+# Up to this sum of energies over temperature, a logarithm is good to nine decimals.
+COLD = 1e7
+DRAW_BATCH = 2**17
+
+
+def memory_limit() -> int:
+    """The bytes that elimination may take: half of what there is."""
+    return machine_memory() // 2
+
+
+class Elimination:
+    """One network, order and temperature. Little memory is taken until `sum_out` is called.
+
+    `budget` is called between slices of a pass with the work just done, and may raise to stop it.
+    """
+
+    def __init__(
+        self,
+        network: Network,
+        order: Order,
+        temperature: float,
+        budget: Callable[[int], None] | None = None,
+        tables: Tables | None = None,
+    ) -> None:
+        self.network, self.temperature, self.budget = network, temperature, budget
+        self.tables = tables or tabulate(network)
+        self.parts = 1 if self.tables.spread < COLD * temperature else 2
+        sizes = network.variables.sizes
+        self.buckets, self._room = fill_buckets(order, self.tables.factors, sizes, self.parts)
+        self.pass_work = order.entries + TABLE_WORK * len(self.buckets.inputs)
+        self.bytes = 8 * (self._room + int(self.buckets.kept_starts[-1]))
+        self._data = self._kept = np.empty(0)
+
+    def sum_out(self, clamp: int | None = None) -> float:
+        """Eliminate every variable, with the unit `clamp` held on, and return log Z."""
+        if not len(self._data):
+            self._data, self._kept = np.empty(self._room), np.empty(self.buckets.kept_starts[-1])
+        energies, data = self.tables.factors.energies, self._data
+        given = data[: len(energies)]
+        given[:] = energies
+        if clamp is not None:
+            variables = self.network.variables
+            begin, end = variables.starts[variables.of_unit[clamp] :][:2]
+            given[begin:end][variables.units[begin:end] != clamp] = inf
+        if self.parts == 1:
+            np.divide(given, self.temperature, out=given, where=given < inf)
+            np.negative(given, out=given)
+        self._run(back=False)
+
+        roots = self._roots()
+        lowest = self.tables.constant + (float(data[roots].sum()) if self.parts == 2 else 0.0)
+        log_count = float(data[roots + self.parts - 1].sum())
+        if log_count == -inf:
+            raise impossible(self.network.evidence)
+        return log_count - (lowest * self._beta() if lowest else 0.0)
+
+    def spread_back(self) -> Floats:
+        """After `sum_out`: the probability of each entry of each of the tables."""
+        self._data[self._roots()] = 1.0
+        self._run(back=True)
+        return np.minimum(self._data[: len(self.tables.factors.energies)], 1.0)
+
+    def draw(self, count: int, rng: np.random.Generator | None) -> Bits:
+        """After `sum_out`: independent draws. Without `rng`, one fixed path through the ties."""
+        buckets, variables = self.buckets, self.network.variables
+        steps = len(variables)
+        separators = buckets.scope_starts[len(self.tables.factors) :], buckets.scopes
+        plan = buckets.sizes, buckets.variables, *separators, buckets.kept_starts, self._kept
+        bits = np.empty((count, self.network.size), bool)
+        batch = max(DRAW_BATCH // max(steps, 1), 16)
+        for start in range(0, count, batch):
+            shape = steps, min(batch, count - start)
+            uniforms = rng.random(shape) if rng else np.full(shape, 0.5)
+            values = np.empty(shape, np.int32)
+            draw_values(*plan, uniforms, np.empty(shape[1], np.int64), values)
+            bits[start : start + batch] = (
+                variables.to_bits(values.T) if self.network.groups else values.T
+            )
+        return bits
+
+    def _beta(self) -> float:
+        return 1 / self.temperature if self.temperature else inf
+
+    def _roots(self) -> np.ndarray:
+        """Where the messages over no variable lie: one for each connected component."""
+        given = len(self.tables.factors)
+        return self.buckets.places[given:][np.diff(self.buckets.scope_starts[given:]) == 0]
+
+    def _run(self, back: bool) -> None:
+        cursor, scratch = np.zeros(2, np.int64), Scratch.for_buckets(self.buckets)
+        mode = back, 1 if back else self.parts, self._beta()
+        while cursor[0] < len(self.buckets.variables):
+            work = run_pass(self.buckets, scratch, *mode, self._data, self._kept, cursor, SLICE)
+            if self.budget:
+                self.budget(work)
+
+
+class _StoppedError(Exception):
+    pass
+
+
+def best_state(
+    network: Network, most_work: float, running: Callable[[], bool] = lambda: True
+) -> Bits | None:
+    """A state proven to have the lowest energy, or None if that would take more than `most_work`.
+
+    A unit of work takes at most about `SECONDS_PER_ENTRY`. Where counts of units and links settle
+    the matter, nothing is compiled; otherwise a refusal costs under a third of `most_work`.
+    It also gives up once `running` returns false. Raises `ImpossibleError` if hard constraints
+    allow no state.
+
+    >>> best_state(Network([[0, 4], [4, 0]], [-1, -2]), 1e6).tolist()
+    [True, True]
+    """
+    graph = network.graph
+    left = min(most_work, MOST_ENTRIES) - FIXED_WORK - WORK_PER_TERM * (graph.size + graph.links)
+    if left <= 1:
+        return None
+    if not network.groups and least_entries_log2(graph.size, graph.links) > log2(left):
+        return None
+    sizes = network.variables.sizes
+    order = find_order(variable_graph(network), sizes, left, most_effort=most_work / 4)
+    if order is None or not running():
+        return None
+
+    def budget(_: int) -> None:
+        if not running():
+            raise _StoppedError
+
+    elimination = Elimination(network, order, 0.0, budget)
+    if elimination.bytes > 2**26 and elimination.bytes > memory_limit():
+        return None
+    try:
+        elimination.sum_out()
+    except _StoppedError:
+        return None
+    return elimination.draw(1, None)[0]

@@ -1,0 +1,47 @@
+"""Space the rungs so that neighbours swap equally often. Betas fall from 1 to 0."""
+
+from statistics import NormalDist
+
+import numpy as np
+
+from necker.engine.simd.vectors import LANES
+from necker.inference.parallel_tempering.batches import Batch
+from necker.model.arrays import Floats
+
+# Rungs this far apart swap 52% of the time, near the best for even and odd swaps in turn.
+SPACING = 0.9
+_FEWEST_RUNGS = 4
+_DISTANCES = np.linspace(0, 5, 101)
+_REJECTIONS = np.array([2 * NormalDist().cdf(d / np.sqrt(2)) - 1 for d in _DISTANCES])
+
+
+def first_ladder(stiffness: float, rungs: int) -> Floats:
+    """Even steps where the largest gap, `stiffness`, is hardly felt, and geometric ones beyond."""
+    return respace(np.array([1.0, 0.0]), np.ones(1), stiffness, rungs)
+
+
+def distances(window: Batch, betas: Floats) -> Floats:
+    """For each pair of rungs, the change in beta times the spread of the energy.
+
+    That follows from how often they swap or, where they hardly do, from their mean energies.
+    """
+    acceptances = window.acceptances.mean(axis=(0, 1))
+    near = np.interp(1 - acceptances, _REJECTIONS, _DISTANCES)
+    far = np.sqrt(np.maximum(-np.diff(betas) * np.diff(window.levels.mean(axis=(0, 1))), 0))
+    return np.where(acceptances < 0.05, np.maximum(far, np.minimum(near, 3)), near)
+
+
+def rungs_for(length: float, most: int) -> int:
+    """Enough rungs for a ladder of this length, such that whole ladders fill the lanes."""
+    needed = int(np.clip(np.ceil(length / SPACING) + 1, _FEWEST_RUNGS, most))
+    return LANES // (LANES // needed) if needed <= LANES else LANES * round(needed / LANES)
+
+
+def respace(betas: Floats, lengths: Floats, stiffness: float, rungs: int) -> Floats:
+    """`rungs` betas at equal distances, given the distances between the present ones."""
+    stiffness = max(stiffness, 1e-3)
+    travelled = np.append(0, np.cumsum(lengths + 1e-3))
+    stops = np.linspace(0, travelled[-1], rungs)
+    spaced = np.sinh(np.interp(stops, travelled, np.arcsinh(betas * stiffness))) / stiffness
+    spaced[[0, -1]] = 1, 0
+    return spaced

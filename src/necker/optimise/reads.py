@@ -1,0 +1,206 @@
+"""Many independent anneals of one network, for callers who want varied good states."""
+
+import warnings
+from collections.abc import Iterable, Iterator, Mapping
+from functools import cached_property
+from math import inf
+from typing import Any
+
+import numpy as np
+
+from necker.engine.simd.vectors import LANES
+from necker.engine.words import pack, random_words, unpack
+from necker.model.arrays import Bits
+from necker.model.conditioning import condition
+from necker.model.network import Network
+from necker.optimise.anneal import anneal
+from necker.optimise.constrained.annealer import PASSES, RuleAnnealer
+from necker.optimise.constrained.declaration import declare, declared_within
+from necker.optimise.constrained.recognition import recognise, seconds_to_recognise
+from necker.optimise.constrained.structure import Structure
+from necker.optimise.descent import descend
+from necker.optimise.job import Job
+from necker.optimise.options import Ledger, Limits
+from necker.optimise.presolve.penalties import cap_penalties
+from necker.optimise.presolve.reduction import as_spins
+from necker.optimise.simulated_annealing.cooling import Cooling, cool
+from necker.optimise.simulated_annealing.restarts import SECONDS_PER_VISIT
+from necker.optimise.simulated_annealing.spins import SpinAnnealer
+from necker.optimise.solution import Solution
+from necker.runtime.budget import Budget
+from necker.runtime.threads import share_out
+
+# Less work than this, in visits to a unit or a link, does not repay starting a thread.
+_WORK_FOR_A_THREAD = 3_000_000
+# The shortest read, a descent, takes this long for each unit and each link.
+_LEAST_SECONDS = 5e-8, 2e-9
+_TOLERATED_SECONDS = 1.0
+
+
+class Reads:
+    """Anneals of a network without groups or tables. `seconds` limits them all, from now on.
+
+    `options` are keywords of `anneal`. Every read obeys `given` and `constraints`; the others
+    steer `best`. `network` holds the units that are not given.
+    """
+
+    def __init__(
+        self,
+        model: Network,
+        rng: np.random.Generator,
+        threads: int,
+        seconds: float | None,
+        options: dict[str, Any],
+    ) -> None:
+        self.rng, self.threads, self.budget = rng, threads, Budget(seconds)
+        self.model = model
+        self.options: dict[str, Any] = dict(options)
+        self.rest = condition(model, options.get("given"))
+        self.structure: Structure | None = None
+        if isinstance(options.get("constraints"), Iterable):
+            self.options["constraints"] = _rereadable(options["constraints"])
+        if self.declared:
+            whole = declare(model, self.options["constraints"])
+            self.structure = declared_within(whole, self.rest) if whole else whole
+        # Declared constraints may force a state to pay a penalty, so its size then matters.
+        free = self.rest.network
+        self.network = as_spins(free if self.structure else cap_penalties(free))
+
+    @property
+    def declared(self) -> bool:
+        """Whether the caller has stated the constraints, so that none are to be recognised."""
+        return "constraints" in self.options
+
+    @cached_property
+    def annealer(self) -> SpinAnnealer:
+        """The schedule and the strategy, for a network that has links."""
+        return SpinAnnealer(self.network, self.budget, self.rng)
+
+    @cached_property
+    def ruled(self) -> RuleAnnealer | None:
+        """The moves within the constraints, declared or expressed by terms, if there are any."""
+        if not self.declared and self.budget.remaining > 4 * seconds_to_recognise(self.network):
+            self.structure = recognise(self.network, self.budget)
+        if not self.structure:
+            return None
+        return RuleAnnealer(self.network, self.structure, not self.declared, self.budget, self.rng)
+
+    @property
+    def temperature_range(self) -> list[float]:
+        """The first and the last temperature of the schedule, for a network that has links."""
+        temperatures = self.annealer.schedule.temperatures
+        return [float(temperatures[0]), float(temperatures[-1])]
+
+    def independent(
+        self, count: int, batch: int, starts: Bits | None, sweeps: int
+    ) -> Iterator[Bits]:
+        """`count` local minima, `batch` at a time, shortened to fit half of the time allowed."""
+        network, allowed = self.network, self.budget.seconds
+        each = _LEAST_SECONDS[0] * network.size + _LEAST_SECONDS[1] * network.graph.links
+        if (least := count * each / self.threads) > max(allowed, _TOLERATED_SECONDS):
+            raise ValueError(
+                f"{count + 1:,} reads of this model take at least {least:.3g} s, but 'seconds' is "
+                f"{allowed:g}; ask for fewer reads or allow more time"
+            )
+        for done in range(0, count, batch):
+            bits = np.empty((min(batch, count - done), self.network.size), bool)
+            start = None if starts is None else starts[done : done + batch, self.rest.free]
+            share = len(bits) / (count - done)
+            seconds = share * (self.budget.seconds / 2 - self.budget.elapsed)
+            if self.ruled:
+                self._fill_within_rules(self.ruled, bits, start, sweeps, seconds)
+            elif self.network.graph.links:
+                self._fill(bits, start, sweeps, seconds)
+            else:
+                fields = self.network.linear
+                bits[:] = np.where(fields, fields < 0, self.rng.integers(0, 2, bits.shape, bool))
+            yield self.rest.expand(bits)
+
+    def _fill_within_rules(
+        self, annealer: RuleAnnealer, bits: Bits, starts: Bits | None, sweeps: int, seconds: float
+    ) -> None:
+        """A read is one chain, whose every sweep is a pass over the units."""
+        each = annealer.work(1) * SECONDS_PER_VISIT
+        threads = min(self.threads, 1 + sweeps * len(bits) * annealer.work(1) // _WORK_FOR_A_THREAD)
+
+        def run(task: tuple[int, np.int64]) -> None:
+            if budget.stopped:
+                return
+            row, rng = task[0], np.random.default_rng(task[1])
+            room = (seconds - budget.elapsed) * threads / (len(bits) - row) / each
+            plan = Cooling(int(max(min(room, sweeps / PASSES), 1)))
+            start = None if starts is None else starts[row : row + 1]
+            bits[row] = annealer.timed_by(budget).run(plan, start, 1, rng).find.bits
+
+        tasks = list(enumerate(self.rng.integers(2**63, size=len(bits))))
+        with Budget() as budget:
+            share_out(run, tasks, threads, budget)
+        budget.raise_if_interrupted()
+
+    def _fill(self, bits: Bits, starts: Bits | None, sweeps: int, seconds: float) -> None:
+        strategy, firsts = self.annealer.strategy, range(0, len(bits), LANES)
+        work = sweeps * len(firsts) * strategy.work(min(len(bits), LANES))
+        threads = min(self.threads, len(firsts), 1 + work // _WORK_FOR_A_THREAD)
+        turns = -(-len(firsts) // threads)
+
+        def run(task: tuple[int, np.int64]) -> None:
+            if budget.stopped:
+                return
+            first, rng = task[0], np.random.default_rng(task[1])
+            rows = bits[first : first + LANES]
+            if starts is None:
+                words = random_words(rng, strategy.size)
+            else:
+                words = pack(starts[first : first + len(rows)])
+            block, plan = strategy.block(words, rng, len(rows)), Cooling(sweeps, selection=0.0)
+            ends_at = seconds * (first // LANES // threads + 1) / turns
+            room = (ends_at - budget.elapsed) / (strategy.work(len(rows)) * SECONDS_PER_VISIT)
+            if room < 2 * sweeps:
+                plan = Cooling(int(max(min(room, sweeps), 1)), ends_at, selection=0.0)
+            cool(strategy, block, self.annealer.schedule, plan, budget)
+            rows[:] = unpack(strategy.words(block), len(rows))
+            descend(self.network, rows, rough=True)
+
+        tasks = list(zip(firsts, self.rng.integers(2**63, size=len(firsts)), strict=True))
+        with Budget() as budget:
+            share_out(run, tasks, threads, budget)
+        budget.raise_if_interrupted()
+
+    def best(self, starts: Bits | None, sweeps: int | None, target: float | None) -> Bits:
+        """The `keep` best rows from the full search, which has all the time that is left."""
+        seconds = None if self.budget.seconds == inf else max(self.budget.remaining, 1e-6)
+        if self.options:
+            settings: dict[str, Any] = self.options | {"rng": self.rng, "threads": self.threads}
+            if starts is not None:
+                settings["start"] = self.model.from_bits(starts)
+            solution = anneal(self.model, seconds, sweeps, target, **settings)
+        else:
+            solution = self._narrow_search(seconds, starts, sweeps, target)
+        if solution.stopped == "interrupted":
+            raise KeyboardInterrupt
+        if solution.stopped == "lost":
+            warnings.warn("the search was cut short, as the workers were lost", RuntimeWarning, 2)
+        return solution.states > 0
+
+    def _narrow_search(
+        self, seconds: float | None, starts: Bits | None, sweeps: int | None, target: float | None
+    ) -> Solution:
+        """`anneal` with one block, which costs about as much as one chain of a scalar annealer."""
+        most, blocks = inf if sweeps is None else sweeps, None if seconds else 1
+        ledger = Ledger(
+            self.model, Limits(seconds, most, target, None, self.threads, None, None, blocks), None
+        )
+        ledger.structure = self.structure
+        return Job(ledger, self.rng).solve(None, None, starts, 1)
+
+
+def _rereadable(constraints: Any) -> Any:
+    """`constraints` with lists in place of iterators, at both levels: they are read twice."""
+    if isinstance(constraints, str | Mapping):
+        return constraints
+    return [
+        [list(part) if isinstance(part, Iterator) else part for part in pair]
+        if isinstance(pair, tuple | list)
+        else pair
+        for pair in constraints
+    ]
