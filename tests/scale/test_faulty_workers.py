@@ -59,7 +59,7 @@ def test_a_cluster_with_no_workers_left_is_given_up(monkeypatch):
     monkeypatch.setattr(executors, "_ROLL_CALL_SECONDS", 0.0)
     monkeypatch.setattr(executors, "_DESERTED_SECONDS", 0.1)
     calls = iter([True, False, True])
-    workers = executors._Remote(Scripted(None), "", Budget(), 1, manned=lambda: next(calls, False))
+    workers = executors._Remote(Scripted(None), "", Budget(), manned=lambda: next(calls, False))
     with pytest.raises(executors.WorkersLostError):
         workers.map(print, [0])
     assert next(calls, None) is None
