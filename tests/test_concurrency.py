@@ -17,8 +17,8 @@ from sklearn.model_selection import cross_val_score
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import necker
-from necker.estimators.blas import one_blas_thread
 from necker.examples.drawings import drawings
+from necker.runtime.blas import one_blas_thread
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
 RNG = np.random.default_rng(0)

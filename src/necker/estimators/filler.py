@@ -11,13 +11,13 @@ from numpy.typing import NDArray
 
 from necker import store
 from necker.atomic import PathLike
-from necker.estimators.fitting import check_amount, generator, plain_settings, working
 from necker.estimators.frames import Sheet, check_names, positions
 from necker.learning import settling
 from necker.learning.columns import Column
 from necker.learning.equations import first_breach
 from necker.learning.school import Course, School
 from necker.learning.table_model import Answers, Evidence, TableModel
+from necker.runtime.fitting import check_amount, generator, plain_settings, working
 from necker.runtime.threads import check_count, thread_count
 
 

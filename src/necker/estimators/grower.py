@@ -10,8 +10,6 @@ from numpy.typing import NDArray
 
 from necker import store
 from necker.atomic import PathLike
-from necker.estimators.blas import one_blas_thread
-from necker.estimators.fitting import generator, plain_settings, working
 from necker.estimators.pictures import as_source, is_path
 from necker.estimators.saved_pyramid import decide
 from necker.files.folders import read_folder
@@ -29,6 +27,8 @@ from necker.pyramid.retina import SIDE_LIMITS, Retina, Source
 from necker.pyramid.sharing import Workers
 from necker.pyramid.strangeness import shares
 from necker.pyramid.training import Statistics, conclude, learn_more
+from necker.runtime.blas import one_blas_thread
+from necker.runtime.fitting import generator, plain_settings, working
 from necker.runtime.threads import check_count, thread_count
 
 MOST_CLASSES = 2000

@@ -17,7 +17,6 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from necker import store
 from necker.atomic import PathLike
-from necker.estimators.fitting import check_amount, generator, plain_settings, working
 from necker.estimators.frames import check_names, is_plain, unmasked
 from necker.learning import binary, lessons, likelihood
 from necker.learning.binary_model import BinaryModel
@@ -26,6 +25,7 @@ from necker.learning.rows import Rows, dense
 from necker.learning.training import Recipe, Trainer, falling_rates
 from necker.model.arrays import Floats
 from necker.model.network import Network
+from necker.runtime.fitting import check_amount, generator, plain_settings, working
 from necker.runtime.threads import check_count
 
 # A wider bracket on log Z than this, in nats, earns a warning.

@@ -1,15 +1,17 @@
-"""What the Boltzmann estimators share: seeds, progress bars, and settings in model files."""
+"""What every estimator needs: seeds, progress bars, and settings in model files."""
 
 import inspect
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 
-from necker.learning.lessons import Progress
 from necker.runtime.budget import Budget
+
+# Takes the name of a stage of work, and the share of it that is done.
+StageProgress = Callable[[str, float], None]
 
 
 def generator(random_state: Any) -> np.random.Generator:
@@ -27,7 +29,7 @@ def check_amount(value: Any, label: str) -> float:
 
 
 @contextmanager
-def working(verbose: Any) -> Iterator[tuple[Budget, Progress]]:
+def working(verbose: Any) -> Iterator[tuple[Budget, StageProgress]]:
     """A budget, and `progress(stage, share)`: a bar, or `verbose` if that is callable."""
     with Budget() as budget:
         if callable(verbose) or not verbose:
