@@ -2,7 +2,6 @@ import numpy as np
 import pytest
 from PIL import Image, ImageDraw
 
-from necker.files import images
 from necker.files.folders import find_images, read_folder
 from necker.files.images import read_image
 from necker.files.strokes import read_strokes
@@ -62,7 +61,7 @@ def test_a_large_jpeg_may_be_decoded_smaller(tmp_path):
     assert read_image(path, least_side=100).shape == (150, 250, 3)
 
 
-def test_bad_files_are_named(tmp_path, monkeypatch):
+def test_bad_files_are_named(tmp_path):
     whole = saved(tmp_path / "a.png", COLOUR).read_bytes()
     (tmp_path / "cut.png").write_bytes(whole[:80])
     (tmp_path / "text.png").write_text("hello")
@@ -70,9 +69,9 @@ def test_bad_files_are_named(tmp_path, monkeypatch):
     for name, cause in ("cut.png", "damaged"), ("text.png", "not an image"), ("nan.tif", "NaN"):
         with pytest.raises(ValueError, match=f"{name}: .*{cause}"):
             read_image(tmp_path / name)
-    monkeypatch.setattr(images, "MOST_PIXELS", 59)
-    with pytest.raises(ValueError, match=r"a\.png: it has over 59 pixels"):
-        read_image(tmp_path / "a.png")
+    (tmp_path / "huge.pgm").write_text("P5 12000 10001 255 ")
+    with pytest.raises(ValueError, match=r"huge\.pgm: it has over 120,000,000 pixels"):
+        read_image(tmp_path / "huge.pgm")
 
 
 @pytest.fixture

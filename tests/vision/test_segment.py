@@ -9,9 +9,10 @@ from scipy.sparse.csgraph import dijkstra
 
 import necker
 from necker.engine.regions import Links
+from necker.images import filters
 from necker.pyramid import maps
 from necker.pyramid.detectors import edge_detectors
-from necker.vision import canvas, filters, levels, nearness, segment
+from necker.vision import canvas, levels, nearness, segment
 
 
 @pytest.mark.parametrize("scene, most", [(coloured, 0.015), (woven, 0.025)])
@@ -104,7 +105,7 @@ def test_the_maps_match_their_twins():
 def test_four_passes_come_close_to_shortest_paths():
     strokes = np.zeros((9, 12), int)
     strokes[1, 1], strokes[6, 9] = 1, 2
-    contrasts = filters.contrasts(coloured()[0][:9, :12], 4)
+    contrasts = canvas.contrasts(coloured()[0][:9, :12], 4)
     lengths = [part + 0.01 * (1 + (k > 1)) for k, part in enumerate(contrasts)]
     links = Links.of_grid(strokes.shape, lengths)
     paths = dijkstra(coo_array((links.weights, links[:2]), (108, 108)), False, [13, 81])

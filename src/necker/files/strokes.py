@@ -9,8 +9,8 @@ from scipy import ndimage
 
 from necker.atomic import PathLike
 from necker.files.images import read_image
+from necker.images import checks
 from necker.model.arrays import Bytes
-from necker.vision import images
 from necker.vision.segmenter import MOST_CLASSES
 
 SAME_PAINT = 48  # the most that compression is taken to move a channel
@@ -34,11 +34,11 @@ class Strokes:
 def read_strokes(path: PathLike, image: NDArray) -> Strokes:
     """The strokes for `image` in a file. Each colour of paint is one class."""
     layer = read_image(path, alpha=True)
-    images.check_same_size(image, layer, f"{path}: the image and its strokes")
+    checks.check_same_size(image, layer, f"{path}: the image and its strokes")
     if _is_map(layer):
         numbered = np.atleast_3d(layer)[..., 0].astype(np.int16)
         return Strokes(numbered, np.zeros((0, 3), np.uint8), "a map of class numbers")
-    canvas, painted, form = _find_paint(path, layer, images.as_seen(image))
+    canvas, painted, form = _find_paint(path, layer, checks.as_seen(image))
     colours = canvas[painted]
     codes, first, numbers = np.unique(_codes(colours), return_index=True, return_inverse=True)
     # Few colours mean a hard brush, or a map whose classes may differ by as little as 1.
@@ -69,7 +69,7 @@ def _is_map(layer: NDArray) -> bool:
 
 def _find_paint(path: PathLike, layer: NDArray, photo: Bytes) -> tuple[Bytes, NDArray, str]:
     """The file's colours, where they are paint, and which form the file has."""
-    canvas = images.as_seen(layer)
+    canvas = checks.as_seen(layer)
     some = canvas.reshape(-1, 3)[:: canvas[..., 0].size // 10_000 | 1]
     from_photo, from_ground = _gap(canvas, photo), _gap(canvas, np.median(some, 0).astype(np.uint8))
     # Paint adds to both; what is left is the picture, which is either there or not.

@@ -10,16 +10,16 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
+from necker.images.checks import checked_stack
+from necker.images.scale import WHITES, nearest_white, stretched_range, to_bytes
 from necker.pyramid.circuit import Images
 from necker.pyramid.sharing import Workers
 
 USUAL_SIDES = (24, 64)  # by default, the retina's area lies between these squared
 SIDE_LIMITS = (4, 512)
-MOST_PIXELS = 120_000_000
 SAMPLE = 256  # of a list of images, from which the retina is chosen
 PIXELS_AT_ONCE = 2**20
 MOST_BYTES_IN_MEMORY = 2**28
-_WHITES = {"bool": 1.0, "uint8": 255.0, "uint16": 65535.0}
 
 # An array [image, y, x] or [image, y, x, channel], or a sequence of single images.
 Source = NDArray | Sequence[NDArray]
@@ -61,14 +61,12 @@ class Retina:
         facts = np.vstack(workers.run([partial(survey, part) for part in parts]))
         values, whites, sizes, colour, within, dim = np.split(facts, [3, 4, 6, 7, 8], axis=1)
         peak = abs(values[np.isnan(whites[:, 0])]).max(initial=0)
-        white = 1.0 if peak <= 2 else 255.0 if peak <= 510 else 65535.0
+        white = nearest_white(peak)
         values /= np.nan_to_num(whites, nan=white)
-        low, high = float(values[:, 0].min()), float(values[:, 1].max())
-        if low == high or (low >= 0 and high <= 1 and high - low >= 0.5):
-            low, high = min(low, 0.0), max(high, 1.0)
+        low, high = stretched_range(float(values[:, 0].min()), float(values[:, 1].max()))
         shape = (*_size_for(np.median(sizes, axis=0), resolution), 3 if colour.any() else 1)
         inverted = bool(values[:, 2].mean() > (low + high) / 2)
-        signs = not within.any(), bool(dim.any() and (whites == _WHITES["uint16"]).all())
+        signs = not within.any(), bool(dim.any() and (whites == WHITES["uint16"]).all())
         return cls(shape, low, high, white, inverted, *signs)
 
     def view(self, source: Source, part: slice) -> Images:
@@ -126,18 +124,18 @@ class Retina:
                     f"image {first + k} has 16 bits but no value above {peaks[k]}, so it would "
                     "look black; if its values run from 0 to 255, convert it to uint8"
                 )
-        brightness = stack / (_WHITES.get(stack.dtype.name) or self._whites(stack, first))
+        brightness = stack / (WHITES.get(stack.dtype.name) or self._whites(stack, first))
         if not self._nominal and self.high != 1 / 255:  # bytes of 0 and 1 agree with any mask
             self._check_scale(stack, brightness, first)
-        above = self.high - brightness if self.inverted else brightness - self.low
-        # A little over a half, so that float32 and uint8 round a tie the same way.
-        return (above * (255 / (self.high - self.low)) + 0.501).clip(0, 255).astype(np.uint8)
+        if self.inverted:
+            return to_bytes(brightness, self.high, self.low)
+        return to_bytes(brightness, self.low, self.high)
 
     def _check_scale(self, stack: NDArray, brightness: NDArray, first: int) -> None:
         """Refuse images that the training images' unusual range would wash out."""
         span, means = self.high - self.low, brightness.mean((1, 2, 3))
         odd = (means > self.high + max(span, 0.1)) | (means < self.low - max(span, 0.1))
-        odd |= stack.dtype.name in _WHITES and self.low < -span / 8
+        odd |= stack.dtype.name in WHITES and self.low < -span / 8
         if self.wide and self.low < -span / 8:
             odd |= _are_shares(stack)
         for k in np.flatnonzero(odd)[:1]:
@@ -184,7 +182,7 @@ def _facts(stack: NDArray) -> list[float]:
     least, most = stack.min((1, 2, 3)), stack.max((1, 2, 3))
     colour = (stack[..., 1:] != stack[..., :1]).any()
     signs = colour, ((least >= 0) & (most <= 1)).any(), most.min() <= 255
-    white = _WHITES.get(stack.dtype.name, np.nan)
+    white = WHITES.get(stack.dtype.name, np.nan)
     return [float(x) for x in (least.min(), most.max(), mean, white, *stack.shape[1:3], *signs)]
 
 
@@ -219,23 +217,4 @@ def _stacks(source: Source, chosen: range) -> Iterator[tuple[int, NDArray]]:
 
 
 def _checked(stack: NDArray, first: int) -> NDArray:
-    """A stack as [image, y, x, 1 or 3 channels]. Transparent parts become white."""
-    if stack.dtype.kind not in "buif":
-        raise ValueError(f"image {first} must hold real numbers; its type is {stack.dtype}")
-    if stack.ndim not in (3, 4) or not stack.size or stack.shape[3:] > (4,):
-        raise ValueError(
-            f"image {first} has shape {stack.shape[1:]}; an image is (height, width), or "
-            "(height, width, channels) with 1 to 4 channels last"
-        )
-    if stack.shape[1] * stack.shape[2] > MOST_PIXELS:
-        raise ValueError(f"image {first} has over {MOST_PIXELS:,} pixels, the limit")
-    if stack.dtype.kind == "f" and not (finite := np.isfinite(stack)).all():
-        image, y, x = np.unravel_index(finite.argmin(), stack.shape)[:3]
-        raise ValueError(f"image {first + image} has NaN or infinity at row {y}, column {x}")
-    if stack.ndim == 3:
-        return stack[..., None]
-    if stack.shape[3] in (1, 3):
-        return stack
-    full = _WHITES.get(stack.dtype.name) or (1.0 if stack.max() <= 1 else 255.0)
-    blended = full - (full - stack[..., :-1]) * (stack[..., -1:] / full)
-    return blended if stack.dtype.kind == "f" else np.rint(blended).astype(stack.dtype)
+    return checked_stack(stack, lambda k: f"image {first + k}")

@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
+from necker.images.checks import as_seen
 from necker.model.arrays import Bytes
 from necker.vision import Depth, Restoration, Segmentation
-from necker.vision.images import as_seen
 
 PANEL_SIDE = 1200  # at most
 GAP = 4

@@ -6,9 +6,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from necker.images.filters import blur, shrink
+from necker.model.arrays import Singles
 from necker.pyramid import maps
 from necker.pyramid.maps import Transforms
-from necker.vision.filters import Floats, blur, shrink
 
 BINS = 32  # for each channel
 BLURS = ((0.7, 1.0), (2.0, 0.3), (6.0, 0.09))  # widths in bins, and their shares
@@ -32,7 +33,7 @@ def colour_bins(image: NDArray[np.uint8]) -> NDArray[np.uint16]:
 class Palette(NamedTuple):
     """For each [class, bin]: the `costs` of a colour, and how `familiar` it is, from 0 to 255."""
 
-    costs: Floats
+    costs: Singles
     familiar: NDArray[np.uint8]
 
 
@@ -54,7 +55,7 @@ def palette(bins: NDArray, labels: NDArray, classes: int, channels: int) -> Pale
     return Palette(floored(np.log(density)), familiar.astype(np.uint8))
 
 
-def floored(scores: Floats) -> Floats:
+def floored(scores: Singles) -> Singles:
     """Costs from log likelihoods [class, ...]."""
     return np.minimum(scores.max(0) - scores, np.float32(FLOOR))
 
@@ -77,7 +78,7 @@ class Texture:
         self.shape = parts[0].shape[1:]
         self.features, self.transforms = self._smooth(np.concatenate(parts)), maps.relays()[:0]
 
-    def add(self, transforms: Transforms, features: Floats | None = None) -> None:
+    def add(self, transforms: Transforms, features: Singles | None = None) -> None:
         """Take on more transforms, whose `features` may be known already."""
         features = self._outputs(transforms) if features is None else features
         self.features = np.concatenate([self.features, features])
@@ -104,10 +105,10 @@ class Texture:
             best = np.argsort(-worth)[:WINNERS]
             self.add(candidates[best], outputs[best])
 
-    def _outputs(self, transforms: Transforms) -> Floats:
+    def _outputs(self, transforms: Transforms) -> Singles:
         return np.sqrt(self._smooth(maps.cell_means(self._maps, transforms, CELL)))
 
-    def _smooth(self, means: Floats) -> Floats:
+    def _smooth(self, means: Singles) -> Singles:
         return blur(blur(means, 1), 1).reshape(len(means), self.shape[0] * self.shape[1])
 
 
@@ -115,11 +116,11 @@ class Texture:
 class Readout:
     """A softmax over classes: `weights` [class, feature] and `biases` [class, 1]."""
 
-    weights: Floats
-    biases: Floats
+    weights: Singles
+    biases: Singles
 
     @classmethod
-    def fit(cls, features: Floats, cells: NDArray, labels: NDArray, classes: int) -> "Readout":
+    def fit(cls, features: Singles, cells: NDArray, labels: NDArray, classes: int) -> "Readout":
         """Learn the `labels` of some `cells`, among which every class counts alike.
 
         Steps use a fixed bound on the curvature, with momentum.
@@ -141,17 +142,17 @@ class Readout:
         plain = weights[:, :-1] / scale.T
         return cls(plain, weights[:, -1:] - plain @ mean)
 
-    def scores(self, features: Floats) -> Floats:
+    def scores(self, features: Singles) -> Singles:
         """Log likelihoods [class, cell], up to a constant for each cell."""
         return self.weights @ features + self.biases
 
 
-def _standard(features: Floats) -> tuple[Floats, Floats, Floats]:
+def _standard(features: Singles) -> tuple[Singles, Singles, Singles]:
     # What hardly varies is mostly rounding, so it is not magnified in full.
     mean, scale = features.mean(1, keepdims=True), features.std(1, keepdims=True) + 0.1
     return (features - mean) / scale, mean, scale
 
 
-def _softmax(scores: Floats) -> Floats:
+def _softmax(scores: Singles) -> Singles:
     odds = np.exp((scores - scores.max(0)).clip(min=-30))
     return odds / odds.sum(0)

@@ -1,14 +1,16 @@
 """One image being segmented: its evidence, settled at a working size and then at its own."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from necker.engine.lattice import STEPS, Rule
+from necker.engine.lattice import STEPS, Rule, ends
+from necker.images.filters import blur, enlarge, shrink
+from necker.model.arrays import Singles
 from necker.vision.appearance import CELL, Readout, Texture, colour_bins, floored
-from necker.vision.filters import Floats, blur, contrasts, enlarge, logistic, shrink
 from necker.vision.levels import Effort, Labels, Levels
+from necker.vision.results import logistic
 
 WORKING_PIXELS = 400_000  # a larger image is halved until it has no more
 LINK, LEAST_LINK = 12.0, 0.05
@@ -24,9 +26,20 @@ class Support(NamedTuple):
     `costs` and `remoteness` from the strokes are [class, row, column]; `familiar` is a palette's.
     """
 
-    costs: Floats
+    costs: Singles
     familiar: NDArray[np.uint8]
-    remoteness: Floats | np.float32
+    remoteness: Singles | np.float32
+
+
+def contrasts(image: NDArray[np.uint8], directions: int) -> list[Singles]:
+    """The squared change of colour along each link, over twice its mean in the whole image."""
+    planes = [image[..., channel].astype(np.float32) for channel in range(image.shape[2])]
+    changes: list[Any] = [
+        sum(np.square(plane[one] - plane[other]) for plane in planes)
+        for one, other in map(ends, STEPS[:directions])
+    ]
+    mean = sum(float(change.sum()) for change in changes) / max(sum(map(np.size, changes)), 1)
+    return [change * np.float32(0.5 / max(mean, 1)) for change in changes]
 
 
 def halvings_for(image: NDArray) -> int:
@@ -52,12 +65,12 @@ class Canvas:
         """The cells of texture that hold these pixels of the full image."""
         return y // self._cell * self.texture.shape[1] + x // self._cell
 
-    def texture_costs(self, readout: Readout) -> Floats:
+    def texture_costs(self, readout: Readout) -> Singles:
         """Costs [class, row, column] at the working size."""
         scores = readout.scores(self.texture.features).reshape(-1, *self.texture.shape)
         return floored(enlarge(scores, self._cell / self.factor, self.shape))
 
-    def settle(self, costs: Floats, strokes: NDArray | None) -> Labels:
+    def settle(self, costs: Singles, strokes: NDArray | None) -> Labels:
         """The labels at the working size, for `costs` [class, row, column]."""
         return self.levels.anneal(_clamped(np.stack([*costs], 2), strokes), SWEEPS)
 
@@ -65,10 +78,10 @@ class Canvas:
         self,
         labels: Labels,
         support: Support,
-        colours: Floats,
-        others: Floats,
+        colours: Singles,
+        others: Singles,
         strokes: NDArray | None,
-    ) -> tuple[Labels, Floats]:
+    ) -> tuple[Labels, Singles]:
         """Labels and confidence at full size, where borders move to the exact edges of colour."""
         shape, factor = self.image.shape[:2], self.factor
         confidence = self.confidence(labels, support, colours.take(self.bins, 1) + others)
@@ -88,11 +101,11 @@ class Canvas:
             confidence[strokes > 0] = 1
         return labels, confidence
 
-    def confidence(self, labels: Labels, support: Support, costs: Floats) -> Floats:
+    def confidence(self, labels: Labels, support: Support, costs: Singles) -> Singles:
         """The probability that each label is right, where the final `costs` chose them."""
         own = labels == np.arange(self.classes)[:, None, None]
 
-        def lead(costs: Floats) -> Floats:
+        def lead(costs: Singles) -> Singles:
             return (costs + own * np.float32(100)).min(0) - (costs * own).sum(0)
 
         borders = np.zeros(self.shape, bool)
@@ -106,7 +119,7 @@ class Canvas:
         # A colour that its class has never shown was given to it by a guess.
         return np.minimum(chances, 1 / self.classes + 3 * known)
 
-    def _grid(self, shape: tuple[int, ...], changes: list[Floats]) -> Levels:
+    def _grid(self, shape: tuple[int, ...], changes: list[Singles]) -> Levels:
         links = [
             LINK / (2**0.5 if all(step) else 1) * (LEAST_LINK + np.exp(-contrast.clip(max=20)))
             for step, contrast in zip(STEPS, changes, strict=False)
@@ -114,7 +127,7 @@ class Canvas:
         return Levels(shape, links, Rule.linear(self.classes), self.effort)
 
 
-def _clamped(costs: Floats, strokes: NDArray | None) -> Floats:
+def _clamped(costs: Singles, strokes: NDArray | None) -> Singles:
     if strokes is not None:
         y, x = np.nonzero(strokes)
         costs[y, x] = np.inf

@@ -8,13 +8,17 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from necker.engine.scanlines import Prices, Scanner
+from necker.images import checks
+from necker.images.filters import blur, looked_up
+from necker.images.scale import to_bytes, usual_range
+from necker.model.arrays import Singles
 from necker.runtime.threads import check_count
-from necker.vision import images, surfaces
-from necker.vision.filters import Floats, blur, looked_up
+from necker.vision import surfaces
 from necker.vision.grain import noise_in, smoothed
 from necker.vision.levels import MOST_LABELS, Effort, Labels
 from necker.vision.matching import Pair
 from necker.vision.mismatch import refuse_evident_fault
+from necker.vision.results import summary
 from necker.vision.trust import lone_share, matched_outside, trust
 
 # Between neighbours of one colour: the price of a step in disparity, and the most that any costs.
@@ -39,13 +43,13 @@ class Depth:
     """
 
     labels: Labels
-    confidence: Floats
-    disparity: Floats
+    confidence: Singles
+    disparity: Singles
     occluded: NDArray[np.bool_]
 
     def __repr__(self) -> str:
         span = f"disparities {self.labels.min()} to {self.labels.max()}"
-        return images.summary(self, f"{span}, {self.occluded.mean():.1%} occluded")
+        return summary(self, f"{span}, {self.occluded.mean():.1%} occluded")
 
 
 def stereo(
@@ -71,16 +75,16 @@ def stereo(
     >>> int(np.median(stereo(scene[:, :60], scene[:, 3:], max_disparity=8).labels))
     3
     """
-    one, other = images.checked(left, "the left image"), images.checked(right, "the right image")
-    images.check_same_size(one, other, "the left and right images")
+    one, other = checks.checked(left, "the left image"), checks.checked(right, "the right image")
+    checks.check_same_size(one, other, "the left and right images")
     most = check_count(max_disparity, "max_disparity")
     if most >= min(one.shape[1], MOST_LABELS):
         limit = f"the images' width, {one.shape[1]}" if most >= one.shape[1] else MOST_LABELS
         raise ValueError(f"max_disparity must be less than {limit}; got {max_disparity}")
-    images.check_room(one, most + 1, "disparities")
+    checks.check_room(one, most + 1, "disparities")
     if one.shape[2] != other.shape[2]:
         one, other = (view.mean(2, np.float32, keepdims=True) for view in (one, other))
-    one, other = (images.to_bytes(view, *images.usual_range(view)) for view in (one, other))
+    one, other = (to_bytes(view, *usual_range(view)) for view in (one, other))
     # An odd count spreads the rows of a tile over the sets of the cache.
     count, effort = (most + 1 + 2 * GUARD) | 1, Effort.of(rng, threads)
     together = partial(effort.together, one[..., 0].size)
@@ -121,8 +125,8 @@ def stereo(
 
 
 def _fractional(
-    labels: Labels, occluded: NDArray[np.bool_], below: Floats, at: Floats, above: Floats
-) -> Floats:
+    labels: Labels, occluded: NDArray[np.bool_], below: Singles, at: Singles, above: Singles
+) -> Singles:
     # Costs rise about linearly on both sides of the true disparity, so a V fits them.
     shift = ((below - above) / (2 * np.maximum(np.maximum(below, above) - at, 1))).clip(-0.5, 0.5)
     disparity = surfaces.averaged(np.subtract(labels, GUARD, dtype=np.float32)) + shift

@@ -7,7 +7,8 @@ from math import dist
 import numpy as np
 from numpy.typing import NDArray
 
-from necker.vision.filters import Floats, blur
+from necker.images.filters import blur
+from necker.model.arrays import Singles
 from necker.vision.shades import squared_distances
 
 REACH = 8  # pixels from an edge, within which a blur or JPEG mixes its two tones
@@ -24,7 +25,9 @@ LUMA = 0.3, 0.59, 0.11
 Marks = NDArray[np.bool_]
 
 
-def genuine(planes: Floats, tones: Floats, distances: Floats, common: int, noise: float) -> NDArray:
+def genuine(
+    planes: Singles, tones: Singles, distances: Singles, common: int, noise: float
+) -> NDArray:
     """Which `tones` to keep, by their squared `distances` [tone, row, column] from each pixel.
 
     The first `common` of them showed in a sample of the image, and the rest are rare.
@@ -41,7 +44,7 @@ def genuine(planes: Floats, tones: Floats, distances: Floats, common: int, noise
 
 
 def _most_false(
-    planes: Floats, tones: Floats, distances: Floats, rare: Marks, noise: float
+    planes: Singles, tones: Singles, distances: Singles, rare: Marks, noise: float
 ) -> int | None:
     owned = distances == distances.min(0)
     joined = owned & (blur(owned, 1) > 2.5 / 9)
@@ -81,7 +84,7 @@ def _areas(marks: Marks) -> NDArray:
     return np.array([np.count_nonzero(own) for own in marks])
 
 
-def _mixtures(k: int, tones: Floats) -> Iterator[tuple[int, int, float, float]]:
+def _mixtures(k: int, tones: Singles) -> Iterator[tuple[int, int, float, float]]:
     """Each two tones that mix to about tone `k`, the second's share, and how far `k` lies aside."""
     for one, other in combinations(np.delete(range(len(tones)), k), 2):
         step = tones[other] - tones[one]
@@ -93,7 +96,7 @@ def _mixtures(k: int, tones: Floats) -> Iterator[tuple[int, int, float, float]]:
             yield one, other, share, aside
 
 
-def _unrounded(planes: Floats, tones: Floats, owned: Marks) -> NDArray:
+def _unrounded(planes: Singles, tones: Singles, owned: Marks) -> NDArray:
     """The tones left once those are merged that JPEG has rounded either way, block by block."""
     hues = (planes[2] - planes[0])[:: planes.shape[1] // 64 + 1]
     if 5 * np.count_nonzero(abs(np.diff(hues)) < 0.002) < hues.size:  # JPEG leaves them no noise

@@ -4,8 +4,8 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
+from necker.images.filters import blur, enlarge, shrink
 from necker.model.arrays import Bytes
-from necker.vision.filters import blur, enlarge, shrink
 
 SLIGHT = 9.0  # a deviation, of 255, that matching can ignore
 CELL, BROAD = 8, 6  # shading is the mean within BROAD cells of CELL pixels a side

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from necker.engine.lattice import STEPS, Lattice, Rule, ends
+from necker.images.checks import check_room, size_of
 from necker.model.errors import NotMixedError
 from necker.model.factors import Factors
 from necker.model.graph import check_size
@@ -14,8 +15,8 @@ from necker.model.network import Network
 from necker.model.terms import Terms
 from necker.model.variables import Group
 from necker.runtime.threads import check_count
-from necker.vision.images import check_room, size_of, summary
 from necker.vision.levels import MOST_LABELS, REPEATS, Effort, Labels, Levels
+from necker.vision.results import summary
 
 LARGEST = 1e25  # sums of costs must stay finite in float32
 SWEEPS = 100

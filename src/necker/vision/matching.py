@@ -19,10 +19,10 @@ from necker.engine.simd.vectors import (
     store,
     where,
 )
-from necker.model.arrays import Bytes
+from necker.images.filters import looked_up
+from necker.model.arrays import Bytes, Singles
 from necker.runtime.budget import Budget
 from necker.runtime.jit import lean_inlined, lean_kernel
-from necker.vision.filters import Floats, looked_up
 
 REACH = 2  # of the census
 COLOURS, SLOPE, PLANES = 3, 6, 7  # where these planes begin in a view, after those of its census
@@ -77,7 +77,7 @@ class Pair(NamedTuple):
         """Write the costs of a strip for a `Scanner`."""
         _compare(self, np.arange(LANES, dtype=np.int32), tiles, strip)
 
-    def costs_around(self, labels: NDArray[np.int16], count: int) -> Floats:
+    def costs_around(self, labels: NDArray[np.int16], count: int) -> Singles:
         """Each pixel's cost at its label less one, at its own, at one more, and at any label."""
         padded = np.zeros((len(labels), whole(self.width)), np.int16)
         padded[:, : self.width] = labels
@@ -85,7 +85,7 @@ class Pair(NamedTuple):
         _around(self, np.arange(LANES, dtype=np.int32), padded, count, found)
         return found[..., : self.width]
 
-    def best_outside(self, count: int) -> tuple[Floats, NDArray]:
+    def best_outside(self, count: int) -> tuple[Singles, NDArray]:
         """For each BLOCK of pixels, its least mean cost beyond `count` labels, and which label.
 
         The labels tried lie a little below 0 and up to about thrice as far above, and are numbered
@@ -100,7 +100,7 @@ class Pair(NamedTuple):
         best = found.view(np.int64)[:, : -(-self.width // BLOCK)]
         return np.divide(best >> 32, 2 * BLOCK, dtype=np.float32), best & 0xFFFFFFFF
 
-    def costs_in_areas(self, count: int) -> Floats:
+    def costs_in_areas(self, count: int) -> Singles:
         """Each label's mean cost in each square of AREA pixels, as [label, row, column]."""
         rows = -(-(self.one.shape[1] - 2 * REACH) // AREA)
         found = np.empty((count, rows, whole(self.width)), np.uint8)
@@ -109,7 +109,7 @@ class Pair(NamedTuple):
         sums = reduce(np.add, (blocks[..., k :: AREA // BLOCK] for k in range(AREA // BLOCK)))
         return np.divide(sums[..., : -(-self.width // AREA)], 2 * AREA, dtype=np.float32)
 
-    def shared_detail(self, labels: NDArray[np.int16]) -> Floats:
+    def shared_detail(self, labels: NDArray[np.int16]) -> Singles:
         """For each BLOCK of pixels, how far the views bend alike at their `labels`, from -1 to 1.
 
         No shading or exposure makes a bend, beyond the steps between whole tones. Labels follow
@@ -262,7 +262,7 @@ def _equal(lanes: Any, value: int) -> Any:
 
 
 @lean_kernel
-def _around(pair: Pair, lanes: NDArray, labels: NDArray, count: int, found: Floats) -> None:
+def _around(pair: Pair, lanes: NDArray, labels: NDArray, count: int, found: Singles) -> None:
     spacing = count // 8 + 1  # of the labels that stand for all
     for y in range(len(labels)):
         for x in range(0, labels.shape[1], LANES):
@@ -334,7 +334,7 @@ def _bend(slopes: Bytes, y: int, x: int, rounding: int) -> int:
 
 
 @lean_kernel
-def _shared_bends(pair: Pair, labels: NDArray, rounding: int, found: Floats) -> None:
+def _shared_bends(pair: Pair, labels: NDArray, rounding: int, found: Singles) -> None:
     (height, width), one, other = labels.shape, pair.one[SLOPE], pair.other[SLOPE]
     for row in range(len(found)):
         y = row * BLOCK

@@ -3,7 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from necker.vision.filters import Floats, blur
+from necker.images.filters import blur
+from necker.model.arrays import Singles
 
 PATCHES, REACH = 48, 7
 LEAST_PATCHES = 8  # that must agree on a cause
@@ -50,7 +51,7 @@ def refuse_evident_fault(
         raise ValueError("the views match almost nowhere; they must show one scene, rectified")
 
 
-def _differ(left: Floats, right: Floats, most: int, rng: np.random.Generator) -> bool:
+def _differ(left: Singles, right: Singles, most: int, rng: np.random.Generator) -> bool:
     """Whether most patches with more than noise in them have no likeness within the range.
 
     Blank walls and stripes leave little confidence too, but they match.
@@ -73,12 +74,12 @@ def _places(worthy: NDArray[np.bool_]) -> NDArray:
     return places if len(places) >= PATCHES * (2 * REACH + 1) else places[:0]
 
 
-def _deviations(grey: Floats) -> Floats:
+def _deviations(grey: Singles) -> Singles:
     return np.sqrt((blur(grey * grey, REACH) - blur(grey, REACH) ** 2).clip(min=0))
 
 
 def _fits(
-    left: Floats, right: Floats, deviations: Floats, y: int, x: int, reach: int
+    left: Singles, right: Singles, deviations: Singles, y: int, x: int, reach: int
 ) -> tuple[NDArray, int]:
     """The correlation of the patch at (y, x) with each that is within `reach` rows of it.
 
@@ -94,7 +95,7 @@ def _fits(
 
 
 def _seek(
-    left: Floats, right: Floats, deviations: Floats, y: int, x: int
+    left: Singles, right: Singles, deviations: Singles, y: int, x: int
 ) -> tuple[int, int] | None:
     """How far down and to the left the patch at (y, x) has moved, if one place stands out."""
     fits, top = _fits(left, right, deviations, y, x, max(16, len(left) // 20))

@@ -6,14 +6,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from necker.engine.lattice import STEPS, ends
+from necker.model.arrays import Singles
 from necker.runtime.jit import lean_kernel
-from necker.vision.filters import Floats
 
 PLAIN_STEP = 0.01  # the length of a step across which colour does not change
 FAR = 1e6
 
 
-def distances_from(strokes: NDArray, classes: int, contrasts: Sequence[Floats]) -> Floats:
+def distances_from(strokes: NDArray, classes: int, contrasts: Sequence[Singles]) -> Singles:
     """The shortest paths [class, row, column] from `strokes`, which has classes from 1.
 
     A path is as long as the squared changes of colour along it, so one edge outweighs much grain.
@@ -29,7 +29,7 @@ def distances_from(strokes: NDArray, classes: int, contrasts: Sequence[Floats]) 
 
 
 @lean_kernel
-def _spread(distance: Floats, lengths: Floats) -> None:
+def _spread(distance: Singles, lengths: Singles) -> None:
     """Shorten paths by passes down and up the image, twice."""
     height, width = distance.shape[0] - 2, distance.shape[1] - 2
     across, down, right, left = lengths[0], lengths[1], lengths[2], lengths[3]

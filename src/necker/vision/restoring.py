@@ -7,10 +7,12 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from necker.engine.lattice import STEPS, Lattice, Rule, ends
+from necker.images import checks
+from necker.images.filters import blur, enlarge, shrink
+from necker.model.arrays import Singles
 from necker.runtime.threads import check_count
-from necker.vision import images
-from necker.vision.filters import Floats, blur, enlarge, shrink
 from necker.vision.levels import REPEATS, Effort, Labels
+from necker.vision.results import summary
 from necker.vision.shades import MOST_TONES
 from necker.vision.tones import evidence_for
 
@@ -38,12 +40,12 @@ class Restoration:
     """
 
     labels: Labels
-    confidence: Floats
+    confidence: Singles
     levels: NDArray
     noise: float
 
     def __repr__(self) -> str:
-        return images.summary(self, f"{len(self.levels)} tones, noise {self.noise:.3g}")
+        return summary(self, f"{len(self.levels)} tones, noise {self.noise:.3g}")
 
     @property
     def image(self) -> NDArray:
@@ -68,7 +70,7 @@ def denoise(
     >>> bool((denoise(noisy, rng=0).image != square).mean() < 0.01)
     True
     """
-    pixels, effort = images.checked(image, "the image"), Effort.of(rng, threads)
+    pixels, effort = checks.checked(image, "the image"), Effort.of(rng, threads)
     if levels is not None and check_count(levels, "levels", 2) > MOST_TONES:
         raise ValueError(f"levels must be at most {MOST_TONES}; got {levels}")
     evidence = evidence_for(pixels, levels and int(levels), effort.rng)
@@ -91,7 +93,7 @@ def denoise(
     return Restoration(_best(counts), confidence, tones, evidence.noise)
 
 
-def _detail(seen: Labels, smooth: Labels, slips: float) -> Floats:
+def _detail(seen: Labels, smooth: Labels, slips: float) -> Singles:
     """From 0 among broad shapes, which strong links suit, to 1 in print, which they erase.
 
     They have erased something where they changed more pixels than the noise can have.
@@ -104,7 +106,7 @@ def _detail(seen: Labels, smooth: Labels, slips: float) -> Floats:
 
 
 def _sample(
-    costs: Floats, strength: Any, start: Labels, sweeps: tuple[int, int], effort: Effort
+    costs: Singles, strength: Any, start: Labels, sweeps: tuple[int, int], effort: Effort
 ) -> NDArray:
     """How often each pixel takes each label. The likeliest labels err less than the best state."""
     links = [np.broadcast_to(strength, start.shape)[ends(step)[0]] for step in STEPS[:2]]

@@ -8,48 +8,17 @@ from numpy.typing import ArrayLike, NDArray
 
 from necker import store
 from necker.atomic import PathLike
+from necker.images import checks
+from necker.images.scale import Exposure
+from necker.model.arrays import Singles
 from necker.pyramid.maps import DETECTORS, Transforms, check_transforms
-from necker.vision import images
 from necker.vision.appearance import BINS, OCTAVES, Palette, Readout
 from necker.vision.canvas import Canvas, Support
-from necker.vision.filters import Floats
 from necker.vision.levels import Effort, Labels
+from necker.vision.results import summary
 
 MOST_CLASSES = 32
 USUALLY_FAMILIAR = 240  # stands for every colour where a model file does not say
-
-
-@dataclass(frozen=True)
-class Exposure:
-    """How values become bytes: `black` and `white`, as shares of the full `scale`.
-
-    The `scale` is that of the image that was stroked, or None if its type fixed it.
-    """
-
-    black: float
-    white: float
-    scale: float | None
-
-    @classmethod
-    def of(cls, pixels: NDArray) -> "Exposure":
-        """The whole scale if the image fills half of it, and otherwise the image's own range."""
-        scale = images.white_of(pixels)
-        low, high = (value / scale for value in images.usual_range(pixels))
-        tones = (0.0, 1.0) if 0 <= low <= high - 0.5 <= 0.5 else (low, high)
-        return cls(*tones, None if images.has_own_range(pixels) else scale)
-
-    def as_bytes(self, pixels: NDArray) -> NDArray[np.uint8]:
-        """An image as bytes. Its scale may differ from that of the stroked one."""
-        scale = images.white_of(pixels, self.white)
-        if scale == 1 and self.scale != 1 and pixels.dtype != bool:
-            whole, peak = (pixels == np.rint(pixels)).all(), pixels.max()
-            if peak == 1 if whole else self.scale:
-                raise ValueError(
-                    f"the image has no value above {peak:g}, unlike the one that was stroked, so "
-                    "it is either nearly black or on a scale of 0 to 1; pass it as uint8"
-                )
-            scale = (self.scale or 255) if whole else 1
-        return images.to_bytes(pixels, self.black * scale, self.white * scale)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -64,12 +33,12 @@ class Segmentation:
     """
 
     labels: Labels
-    confidence: Floats
+    confidence: Singles
     segmenter: "Segmenter"
 
     def __repr__(self) -> str:
         shares = (f"{(self.labels == k).mean():.0%} class {k}" for k in self.segmenter.classes)
-        return images.summary(self, ", ".join(shares))
+        return summary(self, ", ".join(shares))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -98,8 +67,8 @@ class Segmenter:
 
         The arguments are those of `necker.vision.segment`.
         """
-        pixels, effort = images.checked(image, "the image"), Effort.of(rng, threads)
-        images.check_room(pixels, len(self.classes), "classes")
+        pixels, effort = checks.checked(image, "the image"), Effort.of(rng, threads)
+        checks.check_room(pixels, len(self.classes), "classes")
         colours, familiar = self.palette
         if colours.shape[1] > BINS:
             pixels = np.broadcast_to(pixels, (*pixels.shape[:2], 3))
@@ -160,7 +129,7 @@ class Segmenter:
         canvas: Canvas,
         labels: Labels,
         support: Support,
-        others: Floats,
+        others: Singles,
         strokes: NDArray | None,
     ) -> Segmentation:
         labels, confidence = canvas.finish(labels, support, self.palette.costs, others, strokes)

@@ -6,13 +6,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from necker.vision import images
+from necker.images import checks
+from necker.images.scale import Exposure
+from necker.model.arrays import Singles
 from necker.vision.appearance import Readout, colour_bins, palette
 from necker.vision.canvas import Canvas, Support, halvings_for
-from necker.vision.filters import Floats
 from necker.vision.levels import Effort
 from necker.vision.nearness import distances_from
-from necker.vision.segmenter import MOST_CLASSES, Exposure, Segmentation, Segmenter
+from necker.vision.segmenter import MOST_CLASSES, Segmentation, Segmenter
 
 LESSONS = 2  # times that the classes are learned again, from the labels as they stand
 EXAMPLES, STROKED_EXAMPLES = 3000, 500
@@ -38,11 +39,12 @@ def segment(
     >>> segment(image, strokes, rng=0).labels[0, 18:22].tolist()
     [1, 1, 2, 2]
     """
-    pixels, effort = images.checked(image, "the image"), Effort.of(rng, threads)
+    pixels, effort = checks.checked(image, "the image"), Effort.of(rng, threads)
     classes, marks = _checked_strokes(strokes, pixels)
-    count, exposure = len(classes), Exposure.of(pixels)
-    images.check_room(pixels, count, "classes")
-    shown, halvings = exposure.as_bytes(pixels), halvings_for(pixels)
+    count = len(classes)
+    checks.check_room(pixels, count, "classes")
+    exposure, shown = Exposure.fit(pixels)
+    halvings = halvings_for(pixels)
     with effort.budget:
         canvas = Canvas(shown, count, halvings, effort)
         texture, factor = canvas.texture, canvas.factor
@@ -81,7 +83,7 @@ def segment(
         return segmenter._result(canvas, labels, support, others, marks)
 
 
-def _trust(costs: Floats, taught: NDArray) -> float:
+def _trust(costs: Singles, taught: NDArray) -> float:
     """How well colour alone tells the strokes apart, from 0 for chance to 1.
 
     Paths measure changes of colour, so among textures they mean nothing.
@@ -107,7 +109,7 @@ def _checked_strokes(given: ArrayLike, pixels: NDArray) -> tuple[tuple[int, ...]
             "strokes must be numbers in the shape (height, width); "
             f"got {strokes.dtype} in the shape {strokes.shape}"
         )
-    images.check_same_size(pixels, strokes, "the image and its strokes")
+    checks.check_same_size(pixels, strokes, "the image and its strokes")
     marked = strokes != 0
     classes, numbers = np.unique(strokes[marked].astype(float), return_inverse=True)
     for bad in classes[~((classes > 0) & (classes < 2**15) & (classes == np.rint(classes)))][:1]:

@@ -9,7 +9,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from necker.vision.filters import Floats, blur, shrink
+from necker.images.filters import blur, shrink
+from necker.model.arrays import Singles
 
 MOST_TONES = 16
 LEAST_PATCHES = 8  # that must show a tone for it to count
@@ -27,7 +28,7 @@ class Rare(NamedTuple):
     seen: NDArray[np.bool_]
 
 
-def squared_distances(planes: Floats, tone: NDArray) -> Floats:
+def squared_distances(planes: Singles, tone: NDArray) -> Singles:
     """Of each pixel of `planes` [channel, row, column] from a `tone`."""
     found = np.zeros(planes.shape[1:], np.float32)
     for plane, value in zip(planes, tone.astype(np.float32), strict=True):
@@ -64,7 +65,7 @@ def peaks(points: NDArray, radius: float, known: NDArray | None = None) -> tuple
     return np.array(found), slopes
 
 
-def without_slopes(tones: NDArray, medians: Floats, squares: Floats, noise: float) -> NDArray:
+def without_slopes(tones: NDArray, medians: Singles, squares: Singles, noise: float) -> NDArray:
     """The `tones`, less mixtures that are never flat: straight, soft edges repeat their shades.
 
     Each of the `medians` has a square of pixels, in `squares` [channel, median, pixel].
@@ -90,11 +91,11 @@ def _is_seldom(wanted: NDArray[np.bool_], among: NDArray[np.bool_]) -> bool:
     return bool(10 * (wanted & among).sum() < among.sum())
 
 
-def _is_flat(variances: Floats, noise: float) -> NDArray[np.bool_]:
+def _is_flat(variances: Singles, noise: float) -> NDArray[np.bool_]:
     return variances.mean(0) < 1.5 * noise**2 + 0.0004
 
 
-def rare_tones(planes: Floats, common: NDArray, noise: float) -> tuple[NDArray, list[Rare]]:
+def rare_tones(planes: Singles, common: NDArray, noise: float) -> tuple[NDArray, list[Rare]]:
     """The `common` tones, perhaps corrected, and those that a sample of the image would miss.
 
     Soft edges mix the common tones, so a tone must fill flat patches or be no such mixture.
@@ -119,7 +120,7 @@ def rare_tones(planes: Floats, common: NDArray, noise: float) -> tuple[NDArray, 
     return np.array(tones[: len(common)]), rare
 
 
-def _flat_patches(planes: Floats, known: Floats, noise: float) -> list[Rare]:
+def _flat_patches(planes: Singles, known: Singles, noise: float) -> list[Rare]:
     """Further tones, from the squares of 3x3 pixels that vary no more than noise does."""
     means = blur(planes, 1)
     flat = _is_flat(blur(planes * planes, 1) - means * means, noise)
@@ -139,7 +140,7 @@ def _flat_patches(planes: Floats, known: Floats, noise: float) -> list[Rare]:
     ]
 
 
-def _thin_stroke(planes: Floats, known: Floats, noise: float) -> Rare | None:
+def _thin_stroke(planes: Singles, known: Singles, noise: float) -> Rare | None:
     """A tone that is too thin to be flat, if no mixture of the `known` tones nearby gives it."""
     distances = [squared_distances(planes, tone) for tone in known]
     noise = max(noise, _scatter(reduce(np.minimum, distances), len(planes)))
@@ -164,7 +165,7 @@ def _thin_stroke(planes: Floats, known: Floats, noise: float) -> Rare | None:
     return Rare(tone, ink) if distinct and ink.sum() >= 2 * LEAST_PATCHES else None
 
 
-def _scatter(distances: Floats, channels: int) -> float:
+def _scatter(distances: Singles, channels: int) -> float:
     """The deviation of a normal noise that gives these squared distances from the tones.
 
     Steps between neighbours understate a noise that they share, as JPEG's is.
@@ -181,7 +182,7 @@ def _together(stray: NDArray[np.bool_], share: float) -> NDArray[np.bool_]:
 
 
 def parted(
-    planes: Floats, places: tuple[NDArray, NDArray], ground: NDArray, noise: float, wanted: bool
+    planes: Singles, places: tuple[NDArray, NDArray], ground: NDArray, noise: float, wanted: bool
 ) -> NDArray:
     """The tone of the `ground` and that of the pixels which noise cannot have moved so far."""
     pixels, reach = planes[:, *places].T, 4 * noise * np.sqrt(len(ground)) + 0.1
@@ -201,7 +202,7 @@ def parted(
     return np.array([ground, np.median(pixels[far], 0)])
 
 
-def _drowned_ink(planes: Floats) -> NDArray | None:
+def _drowned_ink(planes: Singles) -> NDArray | None:
     """The tone of strokes whose single pixels could all be noise, if there are any.
 
     The product of three deviations in a line averages zero under independent noise, however

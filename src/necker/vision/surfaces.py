@@ -5,8 +5,8 @@ from numpy.typing import NDArray
 
 from necker.engine.simd.tiles import whole
 from necker.engine.simd.vectors import LANES, load, splat, store, where
+from necker.model.arrays import Singles
 from necker.runtime.jit import lean_kernel
-from necker.vision.filters import Floats
 
 SUPPORT = 2  # the reach of the windows in which a fractional disparity is fitted
 SAME_SURFACE = 1.25  # disparities that differ by less
@@ -20,14 +20,14 @@ def disputes(left: NDArray[np.int16], right: NDArray[np.int16], least: int) -> N
     return found
 
 
-def filled(disparities: Floats, unknown: NDArray[np.bool_]) -> Floats:
+def filled(disparities: Singles, unknown: NDArray[np.bool_]) -> Singles:
     """What is hidden lies behind, so it takes the lesser of the nearest known values in its row."""
     found = disparities.copy()
     _fill(found, unknown)
     return found
 
 
-def averaged(disparities: Floats) -> Floats:
+def averaged(disparities: Singles) -> Singles:
     """Each disparity averaged with those nearby that lie on the same surface."""
     height, width = disparities.shape
     padded = np.full((height + 2 * SUPPORT, whole(width) + 2 * SUPPORT), np.inf, np.float32)
@@ -48,7 +48,7 @@ def _disputes(left: NDArray, right: NDArray, least: int, found: NDArray) -> None
 
 
 @lean_kernel
-def _fill(disparities: Floats, unknown: NDArray) -> None:
+def _fill(disparities: Singles, unknown: NDArray) -> None:
     height, width = unknown.shape
     for y in range(height):
         row, first = disparities[y], 0
@@ -64,7 +64,7 @@ def _fill(disparities: Floats, unknown: NDArray) -> None:
 
 
 @lean_kernel
-def _surface_means(padded: Floats, means: Floats) -> None:
+def _surface_means(padded: Singles, means: Singles) -> None:
     (height, width), pitch = means.shape, padded.shape[1]
     for y in range(height):
         for x in range(0, width, LANES):

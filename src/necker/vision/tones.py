@@ -6,9 +6,10 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from necker.vision.filters import Floats, blur
+from necker.images.filters import blur
+from necker.images.scale import usual_range
+from necker.model.arrays import Singles
 from necker.vision.fringes import genuine
-from necker.vision.images import usual_range
 from necker.vision.shades import (
     MOST_TONES,
     Rare,
@@ -34,7 +35,7 @@ class Evidence:
     """The `tones` [label, channel], each one's `costs` [label, row, column], and the `noise`."""
 
     tones: NDArray
-    costs: Floats
+    costs: Singles
     noise: float
 
 
@@ -128,7 +129,7 @@ def _added(image: NDArray, count: int | None, rng: np.random.Generator) -> Evide
     return Evidence(tones, np.minimum(costs, _most_said(costs, y, x)), noise * span)
 
 
-def _most_said(costs: Floats, y: NDArray, x: NDArray) -> np.float32:
+def _most_said(costs: Singles, y: NDArray, x: NDArray) -> np.float32:
     """The log odds against an outlier: a pixel that denies the tone of all eight neighbours."""
     down, across = np.delete(np.mgrid[-1:2, -1:2].reshape(2, 9, 1), 4, 1)
     rows, columns = (y + down).clip(0, costs.shape[1] - 1), (x + across).clip(0, costs.shape[2] - 1)
@@ -139,8 +140,8 @@ def _most_said(costs: Floats, y: NDArray, x: NDArray) -> np.float32:
 
 
 def _evenly_lit(
-    planes: Floats, medians: Floats, places: tuple[NDArray, NDArray], noise: float
-) -> tuple[Floats, Floats]:
+    planes: Singles, medians: Singles, places: tuple[NDArray, NDArray], noise: float
+) -> tuple[Singles, Singles]:
     """The image and its medians without shading, if the light on a page varies smoothly."""
     y, x = (np.linspace(-1, 1, side) for side in planes.shape[1:])
     terms = np.polynomial.polynomial.polyvander2d(y[places[0]], x[places[1]], (2, 2))

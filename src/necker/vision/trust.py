@@ -4,9 +4,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from necker.engine.lattice import STEPS, ends
-from necker.vision.filters import Floats, blur, enlarge, logistic, shrink
+from necker.images.filters import blur, enlarge, shrink
+from necker.model.arrays import Singles
 from necker.vision.levels import Labels
 from necker.vision.matching import AREA, BLOCK, Pair
+from necker.vision.results import logistic
 from necker.vision.surfaces import UNCONFIRMED
 
 CELL = 4  # pixels along the side of a cell, in which the wider clues are gathered
@@ -21,7 +23,7 @@ CLOSE_BARE, CLOSE_DETAILED, CLOSE = 0.02, 0.07, 3  # lest a skyline vouch for th
 LUCKY_DETAIL, LUCKY_ODDS = 0.07, 0.5  # what smoothed noise adds to that detail and to the log odds
 
 
-def matched_outside(best: Floats, where: NDArray, costs: Floats) -> Floats:
+def matched_outside(best: Singles, where: NDArray, costs: Singles) -> Singles:
     """How much better than their `costs` pixels match at a disparity that was not allowed.
 
     `best` and `where` come from `Pair.best_outside`. Among so many disparities one matches by
@@ -37,7 +39,7 @@ def matched_outside(best: Floats, where: NDArray, costs: Floats) -> Floats:
     return enlarge((gain * agreeing)[None], BLOCK, costs.shape)[0]
 
 
-def lone_share(pair: Pair, costs: Floats, count: int) -> Floats | None:
+def lone_share(pair: Pair, costs: Singles, count: int) -> Singles | None:
     """One over the number of separate disparities that match alike, if a pattern repeats anywhere.
 
     The two views confirm each other at any of them, so no other clue shows the doubt.
@@ -57,7 +59,7 @@ def lone_share(pair: Pair, costs: Floats, count: int) -> Floats | None:
     return enlarge(1 / rivals.clip(min=1)[None], AREA, costs.shape)[0]
 
 
-def _share_seen(detail: Floats) -> Floats:
+def _share_seen(detail: Singles) -> Singles:
     """From 0 where the views share no `detail` nearby to 1 where they clearly do."""
     padded = np.pad([detail, np.ones_like(detail)], ((0, 0), (1, 1), (1, 1)))
     shared, blocks = blur(padded, NEARBY)[:, 1:-1, 1:-1]
@@ -69,11 +71,11 @@ def trust(
     labels: Labels,
     most: int,
     disputes: NDArray,
-    misfit: Floats,
-    outside: Floats,
-    detail: Floats,
+    misfit: Singles,
+    outside: Singles,
+    detail: Singles,
     smoothed: bool,
-) -> Floats:
+) -> Singles:
     """The probability that each label, once held from 0 to `most`, is within 1 of the truth.
 
     `misfit` is a match's cost over that of chance, `outside` comes from `matched_outside`, and
@@ -84,7 +86,7 @@ def trust(
     cliffs[:, 1:] |= abs(np.diff(labels, axis=1)) > 1
     beyond, hidden = (labels < -1) | (labels > most + 1), shrink(disputes == UNCONFIRMED, CELL)
 
-    def around(plane: NDArray, cells: int) -> Floats:
+    def around(plane: NDArray, cells: int) -> Singles:
         return blur(shrink(plane, CELL), cells)
 
     wide = (

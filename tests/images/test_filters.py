@@ -3,7 +3,7 @@ import pytest
 from PIL import Image
 from scipy import ndimage
 
-from necker.vision import filters
+from necker.images import filters
 
 PLANE = np.random.default_rng(0).random((13, 22), np.float32)
 

@@ -1,28 +1,16 @@
-"""The operations on planes of pixels that the tasks share."""
+"""Box filter, downsampling by block means, bilinear upsampling and look-up tables."""
 
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from necker.engine.lattice import STEPS, ends
+from necker.model.arrays import Bytes, Singles
+from necker.model.graph import kernel_form
 from necker.runtime.jit import lean_inlined, lean_kernel
 
-Floats = NDArray[np.float32]
 
-
-def contrasts(image: NDArray[np.uint8], directions: int) -> list[Floats]:
-    """The squared change of colour along each link, over twice its mean in the whole image."""
-    planes = [image[..., channel].astype(np.float32) for channel in range(image.shape[2])]
-    changes: list[Any] = [
-        sum(np.square(plane[one] - plane[other]) for plane in planes)
-        for one, other in map(ends, STEPS[:directions])
-    ]
-    mean = sum(float(change.sum()) for change in changes) / max(sum(map(np.size, changes)), 1)
-    return [change * np.float32(0.5 / max(mean, 1)) for change in changes]
-
-
-def blur(planes: NDArray, radius: int) -> Floats:
+def blur(planes: NDArray, radius: int) -> Singles:
     """The mean of the square around each place in the last two axes. Borders repeat outwards."""
     source = np.ascontiguousarray(planes, np.float32).reshape(-1, *planes.shape[-2:])
     means = np.empty_like(source)
@@ -30,7 +18,7 @@ def blur(planes: NDArray, radius: int) -> Floats:
     return means.reshape(planes.shape)
 
 
-def shrink(plane: NDArray, factor: int) -> Floats:
+def shrink(plane: NDArray, factor: int) -> Singles:
     """The mean of each square of `factor` pixels a side; those at the far borders may be cut."""
     source = np.ascontiguousarray(plane, np.float32)
     means = np.empty([-(-side // factor) for side in source.shape], np.float32)
@@ -38,32 +26,23 @@ def shrink(plane: NDArray, factor: int) -> Floats:
     return means
 
 
-def enlarge(planes: Floats, factor: float, shape: tuple[int, ...]) -> Floats:
-    """Planes interpolated to `factor` times their size, and cut to `shape`."""
+def enlarge(planes: Singles, factor: float, shape: tuple[int, ...]) -> Singles:
+    """Planes interpolated bilinearly to `factor` times their size, and cut to `shape`."""
     wide = np.empty((planes.shape[1], shape[1]), np.float32)
     large = np.empty((len(planes), *shape), np.float32)
     _interpolate(np.ascontiguousarray(planes, np.float32), 1 / factor, wide, large)
     return large
 
 
-def looked_up(table: NDArray[np.uint8], places: NDArray[np.uint8]) -> NDArray[np.uint8]:
+def looked_up(table: Bytes, places: Bytes) -> Bytes:
     """`table[places]`, without NumPy's copy of the places in eight bytes each."""
-    found, flat = np.empty(places.shape, np.uint8), places.ravel()
-    flat.flags.writeable = False  # else read-only images would compile a second kernel
-    _look_up(table, flat, found.ravel())
+    found = np.empty(places.shape, np.uint8)
+    _look_up(table, kernel_form(places.ravel(), np.uint8), found.ravel())
     return found
 
 
-def logistic(weights: tuple[float, ...], clues: list[NDArray]) -> Floats:
-    """The probability whose log odds are the first weight plus the rest times the `clues`."""
-    odds = np.full(clues[0].shape, weights[0], np.float32)
-    for weight, clue in zip(weights[1:], clues, strict=True):
-        odds += np.float32(weight) * clue
-    return ((1 + np.tanh(odds / 2)) / 2).astype(np.float32, copy=False)
-
-
 @lean_kernel
-def _box_means(planes: Floats, radius: int, sums: Floats, means: Floats) -> None:
+def _box_means(planes: Singles, radius: int, sums: Singles, means: Singles) -> None:
     count, height, width = planes.shape
     share, middle = np.float32(1 / (2 * radius + 1) ** 2), sums[radius:]
     for k in range(count):
@@ -83,7 +62,7 @@ def _box_means(planes: Floats, radius: int, sums: Floats, means: Floats) -> None
 
 
 @lean_kernel
-def _square_means(plane: Floats, factor: int, sums: Floats, means: Floats) -> None:
+def _square_means(plane: Singles, factor: int, sums: Singles, means: Singles) -> None:
     height, width = plane.shape
     for row in range(len(means)):
         rows = min(factor, height - row * factor)
@@ -107,7 +86,7 @@ def _between(place: int, step: float, size: int) -> tuple[Any, Any, Any]:
 
 
 @lean_kernel
-def _interpolate(planes: Floats, step: float, wide: Floats, large: Floats) -> None:
+def _interpolate(planes: Singles, step: float, wide: Singles, large: Singles) -> None:
     count, height, width = planes.shape
     for k in range(count):
         for x in range(large.shape[2]):
