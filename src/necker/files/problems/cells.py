@@ -3,16 +3,17 @@
 import re
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import islice, takewhile
 
 import numpy as np
 from numpy.typing import NDArray
 
+from necker.files.dialect import count_titles, find_separator
 from necker.files.fields import Fields, Rows
 from necker.files.problems.entries import check_weights
 from necker.files.source import HEAD_ROWS, NUMBER, Source
 from necker.model.arrays import Floats
 
-SEPARATORS = "\t;|,"
 # A line such as `#a,b,1` may hold a name, so it is left for the reader to refuse.
 COMMENTS = "#%", r"^[ \t]*(#(?![^\s#].*[\t;|,] *[-+.\d]+$)|%(?![^%\s])).*"
 MAX_COLUMNS = 100_000
@@ -45,7 +46,7 @@ class Table:
     def __init__(self, source: Source) -> None:
         self.source = source
         self._margin, self._first_line = 0, 0
-        self._separator = _separator(source.head(*COMMENTS))
+        self._separator = _separator(source)
         self.separated = self._separator not in (None, "\t")
         head = self._head()
         if not head:
@@ -119,28 +120,27 @@ class Table:
         return values
 
 
-def _separator(lines: list[str]) -> str | None:
-    """The mark between cells, or None for white space. Titles may lack it, or hold another."""
-    lines = [re.sub(r'"[^"]*"', "x", text) for text in lines[len(lines) // 2 :]]
-    for mark in SEPARATORS:
-        if 2 * sum(mark in text for text in lines) <= len(lines):
-            continue
-        words = lines[-1].split()
-        aligned = len(words) != len(lines[-1].split(mark)) and all(map(is_number, words[:50]))
-        return None if aligned and len(words) > 1 else mark
-    return None
+def _separator(source: Source) -> str | None:
+    """The mark between cells, or None for white space."""
+    found = (line[0] for _, text in source.texts(*COMMENTS) for line in re.finditer(r"\S.*", text))
+    lines = list(islice(found, HEAD_ROWS))
+    lines = lines[len(lines) // 2 :]  # titles may lack the mark, or hold another
+    mark, _ = find_separator("\n".join(lines))
+    if not mark or 2 * sum(mark in text for text in lines) <= len(lines):
+        return None
+    words = lines[-1].split()
+    aligned = len(words) != len(lines[-1].strip().split(mark)) and all(map(is_number, words[:50]))
+    return None if aligned and len(words) > 1 else mark
 
 
 def _count_titles(rows: list[list[str]]) -> int:
-    """Leading rows of text that are too narrow or too wide to be the table's header."""
+    """A header may lack its corner or be absent. A row with a number may be damaged data."""
     width = len(rows[-1])
-    for count, cells in enumerate(rows):
-        filled = [cell for cell in cells if cell]
-        fits = width - 1 <= len(cells) <= width + 1 and (len(filled) > 1 or not cells[0])
-        below = rows[min(count + 1, len(rows) - 1)]
-        if len(cells) != len(below) == width and not any(map(is_number, below)):
-            fits = False  # the header is still to come
-        # A row that holds a number may be damaged data, and is never passed over.
-        if fits or width < 2 or any(map(is_number, filled)):
-            return count
-    return 0
+
+    def is_caption(k: int) -> bool:
+        cells, below = rows[k : k + 2]
+        header_follows = len(cells) != len(below) == width and not any(map(is_number, below))
+        return width > 1 and (header_follows or abs(len(cells) - width) > 1)
+
+    wordy = takewhile(lambda cells: not any(map(is_number, cells)), rows[:-1])
+    return count_titles(wordy, width, False, is_caption)

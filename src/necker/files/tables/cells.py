@@ -232,12 +232,6 @@ def looks_like_data(first: str, beneath: Fields) -> bool:
     return bool(known) and bool((are_numbers(known, ".") | are_numbers(known, ",")).all())
 
 
-def is_title(first: NDArray, second: NDArray, beneath: Fields) -> bool:
-    """Whether a row with gaps stands above a fuller one that gives names to columns of numbers."""
-    fuller = 2 * np.count_nonzero(first != "") <= np.count_nonzero(second != "") + 1
-    return bool(fuller) and is_header(second, beneath, first == "")
-
-
 def is_header(row: NDArray, beneath: Fields, among: NDArray[np.bool_]) -> bool:
     """Whether no cell of `row` looks like data, and one `among` some names a column of numbers."""
     named = np.flatnonzero(row != "")

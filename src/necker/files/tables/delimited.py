@@ -1,26 +1,20 @@
 """CSV and its kin as a grid. Writing keeps every byte that is not a filled cell."""
 
 import codecs
-import csv
-import io
 import re
-from collections import Counter
 from collections.abc import Mapping
-from contextlib import suppress
-from itertools import islice
 from pathlib import Path
 
 import numpy as np
 
+from necker.files.dialect import SEPARATORS, find_separator
 from necker.files.fields import in_quotes, split
 from necker.files.results import as_fields, write_bytes
 from necker.files.source import STRAY_QUOTE, Source
 from necker.files.tables.grid import MAX_COLUMNS, Fill, Grid, spliced
 
 MAX_CELLS = 200_000_000
-# Where two fit equally, the earlier wins: a comma may be a decimal mark, and the others may not.
-_SEPARATORS = "\t;|,"
-_SAMPLED_RECORDS, _SAMPLED_BYTES = 200, 1 << 22
+_SAMPLED_BYTES = 1 << 22
 # The line with which Excel is told a file's separator.
 _HINT = re.compile(rb'(?i)"?sep=([\t!#-~])"?[\r\n]')
 _OTHER_FORMATS = ".xlsx .xlsm .xls .ods .gz .xz .bz2 .zip .json .parquet"
@@ -37,10 +31,9 @@ class Delimited(Grid):
         skip = len(codecs.BOM_UTF8) * data.startswith(codecs.BOM_UTF8)
         if hint := _HINT.match(data, skip):
             separator = separator or hint[1].decode()
-        sample = data[skip : skip + _SAMPLED_BYTES]
-        marks = separator or [mark for mark in _SEPARATORS if mark.encode() in sample] or ","
-        _, width, best = max((_fit(sample, mark) for mark in marks), key=lambda fit: fit[0])
-        self.separator = best if width > 1 else separator or ","
+        sample = data[skip : skip + _SAMPLED_BYTES].decode(errors="ignore")
+        found, width = find_separator(sample, separator or SEPARATORS)
+        self.separator = separator or found or ","
         self.usual_decimal = "." if self.separator == "," else None
         if width > MAX_COLUMNS:
             raise source.error(f"the limit for a table is {MAX_COLUMNS:,} columns")
@@ -84,16 +77,3 @@ class Delimited(Grid):
             ends.append(self.cells.ends[records, column])
         data = spliced(self._data, np.concatenate(starts), np.concatenate(ends), pieces)
         write_bytes(path, [data])
-
-
-def _fit(sample: bytes, separator: str) -> tuple[float, int, str]:
-    """How well the first records agree on a number of cells under `separator`, and that number."""
-    lines = io.TextIOWrapper(io.BytesIO(sample), "utf-8", "ignore", newline="")
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-    counts: list[int] = []
-    with suppress(csv.Error):  # a very long cell
-        counts += map(len, islice(filter(None, reader), _SAMPLED_RECORDS))
-    usual = Counter(count for count in counts if count > 1).most_common(1)
-    width, agreeing = usual[0] if usual else (1, 0)
-    # A fit from the very top outweighs a few ragged rows, which must be named.
-    return agreeing * (1.25 if counts[:2] == [width, width] else 1), width, separator

@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from necker.files.dialect import count_titles
 from necker.files.source import FileError, quoted
-from necker.files.tables.cells import is_header, is_title, looks_like_data
+from necker.files.tables.cells import is_header, looks_like_data
 from necker.files.tables.grid import Grid
 
 _TOTAL = re.compile(r"(?i)((grand )?totals?|sum|mean|average|median):?")
@@ -61,21 +62,19 @@ def find_rows(path: Path, grid: Grid, header: bool | None) -> tuple[list[str], N
 
 
 def _count_titles(grid: Grid, records: NDArray, header: bool | None) -> int:
-    titles = 0 if header is False else _count_details(grid, records)
-    for record in records[titles:-1][:_MOST_LINES]:
-        row, beneath = grid.texts(record), records[titles + 1 : titles + 202]
-        texts, short = row[row != ""], grid.counts[record] != grid.width
-        if not short and len(texts) == grid.width:
-            break
-        # Whether the table has more columns in use than a title's one and a spare.
-        padded = header is not False and (grid.texts(beneath[:20]) != "").any(axis=0).sum() > 2
-        plain = (len(texts) <= 1 and (short or padded)) or (short and texts[0][0] == "#")
-        if not (
-            plain or (padded and is_title(row, grid.texts(beneath[0]), grid.cells[beneath[1:]]))
-        ):
-            break
-        titles += 1
-    return titles
+    details = 0 if header is False else _count_details(grid, records)
+    records = records[details:]
+
+    def is_caption(k: int) -> bool:
+        """Whether a row is at most half as full as the next, which names columns of numbers."""
+        gaps, below = grid.texts(records[k]) == "", grid.texts(records[k + 1])
+        sparse = padded and 2 * np.count_nonzero(~gaps) <= np.count_nonzero(below != "") + 1
+        return bool(sparse) and is_header(below, grid.cells[records[k + 2 : k + 202]], gaps)
+
+    # In a table of two columns, a row with one text may be a header.
+    padded = header is not False and (grid.texts(records[1:200]) != "").any(axis=0).sum() > 2
+    rows = (grid.texts(r)[: grid.counts[r]].tolist() for r in records[:-1][:_MOST_LINES])
+    return details + count_titles(rows, grid.width, bool(padded), is_caption)
 
 
 def _count_details(grid: Grid, records: NDArray) -> int:
