@@ -17,7 +17,11 @@ _HOMES = {
 
 def load(path: PathLike) -> Any:
     """The fitted model that `model.save(path)` wrote. Loading runs no code from the file."""
-    stored = store.read(path)
+    return estimator_of(store.read(path), path)
+
+
+def estimator_of(stored: store.Stored, path: PathLike) -> Any:
+    """The estimator in a model file that has been read from `path`."""
     if stored.kind not in _HOMES:
         known = ", ".join(_HOMES)
         raise ValueError(f"{path}: this necker knows no {stored.kind!r} model, only {known}")

@@ -5,7 +5,8 @@ import pytest
 from factor_models import joint_weights, random_factors
 
 import necker
-from necker.files.uai import EvidenceWarning, write_log_z, write_marginals
+from necker.files.probabilities import write_beliefs
+from necker.files.uai import EvidenceWarning
 
 PAIR = "MARKOV 2 2 2 1 2 1 0 4 1 2 3 4"
 MIXED = "MARKOV\n2\n3 2\n2\n1 0\n2 0 1\n\n3\n 1 2 1e0\n\n6\n 1 0\n 2 2\n 0.5 3\n"
@@ -149,8 +150,8 @@ def test_a_bayes_net_is_read_in_its_writers_order_or_asked_about(tmp_path, write
 
 def test_answers_are_written_in_the_competitions_form(tmp_path):
     beliefs = necker.infer(necker.read(saved(tmp_path, "MARKOV 2 2 3 1 1 0 2 1e-30 100")))
-    write_marginals(tmp_path / "a.MAR", beliefs)
-    write_log_z(tmp_path / "a.PR", beliefs)
+    write_beliefs(tmp_path / "a.MAR", beliefs)
+    write_beliefs(tmp_path / "a.PR", beliefs)
     thirds = " ".join(["0.333333333333"] * 3)
     assert (tmp_path / "a.MAR").read_text() == f"MAR\n2 2 1e-32 1 3 {thirds}\n"
     assert (tmp_path / "a.PR").read_text() == "PR\n2.47712125472\n"

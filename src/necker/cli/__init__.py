@@ -1,6 +1,7 @@
 """The command line: parse, call, print.
 
 Command modules import NumPy and the rest inside their functions, so that `--help` is instant.
+They are built on Click, since Typer imports Pydantic, which takes a fifth of a short run.
 """
 
 import atexit

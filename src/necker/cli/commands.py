@@ -9,7 +9,7 @@ from necker import __version__
 from necker.cli import classify, explain, infer, paper, sample, solve, tables, train, vision
 from necker.cli.exits import BAD_INPUT
 from necker.cli.printing import complain
-from necker.cli.streams import forgive_failures
+from necker.cli.streams import defer_errors
 
 COMMANDS = [
     solve.solve,
@@ -45,7 +45,7 @@ def app() -> None:
 
 def run() -> int:
     """Run the command in `sys.argv`, and give its exit code."""
-    failures = forgive_failures()
+    failures = defer_errors()
     warnings.showwarning = lambda message, *_, **__: complain(f"warning: {message}")
     try:
         code = app.main(prog_name="necker", standalone_mode=False) or 0

@@ -1,6 +1,5 @@
 """`necker infer`: the probability of each value of each variable, and log Z."""
 
-import json
 import sys
 from collections.abc import Sequence
 from itertools import islice
@@ -74,8 +73,7 @@ def infer(
         beliefs, doubt = error.result, str(error)
 
     if as_json:
-        record = probabilities.as_record(beliefs, mixed=not doubt)
-        print(json.dumps(record, allow_nan=False), flush=True)
+        print(probabilities.as_json(beliefs, mixed=not doubt), flush=True)
     else:
         _print_beliefs(beliefs, mixed=not doubt)
     # A .MAR file has no place for a warning, so an untrusted estimate is not written.

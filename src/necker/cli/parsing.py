@@ -1,4 +1,4 @@
-"""Commands and their parameters, on Click. Related options travel, and are listed, as a bundle."""
+"""Commands and their parameters, on Click. Related options are passed as one dict."""
 
 from collections.abc import Callable
 from pathlib import Path

@@ -100,7 +100,7 @@ def _sample_rows(
 ) -> None:
     import pandas as pd
 
-    from necker import store
+    from necker import loading, store
     from necker.estimators.filler import TableFiller
     from necker.files.tables import drawn
 
@@ -113,7 +113,7 @@ def _sample_rows(
     outputs.check(output, None, [file])
     if (stored := store.read(file)).kind == "BoltzmannImputer":
         model = store.rebuilt(TableFiller, stored, file)  # without importing scikit-learn
-    elif not hasattr(model := necker.load(file), "sample"):
+    elif not hasattr(model := loading.estimator_of(stored, file), "sample"):
         raise ValueError(f"{file}: a {stored.kind} draws no rows")
     model.random_state, model.threads = seed, threads
     with progress_bar("drawing rows"):

@@ -89,7 +89,10 @@ def solve(
         if net.size > MOST_UNITS_PRINTED and not output:
             print_rows([("state", "too long to show: add -o FILE or --json")])
     if interrupted := best.stopped == "interrupted":
-        output, plot = [*map(outputs.sparing, output)], plot and outputs.sparing(plot)
+        output, plot = (
+            [*map(outputs.sparing, output)],
+            plot and outputs.sparing(plot),
+        )
     with outputs.writing(*output, plot, quiet=as_json):
         for each in output:
             solutions.write_solution(each, best, file, target)
@@ -102,7 +105,7 @@ def solve(
         stop(f"interrupted{kept}", INTERRUPTED)
 
 
-def _how_they_fare(best: "Solution") -> str:
+def _constraint_verdict(best: "Solution") -> str:
     broken = [constraint for constraint in best.constraints if constraint.holds is False]
     if best.feasible:
         return "all hold"
@@ -126,7 +129,7 @@ def _summary(net: "Network", best: "Solution", target: float | None) -> list[tup
     effort = f"{best.seconds:.3g} s, {counted(best.sweeps, 'sweep')}; {STOPS[best.stopped]}"
     rows = [("search", effort), (net.objective.name, f"{number(best.value)} ({verdict})")]
     if not all(constraint.declared for constraint in best.constraints):
-        rows.append(("constraints", f"{best.structure}; {_how_they_fare(best)}"))
+        rows.append(("constraints", f"{best.structure}; {_constraint_verdict(best)}"))
     if target is not None:
         missed = f"was NOT reached: short by {number(abs(best.value - target))}"
         rows.append(
@@ -134,7 +137,6 @@ def _summary(net: "Network", best: "Solution", target: float | None) -> list[tup
         )
     if net.size <= MOST_UNITS_PRINTED:
         names, values = by_variable(best)
-        if list(names) != list(range(len(names))):
-            values = [f"{name}={value}" for name, value in zip(names, values, strict=True)]
-        rows.append(("state", " ".join(map(str, values))))
+        form = "{1}" if list(names) == list(range(len(names))) else "{0}={1}"
+        rows.append(("state", " ".join(map(form.format, names, values))))
     return rows

@@ -6,7 +6,7 @@ import sys
 from typing import Any
 
 
-class _Forgiving(io.FileIO):
+class _DeferredErrors(io.FileIO):
     """A file that notes its first failure, and from then on drops what it is given."""
 
     def __init__(self, descriptor: int, failures: list[OSError]) -> None:
@@ -22,21 +22,21 @@ class _Forgiving(io.FileIO):
         return len(content)
 
 
-def forgive_failures() -> list[OSError]:
+def defer_errors() -> list[OSError]:
     """Replace both streams. Any failure of standard output will be in the list returned."""
     failures: list[OSError] = []
-    sys.stdout, sys.stderr = _forgiving(sys.stdout, failures), _forgiving(sys.stderr, [])
+    sys.stdout, sys.stderr = _wrapped(sys.stdout, failures), _wrapped(sys.stderr, [])
     return failures
 
 
-def _forgiving(stream: Any, failures: list[OSError]) -> Any:
+def _wrapped(stream: Any, failures: list[OSError]) -> Any:
     if stream is None:  # the process was started without it
         return open(os.devnull, "w", errors="ignore")  # noqa: PTH123
     # A character that the console lacks is shown by its code.
     if stream.isatty():
         stream.reconfigure(errors="backslashreplace")
         return stream
-    buffer = io.BufferedWriter(_Forgiving(stream.fileno(), failures))
+    buffer = io.BufferedWriter(_DeferredErrors(stream.fileno(), failures))
     return io.TextIOWrapper(
         buffer, stream.encoding, "backslashreplace", line_buffering=stream is sys.stderr
     )

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
+from necker.files.problem_file import ProblemFile
 from necker.files.source import FileError, Source
 from necker.inference.hypotheses import Hypotheses
 from necker.model.network import Network
@@ -23,8 +24,9 @@ _ENTRIES = {
 _SECTIONS = ("hypotheses", "soft_evidence", "given")
 
 
-def read_hypotheses(source: Source) -> Network:
+def read(source: ProblemFile) -> Network:
     """The network that a TOML file of hypotheses describes."""
+    source.confirm_probabilities()
     with _naming(source, "this is not valid TOML"):
         text = source.decode(source.whole(MAX_BYTES))
         if deep := _DEEP_KEY.search(text):  # tomllib takes memory as the square of its depth

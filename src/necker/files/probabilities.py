@@ -1,17 +1,16 @@
 """Write beliefs and draws, in the form that a file's suffix names."""
 
+import json
 from collections.abc import Iterator
 from itertools import chain
-from math import isfinite
+from math import log
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
-from necker.atomic import check_suffix, replacing_stream
+from necker.atomic import check_suffix
 from necker.files import results
-from necker.files.results import as_text, write_json, write_table
-from necker.files.uai import write_log_z, write_marginals
+from necker.files.results import as_text, finite_or_none, write_array, write_lines, write_table
 from necker.inference.beliefs import Beliefs, Draws
 
 BELIEF_SUFFIXES = (".MAR", ".PR", ".csv", ".tsv", ".json")
@@ -19,42 +18,42 @@ DRAW_SUFFIXES = (".csv", ".tsv", ".npy")
 BYTES_AT_ONCE = 1 << 20
 
 
-def as_record(beliefs: Beliefs, mixed: bool = True) -> dict[str, Any]:
-    """Beliefs for JSON, which has no infinity: null stands for it."""
+def as_json(beliefs: Beliefs, mixed: bool = True) -> str:
+    """One JSON object. Null stands for an infinite figure."""
     lists: dict[str, dict[str, list]] = {"marginals": {}, "errors": {}, "values": {}}
     for name, label, probability, error in beliefs.rows(every_value=True):
         value = label if isinstance(label, int) else str(label)
         for by_name, entry in zip(
-            lists.values(), (probability, _finite(error), value), strict=True
+            lists.values(), (probability, finite_or_none(error), value), strict=True
         ):
             by_name.setdefault(str(name), []).append(entry)
     means = ("log_z", "energy", "magnetisation")
     figures = ("temperature", *(name + part for name in means for part in ("", "_error")))
     checks = beliefs.mixing.checks if beliefs.mixing else {}
-    return {
+    record = {
         "method": beliefs.method,
         "mixed": mixed,
-        **{name: _finite(getattr(beliefs, name)) for name in figures},
-        "checks": {name: _finite(value) for name, value in checks.items()},
+        **{name: finite_or_none(getattr(beliefs, name)) for name in figures},
+        "checks": {name: finite_or_none(value) for name, value in checks.items()},
         "notes": beliefs.network.notes,
         **lists,
     }
-
-
-def _finite(value: float) -> float | None:
-    return float(value) if isfinite(value) else None
+    return json.dumps(record, allow_nan=False)
 
 
 def write_beliefs(path: Path, beliefs: Beliefs) -> None:
-    """Write marginals (.MAR), log Z (.PR), a row for each value (.csv, .tsv), or all (.json)."""
+    """Write marginals (.MAR), log10 Z (.PR), a row for each value (.csv, .tsv) or all (.json)."""
     check_suffix(path, BELIEF_SUFFIXES)
     suffix = path.suffix.lower()
     if suffix == ".mar":
-        write_marginals(path, beliefs)
+        words = [str(len(beliefs.by_name))]
+        for probabilities in beliefs.by_name.values():
+            words += [str(len(probabilities)), *(f"{p:.12g}" for p in probabilities.values())]
+        write_lines(path, ["MAR", " ".join(words)])
     elif suffix == ".pr":
-        write_log_z(path, beliefs)
+        write_lines(path, ["PR", f"{beliefs.log_z / log(10):.12g}"])
     elif suffix == ".json":
-        write_json(path, as_record(beliefs))
+        write_lines(path, [as_json(beliefs)])
     else:
         listed = beliefs.rows(every_value=True)
         rows = ((as_text(a), as_text(b), str(p), str(error)) for a, b, p, error in listed)
@@ -65,8 +64,7 @@ def write_draws(path: Path, draws: Draws) -> None:
     """Write the array of states (.npy), or a column of values for each variable (.csv, .tsv)."""
     check_suffix(path, DRAW_SUFFIXES)
     if path.suffix.lower() == ".npy":
-        with replacing_stream(path) as stream:
-            np.save(stream, draws.states)
+        write_array(path, draws.states)
     else:
         results.write_bytes(path, _lines(draws, results.separator_of(path)))
 

@@ -1,9 +1,10 @@
 """Write results to files, atomically."""
 
-import json
 import re
 from collections.abc import Hashable, Iterable, Sequence
+from functools import cache
 from itertools import chain
+from math import isfinite
 from pathlib import Path
 from typing import Any
 
@@ -20,21 +21,14 @@ _SIGNED_NUMBER = re.compile(r"[-+][0-9]+([.,][0-9]+)?([eE][-+]?[0-9]+)?")
 
 def write_state(path: Path, names: Sequence[Hashable], state: NDArray) -> None:
     """Write a table of names and values (.csv, .tsv), an array (.npy), or a value to a line."""
-    suffix = path.suffix.lower()
+    suffix, values = path.suffix.lower(), state.tolist()
     if suffix == ".npy":
-        with replacing_stream(path) as stream:
-            np.save(stream, state)
-        return
-    values = np.unique(state)
-    codes = np.searchsorted(values, state)
-    if suffix not in (".csv", ".tsv"):
-        write_bytes(path, [coded_rows(list(map(str, values.tolist())), codes[:, None], "")])
-        return
-    texts = [f"{name}" for name in names]
-    if not isinstance(names, range) and not "".join(texts).replace("_", "").isalnum():
-        texts = list(map(as_text, texts))
-    labels = np.array([as_text(value) for value in values.tolist()], object)
-    write_columns(path, ["name", "value"], [texts, labels[codes].tolist()])
+        write_array(path, np.array(values) if state.dtype == object else state)
+    elif suffix in (".csv", ".tsv"):
+        columns = [list(map(as_text, names)), list(map(cache(as_text), values))]
+        write_columns(path, ["name", "value"], columns)
+    else:
+        write_lines(path, map(str, values))
 
 
 def write_table(path: Path, header: Sequence[Hashable], rows: Iterable[Sequence[str]]) -> None:
@@ -46,24 +40,27 @@ def write_columns(
     path: Path, header: Iterable[Hashable], columns: Sequence[Sequence[str]], separator: str = ","
 ) -> None:
     """As `write_table`, from a list of cells for each column."""
-    separator, step = separator_of(path, separator), 2 * len(columns)
+    separator = separator_of(path, separator)
 
     def lines(start: int) -> bytes:
         some = [as_fields(cells[start : start + _ROWS_AT_ONCE], separator) for cells in columns]
-        if len(some) == 1:  # where an empty cell would be an empty line
-            some = [[field or '""' for field in some[0]]]
-        parts = ([separator] * (step - 1) + ["\n"]) * len(some[0])
-        for k, fields in enumerate(some):
-            parts[2 * k :: step] = fields
-        return "".join(parts).encode()
+        # A lone empty cell would be an empty line.
+        rows = [row or '""' for row in map(separator.join, zip(*some, strict=True))]
+        return ("\n".join(rows) + "\n").encode()
 
     batches = map(lines, range(0, len(columns[0]), _ROWS_AT_ONCE))
     write_bytes(path, chain([header_line(header, separator)], batches))
 
 
-def write_json(path: Path, record: dict[str, Any]) -> None:
-    """Write one JSON object."""
-    write_bytes(path, [(json.dumps(record, default=str) + "\n").encode()])
+def write_array(path: Path, array: NDArray) -> None:
+    """Write a .npy file."""
+    with replacing_stream(path) as stream:
+        np.save(stream, array)
+
+
+def write_lines(path: Path, lines: Iterable[str]) -> None:
+    """Write UTF-8 text."""
+    write_bytes(path, ["\n".join([*lines, ""]).encode()])
 
 
 def write_bytes(path: Path, pieces: Iterable[bytes]) -> None:
@@ -107,3 +104,8 @@ def as_text(name: Hashable) -> str:
     text = str(name)
     formula = text.lstrip(" ").startswith(_OPENERS) and not _SIGNED_NUMBER.fullmatch(text)
     return f"'{text}" if formula else text
+
+
+def finite_or_none(value: Any) -> Any:
+    """`value`, or None for an infinity or NaN, which JSON lacks."""
+    return None if isinstance(value, float) and not isfinite(value) else value

@@ -2,25 +2,25 @@
 
 import json
 from collections.abc import Hashable, Sequence
-from math import isclose, isfinite
+from math import isclose
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from necker.atomic import replacing
-from necker.files.results import write_state
+from necker.files.results import finite_or_none, write_lines, write_state
 
 if TYPE_CHECKING:
     from necker.optimise.solution import Solution
 
 
-def by_variable(best: "Solution") -> tuple[Sequence[Hashable], list[Any]]:
+def by_variable(best: "Solution") -> tuple[Sequence[Hashable], NDArray]:
     """The names and values of the file's own variables, where a group of units is one."""
     if not best.network.groups and not best.network.labels:
-        return best.names, best.state.tolist()
+        return best.names, best.state
     named = best.as_dict()
-    return list(named), list(named.values())
+    return list(named), np.fromiter(named.values(), object)
 
 
 def reached(best: "Solution", target: float) -> bool:
@@ -50,22 +50,18 @@ def as_json(best: "Solution", source: Path, target: float | None = None) -> str:
         "notes": network.notes,
         "vartype": network.vartype,
         "names": list(names),
-        "state": state,
+        "state": state.tolist(),
     }
-    record |= {key: None for key, x in record.items() if isinstance(x, float) and not isfinite(x)}
+    record = {key: finite_or_none(value) for key, value in record.items()}
     return json.dumps(record, allow_nan=False, default=_plain)
 
 
 def write_solution(path: Path, best: "Solution", source: Path, target: float | None = None) -> None:
     """Write all of `as_json` (.json), or else the state as `write_state` does."""
     if path.suffix.lower() == ".json":
-        with replacing(path) as draft:
-            draft.write_text(as_json(best, source, target) + "\n", encoding="utf-8")
-    elif best.network.groups or best.network.labels:
-        names, values = by_variable(best)
-        write_state(path, names, np.array(values))
+        write_lines(path, [as_json(best, source, target)])
     else:
-        write_state(path, best.names, best.state)
+        write_state(path, *by_variable(best))
 
 
 def _plain(value: Any) -> Any:

@@ -10,7 +10,7 @@ import zlib
 from collections import deque
 from collections.abc import Iterator
 from functools import cached_property
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -56,8 +56,7 @@ class Source:
     def __init__(self, path: PathLike) -> None:
         self.path = Path(path)
         self.notes: list[str] = []
-        self.table: Any = None  # what telling the layout found out, for the reader to use again
-        self._rehearsed = False
+        self._size_checked = False
         # A pipe can be read only once.
         self._piped = self.path.read_bytes() if self.path.is_fifo() else None
 
@@ -81,7 +80,7 @@ class Source:
         if size >= (most := most or MAX_WHOLE_BYTES):
             raise self.error(f"the limit for this format is {most:,} bytes")
 
-    def _chunks(self, skip: int = 0, size: int = 0) -> Iterator[bytes]:
+    def _chunks(self, size: int = 0) -> Iterator[bytes]:
         with self.path.open("rb") if self._piped is None else io.BytesIO(self._piped) as raw:
             start = raw.read(10)
             raw.seek(0)
@@ -93,21 +92,20 @@ class Source:
             unpacker = next((u for magic, u in _UNPACKERS.items() if start.startswith(magic)), None)
             try:
                 stream = unpacker.open(raw) if unpacker else raw
-                stream.seek(skip)
                 while chunk := stream.read(size or BLOCK_BYTES):
-                    self.check_unpacked(skip := skip + len(chunk))
-                    if skip > max(_FEW_BYTES, MAX_UNPACKED_TIMES * raw.tell()):
-                        self._rehearse()
+                    self.check_unpacked(stream.tell())
+                    if stream.tell() > max(_FEW_BYTES, MAX_UNPACKED_TIMES * raw.tell()):
+                        self._check_all_unpacked()
                     yield chunk
             except EOFError:
                 raise self.error("the compressed data stops early: the file is truncated") from None
             except (OSError, zlib.error, lzma.LZMAError) as error:
                 raise self.error(f"the file is damaged: {error}") from None
 
-    def _rehearse(self) -> None:
-        """Unpack a file that swells fast without reading it, so that any refusal comes soon."""
-        if not self._rehearsed:
-            self._rehearsed = True
+    def _check_all_unpacked(self) -> None:
+        """Unpack a highly compressed file without parsing it, so that any refusal comes soon."""
+        if not self._size_checked:
+            self._size_checked = True
             deque(self._chunks(), maxlen=0)
 
     @cached_property
@@ -115,17 +113,11 @@ class Source:
         """The first bytes, unpacked."""
         return next(self._chunks(size=_START_BYTES), b"")
 
-    def _bytes(self) -> Iterator[bytes]:
-        """All the bytes. A look at the top of the file reads no more than its `start`."""
-        yield from (self.start[k : k + BLOCK_BYTES] for k in range(0, len(self.start), BLOCK_BYTES))
-        if len(self.start) == _START_BYTES:
-            yield from self._chunks(skip=_START_BYTES)
-
     def whole(self, most: int = 0) -> bytes:
         """All the bytes, for formats that cannot be read a line at a time."""
         self.check_whole(self.size, most)
         chunks, size = [], 0
-        for chunk in self._chunks(size=max(self.size, BLOCK_BYTES)):
+        for chunk in self._chunks():
             self.check_whole(size := size + len(chunk), most)
             chunks.append(chunk)
         return b"".join(chunks)
@@ -153,15 +145,15 @@ class Source:
         which spares most of a long file the search.
         """
         line, held = 1, bytearray()
-        for chunk in chain(self._bytes(), [b""]):
+        for chunk in chain(self._chunks(), [b""]):
             cut = max(chunk.rfind(b"\n"), chunk.rfind(b"\r", 0, -1)) + 1
             if chunk and not cut:
                 held += chunk
                 if len(held) > MAX_LINE_BYTES:
                     raise self.error(f"the limit for a line is {MAX_LINE_BYTES:,} bytes", line)
                 continue
-            raw, held = held + chunk[:cut], bytearray(chunk[cut:])
-            text = self.decode(raw, line)
+            text = self.decode(held + chunk[:cut], line)
+            held = bytearray(chunk[cut:])
             if not text.isascii():  # so that what looks the same is the same
                 text = _WIDE_SPACES.sub(" ", unicodedata.normalize("NFC", text))
             if (last := max(map(text.rfind, marks), default=-1)) >= 0:
@@ -169,18 +161,13 @@ class Source:
                 text = re.sub(comment, self._drop_comment, text[:end], flags=re.M) + text[end:]
             if text:
                 yield line, text
-                feeds = int(np.count_nonzero(np.frombuffer(raw, np.uint8) == ord("\n")))
-                line += text.count("\n") if b"\r" in raw else feeds
+                line += text.count("\n")
 
-    def head(self, marks: str = "", comment: str = "", most: int = HEAD_ROWS) -> list[str]:
+    def head(self, marks: str = "", comment: str = "") -> list[str]:
         """How the first lines that are not blank begin, to tell a layout by."""
-        lines: list[str] = []
-        for _, text in self.texts(marks, comment):
-            for found in re.finditer(r"\S.*", text):
-                lines.append(found[0][:_HEAD_LETTERS].rstrip())
-                if len(lines) == most:
-                    return lines
-        return lines
+        texts = self.texts(marks, comment)
+        lines = (found[0] for _, text in texts for found in re.finditer(r"\S.*", text))
+        return [line[:_HEAD_LETTERS].rstrip() for line in islice(lines, HEAD_ROWS)]
 
     def rows(self, text: str, separator: str | None = None, line: int = 1) -> Rows:
         """The rows of `text` that hold something. No field may run over a line's end."""
@@ -189,7 +176,7 @@ class Source:
             raise self.error(STRAY_QUOTE, fault)
         return rows
 
-    def blocks(self, marks: str = "", comment: str = "", blanks: str = "") -> Iterator[Rows]:
+    def blocks(self, marks: str = "", comment: str = "", *, blanks: str = "") -> Iterator[Rows]:
         """The rows of `texts`, parted at white space and at the characters `blanks`."""
         for line, text in self.texts(marks, comment):
             for blank in blanks:
@@ -220,10 +207,10 @@ class Source:
 
 
 class Lines:
-    """A cursor over blocks, for formats in which a header precedes the data."""
+    """A cursor over `Source.blocks`, for formats in which a header precedes the data."""
 
-    def __init__(self, source: Source, blocks: Iterator[Rows]) -> None:
-        self.source, self._blocks = source, blocks
+    def __init__(self, source: Source, *comments: str, blanks: str = "") -> None:
+        self.source, self._blocks = source, source.blocks(*comments, blanks=blanks)
         self._left: Rows | None = None
 
     def take(self, count: float = np.inf) -> Iterator[Rows]:

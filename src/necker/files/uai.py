@@ -1,27 +1,24 @@
-"""The UAI competitions' files: models and evidence to read, marginals and log Z to write."""
+"""The UAI competitions' files of models and of evidence."""
 
 import re
 import warnings
+from bisect import bisect
 from collections.abc import Hashable
-from math import log
+from dataclasses import replace
+from math import prod
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from necker.atomic import PathLike, replacing
+from necker.atomic import PathLike
 from necker.files.fields import Fields
-from necker.files.request import Request
+from necker.files.problem_file import ProblemFile
 from necker.files.source import FileError, Source, quoted
 from necker.model.arrays import Floats
 from necker.model.factors import MAX_MEMBERS, Factors, energies_of
 from necker.model.network import Network
 from necker.model.objective import Objective
-from necker.model.variables import ranks, starts_of
-
-if TYPE_CHECKING:
-    from necker.inference.beliefs import Beliefs
 
 KINDS = ("MARKOV", "BAYES")
 _PACKED = (".gz", ".xz", ".bz2")
@@ -45,21 +42,17 @@ class _Numbers:
     def __init__(self, source: Source, titled: bool) -> None:
         self.source, self.title, self.at = source, "", 0
         values = [np.zeros(0)]
-        lines: list[NDArray] = [np.zeros(0, np.int32)]
-        counts = lines.copy()
+        lines = [np.zeros(0, np.int32)]
         for block in source.blocks("#", "#.*"):
-            fields, own = block.fields, block.counts.copy()
+            fields, own = block.fields, np.repeat(block.lines, block.counts)
             if titled and not self.title:
-                [self.title], fields = fields[:1].texts(), fields[1:]
-                own[0] -= 1
+                [self.title], fields, own = fields[:1].texts(), fields[1:], own[1:]
                 if self.title.upper() not in KINDS:
                     cause = f"a UAI model starts with MARKOV or BAYES, not {quoted(self.title)}"
                     raise source.error(cause, block.lines[0])
-            values.append(self._parse(fields, np.repeat(block.lines, own)))
-            lines.append(block.lines.copy())
-            counts.append(own)
-        self.values, self._lines = np.concatenate(values), np.concatenate(lines)
-        self._ends = np.cumsum(np.concatenate(counts))
+            values.append(self._parse(fields, own))
+            lines.append(own)
+        self.values, self.lines = np.concatenate(values), np.concatenate(lines)
 
     def _parse(self, fields: Fields, lines: NDArray) -> Floats:
         values = self.source.numbers(fields, lines)
@@ -71,14 +64,9 @@ class _Numbers:
                 raise self.source.error(f"an entry is too small for a float: {quoted(text)}", line)
         return values
 
-    def line(self, at: int) -> int | None:
-        """The line of number `at`."""
-        row = min(int(np.searchsorted(self._ends, at, side="right")), len(self._lines) - 1)
-        return int(self._lines[row]) if row >= 0 else None
-
     def error(self, cause: str, at: int) -> FileError:
-        """An error that names the line of number `at`."""
-        return self.source.error(cause, self.line(at))
+        """An error that names the line of number `at`, or of the last number."""
+        return self.source.error(cause, self.lines[: at + 1].max(initial=1))
 
     def whole(self, count: int, what: str, least: int, most: int) -> list[int]:
         """The next `count` numbers, each of which is `what`."""
@@ -93,18 +81,18 @@ class _Numbers:
         return list(map(int, taken))
 
 
-def read(source: Source, request: Request) -> Network:
-    """A model whose variables are 0, 1, ..., with the request's `evidence` applied.
+def read(source: ProblemFile) -> Network:
+    """A model whose variables are 0, 1, ..., with the file's `evidence` applied.
 
     `evidence` is a file, or False for none. By default it is NAME.uai.evid if that lies beside the
     model, since published answers assume it; a warning and a note then say so.
     """
-    request.confirm_probabilities(source)
-    evidence = request.evidence
+    source.confirm_probabilities()
+    evidence = source.evidence
     numbers = _Numbers(source, titled=True)
     [count] = numbers.whole(1, "the number of variables", 0, 10**8)
     sizes = numbers.whole(count, "a variable's number of values", 1, MAX_MEMBERS)
-    factors = _read_tables(numbers, sizes, request)
+    factors = _read_tables(source, numbers, sizes)
     notes = [
         f"a UAI {numbers.title.upper()} model of {count:,} variables and {len(factors):,} tables; "
         "a state's weight is the product of its entries"
@@ -128,133 +116,83 @@ def read(source: Source, request: Request) -> Network:
     elif beside:
         notes.append(f"left out the evidence in {beside}, as asked")
     source.notes += notes
-    try:
-        network = Network.from_tables(
-            dict(enumerate(map(range, sizes))),
-            factors,
-            objective=Objective("ln weight", -1.0),
-            notes=source.notes,
-        )
-    except ValueError as error:
-        raise source.error(str(error)) from None
+    labels: dict[Hashable, range] = dict(enumerate(map(range, sizes)))
+    objective = Objective("ln weight", -1.0)
+    network = Network.from_tables(labels, factors, objective=objective, notes=source.notes)
     return network.with_evidence(observed) if observed else network
 
 
-def _read_tables(numbers: _Numbers, sizes: list[int], request: Request) -> Factors:
-    [tables] = numbers.whole(1, "the number of tables", 0, 10**9)
-    first_scope = numbers.at
-    arities, scopes = _read_scopes(numbers, tables, len(sizes))
-    lengths = np.ones(tables)
-    with np.errstate(over="ignore"):
-        np.multiply.at(
-            lengths, np.repeat(np.arange(tables), arities), np.array(sizes, float)[scopes]
-        )
-    lengths = lengths.clip(max=2**53).astype(np.int64)
-    table: Any
+def _read_tables(source: ProblemFile, numbers: _Numbers, sizes: list[int]) -> Factors:
+    [count] = numbers.whole(1, "the number of tables", 0, 10**9)
+    scopes, scope_heads = [], []
+    for table in range(count):
+        scope_heads.append(numbers.at)
+        [arity] = numbers.whole(1, f"the number of variables in table {table}", 0, len(sizes))
+        scopes.append(numbers.whole(arity, f"a variable of table {table}", 0, len(sizes) - 1))
+        if len(set(scopes[-1])) < arity:
+            raise numbers.error(f"table {table} names a variable twice", scope_heads[-1])
 
-    values, begin = numbers.values, numbers.at
-    heads = begin + np.append(0, np.cumsum(lengths + 1.0))
-    present = heads[:-1][heads[:-1] < len(values)].astype(np.int64)
-    for table in np.flatnonzero(values[present] != lengths[: len(present)])[:1]:
-        cause = f"table {table} should start with its length, {lengths[table]:,}"
-        doubt = f"; or table {table - 1} has too many or too few entries" if table else ""
-        raise numbers.error(f"{cause}, not {values[present[table]]:g}{doubt}", present[table])
-    if heads[-1] > len(values):
-        table = int(np.argmax(heads > len(values))) - 1
-        cause = f"the file ends before table {table} has its {lengths[table]:,} entries"
-        raise numbers.error(cause, len(values))
-    if heads[-1] < len(values):
-        raise numbers.error(f"numbers go on after the last of {tables:,} tables", int(heads[-1]))
-    entries = np.delete(values[begin:], present - begin)
-    for k in np.flatnonzero(~((entries >= 0) & (entries < np.inf)))[:1]:
-        table = np.searchsorted(starts_of(lengths), k, side="right") - 1
-        cause = f"table {table} has the entry {entries[k]:g}; entries are weights, not logarithms"
-        raise numbers.error(f"{cause}: finite and not negative", begin + k + table + 1)
+    values, tables, heads = numbers.values, [], []
+    for table, scope in enumerate(scopes):
+        head, length = numbers.at, min(prod(sizes[v] for v in scope), 2**53)
+        if head < len(values) and values[head] != length:
+            cause = f"table {table} should start with its length, {length:,}"
+            doubt = f"; or table {table - 1} has too many or too few entries" if table else ""
+            raise numbers.error(f"{cause}, not {values[head]:g}{doubt}", head)
+        numbers.at += 1 + length
+        if numbers.at > len(values):
+            cause = f"the file ends before table {table} has its {length:,} entries"
+            raise numbers.error(cause, len(values))
+        heads.append(head)
+        tables.append(values[head + 1 : numbers.at])
+    if numbers.at < len(values):
+        raise numbers.error(f"numbers go on after the last of {count:,} tables", numbers.at)
+    for k in np.flatnonzero(~((values >= 0) & (values < np.inf)))[:1]:
+        cause = f"table {bisect(heads, k) - 1} has the entry {values[k]:g}; entries are weights"
+        raise numbers.error(f"{cause}, not logarithms: finite and not negative", k)
+
     if numbers.title.upper() == "BAYES":  # both writers keep to the standard for MARKOV
-        if not (writer := request.answer("standard")):
-            children = np.append(np.array(sizes, np.int64)[scopes], 1)[starts_of(arities)[1:] - 1]
-            _check_sums(numbers, request, entries, lengths, np.where(arities, children, 1), present)
-            _check_parents(numbers, request, arities, first_scope)
+        if not (writer := source.answer("standard")):
+            children = [sizes[scope[-1]] if scope else 1 for scope in scopes]
+            _check_sums(source, tables, children, numbers.lines[heads])
+            _check_comments(source, scopes, numbers.lines[scope_heads])
         elif writer != "standard":
-            numbers.source.notes.append(f"in each table, {_ORDERS[writer]}")
+            source.notes.append(f"in each table, {_ORDERS[writer]}")
             # Reversing the order of a table's axes is the same as reversing its scope.
-            rank, last = ranks(arities), np.repeat(arities, arities) - 1 - (writer == "pyagrum")
-            scopes = scopes[np.arange(len(scopes)) + np.where(rank <= last, last - 2 * rank, 0)]
-    return Factors.of(arities, scopes, lengths, energies_of(entries))
+            scopes = [s[::-1] if writer == "pgmpy" else s[-2::-1] + s[-1:] for s in scopes]
+    factors = Factors.listed(scopes, tables)
+    return replace(factors, energies=energies_of(factors.energies))
 
 
 def _check_sums(
-    numbers: _Numbers,
-    request: Request,
-    entries: Floats,
-    lengths: NDArray,
-    children: NDArray,
-    heads: NDArray,
+    source: ProblemFile, tables: list[Floats], children: list[int], lines: NDArray
 ) -> None:
     """Ask if more tables sum to 1 only in pgmpy's order than only in the standard's.
 
     `children` has the number of values of each scope's last variable. Tables that sum to 1 in
     neither order say nothing: some files have evidence folded into them.
     """
-    if not len(lengths):
-        return
-    rank, rows = ranks(lengths), lengths // children
-    starts = starts_of(rows)[:-1]
-    errors = []
-    for row in (rank // np.repeat(children, lengths), rank % np.repeat(rows, lengths)):
-        sums = np.bincount(np.repeat(starts, lengths) + row, entries)
-        errors.append(np.maximum.reduceat(abs(sums - 1), starts))
-    standard, pgmpy = (
-        (own < _ROUNDED) & (other > 2 * own + _EXACT) for own, other in (errors, errors[::-1])
-    )
-    if pgmpy.sum() > standard.sum():
-        table = int(np.argmax(pgmpy))
-        doubt = f"table {table} sums to 1 only if its axes are not in the standard's order"
+    standard, pgmpy = [], []
+    for k, (table, child) in enumerate(zip(tables, children, strict=True)):
+        child_last = abs(table.reshape(-1, child).sum(axis=1) - 1).max()
+        child_first = abs(table.reshape(child, -1).sum(axis=0) - 1).max()
+        if child_last < _ROUNDED and child_first > 2 * child_last + _EXACT:
+            standard.append(k)
+        if child_first < _ROUNDED and child_last > 2 * child_first + _EXACT:
+            pgmpy.append(k)
+    if len(pgmpy) > len(standard):
+        doubt = f"table {pgmpy[0]} sums to 1 only if its axes are not in the standard's order"
         choices = {word: _ORDERS[word] for word in ("pgmpy", "standard")}
-        raise request.ask(numbers.source, doubt, choices, numbers.line(heads[table]))
+        raise source.ask(doubt, choices, lines[pgmpy[0]])
 
 
-def _check_parents(numbers: _Numbers, request: Request, arities: NDArray, begin: int) -> None:
+def _check_comments(source: ProblemFile, scopes: list[list[int]], lines: NDArray) -> None:
     """Ask about scopes that each end in a comment, which is the only sign of pyAgrum's order."""
-    if arities.max(initial=0) < 3:
-        return
-    heads = begin + starts_of(arities + 1)[:-1]
-    commented = {
-        line
-        for start, text in numbers.source.texts()
-        if "#" in text
-        for line, row in enumerate(text.split("\n"), start)
-        if "#" in row
-    }
-    if all(numbers.line(head) in commented for head in heads):
+    widest, rows = max(scopes, key=len, default=[]), source.text().split("\n")
+    if len(widest) > 2 and all("#" in rows[line - 1] for line in lines):
         doubt = "each scope ends in a comment, as pyAgrum writes, whose order is not standard"
         choices = {word: _ORDERS[word] for word in ("pyagrum", "standard")}
-        raise request.ask(numbers.source, doubt, choices, numbers.line(heads[np.argmax(arities)]))
-
-
-def _read_scopes(numbers: _Numbers, tables: int, count: int) -> tuple[NDArray, NDArray]:
-    """How many variables each table has, and which."""
-    values, begin, end = numbers.values, numbers.at, len(numbers.values)
-    at, listed = begin, values.data  # which is quicker to index
-    heads: list[int] = []
-    for _ in range(tables):
-        if at >= end or not 0 <= (arity := listed[at]) <= count or arity % 1 or at + arity >= end:
-            break
-        heads.append(at - begin)
-        at += 1 + int(arity)
-    arities = values[begin:at][heads].astype(np.int64)
-    scopes, owners = np.delete(values[begin:at], heads), np.repeat(np.arange(len(heads)), arities)
-    wrong = owners[~((scopes >= 0) & (scopes < count) & (scopes == np.floor(scopes)))]
-    if len(wrong) or len(heads) < tables:  # read that table slowly, to name its fault
-        table = wrong[0] if len(wrong) else len(heads)
-        numbers.at = begin + heads[table] if len(wrong) else at
-        [arity] = numbers.whole(1, f"the number of variables in table {table}", 0, count)
-        numbers.whole(arity, f"a variable of table {table}", 0, count - 1)
-    pairs = np.sort(owners * count + scopes.astype(np.int64))
-    for table in pairs[1:][pairs[1:] == pairs[:-1]][:1] // max(count, 1):
-        raise numbers.error(f"table {table} names a variable twice", begin + heads[table])
-    numbers.at = at
-    return arities, scopes.astype(np.int64)
+        raise source.ask(doubt, choices, lines[scopes.index(widest)])
 
 
 def evidence_beside(model: Path) -> Path | None:
@@ -284,21 +222,3 @@ def read_evidence(path: PathLike, sizes: list[int]) -> dict[Hashable, int]:
         if observed.setdefault(variable, value) != value:
             raise numbers.error(f"variable {variable} is given two values", numbers.at - 1)
     return observed
-
-
-def write_marginals(path: PathLike, beliefs: "Beliefs") -> None:
-    """A .MAR file: for each variable, its number of values and their probabilities."""
-    words = [str(len(beliefs.by_name))]
-    for probabilities in beliefs.by_name.values():
-        words += [str(len(probabilities)), *(f"{p:.12g}" for p in probabilities.values())]
-    _write(path, f"MAR\n{' '.join(words)}\n")
-
-
-def write_log_z(path: PathLike, beliefs: "Beliefs") -> None:
-    """A .PR file, which holds the logarithm of Z to base 10."""
-    _write(path, f"PR\n{beliefs.log_z / log(10):.12g}\n")
-
-
-def _write(path: PathLike, text: str) -> None:
-    with replacing(path) as draft:
-        draft.write_text(text, encoding="ascii")

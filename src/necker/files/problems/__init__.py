@@ -1,12 +1,12 @@
 """Read a QUBO, Ising or max-cut problem from any of the usual formats."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from difflib import get_close_matches
 from typing import Any
 
 from necker.atomic import PathLike
 from necker.files import hypotheses, uai
+from necker.files.problem_file import ANSWERS, DOUBTS, VARTYPES, ProblemFile
 from necker.files.problems import (
     bqm,
     coo,
@@ -23,18 +23,11 @@ from necker.files.problems import (
     triples,
 )
 from necker.files.problems.layouts import detect
-from necker.files.request import ANSWERS, DOUBTS, VARTYPES, Request
-from necker.files.source import FileError, Source
+from necker.files.source import FileError
 from necker.model.network import Network
 
-
-def _read_toml(source: Source, request: Request) -> Network:
-    request.confirm_probabilities(source)
-    return hypotheses.read_hypotheses(source)
-
-
 # A new format needs a line here, and a test of its content in `layouts.detect`.
-READERS: dict[str, Callable[[Source, Request], Network]] = {
+READERS: dict[str, Callable[[ProblemFile], Network]] = {
     "bqm": bqm.read,
     "coo": coo.read,
     "dense": dense.read,
@@ -47,7 +40,7 @@ READERS: dict[str, Callable[[Source, Request], Network]] = {
     "orlib": orlib.read,
     "qbsolv": qbsolv.read,
     "qs": qs.read,
-    "toml": _read_toml,
+    "toml": hypotheses.read,
     "triples": triples.read,
     "uai": uai.read,
 }
@@ -96,28 +89,30 @@ def read(
     >>> read(MAXCUT, "maxcut")
     <Network of 256 spin units and 512 links>
     """
-    request = _request(format, maximize, vartype, problem)
-    source = Source(path)
+    source = ProblemFile(path)
+    source.problem, source.evidence = problem, evidence
+    _set_options(source, format, maximize, vartype)
     try:
-        layout = request.layout or detect(source, request)
+        layout = source.layout or detect(source)
         if layout != "orlib" and problem not in (None, 1):
             raise source.error(f"there is no problem {problem}; the file holds one")
         if layout != "uai" and evidence:
             raise source.error("an evidence file goes with a UAI model, which this is not")
-        for word in request.answers:
+        for word in source.answers:
             if layout not in DOUBTS[ANSWERS[word]]:
                 raise source.error(f"{word!r} does not apply to a file of the layout {layout}")
-        return READERS[layout](source, replace(request, evidence=evidence))
+        return READERS[layout](source)
     except FileError:
         raise
     except (ValueError, OverflowError) as error:
         raise source.error(str(error)) from None
 
 
-def _request(format: Any, maximize: Any, vartype: Any, problem: Any) -> Request:
-    """Check the caller's words, and split `format` into a layout and a meaning."""
+def _set_options(source: ProblemFile, format: Any, maximize: Any, vartype: Any) -> None:
+    """Check the caller's words, and split `format` into a layout, a meaning and answers."""
     if maximize not in (None, True, False):
         raise ValueError(f"maximize must be True, False or None; got {maximize!r}")
+    problem = source.problem
     if problem is not None and not (hasattr(problem, "__index__") and problem >= 1):
         raise ValueError(f"problem must be a whole number from 1; got {problem!r}")
     if vartype is not None:
@@ -125,21 +120,20 @@ def _request(format: Any, maximize: Any, vartype: Any, problem: Any) -> Request:
         if vartype not in ("binary", "spin"):
             raise ValueError(f"vartype must be 'binary' or 'spin'; got {vartype!r}")
     name = "" if format is None else str(format).lower().replace("_", "-")
-    maximize = _MAXIMISED.get(name) if maximize is None else bool(maximize)
-    request = Request(None, maximize, vartype, problem)
+    source.maximize = _MAXIMISED.get(name) if maximize is None else bool(maximize)
+    source.vartype = vartype
     for word in ":".join(ALIASES.get(word, word) for word in name.split(":")).split(":"):
-        if word in READERS and request.layout is None:
-            request = replace(request, layout=word)
-        elif word in VARTYPES and request.meaning is None:
+        if word in READERS and source.layout is None:
+            source.layout = word
+        elif word in VARTYPES and source.meaning is None:
             if vartype not in (None, VARTYPES[word]):
                 raise ValueError(f"format {name} has {VARTYPES[word]} units, not {vartype} ones")
-            request = replace(request, meaning=word, vartype=VARTYPES[word])
+            source.meaning, source.vartype = word, VARTYPES[word]
         elif word in ANSWERS:
-            if other := request.answer(word):
+            if other := source.answer(word):
                 raise ValueError(f"format {name} says both {other!r} and {word!r}")
-            request = replace(request, answers=(*request.answers, word))
+            source.answers += (word,)
         elif name:
             known = sorted([*READERS, *VARTYPES, *ALIASES, *ANSWERS])
             near = "".join(f" (is it {n!r}?)" for n in get_close_matches(word, known, 1))
             raise ValueError(f"there is no format {format!r}{near}; choose from {', '.join(known)}")
-    return request

@@ -5,11 +5,11 @@ import struct
 
 import numpy as np
 
+from necker.files.problem_file import ProblemFile
 from necker.files.problems import meaning
 from necker.files.problems.dimod_json import labels, stated_vartype
 from necker.files.problems.entries import Entries
-from necker.files.request import Request
-from necker.files.source import FileError, Source
+from necker.files.source import FileError
 from necker.model.network import Network
 
 MAGIC = b"DIMODBQM"
@@ -17,23 +17,23 @@ _FLOATS = {kind.name: kind for kind in map(np.dtype, ("<f4", "<f8"))}
 _INTEGERS = {kind.name: kind for kind in map(np.dtype, ("<i4", "<u4", "<i8", "<u8"))}
 
 
-def read(source: Source, request: Request) -> Network:
+def read(source: ProblemFile) -> Network:
     """Read version 1 or 2."""
     try:
-        return _read(source, request, source.whole())
+        return _read(source, source.whole())
     except FileError:
         raise
     except (ValueError, TypeError, LookupError, RecursionError, struct.error) as error:
         raise source.error(f"this is no whole and sound BQM file: {error}") from None
 
 
-def _read(source: Source, request: Request, content: bytes) -> Network:
+def _read(source: ProblemFile, content: bytes) -> Network:
     magic, version, _, length = struct.unpack_from("<8sBBI", content)
     if magic != MAGIC or version not in (1, 2):
         raise ValueError("only versions 1 and 2 can be read")
     begin = struct.calcsize("<8sBBI") + length
     header = json.loads(content[begin - length : begin])
-    vartype = stated_vartype(source, request, "vartype", header["vartype"])
+    vartype = stated_vartype(source, "vartype", header["vartype"])
     size, links = header["shape"]
     bias = _FLOATS[header["dtype"]]
     start, unit = _INTEGERS[header["ntype"]], _INTEGERS[header["itype"]]
@@ -70,4 +70,4 @@ def _read(source: Source, request: Request, content: bytes) -> Network:
     if len(names) != size:
         raise source.error(f"there are {len(names):,} labels for {size:,} variables")
     found = "a dimod model in binary"
-    return meaning.model(source, found, entries, names, vartype, request.maximize, linear, offset)
+    return meaning.model(source, found, entries, names, vartype, source.maximize, linear, offset)

@@ -10,8 +10,9 @@ from numpy.typing import NDArray
 
 from necker.files.dialect import count_titles, find_separator
 from necker.files.fields import Fields, Rows
+from necker.files.problem_file import ProblemFile
 from necker.files.problems.entries import check_weights
-from necker.files.source import HEAD_ROWS, NUMBER, Source
+from necker.files.source import HEAD_ROWS, NUMBER
 from necker.model.arrays import Floats
 
 # A line such as `#a,b,1` may hold a name, so it is left for the reader to refuse.
@@ -37,13 +38,13 @@ def adds_up(margin: Floats, sums: Floats) -> bool:
     return bool(margin.any() and (abs(sums - 2 * margin) <= 0.02 * abs(margin).max()).all())
 
 
-class Table:
+class CellRows:
     """A file's rows, without empty rows, empty margins or the `titles` above the table.
 
     `head` has the line and the cells of the first few.
     """
 
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: ProblemFile) -> None:
         self.source = source
         self._margin, self._first_line = 0, 0
         self._separator = _separator(source)
@@ -58,12 +59,6 @@ class Table:
         self.head = [(line, cells[self._margin :]) for line, cells in head]
         self._mark = "."
         self._with_point: tuple[Fields, NDArray] | None = None
-
-    @classmethod
-    def of(cls, source: Source) -> "Table":
-        """The table in `source`, whose head is read only once."""
-        source.table = source.table or cls(source)
-        return source.table
 
     def _head(self) -> list[tuple[int, list[str]]]:
         head, seen = [], 0

@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from necker.files.problem_file import ProblemFile
 from necker.files.problems import meaning
 from necker.files.problems.entries import HASH_COMMENTS, Entries, join, next_shape, parse
-from necker.files.request import Request
 from necker.files.source import Lines, Source, quoted
 from necker.model.network import Network, Vartype
 
@@ -16,32 +16,29 @@ VARTYPE = re.compile(r"^[^#\n]*#.*?vartype[ \t]*[:=][ \t]*([-\w.]+)", re.I | re.
 MAX_LABEL = 2**32 - 1
 
 
-def read(source: Source, request: Request) -> Network:
+def read(source: ProblemFile) -> Network:
     """The units are the labels that occur, in ascending order."""
     if vartype := stated_vartype(source):
-        request.confirm(source, vartype)
-        request = replace(request, vartype=vartype)
-    lines = Lines(source, source.blocks(*HASH_COMMENTS))
+        source.confirm(vartype)
+        source.vartype = vartype
+    lines = Lines(source, *HASH_COMMENTS)
     shape = "i j weight" if vartype else next_shape(lines)
     entries = join(parse(source, lines.take(), range(MAX_LABEL + 1), shape))
     if not len(entries):
         raise source.error("the file holds no entries")
     if shape == "i j":
         source.notes.append("each link weighs 1")
-    elif request.meaning == "maxcut" or request.answers:
-        entries = meaning.untitled_weights(source, request, entries)
-    return meaning.listing(source, FOUND, *ascending(entries), request)
+    elif source.meaning == "maxcut" or source.answers:
+        entries = meaning.untitled_weights(source, entries)
+    return meaning.listing(source, FOUND, *ascending(entries))
 
 
 def ascending(entries: Entries) -> tuple[Entries, meaning.Names]:
     """Entries over labels as entries over units, and the units' labels in ascending order."""
-    ends = np.array([entries.first, entries.second])
-    low, high = int(ends.min()), int(ends.max())
-    names: meaning.Names = range(low, high + 1)
-    ends -= np.uint32(low)
-    if len(names) > ends.size or not np.bincount(ends.ravel()).all():
-        labels, ends = np.unique(ends, return_inverse=True)
-        names = tuple((labels + low).tolist())
+    labels, ends = np.unique([entries.first, entries.second], return_inverse=True)
+    names: meaning.Names = range(int(labels[0]), int(labels[-1]) + 1)
+    if len(names) > len(labels):
+        names = tuple(labels.tolist())
     first, second = ends.reshape(2, -1)
     return replace(entries, first=first, second=second), names
 

@@ -6,27 +6,27 @@ from typing import Any
 import numpy as np
 from scipy.sparse import csr_array
 
+from necker.files.problem_file import ProblemFile
 from necker.files.problems import meaning
-from necker.files.problems.cells import Table, adds_up, is_number
+from necker.files.problems.cells import CellRows, adds_up, is_number
 from necker.files.problems.entries import Entries, join
-from necker.files.request import Request
 from necker.files.source import Source, quoted
 from necker.model.network import Network
 
 
-def read(source: Source, request: Request) -> Network:
+def read(source: ProblemFile) -> Network:
     """Units stand in the order of the rows; labelled columns are matched to them by label."""
-    table = Table.of(source)
+    table = CellRows(source)
     table.note_titles()
     header, labelled = labels(table)
-    _check_header(table, header, labelled, request)
+    _check_header(table, header, labelled)
     width = len(table.head[bool(header)][1])
     size = width - labelled
     entries, rows, lines = _read_rows(table, bool(header), labelled, width)
     if header and not size <= len(header) <= width:
         raise source.error(f"there are {len(header)} labels for {size} columns", table.head[0][0])
     header = header[-size:]
-    kept_rows, kept_columns = _without_totals(source, request, entries, lines, size)
+    kept_rows, kept_columns = _without_totals(source, entries, lines, size)
     if len(kept_rows) > len(kept_columns):
         raise _too_long(source, size, lines)
     if len(kept_rows) < len(kept_columns):
@@ -60,11 +60,11 @@ def read(source: Source, request: Request) -> Network:
         raise source.error("two rows or two columns have the same label")
     if names == tuple(map(str, range(size))):
         names = range(size)
-    return meaning.matrix(source, "a dense matrix", entries, names, request)
+    return meaning.matrix(source, "a dense matrix", entries, names)
 
 
 def _read_rows(
-    table: Table, header: bool, labelled: bool, width: int
+    table: CellRows, header: bool, labelled: bool, width: int
 ) -> tuple[Entries, list[str], list[int]]:
     """The entries, and each row's first cell and line. One row too many could hold totals."""
     size = width - labelled
@@ -96,10 +96,10 @@ def _too_long(source: Source, size: int, lines: list[int]) -> ValueError:
 
 
 def _without_totals(
-    source: Source, request: Request, entries: Entries, lines: list[int], width: int
+    source: ProblemFile, entries: Entries, lines: list[int], width: int
 ) -> tuple[range, range]:
     """The rows and the columns that hold weights. Ask about first or last ones that are sums."""
-    height, answer = len(lines), request.answer("totals")
+    height, answer = len(lines), source.answer("totals")
     size = max(height, width) - 1
     if answer == "no-totals" or min(height, width) < size or size < 2:
         return range(height), range(width)
@@ -119,7 +119,7 @@ def _without_totals(
         if count > size
     ]
     doubt = f"the numbers in {' and '.join(margins)} are the sums of the others"
-    raise request.ask(source, doubt, choices, lines[0 if rows.start else -1])
+    raise source.ask(doubt, choices, lines[0 if rows.start else -1])
 
 
 def _summed(matrix: Any, size: int, square: bool) -> range | None:
@@ -136,7 +136,7 @@ def _summed(matrix: Any, size: int, square: bool) -> range | None:
     return None
 
 
-def labels(table: Table) -> tuple[list[str], bool]:
+def labels(table: CellRows) -> tuple[list[str], bool]:
     """The row of column labels, if there is one, and whether each row starts with a label."""
     top, *rest = (cells for _, cells in table.head)
     if not rest:
@@ -153,20 +153,20 @@ def labels(table: Table) -> tuple[list[str], bool]:
     return top, worded or named_below or not top[0] or len(top) < len(rest[0])
 
 
-def _check_header(table: Table, header: list[str], labelled: bool, request: Request) -> None:
+def _check_header(table: CellRows, header: list[str], labelled: bool) -> None:
     """Refuse a header that may be a row with one bad cell.
 
     A symmetric matrix's first row is also its first column, just as labels would be.
     """
     numbers = [cell for cell in header if is_number(cell)]
-    if not labelled or 2 * len(numbers) <= len(header) or request.layout or len(header) < 3:
+    if not labelled or 2 * len(numbers) <= len(header) or table.source.layout or len(header) < 3:
         return
     values = [float(cell) if cell.isdecimal() else np.nan for cell in header[1:]]
     cornered = len(header) == len(table.head[1][1])
     if (cornered and is_number(header[0])) or not (np.diff(values, prepend=-1) > 0).all():
         bad = quoted(next((cell for cell in header if not is_number(cell)), header[0]))
         doubt = f"{bad} stands among numbers; correct it, unless this row holds labels"
-        raise request.ask(table.source, doubt, {"dense": "it holds labels"}, table.head[0][0])
+        raise table.source.ask(doubt, {"dense": "it holds labels"}, table.head[0][0])
 
 
 def _are_positions(cells: list[str]) -> bool:

@@ -4,33 +4,30 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from necker.files.problem_file import ProblemFile
 from necker.files.problems import meaning
 from necker.files.problems.entries import (
     C_COMMENTS,
     Entries,
     check_count,
     check_header,
-    counts,
     join,
     parse,
+    read_header,
 )
-from necker.files.request import Request
-from necker.files.source import Lines, Source, quoted
+from necker.files.source import Lines, quoted
 from necker.model.network import Network
 
 FOUND = "a DIMACS graph"
-KINDS = ("edge", "edges", "col")
+OPENING = r"(?i)p\s+(edges?|col)(\s+|$)"
 # Node weights, geometry and solutions: the format allows them, and a cut does not use them.
 OTHER_LINES = ("n", "d", "v", "x", "s", "l", "b")
 
 
-def read(source: Source, request: Request) -> Network:
+def read(source: ProblemFile) -> Network:
     """An edge counts once, however often it is listed."""
-    lines = Lines(source, source.blocks(*C_COMMENTS))
-    line, text = lines.one("the header 'p edge n m'")
-    if text.lower().split()[:2] not in [["p", kind] for kind in KINDS]:
-        raise source.error(f"expected the header 'p edge n m', but found {quoted(text)}", line)
-    size, count = counts(source, line, text, "p edge n m", keywords=2)
+    lines = Lines(source, *C_COMMENTS)
+    line, (size, count) = read_header(lines, "p edge n m", OPENING, 2)
     check_header(source, line, size, count)
     names = range(1, size + 1)
     edges = join(_edges(lines, names))
@@ -44,10 +41,10 @@ def read(source: Source, request: Request) -> Network:
     if len(again):
         source.notes.append(f"{len(again):,} lines repeat an edge, which counts once")
         edges = edges.where(np.delete(np.arange(len(edges)), again))
-    if request.meaning is None and request.vartype is None:
+    if source.meaning is None and source.vartype is None:
         doubt = f"this is {FOUND}, which does not name a problem"
-        raise request.ask(source, doubt, {"maxcut": "a graph whose cut is maximised"})
-    return meaning.listing(source, FOUND, edges, names, request)
+        raise source.ask(doubt, {"maxcut": "a graph whose cut is maximised"})
+    return meaning.listing(source, FOUND, edges, names)
 
 
 def _edges(lines: Lines, names: range) -> Iterator[Entries]:

@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from necker.files.problem_file import ProblemFile
 from necker.files.problems import meaning
 from necker.files.problems.entries import Entries
-from necker.files.request import Request
 from necker.files.source import Source, quoted
 from necker.model.network import Network, Vartype
 
 
-def read(source: Source, request: Request) -> Network:
+def read(source: ProblemFile) -> Network:
     """Read schema 2 or 3, without dimod."""
     fields = _load(source)
     kind = fields.get("type") if isinstance(fields, dict) else None
@@ -24,7 +24,7 @@ def read(source: Source, request: Request) -> Network:
     schema = str(version.get("bqm_schema") if isinstance(version, dict) else None)
     if not schema.startswith(("2.", "3.")):
         raise source.error(f"bqm_schema is {quoted(schema)}; versions 2 and 3 can be read")
-    vartype = stated_vartype(source, request, "variable_type", fields.get("variable_type"))
+    vartype = stated_vartype(source, "variable_type", fields.get("variable_type"))
     listed = _listed(source, fields, "variable_labels", "num_variables")
     names = labels(source, "variable_labels", listed)
     linear = _numbers(source, fields, "linear_biases", "num_variables")
@@ -40,7 +40,7 @@ def read(source: Source, request: Request) -> Network:
         raise source.error("offset must be a number")
     entries = Entries(first, second, values, np.ones_like(first))
     found = "a dimod model in JSON"
-    return meaning.model(source, found, entries, names, vartype, request.maximize, linear, offset)
+    return meaning.model(source, found, entries, names, vartype, source.maximize, linear, offset)
 
 
 def _load(source: Source) -> Any:
@@ -54,12 +54,12 @@ def _load(source: Source) -> Any:
         raise source.error("the JSON is nested too deeply") from None
 
 
-def stated_vartype(source: Source, request: Request, key: str, stated: Any) -> Vartype:
-    """What dimod's word under `key` means, unless the request contradicts it."""
+def stated_vartype(source: ProblemFile, key: str, stated: Any) -> Vartype:
+    """What dimod's word under `key` means, unless an option contradicts it."""
     if stated not in ("SPIN", "BINARY"):
         raise source.error(f"{key} must be 'SPIN' or 'BINARY'")
     vartype: Vartype = "spin" if stated == "SPIN" else "binary"
-    request.confirm(source, vartype)
+    source.confirm(vartype)
     return vartype
 
 

@@ -1,5 +1,6 @@
 """Lines of two indices and a weight, and the headers that count them."""
 
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
@@ -53,12 +54,7 @@ class Entries:
 
     def repeats(self) -> tuple[NDArray, NDArray]:
         """The entries whose pair stands earlier too, in order, and where it stood before."""
-        first, second, none = self.first, self.second, np.empty(0, np.intp)
-        rises = (first[1:] > first[:-1]) | ((first[1:] == first[:-1]) & (second[1:] > second[:-1]))
-        if rises.all() and (first <= second).all():  # as most files are
-            return none, none
-        if np.diff(np.sort(pairs := self.pairs())).all():  # far quicker than finding the order
-            return none, none
+        pairs = self.pairs()
         order = np.argsort(pairs, kind="stable")
         same = np.flatnonzero(np.diff(pairs[order]) == 0)
         same = same[np.argsort(order[same + 1])]
@@ -77,12 +73,16 @@ def is_count(word: str) -> bool:
     return bool(NUMBER.fullmatch(word)) and float(word) >= 0 and float(word).is_integer()
 
 
-def counts(source: Source, line: int, text: str, shape: str, keywords: int = 0) -> list[int]:
-    """The numbers in a header that should look like `shape`, after its leading `keywords`."""
-    words = text.split()
-    if len(words) != len(shape.split()) or not all(map(is_count, words[keywords:])):
-        raise source.error(f"expected the header '{shape}', but found {quoted(text)}", line)
-    return [int(float(word)) for word in words[keywords:]]
+def read_header(
+    lines: Lines, shape: str, opening: str = "", words: int = 0
+) -> tuple[int, list[int]]:
+    """The line and the counts of a header like `shape`, whose first `words` match `opening`."""
+    line, text = lines.one(f"the header '{shape}'")
+    start = re.match(opening, text)
+    counts = text[start.end() :].split() if start else []
+    if len(counts) != len(shape.split()) - words or not all(map(is_count, counts)):
+        raise lines.source.error(f"expected the header '{shape}', but found {quoted(text)}", line)
+    return line, [int(float(count)) for count in counts]
 
 
 def check_header(source: Source, line: int, units: int, links: int) -> None:
@@ -151,10 +151,11 @@ def parse(
 def counted(
     lines: Lines, header: int, units: range, count: int, shape: str = "i j weight"
 ) -> Entries:
-    """Read the `count` entries that the header on line `header` promises."""
+    """Read the `count` entries that the header on line `header` promises, and nothing more."""
     check_header(lines.source, header, units.stop - units.start, count)
     entries = join(parse(lines.source, lines.take(count), units, shape))
     check_count(lines.source, header, count, len(entries), "entries")
+    expect_end(lines, count)
     return entries
 
 
@@ -163,8 +164,8 @@ def next_shape(lines: Lines) -> str:
     return "i j" if len(lines.peek().split()) == 2 else "i j weight"
 
 
-def expect_end(lines: Lines, promise: str) -> None:
+def expect_end(lines: Lines, count: int, what: str = "entries") -> None:
     """Refuse anything after the last promised line."""
     for block in lines.take(1):
-        cause = f"the header promises {promise}, but the file goes on with {quoted(block.text(0))}"
-        raise lines.source.error(cause, block.lines[0])
+        cause = f"the header promises {count:,} {what}, but the file goes on with"
+        raise lines.source.error(f"{cause} {quoted(block.text(0))}", block.lines[0])

@@ -4,11 +4,10 @@ import re
 
 import numpy as np
 
-from necker.files.problems import bqm, coo, dense, dimacs, links, lp, networkx, qs
-from necker.files.problems.cells import Table, is_number
+from necker.files.problem_file import ProblemFile
+from necker.files.problems import bqm, coo, dense, dimacs, links, lp, networkx, qbsolv, qs
+from necker.files.problems.cells import CellRows, is_number
 from necker.files.problems.entries import HASH_COMMENTS, is_count
-from necker.files.request import Request
-from necker.files.source import Source
 
 _COMMENTS = "#%\\", r"[#%\\].*"
 _UAI = re.compile(r"(?i)(MARKOV|BAYES)(\s+\d[-+.e\d\s]*)?$")
@@ -21,7 +20,7 @@ _EXAMPLES = {
 }
 
 
-def detect(source: Source, request: Request) -> str:
+def detect(source: ProblemFile) -> str:
     """The name of the file's layout, or an error that names the candidates."""
     if source.start.startswith(bqm.MAGIC):
         return "bqm"
@@ -34,12 +33,12 @@ def detect(source: Source, request: Request) -> str:
     if re.match("(?i)%%?matrixmarket", opening[0]):
         return "matrix-market"
 
-    first = source.head("#%\\cC", r"^[ \t]*[cC].*|[#%\\].*", most=1)
-    if words := first[0].lower().split() if first else []:
-        if words[:2] == ["p", "qubo"]:
-            return "qbsolv"
-        if words[:2] in [["p", kind] for kind in dimacs.KINDS]:
-            return "dimacs"
+    first = "".join(source.head("#%\\cC", r"^[ \t]*[cC].*|[#%\\].*")[:1])
+    words = first.lower().split()
+    if re.match(qbsolv.OPENING, first):
+        return "qbsolv"
+    if re.match(dimacs.OPENING, first):
+        return "dimacs"
     if coo.VARTYPE.search("\n".join(opening)):
         return "coo"
     if ".qs" in map(str.lower, source.path.suffixes[-2:]) or (
@@ -47,29 +46,30 @@ def detect(source: Source, request: Request) -> str:
     ):
         return "qs"
     head = source.head(*_COMMENTS)
-    if _UAI.match(head[0] if head else "") or source.path.suffix.lower() == ".uai":
+    top, suffix = "".join(head[:1]), source.path.suffix.lower()
+    if _UAI.match(top) or suffix == ".uai":
         return "uai"
-    if _TOML.match(head[0] if head else "") or source.path.suffix.lower() == ".toml":
+    if _TOML.match(top) or suffix == ".toml":
         return "toml"
-    if head and (lp.opens(head[0]) or source.path.suffix.lower() == ".lp"):
+    if head and (lp.opens(top) or suffix == ".lp"):
         return "lp"
-    if head and networkx.ATTRIBUTES.search(head[0]):
+    if networkx.ATTRIBUTES.search(top):
         return "networkx"
-    return _counted_layout(source, head, request) or _table_layout(source, request)
+    return _counted_layout(source, head) or _table_layout(source)
 
 
-def _counted_layout(source: Source, head: list[str], request: Request) -> str | None:
+def _counted_layout(source: ProblemFile, head: list[str]) -> str | None:
     """The layouts that open with counts."""
     if [text[0] in ",;" for text in head[:2]] == [True, False]:  # the corner of a table
         return None
-    marks = r"[\s;]+" if any(";" in text for text in head[:1]) else r"[\s,;]+"
+    marks = r"[\s;]+" if ";" in "".join(head[:1]) else r"[\s,;]+"
     rows = [words for text in head[:4] if (words := [w for w in re.split(marks, text) if w])]
     widths = [len(words) for words in rows]
     counts = [all(map(is_count, words)) for words in rows]
     if widths[:2] == [1, 2] and all(counts[:2]):
         return "orlib"
     if widths[:2] == [2, 2] and counts[0] and widths[2:3] != [3]:
-        return _pairs_layout(source, head, rows, request)
+        return _pairs_layout(source, head, rows)
     if widths[:1] == [2] and counts[0]:
         return "triples"
     # Under a title, or damaged, the header is still best explained by this layout's reader.
@@ -80,7 +80,7 @@ def _counted_layout(source: Source, head: list[str], request: Request) -> str | 
     return None
 
 
-def _pairs_layout(source: Source, head: list[str], rows: list[list[str]], request: Request) -> str:
+def _pairs_layout(source: ProblemFile, head: list[str], rows: list[list[str]]) -> str:
     """Lines of two cells, of which the first holds whole numbers: an edge, or the sizes `n m`."""
     numbered = all(is_count(word) and float(word) <= coo.MAX_LABEL for row in rows for word in row)
     plain = "coo" if numbered and not re.search("[,;]", head[0]) else "links"
@@ -91,19 +91,19 @@ def _pairs_layout(source: Source, head: list[str], rows: list[list[str]], reques
     within, counted = size >= ends.max(), count == sum(map(len, blocks)) - 1
     layouts = ["triples"] * bool(numbered and within and counted)
     if len(rows) == 2 and all(map(is_number, rows[1])):
-        layouts += ["dense"] + [plain] * (numbered and request.meaning == "maxcut")
+        layouts += ["dense"] + [plain] * (numbered and source.meaning == "maxcut")
     elif layouts or not (within or (counted and size == len(np.unique(ends)))):
         layouts.append(plain)
     else:
         doubt = "this line is a pair, or the sizes 'n m' of a file that is truncated or misnumbered"
-        raise request.ask(source, doubt, {plain: _EXAMPLES[plain]}, line)
+        raise source.ask(doubt, {plain: _EXAMPLES[plain]}, line)
     if len(layouts) > 1:
-        raise _undecided(source, request, line, *layouts)
+        raise _undecided(source, line, *layouts)
     return layouts[0]
 
 
-def _table_layout(source: Source, request: Request) -> str:
-    table = Table.of(source)
+def _table_layout(source: ProblemFile) -> str:
+    table = CellRows(source)
     rows = [cells for _, cells in table.head]
     line, top, body = table.head[0][0], rows[0], rows[1:]
     titled = not any(map(is_number, top))
@@ -119,7 +119,7 @@ def _table_layout(source: Source, request: Request) -> str:
         if weight is not None or (ends and not numeric) or (ends and len(top) == 2 < len(body)):
             return "links"
         if ends and [len(cells) for cells in rows] == [2, 2, 2]:
-            raise _undecided(source, request, line, "dense", "links")
+            raise _undecided(source, line, "dense", "links")
     if len(top) == max(map(len, rows)) == 2 and top[0]:
         numeric = all(is_number(cell) for cells in body for cell in cells)
         if numeric and len(rows) == 2 + titled:
@@ -129,7 +129,7 @@ def _table_layout(source: Source, request: Request) -> str:
             rest = [float(end) for cells in rows[1 + titled :] for end in cells if is_count(end)]
             if is_count(sizes[0]) and float(sizes[0]) >= max(rest, default=np.inf):
                 doubt = "this line could give the sizes; if it does, remove the title above it"
-                raise request.ask(source, doubt, {"links": _EXAMPLES["links"]}, line)
+                raise source.ask(doubt, {"links": _EXAMPLES["links"]}, line)
         return "links"
     if len(top) != 3:
         return "dense"
@@ -140,16 +140,16 @@ def _table_layout(source: Source, request: Request) -> str:
             return "dense"
         if not labelled and not all(is_count(cell) for cells in data for cell in cells[:2]):
             return "dense"
-        raise _undecided(source, request, line, "dense", "links" if table.separated else "coo")
+        raise _undecided(source, line, "dense", "links" if table.separated else "coo")
     if titled or table.separated or not all(map(is_number, top[:2])):
         return "links"
     if _may_be_sizes(table):
         doubt = "this line could give the sizes; if it does, write it as 'n m'"
-        raise request.ask(source, doubt, {"coo": _EXAMPLES["coo"]}, line)
+        raise source.ask(doubt, {"coo": _EXAMPLES["coo"]}, line)
     return "coo"
 
 
-def _may_be_sizes(table: Table) -> bool:
+def _may_be_sizes(table: CellRows) -> bool:
     """Whether the first line reads as `n n m` or `n m 1`, which would pass for an entry."""
     top, *body = (cells for _, cells in table.head)
     ends = [float(end) for cells in body for end in cells[:2] if is_count(end)]
@@ -158,6 +158,6 @@ def _may_be_sizes(table: Table) -> bool:
     return sum(map(len, table.blocks())) - 1 in map(float, top[1:])
 
 
-def _undecided(source: Source, request: Request, line: int, *layouts: str) -> ValueError:
+def _undecided(source: ProblemFile, line: int, *layouts: str) -> ValueError:
     choices = {layout: _EXAMPLES[layout] for layout in layouts}
-    return request.ask(source, "from here on, the file fits more than one layout", choices, line)
+    return source.ask("from here on, the file fits more than one layout", choices, line)

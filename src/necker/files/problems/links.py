@@ -7,11 +7,11 @@ from unicodedata import normalize
 import numpy as np
 
 from necker.files.fields import Fields
+from necker.files.problem_file import ProblemFile
 from necker.files.problems import meaning
-from necker.files.problems.cells import Table, adds_up, is_number
+from necker.files.problems.cells import CellRows, adds_up, is_number
 from necker.files.problems.entries import Entries
-from necker.files.request import Request
-from necker.files.source import Source, quoted
+from necker.files.source import quoted
 from necker.model.network import Network
 
 END_TITLES = (
@@ -31,16 +31,16 @@ _MISSING = re.compile(r"nan|n/?a|null|none|#\S+|[-?]", re.IGNORECASE)
 _NO_TITLE = re.compile(r"[\W\d]|(n/?a|null|none)$", re.IGNORECASE)
 
 
-def read(source: Source, request: Request) -> Network:
+def read(source: ProblemFile) -> Network:
     """Units stand in order of first mention. A link from a unit to itself is its linear term."""
-    table = Table.of(source)
+    table = CellRows(source)
     table.note_titles()
     line, top = table.head[0]
-    has_header = _has_header(table, request)
+    has_header = _has_header(table)
     if has_header:
-        a, b, weight = _columns(table, request)
+        a, b, weight = _columns(table)
     elif len(top) in (2, 3):
-        a, b, weight = 0, 1, 2 if len(top) == 3 and "unweighted" not in request.answers else None
+        a, b, weight = 0, 1, 2 if len(top) == 3 and "unweighted" not in source.answers else None
     else:
         raise source.error(f"expected the 3 cells a, b, weight, but found {len(top)}", line)
     needed = max(a, b, weight or 0) + 1
@@ -61,21 +61,21 @@ def read(source: Source, request: Request) -> Network:
     values = np.concatenate(weights) if weights else np.ones(len(rows))
     codes, names = cells.distinct()
     entries = Entries(codes[:, 0], codes[:, 1], values, rows)
-    if _ends_with_total(source, request, entries):
+    if _ends_with_total(source, entries):
         source.notes.append(f"the total on line {rows[-1]} is left out")
         entries, names = entries.where(np.arange(len(rows) - 1)), names[: codes[:-1].max() + 1]
     if "" in names:
         raise source.error("a name is missing", _first_line(entries, names.index("")))
     if not has_header:
-        entries = meaning.untitled_weights(source, request, entries)
+        entries = meaning.untitled_weights(source, entries)
     found = "a table of named links"
-    return meaning.listing(source, found, *named(source, request, entries, names), request)
+    return meaning.listing(source, found, *named(source, entries, names))
 
 
-def _has_header(table: Table, request: Request) -> bool:
+def _has_header(table: CellRows) -> bool:
     """Whether the first row holds titles. A title is no number, and is not the name of a unit."""
-    line, top = table.head[0]
-    if answer := request.answer("header"):
+    source, (line, top) = table.source, table.head[0]
+    if answer := source.answer("header"):
         return answer == "header"
     if any(map(is_number, top)):
         return False
@@ -90,43 +90,41 @@ def _has_header(table: Table, request: Request) -> bool:
         if recurs or (len(top) == 3 and _NO_TITLE.match(top[2])):
             fix = "give every link a weight, under the header a,b,weight"
             cause = f"this could be a header, or a link without a sound weight; {fix}"
-            raise table.source.error(cause, line)
+            raise source.error(cause, line)
         return True
     titled = bool(ends or (names and all(map(is_number, names))))
     if titled != recurs:
         return titled
     choices = {"header": "it names the columns", "no-header": "it is a link"}
-    raise request.ask(table.source, "this could be a header or a link", choices, line)
+    raise source.ask("this could be a header or a link", choices, line)
 
 
-def _ends_with_total(source: Source, request: Request, entries: Entries) -> bool:
+def _ends_with_total(source: ProblemFile, entries: Entries) -> bool:
     """Ask about a last row that names no other row's unit, and whose weight is their sum."""
     if len(entries) < 3:
         return False
-    if answer := request.answer("totals"):
+    if answer := source.answer("totals"):
         return answer == "totals"
     known = max(entries.first[:-1].max(), entries.second[:-1].max())
     apart = min(entries.first[-1], entries.second[-1]) > known
     if apart and adds_up(entries.values[-1:], entries.values.sum()):
         choices = {"totals": "it is a total, and is left out", "no-totals": "it is a link"}
-        raise request.ask(source, "this weight is the sum of the rest", choices, entries.lines[-1])
+        raise source.ask("this weight is the sum of the rest", choices, entries.lines[-1])
     return False
 
 
-def named(
-    source: Source, request: Request, entries: Entries, names: list[str]
-) -> tuple[Entries, meaning.Names]:
+def named(source: ProblemFile, entries: Entries, names: list[str]) -> tuple[Entries, meaning.Names]:
     """The entries and their units' names. Ask about two names that may be one."""
-    answer = request.answer("merged")
+    answer = source.answer("merged")
     if answer == "distinct":
         return entries, tuple(names)
-    fold = bool(answer or not request.layout)
+    fold = bool(answer or not source.layout)
     keys = [_key(name, fold) for name in names]
     worded = [unit for unit, key in enumerate(keys) if isinstance(key, str)]
     if worded and all(_MISSING.fullmatch(names[unit]) for unit in worded):
         doubt = f"{quoted(names[worded[0]])} stands among numbers, and may mark a missing name"
         choices = {"distinct": "it is a name, and each spelling is a unit"}
-        raise request.ask(source, doubt, choices, _first_line(entries, worded[0]))
+        raise source.ask(doubt, choices, _first_line(entries, worded[0]))
     if len(set(keys)) == len(names):
         return entries, tuple(names)
     firsts: dict[str | Decimal, int] = {}
@@ -135,7 +133,7 @@ def named(
         unit = int(np.argmax(units != np.arange(len(names))))
         doubt = f"{quoted(names[unit])} and {quoted(names[units[unit]])} may be one name"
         choices = {"merged": "such names are one unit", "distinct": "each spelling is a unit"}
-        raise request.ask(source, doubt, choices, _first_line(entries, unit))
+        raise source.ask(doubt, choices, _first_line(entries, unit))
     kept, units = np.unique(units, return_inverse=True)
     source.notes.append(f"{len(names):,} spellings name {len(kept):,} units")
     return entries.renumbered(units), tuple(names[unit] for unit in kept)
@@ -166,7 +164,7 @@ def _title(cell: str) -> str:
     return re.sub(r"[\W_]", "", cell.lower())
 
 
-def _columns(table: Table, request: Request) -> tuple[int, int, int | None]:
+def _columns(table: CellRows) -> tuple[int, int, int | None]:
     """The columns of the two ends and of the weight. Ask about one that may not be a weight."""
     source, (line, header) = table.source, table.head[0]
     ends, weight = known_columns(header)
@@ -177,7 +175,7 @@ def _columns(table: Table, request: Request) -> tuple[int, int, int | None]:
         found = quoted(", ".join(header))
         raise source.error(f"expected the columns a, b, weight, but found {found}", line)
     linked = " and ".join(quoted(header[end]) for end in ends)
-    answer = request.answer("weighted")
+    answer = source.answer("weighted")
     if answer == "unweighted":
         weight = None
     elif weight is None and (others or answer):
@@ -190,7 +188,7 @@ def _columns(table: Table, request: Request) -> tuple[int, int, int | None]:
             choices["weighted"] = f"the weights are in {quoted(header[weight])}"
         if weight is None or not (answer or _title(header[weight]) in _WEIGHT_SYMBOLS):
             doubt = f"links join {linked}, but no column has the title 'weight'"
-            raise request.ask(source, doubt, choices, line)
+            raise source.ask(doubt, choices, line)
     weighed = "each weighs 1" if weight is None else f"weights are in {quoted(header[weight])}"
     source.notes.append(f"line {line} is a header: links join {linked}, and {weighed}")
     if others:

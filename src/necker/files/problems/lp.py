@@ -6,11 +6,11 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
+from necker.files.problem_file import ProblemFile
 from necker.files.problems import meaning
 from necker.files.problems.entries import Entries, check_weights
 from necker.files.problems.lp_tokens import KEYWORDS, Tokens
-from necker.files.request import Request
-from necker.files.source import Source, quoted
+from necker.files.source import quoted
 from necker.model.network import Network
 
 _ADVICE = "necker solves unconstrained problems: add them to the objective as penalties"
@@ -50,9 +50,9 @@ def opens(line: str) -> bool:
     return KEYWORDS.get(first) in ("min", "max") and (not rest or ":" in rest[:2])
 
 
-def read(source: Source, request: Request) -> Network:
+def read(source: ProblemFile) -> Network:
     """Anything that restricts the variables, other than to 0 and 1, is refused."""
-    request.confirm(source, "binary")
+    source.confirm("binary")
     tokens = Tokens(source)
     sections = tokens.sections()
     if not sections or sections[0][:2] not in (("min", 0), ("max", 0)):
@@ -91,7 +91,7 @@ def read(source: Source, request: Request) -> Network:
     entries = Entries(units[terms.first], units[terms.second], terms.values, terms.lines)
     names = tuple(tokens.words[v] for v in variables.tolist())
     maximised = sections[0][0] == "max"
-    if request.maximize not in (None, maximised):
+    if source.maximize not in (None, maximised):
         source.notes.append("the file states the opposite sense, which the option overrides")
         maximised = not maximised
     return meaning.model(source, "an LP file", entries, names, "binary", maximised, offset=offset)

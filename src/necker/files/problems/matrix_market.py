@@ -1,7 +1,13 @@
-"""Matrix Market files, as coordinates or as an array."""
+"""Matrix Market files, as coordinates or as an array.
+
+`scipy.io.mmread` (1.17) is not used, because it stops at the first character of a number that it
+cannot use, without an error: it reads `1,5` and `1.0D+03` as 1, and the line `1 2.5 1` as a weight
+of 0.5. A check of every field would be this reader again.
+"""
 
 import numpy as np
 
+from necker.files.problem_file import ProblemFile
 from necker.files.problems import meaning
 from necker.files.problems.entries import (
     HASH_COMMENTS,
@@ -10,12 +16,11 @@ from necker.files.problems.entries import (
     check_header,
     check_weights,
     counted,
-    counts,
     expect_end,
     join,
     numbers,
+    read_header,
 )
-from necker.files.request import Request
 from necker.files.source import Lines, Source, quoted
 from necker.model.network import Network
 
@@ -28,38 +33,36 @@ BANNER = (
 )
 
 
-def read(source: Source, request: Request) -> Network:
+def read(source: ProblemFile) -> Network:
     """A symmetric file lists one triangle, and stands for the whole matrix."""
     layout, field, symmetry = _banner(source)
-    lines = Lines(source, source.blocks(*HASH_COMMENTS))
-    line, text = lines.one("the size of the matrix")
+    lines = Lines(source, *HASH_COMMENTS)
     header = "rows columns entries" if layout == "coordinate" else "rows columns"
-    size, columns, *count = counts(source, line, text, header)
+    line, (size, columns, *count) = read_header(lines, header)
     if size != columns:
         raise source.error(f"the matrix must be square, but is {size} by {columns}", line)
     names = range(1, size + 1)
     if layout == "coordinate":
         shape = "i j" if field == "pattern" else "i j weight"
         entries = counted(lines, line, names, count[0], shape)
-        expect_end(lines, f"{len(entries):,} entries")
     else:
         entries = _array(lines, line, size, symmetry == "symmetric")
 
     found = f"a {symmetry} Matrix Market matrix"
     if symmetry == "general":
-        return meaning.matrix(source, found, entries, names, request)
+        return meaning.matrix(source, found, entries, names)
     again, before = entries.repeats()
     for k in np.flatnonzero(entries.first[again] != entries.first[before])[:1]:
         cause = f"this entry mirrors line {entries.lines[before[k]]}"
         raise source.error(f"{cause}; a symmetric file lists one triangle", entries.lines[again[k]])
-    if request.meaning == "maxcut":
-        return meaning.cut(source, found, entries, names, request.maximize)
+    if source.meaning == "maxcut":
+        return meaning.cut(source, found, entries, names, source.maximize)
     source.notes.append("each listed entry off the diagonal also stands for its mirror image")
-    return meaning.matrix(source, found, entries.doubled(), names, request)
+    return meaning.matrix(source, found, entries.doubled(), names)
 
 
 def _banner(source: Source) -> list[str]:
-    line, text = Lines(source, source.blocks()).one("the banner")
+    line, text = Lines(source).one("the banner")
     words = text.lower().split()
     if len(words) != len(BANNER):
         example = "%%MatrixMarket matrix coordinate real general"
@@ -88,5 +91,5 @@ def _array(lines: Lines, header: int, size: int, symmetric: bool) -> Entries:
         parts.append(Entries(rows, columns, values[present], block.lines[present]))
         seen += len(block)
     check_count(source, header, count, seen, "entries")
-    expect_end(lines, f"{count:,} entries")
+    expect_end(lines, count)
     return join(parts)

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from necker.files.problem_file import VARTYPES, ProblemFile
 from necker.files.problems.entries import Entries
-from necker.files.request import VARTYPES, Request
 from necker.files.source import Source
 from necker.model.arrays import Floats
 from necker.model.network import Network, Vartype
@@ -52,13 +52,11 @@ def cut(source: Source, found: str, edges: Entries, names: Names, maximize: bool
     return Network.from_terms(terms, "spin", objective=objective, notes=(summary, *source.notes))
 
 
-def listing(
-    source: Source, found: str, entries: Entries, names: Names, request: Request
-) -> Network:
+def listing(source: ProblemFile, found: str, entries: Entries, names: Names) -> Network:
     """A list of weighted pairs, in the meaning that the caller chose."""
-    meaning = request.chosen(source, found)
+    meaning = source.chosen(found)
     if meaning == "maxcut":
-        return cut(source, found, undirected(source, entries, names), names, request.maximize)
+        return cut(source, found, undirected(source, entries, names), names, source.maximize)
     offset, diagonal = 0.0, entries.diagonal
     if meaning == "ising-constant":
         offset, entries = float(entries.values[diagonal].sum()), entries.where(~diagonal)
@@ -66,34 +64,34 @@ def listing(
         role = "adds a constant" if meaning == "ising-constant" else "holds the fields"
         source.notes.append(f"the diagonal {role}")
     source.notes.append("every entry counts once, so (i, j) and (j, i) add up")
-    return model(source, found, entries, names, VARTYPES[meaning], request.maximize, offset=offset)
+    return model(source, found, entries, names, VARTYPES[meaning], source.maximize, offset=offset)
 
 
-def matrix(source: Source, found: str, entries: Entries, names: Names, request: Request) -> Network:
+def matrix(source: ProblemFile, found: str, entries: Entries, names: Names) -> Network:
     """Like `listing`, for a matrix, whose diagonal has no settled meaning for spins."""
-    if request.chosen(source, found) == "ising" and entries.values[entries.diagonal].any():
+    if source.chosen(found) == "ising" and entries.values[entries.diagonal].any():
         choices = {
             "ising-fields": "it holds the fields h",
             "ising-constant": "it adds a constant, as in s'Js",
         }
-        raise request.ask(source, "the diagonal of this matrix of couplings is not zero", choices)
-    return listing(source, found, entries, names, request)
+        raise source.ask("the diagonal of this matrix of couplings is not zero", choices)
+    return listing(source, found, entries, names)
 
 
-def untitled_weights(source: Source, request: Request, entries: Entries) -> Entries:
+def untitled_weights(source: ProblemFile, entries: Entries) -> Entries:
     """Entries whose third column has no title. Ask if it could hold years, dates or timestamps.
 
     Those are whole, have four digits or more, and vary by less than their distance from zero.
     """
-    values, answer = entries.values, request.answer("weighted")
+    values, answer = entries.values, source.answer("weighted")
     if answer == "unweighted":
         source.notes.append("each link weighs 1")
         return replace(entries, values=np.ones(len(values)))
     low, high = values.min(), values.max()
-    if not (answer or request.layout) and 1000 <= low < high < 2 * low and not (values % 1).any():
+    if not (answer or source.layout) and 1000 <= low < high < 2 * low and not (values % 1).any():
         doubt = f"the third column, from {low:.0f} to {high:.0f}, could hold weights or times"
         choices = {"weighted": "it holds weights", "unweighted": "each link weighs 1"}
-        raise request.ask(source, doubt, choices, entries.lines[0])
+        raise source.ask(doubt, choices, entries.lines[0])
     return entries
 
 

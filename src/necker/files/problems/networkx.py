@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from necker.files.problem_file import ProblemFile
 from necker.files.problems import coo, links, meaning
 from necker.files.problems.entries import Entries, check_weights
-from necker.files.request import Request
 from necker.files.source import Source, quoted
 from necker.model.network import Network
 
@@ -21,11 +21,11 @@ _NUMPY_SCALAR = re.compile(r"\bnp\.\w+\(([^()]*)\)")
 _CHOICES = {"weighted": "an edge without a 'weight' weighs 1", "unweighted": "every edge weighs 1"}
 
 
-def read(source: Source, request: Request) -> Network:
+def read(source: ProblemFile) -> Network:
     """An edge weighs its attribute `weight`, or else 1, as in networkx."""
     units: dict[str, int] = {}
     ends, weights, lines = [], [], []
-    answer = request.answer("weighted")
+    answer = source.answer("weighted")
     for start, text in source.texts("#", r"^[ \t]*#.*"):
         for line, row in enumerate(text.split("\n"), start):
             if not row.strip():
@@ -33,7 +33,7 @@ def read(source: Source, request: Request) -> Network:
             nodes, attributes = _edge(source, row, line)
             if not answer and attributes and "weight" not in attributes:
                 doubt = f"this edge has no 'weight', but has {quoted(str(attributes))}"
-                raise request.ask(source, doubt, _CHOICES, line)
+                raise source.ask(doubt, _CHOICES, line)
             weight = 1 if answer == "unweighted" else attributes.get("weight", 1)
             if type(weight) not in (int, float):
                 raise source.error(f"the weight {quoted(str(weight))} is not a number", line)
@@ -49,8 +49,8 @@ def read(source: Source, request: Request) -> Network:
     if all(re.fullmatch(r"0|[1-9][0-9]{0,8}", name) for name in units):
         entries, names = coo.ascending(entries.renumbered(np.array(list(map(int, units)))))
     else:
-        entries, names = links.named(source, request, entries, list(units))
-    return meaning.listing(source, FOUND, entries, names, request)
+        entries, names = links.named(source, entries, list(units))
+    return meaning.listing(source, FOUND, entries, names)
 
 
 def _edge(source: Source, row: str, line: int) -> tuple[list[str], dict]:

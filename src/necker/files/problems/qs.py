@@ -2,9 +2,9 @@
 
 import re
 
+from necker.files.problem_file import ProblemFile
 from necker.files.problems import triples
 from necker.files.problems.entries import C_COMMENTS, expect_end
-from necker.files.request import Request
 from necker.files.source import Lines, Source
 from necker.model.network import Network
 
@@ -12,12 +12,12 @@ _OFFSET = re.compile(r"^[ \t]*[#c][ \t]*ObjectiveOffset\b(.*)", re.IGNORECASE | 
 _DATA = re.compile(r"^[ \t]*[^#cC\s]", re.MULTILINE)
 
 
-def read(source: Source, request: Request) -> Network:
+def read(source: ProblemFile) -> Network:
     """x'Qx plus the offset, minimised. Zimpl may be told to write `c` comments and `p n m`."""
-    request.confirm(source, "binary")
-    lines = Lines(source, source.blocks(*C_COMMENTS))
+    source.confirm("binary")
+    lines = Lines(source, *C_COMMENTS)
     entries, names = triples.read_one(lines)
-    expect_end(lines, f"{len(entries):,} entries")
+    expect_end(lines, len(entries))
     offset = 0.0
     for k, (line, text) in enumerate(stated_offsets(source)):
         if k:
@@ -28,7 +28,7 @@ def read(source: Source, request: Request) -> Network:
         [offset] = source.numbers(stated.row(0), stated.lines).tolist()
         source.notes[:] = [note for note in source.notes if "names an offset" not in note]
         source.notes.append(f"values include the offset of {offset:.15g} on line {line}")
-    return triples.qubo(source, "a Zimpl .qs file", entries, names, bool(request.maximize), offset)
+    return triples.qubo(source, "a Zimpl .qs file", entries, names, bool(source.maximize), offset)
 
 
 def stated_offsets(source: Source) -> list[tuple[int, str]]:

@@ -1,66 +1,57 @@
 """`n m`, then m lines `i j weight`: Gset and rudy graphs, and Biq Mac and MQLib QUBOs."""
 
-import re
 from dataclasses import replace
 
+from necker.files.problem_file import ProblemFile
 from necker.files.problems import meaning
 from necker.files.problems.entries import (
     HASH_COMMENTS,
     Entries,
     check_count,
     check_header,
-    counts,
     expect_end,
     join,
     next_shape,
     parse,
+    read_header,
     refuse_repeats,
 )
-from necker.files.request import VARTYPES, Request, ask
 from necker.files.source import Lines, Source
 from necker.model.network import Network
 
 FOUND = "an 'n m' header and weighted pairs"
 CHOICES = {
     "maxcut": "a graph whose cut is maximised (Gset, rudy)",
-    "biqmac": "a QUBO that is minimised; pairs count twice",
-    "mqlib": "a QUBO that is maximised; pairs count twice",
+    "--format biqmac": "a QUBO that is minimised; pairs count twice",
+    "--format mqlib": "a QUBO that is maximised; pairs count twice",
     "ising": "couplings between units of -1 or +1, minimised; pairs count once",
 }
 
 
-def read(source: Source, request: Request) -> Network:
+def read(source: ProblemFile) -> Network:
     """One layout has several meanings, and the wrong ones raise no error: so the caller chooses."""
-    _, header = Lines(source, source.blocks(*HASH_COMMENTS)).one("the header 'n m'")
+    _, header = Lines(source, *HASH_COMMENTS).one("the header 'n m'")
     separators = "".join(mark for mark in ",;" if mark in header)
-    lines = Lines(source, source.blocks(*HASH_COMMENTS, blanks=separators))
+    lines = Lines(source, *HASH_COMMENTS, blanks=separators)
     entries, names = read_one(lines)
-    expect_end(lines, f"{len(entries):,} entries")
+    expect_end(lines, len(entries))
 
     loops = entries.lines[entries.diagonal]
     choices = dict(CHOICES)
-    if request.vartype or len(loops):
+    if source.vartype or len(loops):
         del choices["maxcut"]
-    if request.meaning == "maxcut":
+    if source.meaning == "maxcut":
         if len(loops):
             doubt = "a unit is paired with itself, so this is no graph"
-            raise ask(source, doubt, _keeping_layout(choices, request), loops[0])
-        return meaning.cut(source, FOUND, entries, names, request.maximize)
-    if request.vartype == "spin":
-        return meaning.listing(source, FOUND, entries, names, request)
-    if request.maximize is not None and (request.vartype or len(loops)):
-        return qubo(source, FOUND, entries, names, request.maximize)
-    if request.vartype:
+            raise source.ask(doubt, choices, loops[0])
+        return meaning.cut(source, FOUND, entries, names, source.maximize)
+    if source.vartype == "spin":
+        return meaning.listing(source, FOUND, entries, names)
+    if source.maximize is not None and (source.vartype or len(loops)):
+        return qubo(source, FOUND, entries, names, source.maximize)
+    if source.vartype:
         del choices["ising"]
-    raise ask(source, f"{FOUND} can mean several things", _keeping_layout(choices, request))
-
-
-def _keeping_layout(choices: dict[str, str], request: Request) -> dict[str, str]:
-    """The options for these words, of which biqmac and mqlib name the layout themselves."""
-    return {
-        request.format(word) if word in VARTYPES else f"--format {word}": effect
-        for word, effect in choices.items()
-    }
+    raise source.ask(f"{FOUND} can mean several things", choices)
 
 
 def read_one(lines: Lines) -> tuple[Entries, range]:
@@ -69,8 +60,7 @@ def read_one(lines: Lines) -> tuple[Entries, range]:
     The size is the header's: a unit may appear on no line.
     """
     source = lines.source
-    line, text = lines.one("the header 'n m'")
-    size, count = counts(source, line, re.sub(r"^p\s", "", text), "n m")
+    line, (size, count) = read_header(lines, "n m", r"(p\s)?")
     check_header(source, line, size, count)
     entries = join(parse(source, lines.take(count), range(size + 1), next_shape(lines)))
     check_count(source, line, count, len(entries), "entries")

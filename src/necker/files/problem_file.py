@@ -1,6 +1,7 @@
-"""What the caller has said about a file, and the questions that ask for more."""
+"""A problem file with the options of `necker.read`, and the errors that ask for further options.
 
-from dataclasses import dataclass
+Each choice that an error offers repeats the options already given, so it can be run as it stands.
+"""
 
 from necker.atomic import PathLike
 from necker.files.source import FileError, Source
@@ -29,24 +30,26 @@ _MEANINGS = {
 }
 
 
-@dataclass(frozen=True)
-class Request:
-    """The options of `read`. `meaning` is a key of `VARTYPES`; `answers` are keys of `ANSWERS`."""
+class ProblemFile(Source):
+    """A file, and what the caller has said about it.
 
+    `meaning` is a key of `VARTYPES`, and `answers` are keys of `ANSWERS`.
+    """
+
+    layout: str | None = None
     meaning: str | None = None
+    answers: tuple[str, ...] = ()
     maximize: bool | None = None
     vartype: Vartype | None = None
     problem: int | None = None
     evidence: PathLike | bool | None = None
-    layout: str | None = None
-    answers: tuple[str, ...] = ()
 
-    def chosen(self, source: Source, found: str) -> str:
+    def chosen(self, found: str) -> str:
         """The meaning, for a layout that does not fix it."""
         if self.meaning or self.vartype:
             return self.meaning or ("qubo" if self.vartype == "binary" else "ising")
         doubt = f"this is {found}, which does not say what its numbers mean"
-        raise self.ask(source, doubt, _MEANINGS)
+        raise self.ask(doubt, _MEANINGS)
 
     def answer(self, word: str) -> str | None:
         """The caller's answer, if any, to the doubt that `word` would answer."""
@@ -54,6 +57,8 @@ class Request:
 
     def format(self, word: str) -> str:
         """The option that says `word`, together with all that the caller has said so far."""
+        if word.startswith("--"):
+            return word
         if word in ANSWERS:
             kept = (said for said in self.answers if said not in ANSWERS[word])
             words = self.layout, self.meaning, *kept, word
@@ -63,29 +68,22 @@ class Request:
             words = word, self.meaning, *self.answers
         return "--format " + ":".join(filter(None, words))
 
-    def ask(
-        self, source: Source, doubt: str, choices: dict[str, str], line: int | None = None
-    ) -> FileError:
-        """Like `ask`, for choices that are words to add to the format."""
-        return ask(source, doubt, {self.format(w): effect for w, effect in choices.items()}, line)
+    def ask(self, doubt: str, choices: dict[str, str], line: int | None = None) -> FileError:
+        """An error that lists what would settle `doubt`: words of a format, or whole options."""
+        options = {self.format(word): effect for word, effect in choices.items()}
+        width = max(map(len, options))
+        menu = "".join(f"\n  {option:{width}}  {effect}" for option, effect in options.items())
+        advice = "Choose one (necker.read takes the same as keywords)"
+        return self.error(f"{doubt}. {advice}:{menu}", line)
 
-    def confirm(self, source: Source, vartype: Vartype) -> None:
-        """Refuse a request that contradicts a file which states its own meaning."""
+    def confirm(self, vartype: Vartype) -> None:
+        """Refuse options that contradict a file which states its own meaning."""
         if self.meaning == "maxcut" or self.vartype not in (None, vartype):
             asked = f"--format {self.meaning}" if self.meaning else f"--vartype {self.vartype}"
-            raise source.error(f"the file holds a {vartype} model, which {asked} contradicts")
+            raise self.error(f"the file holds a {vartype} model, which {asked} contradicts")
 
-    def confirm_probabilities(self, source: Source) -> None:
-        """Refuse a request that does not suit a file of probabilities."""
+    def confirm_probabilities(self) -> None:
+        """Refuse options that do not suit a file of probabilities."""
         if self.meaning or self.vartype == "spin" or self.maximize is False:
             cause = "the file holds probabilities, which are maximised; no other meaning applies"
-            raise source.error(cause)
-
-
-def ask(source: Source, doubt: str, choices: dict[str, str], line: int | None = None) -> FileError:
-    """An error that names the options which would settle `doubt`."""
-    width = max(map(len, choices))
-    menu = "".join(f"\n  {option:{width}}  {effect}" for option, effect in choices.items())
-    return source.error(
-        f"{doubt}. Choose one (necker.read takes the same as keywords):{menu}", line
-    )
+            raise self.error(cause)
