@@ -12,7 +12,7 @@ from necker.files.dialect import count_titles, find_separator
 from necker.files.fields import Fields, Rows
 from necker.files.problem_file import ProblemFile
 from necker.files.problems.entries import check_weights
-from necker.files.source import HEAD_ROWS, NUMBER
+from necker.files.source import HEAD_ROWS, NUMBER, Source
 from necker.model.arrays import Floats
 
 # A line such as `#a,b,1` may hold a name, so it is left for the reader to refuse.

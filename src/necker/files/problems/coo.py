@@ -47,8 +47,7 @@ def stated_vartype(source: Source) -> Vartype | None:
     """What the comments such as `# vartype=SPIN` say."""
     stated: Vartype | None = None
     for line, text in source.texts():
-        end = text.find("\n", text.rfind("#")) + 1 or len(text)
-        for match in VARTYPE.finditer(text, 0, end) if "#" in text else ():
+        for match in VARTYPE.finditer(text) if "#" in text else ():
             word = match[1].lower().removeprefix("vartype.")
             if word not in ((stated,) if stated else ("spin", "binary")):
                 rule = "the file must state one vartype, SPIN or BINARY"

@@ -1,16 +1,13 @@
 """A square matrix written out in full, with or without labels on its rows and columns."""
 
-from dataclasses import replace
-from typing import Any
-
 import numpy as np
-from scipy.sparse import csr_array
 
 from necker.files.problem_file import ProblemFile
 from necker.files.problems import meaning
 from necker.files.problems.cells import CellRows, adds_up, is_number
-from necker.files.problems.entries import Entries, join
+from necker.files.problems.entries import Entries
 from necker.files.source import Source, quoted
+from necker.model.arrays import Floats
 from necker.model.network import Network
 
 
@@ -22,11 +19,11 @@ def read(source: ProblemFile) -> Network:
     _check_header(table, header, labelled)
     width = len(table.head[bool(header)][1])
     size = width - labelled
-    entries, rows, lines = _read_rows(table, bool(header), labelled, width)
+    matrix, rows, lines = _read_rows(table, bool(header), labelled, width)
     if header and not size <= len(header) <= width:
         raise source.error(f"there are {len(header)} labels for {size} columns", table.head[0][0])
     header = header[-size:]
-    kept_rows, kept_columns = _without_totals(source, entries, lines, size)
+    kept_rows, kept_columns = _without_totals(source, matrix, lines)
     if len(kept_rows) > len(kept_columns):
         raise _too_long(source, size, lines)
     if len(kept_rows) < len(kept_columns):
@@ -34,11 +31,9 @@ def read(source: ProblemFile) -> Network:
         raise source.error(f"{cause}: it is truncated, or the matrix is not square", lines[-1])
     if len(kept_rows) < max(len(rows), size):
         source.notes.append("the totals are left out")
-        size = len(kept_rows)
-        first, second = entries.first - kept_rows.start, entries.second - kept_columns.start
-        inner = (first < size) & (second < size)  # an index before the start wraps round
-        entries = replace(entries, first=first, second=second).where(inner)
+        matrix, size = matrix[np.ix_(kept_rows, kept_columns)], len(kept_rows)
         rows, header = rows[kept_rows.start :][:size], header[kept_columns.start :][:size]
+        lines = lines[kept_rows.start :]
 
     names: meaning.Names = tuple(rows) if labelled else range(size)
     if header:
@@ -54,25 +49,26 @@ def read(source: ProblemFile) -> Network:
         elif strays := sorted(set(rows) - set(header)):
             raise source.error(f"no column has the row label {quoted(strays[0])}", top)
         elif rows != header and len(set(rows)) == size:
-            place = {label: i for i, label in enumerate(rows)}
-            entries.second[:] = np.array([place[label] for label in header])[entries.second]
+            matrix = matrix[:, [header.index(label) for label in rows]]
     if len(set(names)) < size:
         raise source.error("two rows or two columns have the same label")
     if names == tuple(map(str, range(size))):
         names = range(size)
+    first, second = matrix.nonzero()
+    entries = Entries(first, second, matrix[first, second], np.array(lines)[first])
     return meaning.matrix(source, "a dense matrix", entries, names)
 
 
 def _read_rows(
     table: CellRows, header: bool, labelled: bool, width: int
-) -> tuple[Entries, list[str], list[int]]:
-    """The entries, and each row's first cell and line. One row too many could hold totals."""
+) -> tuple[Floats, list[str], list[int]]:
+    """The matrix, and each row's first cell and line. One row too many could hold totals."""
     size = width - labelled
-    parts: list[Entries] = []
+    parts = [np.empty((0, size))]
     rows: list[str] = []
     lines: list[int] = []
     for block in table.blocks(header):
-        places = np.arange(len(rows), len(rows) + len(block), dtype=np.uint32)
+        places = len(rows) + np.arange(len(block))
         lines += block.lines.tolist()
         for r in np.flatnonzero((block.used != width) | (places > size))[:1]:
             table.weights(block[:r].grid(width)[:, labelled:], block.lines)  # an earlier fault
@@ -81,29 +77,21 @@ def _read_rows(
             cause = f"this row has {block.used[r]} cells, but the first has {width}"
             raise table.source.error(cause, block.lines[r])
         cells = block.grid(width)
-        values = table.weights(cells[:, labelled:], block.lines)
-        present = values != 0
-        counts = np.count_nonzero(present, axis=1)
-        first = np.repeat(places, counts)
-        second = np.broadcast_to(np.arange(size, dtype=np.uint32), values.shape)[present]
-        parts.append(Entries(first, second, values[present], np.repeat(block.lines, counts)))
+        parts.append(table.weights(cells[:, labelled:], block.lines))
         rows += cells[:, 0].texts()
-    return join(parts), rows, lines
+    return np.concatenate(parts), rows, lines
 
 
 def _too_long(source: Source, size: int, lines: list[int]) -> ValueError:
     return source.error(f"a square matrix of {size} columns has no row {size + 1}", lines[size])
 
 
-def _without_totals(
-    source: ProblemFile, entries: Entries, lines: list[int], width: int
-) -> tuple[range, range]:
+def _without_totals(source: ProblemFile, matrix: Floats, lines: list[int]) -> tuple[range, range]:
     """The rows and the columns that hold weights. Ask about first or last ones that are sums."""
-    height, answer = len(lines), source.answer("totals")
+    (height, width), answer = matrix.shape, source.answer("totals")
     size = max(height, width) - 1
     if answer == "no-totals" or min(height, width) < size or size < 2:
         return range(height), range(width)
-    matrix = csr_array((entries.values, (entries.first, entries.second)), (height, width))
     rows = _summed(matrix, size, square=height == width)
     columns = _summed(matrix.T, size, square=height == width)
     if answer:
@@ -122,13 +110,13 @@ def _without_totals(
     raise source.ask(doubt, choices, lines[0 if rows.start else -1])
 
 
-def _summed(matrix: Any, size: int, square: bool) -> range | None:
+def _summed(matrix: Floats, size: int, square: bool) -> range | None:
     """The `size` rows that are all there are, or whose sums stand in the last row or the first."""
     if matrix.shape[0] == size:
         return range(size)
     sums = matrix.sum(axis=0)
     for margin, rows in ((size, range(size)), (0, range(1, size + 1))):
-        totals = matrix[[margin], :].toarray()[0]
+        totals = matrix[margin]
         # The corner may count each edge once, or hold 0; but two cells alone agree by chance.
         judged = np.arange(len(sums)) != (margin if square and size > 2 else -1)
         if adds_up(totals[judged], sums[judged]):

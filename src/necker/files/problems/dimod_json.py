@@ -66,7 +66,7 @@ def stated_vartype(source: ProblemFile, key: str, stated: Any) -> Vartype:
 def labels(source: Source, what: str, listed: list) -> tuple[Hashable, ...]:
     """Distinct names from JSON, which has lists for tuples."""
     try:
-        names = tuple(map(_label, listed) if list in set(map(type, listed)) else listed)
+        names = tuple(map(_label, listed))
         if len(set(names)) == len(names):
             return names
     except (TypeError, RecursionError):

@@ -17,7 +17,6 @@ from necker.files.problems.entries import (
     check_weights,
     counted,
     expect_end,
-    join,
     numbers,
     read_header,
 )
@@ -79,17 +78,13 @@ def _array(lines: Lines, header: int, size: int, symmetric: bool) -> Entries:
     source = lines.source
     count = size * (size + 1) // 2 if symmetric else size * size
     check_header(source, header, size, count)
-    heights = np.arange(size, 0, -1) if symmetric else np.full(size, size)
-    ends = np.cumsum(heights)
-    parts, seen = [], 0
+    parts, places = [np.zeros(0)], [np.zeros(0, np.int32)]
     for block in lines.take(count):
-        values = numbers(source, block, "weight")[:, 0]
-        check_weights(source, values, block.lines)
-        present = np.flatnonzero(values)
-        columns = np.searchsorted(ends, seen + present, side="right")
-        rows = size - (ends[columns] - seen - present)
-        parts.append(Entries(rows, columns, values[present], block.lines[present]))
-        seen += len(block)
-    check_count(source, header, count, seen, "entries")
+        parts.append(numbers(source, block, "weight")[:, 0])
+        places.append(block.lines)
+    values, line_of = np.concatenate(parts), np.concatenate(places)
+    check_weights(source, values, line_of)
+    check_count(source, header, count, len(values), "entries")
     expect_end(lines, count)
-    return join(parts)
+    columns, rows = np.triu_indices(size) if symmetric else np.divmod(np.arange(count), size)
+    return Entries(rows, columns, values, line_of).where(values != 0)
