@@ -190,15 +190,15 @@ def by_pandas(path, out, rows):
 
 
 def by_necker(path, out, rows):
-    from necker.files.tables.drawn import style_notes, write_rows
-    from necker.files.tables.table import Table
+    from necker.files.tables.new_rows import style_notes, write_rows
+    from necker.files.tables.table import TableFile
 
     if not out:
-        return partial(Table, path)
+        return partial(TableFile, path)
     new = make_table(rows, blanks=0).astype({f"n{k}": float for k in range(3)})
     if path:
-        return lambda: Table(path).write(out, new)
-    return partial(write_rows, out, new, style_notes(Table(out.with_stem("in"))))
+        return lambda: TableFile(path).write(out, new)
+    return partial(write_rows, out, new, style_notes(TableFile(out.with_stem("in"))))
 
 
 def write_draws(out, rows, ours):

@@ -8,8 +8,8 @@ if TYPE_CHECKING:
     from necker.estimators.imputer import BoltzmannImputer as BoltzmannImputer
     from necker.estimators.machine import BoltzmannMachine as BoltzmannMachine
     from necker.estimators.pyramid import PyramidClassifier as PyramidClassifier
-    from necker.estimators.table_files import fill as fill
     from necker.files.problems import read as read
+    from necker.imputation.table_files import fill as fill
     from necker.inference.beliefs import Beliefs as Beliefs
     from necker.inference.beliefs import Draws as Draws
     from necker.inference.hypotheses import Hypotheses as Hypotheses
@@ -42,7 +42,7 @@ _HOMES = {
     "PyramidClassifier": "necker.estimators.pyramid",
     "Solution": "necker.optimise.solution",
     "anneal": "necker.optimise.anneal",
-    "fill": "necker.estimators.table_files",
+    "fill": "necker.imputation.table_files",
     "infer": "necker.inference.probabilities",
     "load": "necker.loading",
     "read": "necker.files.problems",

@@ -10,7 +10,7 @@ from click.testing import CliRunner
 
 import necker
 from necker.cli.commands import app
-from necker.files.tables.spelling import Style, to_numbers
+from necker.files.tables.number_formats import NumberFormat, to_numbers
 
 HEADER = "colour,zip,price,count\n"
 BODY = "red,007,1.50,3\nblue,120,20.25,12\nred,007,1.75,4\nblue,120,20.50,13\n" * 15
@@ -85,7 +85,7 @@ def test_a_file_saved_another_way_is_filled_alike_and_stays_that_way(resave):
     ],
 )
 def test_new_numbers_are_spelled_like_the_old(texts, decimal, number, spelled):
-    style = Style.of(texts, decimal)
+    style = NumberFormat.of(texts, decimal)
     assert style.spell(np.array([number])) == [spelled]
     assert style.spell(to_numbers(texts, decimal)) == texts
 
@@ -220,7 +220,9 @@ def test_a_hint_for_excel_is_no_header_and_a_lone_cell_is_no_note():
 
 
 def test_a_tiny_neighbour_adds_no_noise_to_a_number():
-    assert Style.of(["0.5", "0.03", "0.2", "1e-120"], ".").spell(np.array([0.321])) == ["0.321"]
+    assert NumberFormat.of(["0.5", "0.03", "0.2", "1e-120"], ".").spell(np.array([0.321])) == [
+        "0.321"
+    ]
 
 
 def test_dates_in_a_text_file_are_passed_through():

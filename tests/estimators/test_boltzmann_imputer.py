@@ -12,7 +12,7 @@ from sklearn.utils.estimator_checks import check_estimator
 
 import necker
 from necker import BoltzmannImputer
-from necker.learning.scales import Scale
+from necker.imputation.bins import Bins
 
 ROWS = 1500
 
@@ -164,7 +164,7 @@ def test_bad_input_is_named(table, options, message):
 @given(st.lists(st.floats(-1e100, 1e100) | st.integers(0, 3).map(float), min_size=1, max_size=300))
 def test_every_number_lies_in_its_bin(numbers):
     numbers = np.array(numbers)
-    scale = Scale.of(numbers)
+    scale = Bins.of(numbers)
     bins = scale.locate(numbers)
     assert len(scale.lows) <= 64
     assert ((scale.lows[bins] <= numbers) & (numbers <= scale.highs[bins])).all()

@@ -17,7 +17,7 @@ from sklearn.utils.estimator_checks import check_estimator
 
 import necker
 from necker import BoltzmannMachine, Network, store
-from necker.learning import binary, likelihood, rows
+from necker.learning import binary, free_energy, likelihood, minibatches
 from necker.learning.exact import misfit
 
 STATES = np.array(list(product([0, 1], repeat=6)))
@@ -45,9 +45,9 @@ def fitted(table=DATA, **settings):
 
 @pytest.fixture
 def annealing_only(monkeypatch):
-    monkeypatch.setattr(likelihood, "is_narrow", lambda network: False)
-    monkeypatch.setattr(likelihood, "_MOST_CELLS", 0)
-    monkeypatch.setattr(likelihood, "_MOST_COUNTED", 0)
+    monkeypatch.setattr(likelihood, "_MOST_ENTRIES", 1)
+    monkeypatch.setattr(free_energy, "_MOST_CELLS", 0)
+    monkeypatch.setattr(likelihood, "_MOST_ENUMERATED", 0)
 
 
 @pytest.mark.parametrize(
@@ -83,9 +83,9 @@ def test_a_mask_gives_just_its_links_and_scores_are_the_networks():
         fitted(hidden=2, links=np.triu(mask))
 
 
-@pytest.mark.parametrize("page", [rows.PAGE_CELLS, 100])
+@pytest.mark.parametrize("page", [minibatches.PAGE_CELLS, 100])
 def test_rows_with_blanks_teach_the_whole_distribution(page, monkeypatch):
-    monkeypatch.setattr(rows, "PAGE_CELLS", page)
+    monkeypatch.setattr(minibatches, "PAGE_CELLS", page)
     holed = np.where(np.random.default_rng(1).random(DATA.shape) < 0.3, np.nan, DATA)
     holed[DATA[:, 0] == 1, 5] = np.where(
         np.arange(DATA[:, 0].sum()) % 3, np.nan, DATA[DATA[:, 0] == 1, 5]
@@ -129,8 +129,10 @@ def test_wide_rows_are_linked_where_no_hidden_unit_joins_them(hidden, method):
 def test_one_hot_codes_are_found_among_any_number_of_linked_columns():
     codes = np.random.default_rng(0).integers(4, size=(300, 260))
     table = np.eye(4, dtype=np.int8)[codes].reshape(300, 1040)
-    rivals = binary.anatomy_for(rows.Rows.of(table, None), [0], "auto").rivals
-    assert rivals == np.arange(1040).reshape(260, 4).tolist()
+    one_hot_sets = binary.architecture_for(
+        minibatches.TrainingSet.of(table, None), [0], "auto"
+    ).one_hot_sets
+    assert one_hot_sets == np.arange(1040).reshape(260, 4).tolist()
 
 
 def test_more_columns_than_can_be_linked_are_refused_with_advice_that_works():
@@ -176,7 +178,7 @@ def test_samples_follow_the_machine(way, request, monkeypatch):
     if way == "annealed":
         request.getfixturevalue("annealing_only")
     if way == "eliminated":
-        monkeypatch.setattr(likelihood, "_MOST_COUNTED", 0)
+        monkeypatch.setattr(likelihood, "_MOST_ENUMERATED", 0)
     drawn = BoltzmannMachine.from_network(TRUE).sample(20_000, random_state=0)
     counts = np.bincount(drawn @ 2 ** np.arange(5, -1, -1), minlength=64)
     assert chisquare(counts, SHARES * 20_000).pvalue > 1e-4
@@ -198,7 +200,7 @@ def test_wells_that_chains_cannot_leave_get_their_right_weights(streamed, monkey
         return shares @ (np.log(shares) - machine.score_samples(kinds))
 
     assert shortfall() < 0.5
-    monkeypatch.setattr("necker.learning.lessons.are_stuck", lambda *_: False)
+    monkeypatch.setattr("necker.learning.training.are_trapped", lambda *_: False)
     assert shortfall() > 1
 
 

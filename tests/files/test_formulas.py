@@ -13,8 +13,8 @@ from openpyxl.worksheet.formula import ArrayFormula
 from openpyxl.worksheet.table import Table as Listed
 
 from necker.cli.commands import app
-from necker.files.tables.sheet import cell_name
-from necker.files.tables.table import Reading, Table
+from necker.files.tables.table import Reading, TableFile
+from necker.files.tables.xlsx.worksheet import cell_name
 
 ROWS = [["id", "unit price", "n"], [1, 2, 3], [2, None, 5], [3, 6, 7], [4, 8, 9]]
 NAMES = {
@@ -66,7 +66,7 @@ def save(book, change=lambda xml: xml):
 
 
 def removed(book, change=lambda xml: xml):
-    table = Table(save(book, change), Reading(sheet="Data", header=True))
+    table = TableFile(save(book, change), Reading(sheet="Data", header=True))
     table.write(Path("out.xlsx"), table.frame.fillna(1))
     before, after = (openpyxl.load_workbook(x, data_only=True) for x in ("t.xlsx", "out.xlsx"))
     gone = {
@@ -145,7 +145,7 @@ def test_a_result_that_rests_on_a_blank_misleads_no_fill():
 
         return re.sub(r"(<f>A(\d+)\*2</f>)<v>77</v>", result, xml)
 
-    frame = Table(save(book_of([["price", "class", "twice"], *rows]), compute)).frame
+    frame = TableFile(save(book_of([["price", "class", "twice"], *rows]), compute)).frame
     np.testing.assert_array_equal(frame["twice"], 2 * np.array(prices[:-1], float))
     printed = CliRunner().invoke(app, ["fill", "t.xlsx", "-o", "out.xlsx", "--seed", "0"]).output
     assert re.search("formulas +1 results? may use a filled cell", printed)

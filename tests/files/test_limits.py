@@ -9,8 +9,9 @@ import openpyxl
 import pytest
 
 from necker.files import hypotheses, source
-from necker.files.tables import delimited, sheet
-from necker.files.tables.table import Table
+from necker.files.tables import delimited
+from necker.files.tables.table import TableFile
+from necker.files.tables.xlsx import worksheet
 
 
 @pytest.mark.parametrize(
@@ -74,7 +75,7 @@ def test_formats_that_are_held_whole_have_a_limit(read, monkeypatch, text, forma
 
 def test_the_limits_of_tables(tmp_path, monkeypatch):
     monkeypatch.setattr(delimited, "MAX_CELLS", 30_000)
-    monkeypatch.setattr(sheet, "MAX_CELLS", 10)
+    monkeypatch.setattr(worksheet, "MAX_CELLS", 10)
     (tmp_path / "long.csv").write_text("a,b\n" + "1,2\n" * 15_000)
     (tmp_path / "wide.csv").write_text("1," * 20_000)
     book = openpyxl.Workbook()
@@ -86,4 +87,4 @@ def test_the_limits_of_tables(tmp_path, monkeypatch):
         "full.xlsx": "10",
     }.items():
         with pytest.raises(ValueError, match=f"{name}: the limit .* {limit}"):
-            Table(tmp_path / name)
+            TableFile(tmp_path / name)

@@ -11,9 +11,9 @@ from hypothesis import strategies as st
 
 from necker.files import results
 from necker.files.fields import split
-from necker.files.tables.cells import Cells, plain_numbers
-from necker.files.tables.table import Reading, Table
-from necker.learning.dates import are_dates
+from necker.files.tables.cells import ColumnTexts, plain_numbers
+from necker.files.tables.dates import are_dates
+from necker.files.tables.table import Reading, TableFile
 
 QUICK = settings(
     derandomize=True,
@@ -27,7 +27,7 @@ QUICK = settings(
 def table(tmp_path):
     def table(text, **reading):
         (tmp_path / "t.csv").write_bytes(text.encode() if isinstance(text, str) else text)
-        return Table(tmp_path / "t.csv", Reading(**reading))
+        return TableFile(tmp_path / "t.csv", Reading(**reading))
 
     return table
 
@@ -118,7 +118,7 @@ def test_numbers_as_people_write_them(table, cells):
 def test_the_quick_way_agrees_with_the_thorough_one(cells):
     fields = split(";".join(cells).encode(), ";", records=True)[0].fields
     if quick := plain_numbers(fields, ".", (), ()):
-        values, _, style = Cells(fields, (), ()).read(".", False, False, False, ValueError)
+        values, _, style = ColumnTexts(fields, (), ()).read(".", False, False, False, ValueError)
         np.testing.assert_array_equal(quick.values, values)
         assert quick.style == style
     else:
@@ -201,7 +201,7 @@ def test_filling_gives_the_file_that_never_had_blanks(table, tmp_path, rows, mar
 
 def test_a_models_label_does_not_arrive_as_a_formula(table, tmp_path):
     read = table("x,y\n-ve,1\n,2\n,3\n")
-    read.adopt(["x", "y"], {"x": ["-ve", "=1+1"]}, {})
+    read.align(["x", "y"], {"x": ["-ve", "=1+1"]}, {})
     read.write(tmp_path / "out.csv", read.frame.assign(x=["-ve", "-ve", "=1+1"]))
     assert (tmp_path / "out.csv").read_text() == "x,y\n-ve,1\n-ve,2\n'=1+1,3\n"
 
@@ -245,4 +245,4 @@ def test_damage_gives_a_table_that_can_be_written_or_a_message(table, tmp_path):
 
 def test_a_long_whole_number_among_fractions_is_no_code(tmp_path):
     (path := tmp_path / "t.csv").write_text("x,y\n1.5,1\n12345678901234568,12345678901234568\n")
-    assert Table(path).frame.iloc[1].tolist() == [12345678901234568.0, "12345678901234568"]
+    assert TableFile(path).frame.iloc[1].tolist() == [12345678901234568.0, "12345678901234568"]

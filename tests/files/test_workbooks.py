@@ -15,8 +15,8 @@ from openpyxl.cell.text import InlineFont
 from openpyxl.styles import PatternFill
 from openpyxl.utils.datetime import MAC_EPOCH, WINDOWS_EPOCH
 
-from necker.files.tables.drawn import write_rows
-from necker.files.tables.table import Reading, Table
+from necker.files.tables.new_rows import write_rows
+from necker.files.tables.table import Reading, TableFile
 
 SHEET = "xl/worksheets/sheet1.xml"
 ROWS = [["kind", "size", "on"], ["a", 1.5, True], [None, 2, False], ["b", None, None]]
@@ -51,7 +51,7 @@ def save(tmp_path, book, change=lambda xml: xml, name="t.xlsx"):
 
 
 def fill(path, new, **reading):
-    table = Table(path, Reading(**reading))
+    table = TableFile(path, Reading(**reading))
     table.write(path.with_name("out.xlsx"), table.frame.fillna(new))
     return openpyxl.load_workbook("out.xlsx", data_only=True).active
 
@@ -80,7 +80,7 @@ def test_an_xlsm_keeps_its_macros(tmp_path):
     with zipfile.ZipFile(save(tmp_path, book_of(ROWS), name="plain.xlsx"), "a") as archive:
         archive.writestr("xl/vbaProject.bin", macros)
     openpyxl.load_workbook("plain.xlsx", keep_vba=True).save("t.xlsm")
-    table = Table(tmp_path / "t.xlsm")
+    table = TableFile(tmp_path / "t.xlsm")
     with pytest.raises(ValueError, match=r"name an \.xlsm file"):
         table.grid.check_output(tmp_path / "out.xlsx")
     table.write(tmp_path / "out.xlsm", table.frame.fillna(NEW))
@@ -109,7 +109,7 @@ def test_an_xlsm_keeps_its_macros(tmp_path):
 )
 def test_sheets_as_other_programs_write_them(tmp_path, change):
     path = save(tmp_path, book_of(ROWS), change)
-    assert Table(path).frame["kind"].tolist() == ["a", None, "b"]
+    assert TableFile(path).frame["kind"].tolist() == ["a", None, "b"]
     assert list(fill(path, NEW).values)[2:] == [("b", 2, False), ("b", 3.5, True)]
 
 
@@ -146,7 +146,7 @@ def test_a_merged_cell_counts_in_each_of_its_rows_and_stays_merged(tmp_path):
     book = book_of([["Stock"], ["kind", "x", "y"], ["a", 1, 2], [None, 3, 4], ["b", 5, None]])
     for cells in ("A1:C1", "A3:A4", "B5:C5"):
         book.active.merge_cells(cells)
-    table = Table(save(tmp_path, book))
+    table = TableFile(save(tmp_path, book))
     assert table.frame["kind"].tolist() == ["a", "a", "b"]
     assert not any(table.write(tmp_path / "out.xlsx", table.frame.fillna(1)).values())
 
@@ -154,7 +154,7 @@ def test_a_merged_cell_counts_in_each_of_its_rows_and_stays_merged(tmp_path):
 def test_dates_read_as_dates_and_are_written_as_dates(tmp_path):
     day = datetime.datetime(2024, 3, 5)
     path = save(tmp_path, book_of([["day", "x"], [day, 1], [None, 2]]))
-    assert Table(path).frame["day"][0] == "2024-03-05"
+    assert TableFile(path).frame["day"][0] == "2024-03-05"
     assert fill(path, {"day": "2024-03-05"})["A3"].value == day
 
 
@@ -168,7 +168,7 @@ def test_cells_read_as_openpyxl_reads_them(tmp_path, epoch):
     ]
     book = book_of([list("abcde"), *rows])
     book.epoch = epoch
-    frame = Table(save(tmp_path, book)).frame
+    frame = TableFile(save(tmp_path, book)).frame
     twin = list(openpyxl.load_workbook("t.xlsx").active.values)[1:]
     assert frame.to_numpy().tolist() == [[*row[:4], str(row[4])] for row in twin]
 
@@ -180,7 +180,7 @@ def test_the_way_excel_stores_a_number_adds_no_places(tmp_path):
         return re.sub("<v>5</v>", lambda _: f"<v>{next(stored)}</v>", xml)
 
     path = save(tmp_path, book_of([["x", "y"], *[[5, 1]] * 5, [None, 2]]), change)
-    assert Table(path).frame["x"].tolist()[:5] == [1.1, 0.02, 0.03, 0.07, 0.1 + 0.2]
+    assert TableFile(path).frame["x"].tolist()[:5] == [1.1, 0.02, 0.03, 0.07, 0.1 + 0.2]
     assert fill(path, {"x": 0.04321})["A7"].value == 0.04
 
 
@@ -189,18 +189,18 @@ def test_a_sheet_is_asked_for_only_if_several_hold_tables(tmp_path):
     other = book.create_sheet("Read me", 0)
     other["A1"], other["A2"] = "About", "Made in March"
     book.save("t.XLSX")
-    assert Table(tmp_path / "t.XLSX").names == ROWS[0]
+    assert TableFile(tmp_path / "t.XLSX").names == ROWS[0]
     other["B1"], other["B2"] = "x", 2
     book.save("t.xlsx")
     with pytest.raises(ValueError, match="--sheet: 'Read me', 'Sheet'"):
-        Table(tmp_path / "t.xlsx")
-    assert Table(tmp_path / "t.xlsx", Reading(sheet="read me")).names == ["About", "x"]
+        TableFile(tmp_path / "t.xlsx")
+    assert TableFile(tmp_path / "t.xlsx", Reading(sheet="read me")).names == ["About", "x"]
 
 
 def test_a_far_cell_is_named(tmp_path):
     far = '<row r="1048576"><c r="XFD1048576"><v>1</v></c></row></sheetData>'
     with pytest.raises(ValueError, match=r"limit for a sheet .* reaches XFD1048576"):
-        Table(save(tmp_path, book_of(ROWS), lambda xml: xml.replace("</sheetData>", far)))
+        TableFile(save(tmp_path, book_of(ROWS), lambda xml: xml.replace("</sheetData>", far)))
 
 
 def test_new_rows_read_back_as_they_were(tmp_path):
@@ -211,7 +211,7 @@ def test_new_rows_read_back_as_they_were(tmp_path):
     assert {cell.data_type for cell in sheet["A"]} == {"s"}
     assert list(sheet.values)[:3] == [("=w", "x", "on"), ("=1+1", 0.5, True), ("<b>&", None, False)]
     pd.testing.assert_frame_equal(
-        Table(tmp_path / "new.xlsx").frame[["=w", "x"]], rows[["=w", "x"]], check_dtype=False
+        TableFile(tmp_path / "new.xlsx").frame[["=w", "x"]], rows[["=w", "x"]], check_dtype=False
     )
 
 
@@ -230,7 +230,7 @@ def test_damage_gives_a_table_or_a_message(tmp_path):
         else:
             path.write_bytes(content[:place] + rng.bytes(1) + content[place + 1 :])
         try:
-            table = Table(path)
+            table = TableFile(path)
             table.write(tmp_path / "out.xlsx", table.frame.fillna(NEW))
         except ValueError as error:
             assert str(error).startswith(str(path))
@@ -240,10 +240,10 @@ def test_stored_numbers_do_not_settle_the_decimal_mark_of_those_held_as_text(tmp
     rows = [["stored", "typed"], [1.234, "1.234"], [2, 950], [3, "12.500"], [4, None]]
     path = save(tmp_path, book_of(rows))
     with pytest.raises(ValueError, match=r"'typed' holds '1.234'.* fraction or thousands"):
-        Table(path)
-    frame = Table(path, Reading(decimal=",")).frame
+        TableFile(path)
+    frame = TableFile(path, Reading(decimal=",")).frame
     assert frame.iloc[:3].to_numpy().tolist() == [[1.234, 1234], [2, 950], [3, 12500]]
     path = save(tmp_path, book_of([["n", "typed"], [1, "226,200"], [2, "95,000"]]))
     with pytest.raises(ValueError, match="fraction or thousands"):
-        Table(path)
-    assert Table(path, Reading(decimal=".")).frame["typed"].tolist() == [226200, 95000]
+        TableFile(path)
+    assert TableFile(path, Reading(decimal=".")).frame["typed"].tolist() == [226200, 95000]

@@ -9,10 +9,10 @@ from scipy.stats import entropy
 
 import necker
 from necker import BoltzmannMachine, Network
-from necker.engine.coded import new_batch
-from necker.learning import binary, rule, settling
+from necker.learning import binary, gradient, sampling
+from necker.learning.contrastive_divergence import Trainer
 from necker.learning.exact import descend, from_ratios, misfit
-from necker.learning.training import Trainer
+from necker.learning.layout import new_batch
 from necker.runtime.budget import Budget
 
 PARITY = np.array([[0, 0, 0], [0, 1, 1], [1, 0, 1], [1, 1, 0]])
@@ -64,32 +64,30 @@ def test_h16_g_is_zero_only_for_a_perfect_model():
 def test_h17_gradient_matches_central_differences(temperature):
     net, rows = random_network(5, 2), np.vstack([states_of(3), [[1, np.nan, 0], [np.nan, 1, 1]]])
     world = rows, np.random.default_rng(2).random(10), temperature
-    gradient = misfit(net, *world).gradient
+    slopes = misfit(net, *world).gradient
     for i, j in zip(*np.tril_indices(5), strict=True):
         up, down = (misfit(nudged(net, i, j, step), *world).value for step in (1e-5, -1e-5))
-        assert gradient[i, j] == pytest.approx((up - down) / 2e-5, abs=1e-8)
+        assert slopes[i, j] == pytest.approx((up - down) / 2e-5, abs=1e-8)
 
 
 def test_h18_the_sampled_rule_estimates_the_exact_one():
     net, rng = random_network(6, 3), np.random.default_rng(3)
     rows = np.array([[1, 0, 1, -1], [0, 1, 1, 1], [-1, -1, 0, 1], [1, 1, 0, 0]], np.int16)
     machine = binary.from_network(net, 4)
-    anatomy, blocks, sweeps = machine.anatomy, 400, np.ones(30, np.float32)
-    plan, batches = Trainer(anatomy, binary.RECIPE, rng).plan, []
-    for table in (
-        anatomy.padded(np.tile(rows, (16 * blocks, 1))),
-        settling.unknown(anatomy, 64 * blocks),
-    ):
-        batches.append(
-            (settling.settle(machine, table, sweeps, rng, Budget()), new_batch(anatomy.layout, rng))
-        )
+    architecture, blocks, sweeps = machine.architecture, 400, np.ones(30, np.float32)
+    plan, batches = Trainer(architecture, binary.DEFAULTS, rng).places, []
+    for table in (np.tile(rows, (16 * blocks, 1)), np.full((64 * blocks, 4), -1)):
+        drawn = sampling.sample_blanks(machine, table, sweeps, rng, Budget())[0]
+        batches.append((drawn, new_batch(architecture.layout, rng)))
     sums = np.zeros((blocks, 15 + 12), np.float32)
     for block, total in enumerate(sums):
         for table, batch in batches:
-            rule.clamp(anatomy.layout, table, np.arange(64) + 64 * block, batch)
-        rule.compare(anatomy.layout, plan, batches[0][1], batches[1][1], np.zeros(76, "f"), total)
+            gradient.clamp(architecture.layout, table, np.arange(64) + 64 * block, batch)
+        gradient.add_gradient(
+            architecture.layout, plan, batches[0][1], batches[1][1], np.zeros(76, "f"), total
+        )
     # The engine's units are -1/2 or 1/2, so each product holds half of either unit's own rate.
-    singles, (first, second) = sums[:, 16::2], (anatomy.first, anatomy.second)
+    singles, (first, second) = sums[:, 16::2], (architecture.first, architecture.second)
     sampled = np.hstack([sums[:, :15] + (singles[:, first] + singles[:, second]) / 2, singles]) / 64
     exact = -misfit(net, np.where(rows < 0, np.nan, rows)).gradient
     exact, errors = np.append(exact[first, second], np.diag(exact)), sampled.std(axis=0) / 20
@@ -163,11 +161,11 @@ def test_h22_completion_matches_the_enumerated_conditional():
 
 def test_adam_follows_its_equations():
     rng = np.random.default_rng(0)
-    climb = rule.Climb(*rng.random((6, 70), np.float32))
-    x, g, m, s, l1, l2 = (part.astype(float) for part in climb)
-    rule.ascend(climb, np.float32(0.5), np.float32(0.1), 9)
+    adam = gradient.AdamState(*rng.random((6, 70), np.float32))
+    x, g, m, s, l1, l2 = (part.astype(float) for part in adam)
+    gradient.adam_step(adam, np.float32(0.5), np.float32(0.1), 9)
     g = g / 2 - l2 * x - l1 * np.clip(x / 0.005, -1, 1)
     m, s = 0.9 * m + 0.1 * g, 0.99 * s + 0.01 * g**2
     expected = x + 0.1 * m / (np.sqrt(s / (1 - 0.99**10)) + 1e-4)
-    np.testing.assert_allclose(climb.parameters, expected, atol=1e-6)
-    assert not climb.gradient.any()
+    np.testing.assert_allclose(adam.parameters, expected, atol=1e-6)
+    assert not adam.gradient.any()

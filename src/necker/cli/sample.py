@@ -101,18 +101,18 @@ def _sample_rows(
     import pandas as pd
 
     from necker import loading, store
-    from necker.estimators.filler import TableFiller
-    from necker.files.tables import drawn
+    from necker.files.tables import new_rows
+    from necker.imputation.imputer import TableImputer
 
     if others := sorted(options_given() - _FOR_LEARNED_MODELS):
         raise ValueError(
             f"a learned model takes only -n, -o, --seed and --threads, not {others[0]}"
         )
     for each in output:
-        check_suffix(each, drawn.SUFFIXES)
+        check_suffix(each, new_rows.SUFFIXES)
     outputs.check(output, None, [file])
     if (stored := store.read(file)).kind == "BoltzmannImputer":
-        model = store.rebuilt(TableFiller, stored, file)  # without importing scikit-learn
+        model = store.rebuilt(TableImputer, stored, file)  # without importing scikit-learn
     elif not hasattr(model := loading.estimator_of(stored, file), "sample"):
         raise ValueError(f"{file}: a {stored.kind} draws no rows")
     model.random_state, model.threads = seed, threads
@@ -120,9 +120,9 @@ def _sample_rows(
         rows = model.sample(n)
     rows = pd.DataFrame(rows, columns=getattr(model, "feature_names_in_", None))
     empty = ", ".join(map(str, rows.columns[rows.isna().all()]))
-    print_rows(
-        [("draws", counted(n, "new row")), *[("empty", f"{empty}: not modelled")] * bool(empty)]
-    )
+    print_rows([("draws", counted(n, "new row"))])
+    if empty:
+        print_rows([("empty", f"{empty}: not modelled")])
     with outputs.writing(*output):
         for each in output:
-            drawn.write_rows(each, rows, getattr(model, "notes_", {}))
+            new_rows.write_rows(each, rows, getattr(model, "notes_", {}))

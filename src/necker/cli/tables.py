@@ -12,7 +12,7 @@ from necker.cli.progress import progress_bar
 from necker.wording import counted, shortened
 
 if TYPE_CHECKING:
-    from necker.files.tables.table import Reading, Table
+    from necker.files.tables.table import Reading, TableFile
 
 _COLUMNS = "Names, or positions counted from 0, with commas between."
 _ONE = "COLUMN=TEXT holds for one column. May be repeated."
@@ -60,13 +60,12 @@ def fill(
 
     TABLE is a CSV, TSV or xlsx file. Everything else in it stays as it is.
     """
-    from necker.estimators import table_files
     from necker.files.tables.table import Reading
+    from necker.imputation import table_files
 
     paths, how = table_files.destinations(output, copies), Reading(**reading)
     outputs.check(paths, plot, [file, model])
-    table_files.check_learning(model, copies, how)
-    imputer = table_files.load_imputer(model) if model else None
+    imputer = table_files.ready_imputer(model, copies, how)
     table = _read(file, how, imputer)
     with outputs.writing(*paths, plot):
         with progress_bar() as show:
@@ -98,25 +97,26 @@ def learn(
 
     TABLE is a CSV, TSV or xlsx file.
     """
-    from necker.estimators.table_files import learn_table
-    from necker.files.tables.drawn import style_notes
+    from necker.files.tables.new_rows import style_notes
     from necker.files.tables.table import Reading
+    from necker.imputation.table_files import new_imputer, table_report
 
     outputs.check([output], plot, [file])
     table = _read(file, Reading(**reading))
     with progress_bar() as show:
-        imputer, report = learn_table(
+        imputer = new_imputer(
             table, random_state=seed, threads=threads, verbose=show, generative=True
         )
-    _print_report(report, "blanks")
+        imputer.fit(table.frame)
+    _print_report(table_report(table, imputer), "blanks")
     with outputs.writing(output, plot):
         imputer.save(output, style_notes(table))
         if plot:
             imputer.plot(plot)
 
 
-def _read(file: Path, reading: "Reading", imputer: Any = None) -> "Table":
-    from necker.estimators.table_files import read_table
+def _read(file: Path, reading: "Reading", imputer: Any = None) -> "TableFile":
+    from necker.imputation.table_files import read_table
 
     with progress_bar(f"reading {file.name!r}"):
         table = read_table(file, reading, imputer)
@@ -127,7 +127,7 @@ def _read(file: Path, reading: "Reading", imputer: Any = None) -> "Table":
 
 def _print_report(report: Any, count: str) -> None:
     """Print a row for each column of the table, with the report's figure named `count`."""
-    from necker.estimators.table_files import MODELLED
+    from necker.imputation.table_files import MODELLED
 
     lines: list[tuple[str, ...]] = [("column", "kind", count, "tested", "error", "mean or mode")]
     for row in report.itertuples():
@@ -135,10 +135,12 @@ def _print_report(report: Any, count: str) -> None:
             f"{error:.1%}" if row.kind == "category" else f"{float(f'{error:.3g}'):,.12g}"
             for error in (row.error, row.baseline)
         ]
-        marks = [f"{row.tested:,}", *errors] if row.tested else ["", "", ""]
+        figures = [f"{row.tested:,}", *errors] if row.tested else ["", "", ""]
         if row.kind not in MODELLED:
-            marks[-1] = "passed through" + f", {row.blanks:,} left blank" * bool(row.blanks)
-        lines.append((shortened(row.Index), row.kind, f"{getattr(row, count):,}", *marks))
+            figures[-1] = "passed through"
+            if row.blanks:
+                figures[-1] += f", {row.blanks:,} left blank"
+        lines.append((shortened(row.Index), row.kind, f"{getattr(row, count):,}", *figures))
     print()
     print_table(lines, flush_right=(2, 3, 4))
     print(

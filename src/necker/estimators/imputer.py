@@ -1,4 +1,4 @@
-"""`BoltzmannImputer`: fills the blanks of a table of numbers and categories."""
+"""`BoltzmannImputer`: the scikit-learn face of `necker.imputation`."""
 
 from typing import Any
 
@@ -6,12 +6,12 @@ import numpy as np
 from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from necker.estimators.filler import TableFiller
-from necker.estimators.frames import Sheet, is_plain
-from necker.learning.table_model import TableModel
+from necker.imputation.frames import InputTable
+from necker.imputation.imputer import TableImputer
+from necker.imputation.table_model import TableModel
 
 
-class BoltzmannImputer(TableFiller, OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
+class BoltzmannImputer(TableImputer, OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     """Fills each blank (NaN, None or NA) from the rest of its row, with Boltzmann machines.
 
     Takes an array or a DataFrame, and returns the same type, columns and dtypes. Known cells never
@@ -23,7 +23,7 @@ class BoltzmannImputer(TableFiller, OneToOneFeatureMixin, TransformerMixin, Base
     categorical : columns, by name or position, whose numbers or text are categories
     ignore : columns to pass through
     hidden : the number of hidden units, of which one is on at a time; 0 leaves only pairwise links
-    steps : the weight changes of a whole course, of which each machine takes a share; by default
+    steps : the weight changes of a full run, of which each machine takes a share; by default
         it follows the data
     penalty : a multiple of the usual pull of weights towards zero
     generative : also train a machine for `sample`, which takes several times as long
@@ -45,20 +45,17 @@ class BoltzmannImputer(TableFiller, OneToOneFeatureMixin, TransformerMixin, Base
     """
 
     # `set_output` wraps only the methods that a class holds itself.
-    transform = TableFiller.transform
+    transform = TableImputer.transform
 
     def _fitted(self) -> TableModel:
-        if not self.__sklearn_is_fitted__():
-            check_is_fitted(self)
+        check_is_fitted(self)
         return self._model
 
-    def _sheet(self, X: Any, reset: bool) -> Sheet:
-        sheet = super()._sheet(X, reset)
-        same = not reset and sheet.names == [each.name for each in self._model.columns]
-        if not (same and (sheet.named or is_plain(X, self))):
-            table = X if sheet.named else np.empty((1, len(sheet.names)))
-            validate_data(self, table, reset=reset, skip_check_array=True)
-        return sheet
+    def _table(self, X: Any, reset: bool) -> InputTable:
+        table = super()._table(X, reset)
+        shown = X if table.named else np.empty((1, len(table.names)))
+        validate_data(self, shown, reset=reset, skip_check_array=True)
+        return table
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_model")

@@ -1,7 +1,7 @@
-"""`BoltzmannMachine`: a model of rows of true-or-false values."""
+"""`BoltzmannMachine`: the scikit-learn face of `necker.learning`."""
 
 import warnings
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from dataclasses import asdict, replace
 from numbers import Number, Real
 from pathlib import Path
@@ -17,12 +17,15 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from necker import store
 from necker.atomic import PathLike
-from necker.estimators.frames import check_names, is_plain, unmasked
-from necker.learning import binary, lessons, likelihood
-from necker.learning.binary_model import BinaryModel
-from necker.learning.machine import Anatomy, Machine, from_arrays, to_arrays
-from necker.learning.rows import Rows, dense
-from necker.learning.training import Recipe, Trainer, falling_rates
+from necker.engine.simd.vectors import LANES
+from necker.imputation.frames import check_names, unmasked
+from necker.learning import binary, training
+from necker.learning.annealed_importance import LogZ
+from necker.learning.contrastive_divergence import Hyperparameters, Trainer
+from necker.learning.free_energy import CACHED_CELLS
+from necker.learning.likelihood import BinaryModel
+from necker.learning.machine import Architecture, Machine, from_arrays, to_arrays
+from necker.learning.minibatches import TrainingSet, dense, page_slices
 from necker.model.arrays import Floats
 from necker.model.network import Network
 from necker.runtime.fitting import check_amount, generator, plain_settings, working
@@ -32,7 +35,6 @@ from necker.runtime.threads import check_count
 _DOUBTFUL = 1.0
 # A stream's learning curve gains a point when its steps have grown by this factor.
 _CURVE_SPACING = 1.2
-_PLAIN = (Number, np.bool_)
 
 
 class BoltzmannMachine(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
@@ -78,7 +80,7 @@ class BoltzmannMachine(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEs
         links: Any = "auto",
         *,
         steps: int | None = None,
-        learning_rate: float = binary.RECIPE.rate,
+        learning_rate: float = binary.DEFAULTS.rate,
         penalty: float = 1.0,
         noise: float = 0.0,
         binarize: float | None = None,
@@ -103,7 +105,7 @@ class BoltzmannMachine(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEs
         self = cls(network.size - visible, network.weights != 0, **settings)
         self.n_features_in_ = visible
         self._begin()
-        self._adopt(binary.from_network(network, visible))
+        self._set_model(binary.from_network(network, visible))
         return self
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
@@ -112,20 +114,22 @@ class BoltzmannMachine(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEs
         Whole numbers in `sample_weight` are counts of rows; others are relative shares.
         """
         self.__dict__.pop("_model", None)  # a fit that fails leaves no half of an older one
-        rows = Rows.of(self._values(X, reset=True), sample_weight)
+        rows = TrainingSet.of(self._values(X, reset=True), sample_weight)
         self._begin()
-        anatomy = self._anatomy(rows)
-        steps = binary.auto_steps(rows, anatomy) if self.steps is None else self.steps
+        architecture = self._architecture(rows)
+        steps = binary.auto_steps(rows, architecture) if self.steps is None else self.steps
         steps = check_count(steps, "steps", least=0)
         trainer = Trainer(
-            anatomy, self._recipe(rows, steps // 8), np.random.default_rng(self._seed)
+            architecture, self._hyperparameters(rows, steps // 8), np.random.default_rng(self._seed)
         )
-        rates = falling_rates(steps, trainer.recipe.rate)
+        rates = training.linear_decay(steps, trainer.settings.rate)
         with working(self.verbose) as (budget, progress):
-            self.learning_curve_ = lessons.teach(trainer, rows, rates, budget, progress, True)
-            lessons.repair(trainer, rows, steps, budget, progress)
+            self.learning_curve_ = training.train(
+                trainer, rows, rates, budget, progress, curve=True
+            )
+            training.reweigh_modes(trainer, rows, steps, budget, progress)
         self._seen = rows.count
-        self._adopt(trainer.machine, trainer)
+        self._set_model(trainer.machine, trainer)
         return self
 
     def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
@@ -134,24 +138,27 @@ class BoltzmannMachine(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEs
         `y` and `sample_weight` are as for `fit`.
         """
         fresh = not self.__sklearn_is_fitted__()
-        rows = Rows.of(self._values(X, reset=fresh), sample_weight)
+        rows = TrainingSet.of(self._values(X, reset=fresh), sample_weight)
         if fresh:
             self._begin()
         trainer, curve = self._trainer, self.learning_curve_
-        recipe = self._recipe(replace(rows, count=self._seen + rows.count))
+        settings = self._hyperparameters(replace(rows, count=self._seen + rows.count))
         if trainer is None:
-            start = None if fresh else self._model.machine
-            anatomy = start.anatomy if start else self._anatomy(rows)
+            if fresh:
+                architecture, start = self._architecture(rows), None
+            else:
+                machine = self._model.machine
+                architecture, start = machine.architecture, np.append(machine.links, machine.biases)
             rng = np.random.default_rng([self._seed, self.n_steps_])
-            trainer = self._trainer = Trainer(anatomy, recipe, rng, start)
-        trainer.recipe, trainer.age = recipe, self.n_steps_
+            trainer = self._trainer = Trainer(architecture, settings, rng, start)
+        trainer.settings, trainer.age = settings, self.n_steps_
         with working(self.verbose) as (budget, progress):
-            lessons.teach_more(trainer, rows, self._seen, budget, progress)
+            training.train_online(trainer, rows, self._seen, budget, progress)
             if not len(curve) or trainer.age > _CURVE_SPACING * curve[-1, 0]:
-                score = lessons.Quiz(rows, trainer.rng).score(trainer.machine, budget)
+                score = training.MaskedCells(rows, trainer.rng).score(trainer.machine, budget)
                 self.learning_curve_ = np.vstack([curve, (trainer.age, score)])
         self._seen += rows.count
-        self._adopt(trainer.machine, trainer)
+        self._set_model(trainer.machine, trainer)
         return self
 
     def score_samples(self, X: Any) -> Floats:
@@ -163,8 +170,7 @@ class BoltzmannMachine(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEs
         if bracket.high - bracket.low > _DOUBTFUL:
             doubt = f"log Z is known only to lie between {bracket.low:.2f} and {bracket.high:.2f}"
             warnings.warn(f"{doubt}, so every score is as uncertain", ConvergenceWarning, 2)
-        with working(self.verbose) as pacing:
-            return self._model.scores(values, pacing)
+        return self._by_blocks("scoring", self._model.log_likelihoods, values)
 
     def score(self, X: Any, y: Any = None) -> float:
         """The mean log-likelihood of a row of `X`, in nats; `y` is ignored."""
@@ -174,8 +180,7 @@ class BoltzmannMachine(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEs
         """For each row of `X`, the probability that each hidden unit is on; float32 if `X` is."""
         dtype = np.float32 if getattr(X, "dtype", None) == np.float32 else np.float64
         values = self._values(X)
-        with working(self.verbose) as pacing:
-            return self._model.features(values, dtype, pacing)
+        return self._by_blocks("settling", self._model.features, values, dtype)
 
     def complete(self, X: Any, probabilities: bool = False) -> Any:
         """`X` with each blank set to its likelier value; with `probabilities`, to its chance of 1.
@@ -183,8 +188,7 @@ class BoltzmannMachine(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEs
         To predict outputs from inputs, fit on both and leave the outputs blank.
         """
         values = self._values(X)
-        with working(self.verbose) as pacing:
-            whole = self._model.completed(values, probabilities, pacing)
+        whole = self._by_blocks("settling", self._model.complete, values, probabilities)
         return pd.DataFrame(whole, X.index, X.columns) if isinstance(X, pd.DataFrame) else whole
 
     def sample(self, n_samples: int = 1, random_state: Any = None) -> NDArray[np.int8]:
@@ -195,7 +199,7 @@ class BoltzmannMachine(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEs
         count = check_count(n_samples, "n_samples", least=0)
         rng = generator(self.random_state if random_state is None else random_state)
         with working(False) as (budget, _):
-            return self._fitted().new_rows(count, rng, budget)
+            return self._fitted().sample(count, rng, budget)
 
     @property
     def components_(self) -> Floats:
@@ -209,7 +213,7 @@ class BoltzmannMachine(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEs
         return self._fitted().network
 
     @property
-    def log_z_(self) -> likelihood.LogZ:
+    def log_z_(self) -> LogZ:
         """log Z of `network_`."""
         return self._fitted().log_z
 
@@ -239,15 +243,15 @@ class BoltzmannMachine(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEs
         """The machine that `save` described in `stored`."""
         self, details = cls(**stored.details["settings"]), stored.details
         (machine,) = from_arrays(stored.arrays)
-        anatomy = machine.anatomy
-        if (anatomy.sizes != 2).any():
+        architecture = machine.architecture
+        if (architecture.sizes != 2).any():
             raise ValueError("its units are not all true or false")
         if details["names"] is not None:
             self.feature_names_in_ = np.array(details["names"], object)
-        self.n_features_in_, self.learning_curve_ = anatomy.visible, stored.arrays["curve"]
+        self.n_features_in_, self.learning_curve_ = architecture.visible, stored.arrays["curve"]
         self.n_steps_, self._seen, self._seed = details["counts"]
-        self._adopt(machine)
-        self._model.log_z = likelihood.LogZ(**details["log_z"])
+        self._set_model(machine)
+        self._model.log_z = LogZ(**details["log_z"])
         if self.links is None:
             self.links = csr_array(replace(machine, links=np.ones(len(machine.links))).matrix) != 0
         return self
@@ -259,14 +263,13 @@ class BoltzmannMachine(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEs
             raise ValueError(f"binarize must be None or a number; got {self.binarize!r}")
         if isinstance(X, pd.DataFrame):
             for name, column in X.select_dtypes(exclude=["number", "bool"]).items():
-                for text in [x for x in column.dropna().unique() if not isinstance(x, _PLAIN)][:1]:
-                    raise ValueError(f"column {name!r} holds {text!r}, but {binary.UNIT}")
+                for cell in column.dropna().unique():
+                    if not isinstance(cell, Number | np.bool_):
+                        raise ValueError(f"column {name!r} holds {cell!r}, but {binary.UNIT}")
             if not reset and self._names is not None:
                 check_names(X.columns.tolist(), self._names)
         if reset:
             self._names = X.columns.tolist() if isinstance(X, pd.DataFrame) else None
-        elif self.binarize is None and is_plain(X, self):
-            return binary.binary_values(X)
         finite = False if self.binarize is None else "allow-nan"
         X = validate_data(
             self, unmasked(X), reset=reset, accept_sparse="csr", ensure_all_finite=finite
@@ -274,16 +277,28 @@ class BoltzmannMachine(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEs
         return binary.binary_values(X, self.binarize, getattr(self, "feature_names_in_", None))
 
     def _fitted(self) -> BinaryModel:
-        if not self.__sklearn_is_fitted__():  # scikit-learn's own test costs more than a small row
-            check_is_fitted(self)
+        check_is_fitted(self)
         return self._model
+
+    def _by_blocks(self, stage: str, answer: Callable, values: Any, *options: Any) -> NDArray:
+        """`answer(rows, budget, *options)` for blocks of rows that fit the cache, joined."""
+        count, units = values.shape[0], len(self._model.machine.architecture.codes)
+        with working(self.verbose) as (budget, progress):
+            for part in page_slices(count, units, max(CACHED_CELLS, 4 * LANES * units)):
+                progress(stage, part.start / count)
+                budget.raise_if_interrupted()
+                found = answer(dense(values[part]), budget, *options)
+                if not part.start:
+                    answers = np.empty((count, *found.shape[1:]), found.dtype)
+                answers[part] = found
+        return answers
 
     def _begin(self) -> None:
         self._seed = int(generator(self.random_state).integers(2**53))
         self.n_steps_, self._seen, self.learning_curve_ = 0, 0.0, np.zeros((0, 2))
         self._trainer = None
 
-    def _anatomy(self, rows: Rows) -> Anatomy:
+    def _architecture(self, rows: TrainingSet) -> Architecture:
         layers = [check_count(size, "hidden", least=0) for size in np.ravel(self.hidden).tolist()]
         if isinstance(self.links, str) and self.links in ("layers", "hidden") and not any(layers):
             warnings.warn(
@@ -291,20 +306,21 @@ class BoltzmannMachine(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEs
                 "learned as independent; links='visible' joins them",
                 stacklevel=3,
             )
-        return binary.anatomy_for(rows, layers, self.links)
+        return binary.architecture_for(rows, layers, self.links)
 
-    def _recipe(self, rows: Rows, head_start: int = 0) -> Recipe:
+    def _hyperparameters(self, rows: TrainingSet, warm_up: int = 0) -> Hyperparameters:
         return replace(
-            binary.recipe_for(rows, head_start).penalised(check_amount(self.penalty, "penalty")),
+            binary.settings_for(rows, warm_up).penalised(check_amount(self.penalty, "penalty")),
             rate=check_amount(self.learning_rate, "learning_rate"),
             noise=check_amount(self.noise, "noise"),
         )
 
-    def _adopt(self, machine: Machine, trainer: Trainer | None = None) -> None:
+    def _set_model(self, machine: Machine, trainer: Trainer | None = None) -> None:
         names = getattr(self, "feature_names_in_", None)
         self._model = BinaryModel(machine, self._seed, names, trainer.chains if trainer else None)
-        self.n_steps_ = trainer.age if trainer else self.n_steps_
-        self._n_features_out = self._model.hidden
+        self._n_features_out = len(machine.architecture.codes) - self.n_features_in_
+        if trainer:
+            self.n_steps_ = trainer.age
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_model")

@@ -1,4 +1,4 @@
-"""Machines of true-or-false units: their graphs, and the way to and from a `Network`."""
+"""Machines of 0/1 units: their data, links and defaults, and conversion to and from `Network`."""
 
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array, issparse, tril
 
-from necker.learning.machine import BLANK, MAX_WEIGHTS, Anatomy, Machine, in_tiles
-from necker.learning.rows import Rows, is_grey
-from necker.learning.training import Recipe
+from necker.learning.contrastive_divergence import Hyperparameters
+from necker.learning.machine import BLANK, MAX_WEIGHTS, Architecture, Machine, in_tiles
+from necker.learning.minibatches import TrainingSet, is_grey
 from necker.model.arrays import Floats
 from necker.model.network import Network
 from necker.model.terms import Terms, numbers
@@ -24,7 +24,10 @@ UNIT = "a unit lies from 0 to 1, or is NaN"
 MOST_COLUMNS_LINKED = 1000
 _BYTES_FOR_A_LINK = 130  # at the peak of a fit
 _ROUNDING = 1e-5  # by which a scaler may overshoot 0 or 1
-RECIPE = Recipe(rate=0.01, sweeps=1, restart=0.1, l1=0.6, l1_hidden=0.2, l2=0.5, l2_hidden=4.0)
+# Set by hand on held-out likelihood.
+DEFAULTS = Hyperparameters(
+    rate=0.01, sweeps=1, restart=0.1, l1=0.6, l1_hidden=0.2, l2=0.5, l2_hidden=4.0
+)
 
 
 def binary_values(table: Any, threshold: float | None = None, names: Any = None) -> Any:
@@ -96,41 +99,44 @@ def _masked(mask: Any, size: int) -> tuple[NDArray, NDArray]:
     return in_tiles(*csr_array(tril(linked, -1)).sorted_indices().nonzero())
 
 
-def binary_anatomy(
-    rates: Floats, visible: int, ends: tuple[NDArray, NDArray], rivals: Sequence[list[int]] = ()
-) -> Anatomy:
-    """Units that are on at these `rates` to begin with."""
+def binary_architecture(
+    rates: Floats,
+    visible: int,
+    ends: tuple[NDArray, NDArray],
+    one_hot_sets: Sequence[list[int]] = (),
+) -> Architecture:
+    """Two-valued variables whose units are centred at these `rates` of being on."""
     codes = np.stack([-rates, 1 - rates], axis=1)[:, :, None]
     base = np.log(np.stack([1 - rates, rates], axis=1)).ravel()
-    return Anatomy(list(codes), base, *ends, visible, rivals)
+    return Architecture(list(codes), base, *ends, visible, one_hot_sets)
 
 
-def anatomy_for(rows: Rows, layers: Sequence[int], links: Any) -> Anatomy:
+def architecture_for(rows: TrainingSet, layers: Sequence[int], links: Any) -> Architecture:
     """A unit for each column of `rows`, on as often as it is there, and hidden `layers`."""
     ends, rates = link_ends(rows.values.shape[1], layers, links), on_rates(rows)
     # The search takes a number for each pair of columns, which is little beside as many links.
     affordable = len(rates) ** 2 <= max(MOST_COLUMNS_LINKED**2, 4 * len(ends[0]))
-    rivals = find_rivals(rows, rates) if affordable else []
-    # Units that are seldom on stay in use, each for a feature of its own; at a half, many die.
+    one_hot_sets = find_one_hot_sets(rows, rates) if affordable else []
+    # Hidden units are centred at a low rate; at a half, many learn no feature.
     hidden = np.repeat(np.clip(10 / np.maximum(layers, 1), 0.1, 0.5), layers)
-    return binary_anatomy(np.append(rates, hidden), len(rates), ends, rivals)
+    return binary_architecture(np.append(rates, hidden), len(rates), ends, one_hot_sets)
 
 
-def on_rates(rows: Rows) -> Floats:
-    """How often each column is on where it is known, with one more row of each kind."""
+def on_rates(rows: TrainingSet) -> Floats:
+    """How often each column is on where it is known, with Laplace smoothing."""
     on, known = np.zeros((2, rows.values.shape[1]))
     for values, weights in rows.chunks():
         on, known = on + weights @ np.maximum(values, 0), known + weights @ (values >= 0)
     return (on + 1) / (known + 2)
 
 
-def find_rivals(rows: Rows, rates: Floats) -> list[list[int]]:
+def find_one_hot_sets(rows: TrainingSet, rates: Floats) -> list[list[int]]:
     """Sets of columns of which no two are on together and one nearly always is: one-hot codes."""
-    meetings = np.zeros((len(rates), len(rates)), np.float32)
+    together = np.zeros((len(rates), len(rates)), np.float32)
     for values, _ in rows.chunks():
         on = (values > 0).astype(np.float32)
-        meetings += on.T @ on
-    apart, waiting, sets = meetings == 0, np.diag(meetings) > 0, []
+        together += on.T @ on
+    apart, waiting, sets = together == 0, np.diag(together) > 0, []
     for leader in range(len(rates)):
         members, able = [], waiting.copy()
         # Neighbours first, as an encoder writes a variable's columns side by side.
@@ -143,18 +149,24 @@ def find_rivals(rows: Rows, rates: Floats) -> list[list[int]]:
     return sets
 
 
-def plain_biases(machine: Machine) -> tuple[Floats, float]:
+def uncentred_biases(machine: Machine) -> tuple[Floats, float]:
     """The biases b, and the constant c, for which 0/1 units have log weight s'Ws/2 + b's + c."""
-    off, on = (machine.anatomy.base + machine.biases).reshape(-1, 2).T
-    rates = -np.concatenate(machine.anatomy.codes)[::2, 0]
-    pull = machine.matrix @ rates
-    return on - off - pull, float(off.sum() + rates @ pull / 2)
+    off, on = (machine.architecture.base + machine.biases).reshape(-1, 2).T
+    rates = -np.concatenate(machine.architecture.codes)[::2, 0]
+    shift = machine.matrix @ rates
+    return on - off - shift, float(off.sum() + rates @ shift / 2)
 
 
 def to_network(machine: Machine, names: Sequence[Hashable]) -> Network:
-    """The machine in the paper's form."""
-    anatomy = machine.anatomy
-    terms = Terms(-plain_biases(machine)[0], anatomy.first, anatomy.second, -machine.links, names)
+    """The machine as a network of uncentred 0/1 units."""
+    architecture = machine.architecture
+    terms = Terms(
+        -uncentred_biases(machine)[0],
+        architecture.first,
+        architecture.second,
+        -machine.links,
+        names,
+    )
     return Network.from_terms(terms, "binary")
 
 
@@ -165,26 +177,26 @@ def from_network(network: Network, visible: int) -> Machine:
     if not 0 < visible <= network.size:
         raise ValueError(f"visible must lie between 1 and {network.size}; got {visible!r}")
     weights, rates = network.weights, np.full(network.size, 0.5)
-    anatomy = binary_anatomy(rates, visible, _masked(weights, network.size))
+    architecture = binary_architecture(rates, visible, _masked(weights, network.size))
     biases = np.stack([np.zeros(network.size), network.biases + weights @ rates], axis=1)
-    links = weights[anatomy.first, anatomy.second] if network.graph.links else np.zeros(0)
-    return Machine(anatomy, links, biases.ravel())
+    links = weights[architecture.first, architecture.second] if network.graph.links else np.zeros(0)
+    return Machine(architecture, links, biases.ravel())
 
 
-def auto_steps(rows: Rows, anatomy: Anatomy) -> int:
+def auto_steps(rows: TrainingSet, architecture: Architecture) -> int:
     """Ten steps for each row while that is cheap; for large data, at least three passes."""
-    cheap = min(max(10 * rows.count, 500), 30_000, max(5e8 / anatomy.work, 4000))
+    cheap = min(max(10 * rows.count, 500), 30_000, max(5e8 / architecture.work, 4000))
     return int(max(cheap, min(3 * len(rows.places) / 64, 100_000)))
 
 
-def recipe_for(rows: Rows, head_start: int) -> Recipe:
-    """The recipe for data of this shape, with up to `head_start` steps for hidden units alone."""
+def settings_for(rows: TrainingSet, warm_up: int) -> Hyperparameters:
+    """The settings for data of this shape, with up to `warm_up` steps for hidden units alone."""
     columns = rows.values.shape[1]
     # With many rows to a column, hidden units cannot memorise them, and need less of L1.
     scarcity = min(np.sqrt(10 * columns / rows.count), 1)
-    # Hidden units feel higher-order structure, such as parity, only once their inputs are large.
-    spread = float(np.clip(5 / columns, RECIPE.spread, 1.5))
-    l1, l2 = RECIPE.l1_hidden * scarcity, RECIPE.l2_hidden * min(columns / 100, 1)
+    # Higher-order structure, such as parity, gives no gradient while the weights are small.
+    spread = float(np.clip(5 / columns, DEFAULTS.spread, 1.5))
+    l1, l2 = DEFAULTS.l1_hidden * scarcity, DEFAULTS.l2_hidden * min(columns / 100, 1)
     l1 *= 0.3 if is_grey(rows.values) else 1  # rows that are drawn afresh cannot be memorised
-    wait = int(head_start * (1 - scarcity**2))
-    return replace(RECIPE, l1_hidden=l1, l2_hidden=l2, spread=spread, links_wait=wait)
+    wait = int(warm_up * (1 - scarcity**2))
+    return replace(DEFAULTS, l1_hidden=l1, l2_hidden=l2, spread=spread, warm_up=wait)

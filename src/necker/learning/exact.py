@@ -1,5 +1,6 @@
-"""The paper's learning on networks small enough to enumerate: G, its gradient, and descent.
+"""Exact maximum likelihood on networks small enough to enumerate (Hinton & Sejnowski 1983).
 
+The paper's G is the Kullback-Leibler divergence from the data to the visible units' distribution.
 The first units of a network are visible, one for each column of the rows; the rest are hidden.
 """
 
@@ -11,13 +12,14 @@ from numpy.typing import ArrayLike
 from scipy.special import xlogy
 
 from necker.learning.binary import binary_values, link_ends
-from necker.learning.likelihood import all_states
-from necker.learning.rows import checked_weights, dense
+from necker.learning.minibatches import checked_weights, dense
 from necker.model.arrays import Floats
 from necker.model.network import Network
+from necker.model.states import all_states
 from necker.model.terms import Terms, numbers
 
 MOST_UNITS = 20
+# The standard deviation at which noise and its pull towards zero balance.
 _WANDER = 3.0
 
 
@@ -125,9 +127,11 @@ class _Environment:
             )
         if not 0 < temperature < np.inf:
             raise ValueError(f"temperature must be finite and above zero; got {temperature!r}")
-        shares, bits = checked_weights(weights, len(values)), 1 << np.arange(self.visible)
-        shares, masks, shown = shares / shares.sum(), (values >= 0) @ bits, (values == 1) @ bits
-        self.states, self.patterns = all_states(network.size), []
+        shares = checked_weights(weights, len(values))
+        shares = shares / shares.sum()
+        masks, shown = np.array([values >= 0, values == 1]) @ (1 << np.arange(self.visible))
+        self.states = all_states(network.size).astype(float)
+        self.patterns = []
         for mask in np.unique(masks[shares > 0]):
             seen = np.bincount(shown[masks == mask], shares[masks == mask], 1 << self.visible)
             self.patterns.append((np.arange(len(self.states)) & mask, seen))
@@ -142,8 +146,8 @@ class _Environment:
             np.logaddexp.at(modelled, shown, logs)
             value += xlogy(seen, seen / seen.sum()).sum() - seen[seen > 0] @ modelled[seen > 0]
             clamped += seen[shown] * np.exp(logs - modelled[shown])
-        rates = ((self.states.T * shares) @ self.states for shares in (clamped, np.exp(logs)))
-        return Misfit(max(float(value), 0.0), next(rates), next(rates), self.temperature)
+        clamped, free = ((self.states.T * p) @ self.states for p in (clamped, np.exp(logs)))
+        return Misfit(max(float(value), 0.0), clamped, free, self.temperature)
 
 
 def _with_biases(visible: int, hidden: int, links: Any) -> tuple[Any, Any]:

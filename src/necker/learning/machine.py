@@ -1,4 +1,4 @@
-"""A learned machine as a value: variables, their codes, and the weights that join them."""
+"""A Boltzmann machine as a value: its architecture, weights and biases, and their saved form."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -7,13 +7,14 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import csr_array
+from scipy.sparse import coo_array
 
-from necker.engine.coded import PANEL, Layout, Singles, lay_out
+from necker.engine.simd.vectors import LANES
+from necker.learning.layout import PANEL, CodedModel
 from necker.model.arrays import Floats, Integers
-from necker.model.variables import ranks, starts_of
+from necker.model.variables import starts_of
 
-# A row of values, one for each variable. A blank is negative: -1 - v is a blank guessed to be v.
+# A row of values, one for each variable. A blank is negative: -1 - v is a blank last drawn as v.
 Values = NDArray[np.int16]
 BLANK = -1
 MAX_WEIGHTS = 100_000_000
@@ -21,8 +22,8 @@ _MOST_UNITS_DENSE = 2048
 
 
 @dataclass(frozen=True, eq=False)
-class Anatomy:
-    """Variables and links, in the terms of engine/coded.py. The first `visible` meet the data.
+class Architecture:
+    """Variables and links, in the terms of layout.py. The first `visible` are the columns.
 
     `codes` has a (value, unit) matrix for each variable, centred under the probabilities
     exp(`base`). Link k joins unit `first[k]` to the lower unit `second[k]`.
@@ -33,18 +34,37 @@ class Anatomy:
     first: NDArray[np.int32]
     second: NDArray[np.int32]
     visible: int
-    rivals: Sequence[Sequence[int]] = ()
+    one_hot_sets: Sequence[Sequence[int]] = ()
 
     @cached_property
-    def layout(self) -> Layout:
-        """The engine's arrays."""
-        layout = lay_out(self.codes, self.base, self.first, self.second, self.rivals)
-        if layout.panel_places[-1] > MAX_WEIGHTS:
+    def layout(self) -> CodedModel:
+        """The kernels' arrays, as yet without weights and biases."""
+        sizes, widths = np.array([code.shape for code in self.codes], np.int64).T
+        panels = -(-widths.sum() // PANEL)
+        lows, highs = np.full(panels, widths.sum()), np.zeros(panels, np.int64)
+        for near, far in ((self.first, self.second), (self.second, self.first)):
+            np.minimum.at(lows, near // PANEL, far.astype(np.int64))
+            np.maximum.at(highs, near // PANEL, far.astype(np.int64) + 1)
+        lows = np.minimum(lows, highs)
+        places = PANEL * (starts_of(highs - lows) - np.append(lows, 0))
+        if places[-1] > MAX_WEIGHTS:
             raise ValueError(
-                f"these links span {layout.panel_places[-1]:,} weights, more than the limit of "
+                f"these links span {places[-1]:,} weights, more than the limit of "
                 f"{MAX_WEIGHTS:,}; use fewer links, or number linked units close together"
             )
-        return layout
+        codes = [code.T.ravel() for code in self.codes]
+        return CodedModel(
+            starts_of(sizes),
+            starts_of(widths),
+            starts_of(sizes * widths),
+            np.concatenate([*codes, np.zeros(PANEL)], dtype=np.float32),
+            self.base.astype(np.float32),
+            places,
+            lows,
+            highs,
+            starts_of(np.array([len(members) for members in self.one_hot_sets], np.int64)),
+            np.array([j for members in self.one_hot_sets for j in members], np.int64),
+        )
 
     @cached_property
     def sizes(self) -> Integers:
@@ -57,18 +77,15 @@ class Anatomy:
         return np.repeat(np.arange(len(self.codes)), np.diff(self.layout.unit_starts))
 
     @cached_property
-    def code_matrix(self) -> csr_array:
-        """Every variable's code in one (value, unit) matrix."""
-        starts = self.layout.unit_starts
-        widths = np.repeat(np.diff(starts), self.sizes)
-        columns = np.repeat(np.repeat(starts[:-1], self.sizes), widths) + ranks(widths)
-        entries = np.concatenate([code.ravel() for code in self.codes])
-        return csr_array((entries, columns, starts_of(widths)), (len(self.base), starts[-1]))
-
-    @cached_property
     def spreads(self) -> Floats:
         """The standard deviation of each unit under the base probabilities."""
-        return np.sqrt(np.exp(self.base) @ self.code_matrix.power(2))
+        shares = np.split(np.exp(self.base), self.layout.value_starts[1:-1])
+        return np.sqrt(np.concatenate(list(map(np.dot, shares, map(np.square, self.codes)))))
+
+    @cached_property
+    def to_hidden(self) -> NDArray[np.bool_]:
+        """Which links end at a hidden variable."""
+        return self.owners[self.first] >= self.visible
 
     @cached_property
     def unlinked_from(self) -> int:
@@ -93,84 +110,71 @@ class Anatomy:
         layout = self.layout
         return int(layout.panel_places[-1] + len(layout.codes) + 16 * len(self.base))
 
-    @cached_property
-    def places(self) -> tuple[NDArray[np.int32], ...]:
-        """Where the engine keeps each link's weight: as seen from one end, and from the other."""
-        ways = (self.first, self.second), (self.second, self.first)
-        panels = self.layout.panel_places.astype(np.int32)
-        return tuple(panels[near // PANEL] + PANEL * far + near % PANEL for near, far in ways)
-
     def padded(self, rows: Values) -> Values:
-        """Rows of visible values, with blanks for the hidden variables."""
+        """Rows of visible values, with blanks for the variables that they do not reach."""
         whole = np.full((len(rows), len(self.codes)), BLANK, np.int16)
-        whole[:, : self.visible] = rows
+        whole[:, : rows.shape[1]] = rows
         return whole
 
 
 @dataclass(frozen=True, eq=False)
 class Machine:
-    """An anatomy with a weight for each link and a bias for each value."""
+    """An architecture with a weight for each link and a bias for each value."""
 
-    anatomy: Anatomy
+    architecture: Architecture
     links: Floats
     biases: Floats
 
     @cached_property
-    def wired(self) -> tuple[Layout, Singles, Singles]:
-        """The first three arguments of a sweep."""
-        anatomy = self.anatomy
-        weights = np.zeros(anatomy.layout.panel_places[-1], np.float32)
-        for places in anatomy.places:
-            weights[places] = self.links
-        return anatomy.layout, weights, self.biases.astype(np.float32)
+    def coded(self) -> CodedModel:
+        """The kernels' arrays."""
+        first, second = self.architecture.first, self.architecture.second
+        layout = self.architecture.layout
+        weights = np.zeros(layout.panel_places[-1], np.float32)
+        for near, far in ((first, second), (second, first)):
+            weights[layout.panel_places[near // PANEL] + PANEL * far + near % PANEL] = self.links
+        biases = np.pad(self.biases.astype(np.float32), (0, LANES))
+        return layout._replace(weights=weights, biases=biases)
 
     @cached_property
     def matrix(self) -> Any:
         """The symmetric W between units: an array, or a sparse one for many units."""
-        anatomy, size = self.anatomy, len(self.anatomy.owners)
-        if size > _MOST_UNITS_DENSE:
-            half = csr_array((self.links, (anatomy.first, anatomy.second)), (size, size))
-        else:
-            flat = np.bincount(anatomy.first * size + anatomy.second, self.links, size * size)
-            half = flat.astype(float, copy=False).reshape(size, size)
+        size = len(self.architecture.owners)
+        ends = self.architecture.first, self.architecture.second
+        half = coo_array((self.links, ends), (size, size))
+        half = half.tocsr() if size > _MOST_UNITS_DENSE else half.toarray()
         return half + half.T
 
     @cached_property
     def uses_hidden(self) -> bool:
         """Whether any link to a hidden variable has a weight."""
-        anatomy = self.anatomy
-        return bool(self.links[anatomy.first >= anatomy.layout.unit_starts[anatomy.visible]].any())
-
-    def harmonies(self, values: NDArray) -> Floats:
-        """The harmony of rows that give every variable a value."""
-        places = values + self.anatomy.layout.value_starts[:-1]
-        starts = np.arange(len(values) + 1) * values.shape[1]
-        shape = len(values), len(self.biases)
-        chosen = csr_array((np.ones(places.size), places.ravel(), starts), shape)
-        units = (chosen @ self.anatomy.code_matrix).toarray()
-        return self.biases[places].sum(axis=1) + ((units @ self.matrix) * units).sum(axis=1) / 2
+        return bool(self.links[self.architecture.to_hidden].any())
 
     def __getstate__(self) -> dict[str, Any]:
-        return {"anatomy": replace(self.anatomy), "links": self.links, "biases": self.biases}
+        return {
+            "architecture": replace(self.architecture),
+            "links": self.links,
+            "biases": self.biases,
+        }
 
 
 def in_tiles(first: NDArray, second: NDArray) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
-    """Links, listed by `first` and then `second`, in an order that keeps 32 lower ends in cache."""
+    """Links, listed by `first` and then `second`, in cache-sized tiles of 32 lower ends."""
     order = np.argsort((second // 32).astype(np.uint16), kind="stable")
     return first[order].astype(np.int32), second[order].astype(np.int32)
 
 
 def to_arrays(machines: Sequence[Machine]) -> dict[str, NDArray]:
-    """What a model file keeps of machines that share one anatomy."""
-    anatomy = machines[0].anatomy
+    """What a model file keeps of machines that share one architecture."""
+    architecture = machines[0].architecture
     return {
-        "shapes": np.array([code.shape for code in anatomy.codes], np.int64),
-        "codes": np.concatenate([code.ravel() for code in anatomy.codes]),
-        "base": anatomy.base,
-        "ends": np.stack([anatomy.first, anatomy.second]),
-        "visible": np.array(anatomy.visible),
-        "rival_starts": anatomy.layout.rival_starts,
-        "rivals": anatomy.layout.rivals,
+        "shapes": np.array([code.shape for code in architecture.codes], np.int64),
+        "codes": np.concatenate([code.ravel() for code in architecture.codes]),
+        "base": architecture.base,
+        "ends": np.stack([architecture.first, architecture.second]),
+        "visible": np.array(architecture.visible),
+        "rival_starts": architecture.layout.one_hot_starts,
+        "rivals": architecture.layout.one_hot_members,
         "links": np.stack([machine.links for machine in machines]),
         "biases": np.stack([machine.biases for machine in machines]),
     }
@@ -200,6 +204,8 @@ def from_arrays(arrays: Mapping[str, NDArray]) -> list[Machine]:
         raise ValueError("its arrays do not fit together")
     places = zip(starts_of(sizes * widths).tolist(), shapes.tolist(), strict=False)
     codes = [flat[at : at + size * width].reshape(size, width) for at, (size, width) in places]
-    rivals = np.split(members, arrays["rival_starts"][1:-1]) if len(members) else []
-    anatomy = Anatomy(codes, base, ends[0], ends[1], visible, [part.tolist() for part in rivals])
-    return [Machine(anatomy, *numbers) for numbers in zip(links, biases, strict=True)]
+    one_hot_sets = np.split(members, arrays["rival_starts"][1:-1]) if len(members) else []
+    architecture = Architecture(
+        codes, base, ends[0], ends[1], visible, [part.tolist() for part in one_hot_sets]
+    )
+    return [Machine(architecture, *numbers) for numbers in zip(links, biases, strict=True)]

@@ -1,224 +1,132 @@
-"""Train a machine by the clamped-minus-free rule, in steps of 64 rows and 64 free chains."""
+"""A whole training run, in batch or online: learning rates, the learning curve, trapped chains.
 
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from typing import Any, Self
+The gradient needs the free chains at equilibrium. Chains that cannot leave their modes show the
+shape of each mode but not its mass, so the masses drift, and further the longer training lasts.
+Where a test finds the chains trapped, training goes on with chains that are drawn afresh by
+annealed importance sampling with resampling, which does weigh the modes.
+"""
+
+from dataclasses import replace
 
 import numpy as np
-from numpy.typing import NDArray
 
-from necker.engine.coded import Batch, Layout, Singles, new_batch
-from necker.engine.coded_sweeps import show_codes, sweep
 from necker.engine.simd.vectors import LANES
-from necker.engine.words import ALL_LANES, Words
-from necker.learning import rule
-from necker.learning.machine import Anatomy, Machine, Values
-from necker.learning.rows import PAGE_CELLS, Rows
-from necker.model.arrays import Floats, Integers
-from necker.runtime.budget import Budget, Pace
-from necker.runtime.jit import lean_kernel
+from necker.learning.annealed_importance import resampled_states
+from necker.learning.contrastive_divergence import Trainer
+from necker.learning.machine import BLANK, Machine
+from necker.learning.minibatches import TrainingSet, dense, draw_bits, systematic_resample
+from necker.learning.sampling import advance, conditional_marginals
+from necker.model.arrays import Floats
+from necker.runtime.budget import Budget
+from necker.runtime.fitting import StageProgress
 
-# Rows are drawn for this many steps at once. It is fixed, so that a seed repeats a fit.
-_ROUND = 256
-_NOISY_ROUND = 8
-# Clamped sweeps for blanks, and for linked hidden units, that start from a poor guess.
-_BLANK_SWEEPS, _HIDDEN_SWEEPS = 3, 5
-# An L1 penalty that no gradient outweighs.
-_HOLDING = 4.0
-
-
-@dataclass(frozen=True)
-class Recipe:
-    """How to train. Penalties are those for one row of data: L1 fades as 1/sqrt(n), L2 as 1/n.
-
-    `restart` is the chance that a free chain moves to a clamped state before its `sweeps`: 0 keeps
-    the chains at equilibrium as the paper asks, and 1 is contrastive divergence. `noise` is the
-    spread of random weight changes, as a multiple of the rate.
-
-    Links among the columns learn sooner than hidden units, and would leave them nothing to learn
-    from, so they stay at zero for `links_wait` steps.
-    """
-
-    rate: float
-    sweeps: int
-    restart: float
-    l1: float
-    l1_hidden: float
-    l2: float
-    l2_hidden: float
-    l2_biases: float = 0.0
-    blocks: int = 1
-    noise: float = 0.0
-    spread: float = 0.05
-    links_wait: int = 0
-
-    def penalised(self, factor: float) -> Self:
-        """This recipe with every penalty multiplied by `factor`."""
-        names = "l1", "l1_hidden", "l2", "l2_hidden", "l2_biases"
-        return replace(self, **{name: factor * getattr(self, name) for name in names})
+_CURVE_POINTS = 10
+# Chains are trapped if so many sweeps move them less than this share of the distance between them.
+_TEST_SWEEPS, _TRAPPED_BELOW = 100, 0.75
+_ANNEAL_SWEEPS, _STEPS_PER_ANNEAL, _MOST_ANNEALED_STEPS = 500, 8, 1600
+# Divided by the units' total variance, as each weight's change adds to that of a mode's energy.
+_ANNEALED_RATE = 0.015
+# Online: the passes over new rows, the steps between tests for trapped chains, and the steps after
+# which the rate has halved.
+_PASSES, _TEST_EVERY, _HALVED_AFTER = 4, 128, 400
 
 
-class Trainer:
-    """One machine in training. `ordered` are the variables whose values lie along a scale."""
+class MaskedCells:
+    """128 training rows with a tenth of their cells masked, for the learning curve."""
 
-    def __init__(
-        self,
-        anatomy: Anatomy,
-        recipe: Recipe,
-        rng: np.random.Generator,
-        start: Machine | None = None,
-        ordered: tuple[int, ...] = (),
-    ) -> None:
-        self.anatomy, self.recipe, self.rng, self.age = anatomy, recipe, rng, 0
-        self.stuck, self._started, self._penalised = False, False, (0.0, False)
-        self.plan = rule.Plan(_runs(anatomy), *_shapes(anatomy, ordered))
-        links, values = len(anatomy.first), len(anatomy.base)
-        self.climb = rule.Climb(*np.zeros((6, links + values + len(self.plan.shapes)), np.float32))
-        self._to_hidden = anatomy.owners[anatomy.first] >= anatomy.visible
-        if start is None:  # hidden units that start alike would stay alike
-            self.climb.parameters[:links] = self._to_hidden * rng.normal(0, recipe.spread, links)
-        else:
-            self.climb.parameters[: links + values] = np.concatenate([start.links, start.biases])
-        self.weights = np.zeros(anatomy.layout.panel_places[-1], np.float32)
-        self.biases, self._counts = np.zeros((2, values + LANES), np.float32)
-        self.clamped, self.free = new_batch(anatomy.layout, rng), new_batch(anatomy.layout, rng)
-        self.free.free[:] = ALL_LANES
-        self._install()
+    def __init__(self, rows: TrainingSet, rng: np.random.Generator) -> None:
+        picks = rows.places[systematic_resample(rows.weights, 2 * LANES, 1, rng)]
+        self._truth = draw_bits(dense(rows.values[picks]), rng)
+        self._masked = (rng.random(self._truth.shape) < 0.1) & (self._truth >= 0)
 
-    @property
-    def machine(self) -> Machine:
-        """The machine as it stands."""
-        links = self.climb.parameters[: len(self.anatomy.first)]
-        return Machine(self.anatomy, links.astype(float), self.biases[:-LANES].astype(float))
-
-    @property
-    def chains(self) -> Values:
-        """The states of the free chains, one to a row."""
-        return self.free.values.T.astype(np.int16, order="C")
-
-    @chains.setter
-    def chains(self, states: Values) -> None:
-        self.free.values[:] = states.T
-        show_codes(self.anatomy.layout, self.free, 0)
-
-    def inherit(self, parameters: Singles) -> None:
-        """Go on from the `climb.parameters` of a trainer of the same anatomy."""
-        self.climb.parameters[:] = parameters
-        self._install()
-
-    def penalise(self, count: float) -> None:
-        """Set the penalties for `count` rows of data."""
-        anatomy, recipe, links = self.anatomy, self.recipe, len(self.anatomy.first)
-        waiting = self.age < recipe.links_wait and bool(self._to_hidden.any())
-        if self._penalised[1] == waiting and abs(self._penalised[0] / count - 1) < 0.02:
-            return
-        spreads = anatomy.spreads[anatomy.first] * anatomy.spreads[anatomy.second]
-        l1 = np.where(self._to_hidden, recipe.l1_hidden, recipe.l1) / np.sqrt(count)
-        self.climb.l1[:links] = np.where(waiting & ~self._to_hidden, _HOLDING, l1) * spreads
-        self.climb.l2[:links] = np.where(self._to_hidden, recipe.l2_hidden, recipe.l2) / count
-        self.climb.l2[links : links + len(anatomy.base)] = recipe.l2_biases / count
-        self._penalised = count, waiting
-
-    def run(self, rows: Rows, rates: Floats, budget: Budget, every: int = _ROUND) -> Iterator[int]:
-        """Take a step at each rate; yield the number taken, at least once in `every` steps."""
-        anatomy, recipe, rates = self.anatomy, self.recipe, rates.astype(np.float32)
-        pace = Pace(budget, 10 * anatomy.work * recipe.blocks)
-        room = max(PAGE_CELLS // (len(anatomy.codes) * recipe.blocks * LANES), 1)
-        length = min(every, room, _NOISY_ROUND if recipe.noise else _ROUND)
-        pages = rows.pages(anatomy, length * recipe.blocks, self.rng)
-        for begin in range(0, len(rates), length):
-            table, picks, settled = next(pages)
-            picks, now = picks.reshape(length, recipe.blocks, LANES), rates[begin : begin + length]
-            chances = self.rng.random(picks.shape, np.float32) < recipe.restart
-            chances[0] |= not self._started
-            self._started = True
-            self.penalise(rows.count)
-            restarts = np.packbits(chances, axis=-1).view(np.uint64)[..., 0]
-            linked = anatomy.unlinked_from > anatomy.visible
-            settling = _HIDDEN_SWEEPS if linked else 1 if settled else _BLANK_SWEEPS
-            counts = anatomy.visible, anatomy.unlinked_from, settling
-            for part in pace.slices(len(now)):
-                _train(
-                    (anatomy.layout, self.weights, self.biases),
-                    (self.plan, self.climb, self._counts),
-                    (self.clamped, self.free),
-                    (table, picks[part], restarts[part], now[part]),
-                    (*counts, recipe.sweeps, self.age),
-                    (np.zeros((0, LANES), np.float32), np.zeros(0)),
-                )
-                self.age += part.stop - part.start
-            budget.raise_if_interrupted()
-            if recipe.noise:
-                spread = recipe.noise * np.sqrt(now @ now)
-                self.climb.parameters[:] += self.rng.normal(0, spread, len(self.climb.parameters))
-                self._install()
-            yield begin + len(now)
-
-    def _install(self) -> None:
-        layout = self.anatomy.layout
-        rule.install(layout, self.plan, self.climb.parameters, self.weights, self.biases)
+    def score(self, machine: Machine, budget: Budget) -> float:
+        """The mean log probability of a masked cell's true value."""
+        shown = np.where(self._masked, BLANK, self._truth)
+        marginals = conditional_marginals([machine], shown, 8, 0, budget)
+        rows, columns = np.nonzero(self._masked)
+        values = machine.architecture.layout.value_starts[columns] + self._truth[rows, columns]
+        return float(np.log(marginals[rows, values]).sum() / max(len(rows), 1))
 
 
-def falling_rates(steps: int, rate: float, level: float = 0.0) -> Floats:
+def linear_decay(steps: int, rate: float, level: float = 0.0) -> Floats:
     """`rate` for the share `level` of the steps, and then a straight fall towards zero."""
     return rate * np.minimum((1 - np.arange(steps) / max(steps, 1)) / (1 - level), 1)
 
 
-def _runs(anatomy: Anatomy) -> Integers:
-    first, second = anatomy.first.astype(np.int64), anatomy.second.astype(np.int64)
-    breaks = (np.diff(first, prepend=-1) != 0) | (np.diff(second, prepend=-2) != 1)
-    starts = np.flatnonzero(breaks)
-    lengths = np.diff(starts, append=len(first))
-    return np.column_stack([first[starts], second[starts], second[starts] + lengths])
+def train(
+    trainer: Trainer,
+    rows: TrainingSet,
+    rates: Floats,
+    budget: Budget,
+    progress: StageProgress = lambda *_: None,
+    curve: bool = False,
+) -> Floats:
+    """Train at `rates`. With `curve`, return rows of (steps taken, the score of `MaskedCells`)."""
+    cells = MaskedCells(rows, trainer.rng) if curve else None
+    points = [(0, cells.score(trainer.machine, budget))] if cells else []
+    for done in trainer.run(rows, rates, budget, len(rates) // (_CURVE_POINTS if cells else 1) + 1):
+        progress("learning", done / len(rates))
+        if cells and (done * _CURVE_POINTS >= len(points) * len(rates) or done == len(rates)):
+            points.append((done, cells.score(trainer.machine, budget)))
+    return np.array(points, float).reshape(-1, 2)
 
 
-def _shapes(anatomy: Anatomy, ordered: tuple[int, ...]) -> tuple[Singles, Integers]:
-    """A scale's code units, and their products: the links inside it, seen as biases."""
-    shapes, starts = [np.zeros((0, LANES))], []
-    for j in ordered:
-        code = anatomy.codes[j].T
-        upper, lower = np.tril_indices(len(code))
-        patterns = np.vstack([code, code[upper] * code[lower] / (1 + (upper == lower))[:, None]])
-        shapes.append(np.zeros((len(patterns), LANES)))
-        shapes[-1][:, : code.shape[1]] = patterns
-        starts += [anatomy.layout.value_starts[j]] * len(patterns)
-    return np.concatenate(shapes, dtype=np.float32), np.array(starts, np.int64)
-
-
-@lean_kernel
-def _train(
-    wired: tuple[Layout, Singles, Singles],
-    learning: tuple[rule.Plan, rule.Climb, Singles],
-    batches: tuple[Batch, Batch],
-    steps: tuple[Values, Integers, Words, Singles],
-    counts: tuple[int, int, int, int, int],
-    unrecorded: tuple[NDArray, Any],
+def train_online(
+    trainer: Trainer, rows: TrainingSet, seen: float, budget: Budget, progress: StageProgress
 ) -> None:
-    layout, weights, biases = wired
-    plan, climb, tallies = learning
-    clamped, free = batches
-    table, picks, restarts, rates = steps
-    visible, averaged, settling, sweeps, age = counts
-    laws, harmonies = unrecorded
-    everything, one, blocks = len(free.free), np.float32(1), picks.shape[1]
-    for step in range(len(rates)):
-        for block in range(blocks):
-            rule.clamp(layout, table, picks[step, block], clamped)
-            unsure = averaged > visible
-            for j in range(visible):
-                unsure |= clamped.free[j] != 0
-            # The hidden variables go first, as a row does not remember them.
-            last = settling if unsure else 0
-            for k in range(last + 1):
-                first, means = 0 if k else visible, averaged if k == last else everything
-                sweep(layout, weights, biases, clamped, one, first, means, laws, harmonies)
-            rule.remember(table, picks[step, block], clamped, visible)
+    """Learn from the latest rows of a stream, which has brought `seen` before them.
 
-            rule.restart(clamped, free, restarts[step, block])
-            show_codes(layout, free, averaged)
-            for k in range(sweeps):
-                means = averaged if k == sweeps - 1 else everything
-                sweep(layout, weights, biases, free, one, np.int64(0), means, laws, harmonies)
-            rule.compare(layout, plan, clamped, free, tallies, climb.gradient)
-        rule.ascend(climb, np.float32(1 / (LANES * blocks)), rates[step], age + step)
-        rule.install(layout, plan, climb.parameters, weights, biases)
+    A stream may end at any call, so trapped chains are looked for and replaced all along.
+    """
+    steps = int(np.ceil(_PASSES * min(rows.count, 16 * len(rows.places)) / LANES))
+    ages = trainer.age + np.arange(steps)
+    rates = trainer.settings.rate / (1 + ages / _HALVED_AFTER)
+    rows = replace(rows, count=seen + rows.count)
+    for part in np.split(rates, np.flatnonzero(ages[1:] % _TEST_EVERY == 0) + 1):
+        progress("learning", (trainer.age - ages[0]) / steps)
+        if trainer.age and not trainer.age % _TEST_EVERY:
+            trainer.trapped = are_trapped(trainer, budget)
+        if trainer.trapped:
+            slowed = part * _annealed_rate(trainer) / max(_annealed_rate(trainer), part[0])
+            _train_annealed(trainer, rows, slowed, budget, lambda *_: None)
+        else:
+            list(trainer.run(rows, part, budget, len(part)))
+
+
+def reweigh_modes(
+    trainer: Trainer, rows: TrainingSet, steps: int, budget: Budget, progress: StageProgress
+) -> None:
+    """If the chains are trapped after `steps` of training, add a sixth as many, annealed."""
+    if steps and are_trapped(trainer, budget):
+        rates = linear_decay(min(steps // 6, _MOST_ANNEALED_STEPS), _annealed_rate(trainer))
+        _train_annealed(trainer, rows, rates, budget, progress)
+
+
+def are_trapped(trainer: Trainer, budget: Budget) -> bool:
+    """Whether Gibbs sweeps leave each free chain much nearer its own start than the others."""
+    visible = trainer.architecture.visible
+    before = trainer.chains[:, :visible]
+    after = advance(trainer.machine, trainer.chains, _TEST_SWEEPS, trainer.rng, budget)[:, :visible]
+    apart = np.mean([before != np.roll(after, shift, axis=0) for shift in range(1, 9)])
+    return bool(np.mean(before != after) < _TRAPPED_BELOW * apart)
+
+
+def _annealed_rate(trainer: Trainer) -> float:
+    return _ANNEALED_RATE / max((trainer.architecture.spreads**2).sum(), 5)
+
+
+def _train_annealed(
+    trainer: Trainer, rows: TrainingSet, rates: Floats, budget: Budget, progress: StageProgress
+) -> None:
+    settings, age = trainer.settings, trainer.age
+    trainer.settings = replace(settings, restart=0.0, noise=0.0)
+    try:
+        for done in trainer.run(rows, rates, budget, _STEPS_PER_ANNEAL):
+            progress("weighing wells", done / len(rates))
+            if trainer.age // _STEPS_PER_ANNEAL > age // _STEPS_PER_ANNEAL:
+                age, rng = trainer.age, trainer.rng
+                trainer.chains = resampled_states(
+                    trainer.machine, LANES, _ANNEAL_SWEEPS, rng, budget
+                )
+    finally:
+        trainer.settings = settings

@@ -8,6 +8,7 @@ import numpy as np
 
 from necker.model.arrays import Floats
 from necker.report.plots import save_figure
+from necker.wording import shortened
 
 _MOST_DRAWN, _MOST_NAMED = 1000, 40
 
@@ -34,13 +35,13 @@ def plot_learning(
     colours = {"cmap": "RdBu_r", "vmin": -top} if (drawn < 0).any() else {"cmap": "Reds", "vmin": 0}
     image = right.imshow(drawn, vmax=top, aspect="auto", interpolation="nearest", **colours)
     figure.colorbar(image, label=measure)
-    cut = f" (the first {count:,} columns)" * (count < len(names))
+    cut = f" (the first {count:,} columns)" if count < len(names) else ""
     right.set_title(f"Links{cut}", loc="left")
     if drawn.shape[1] > count:
         right.axvline(count - 0.5, color="black", linewidth=0.8)
         right.set_xlabel("columns, then hidden units")
     if count <= _MOST_NAMED:
-        labels = [name if len(name) <= 20 else f"{name[:19]}…" for name in names]
+        labels = [shortened(name, 20) for name in names]
         right.set_yticks(range(count), labels, fontsize=7, parse_math=False)
         right.set_xticks(range(count), labels, fontsize=7, parse_math=False, rotation=90)
     save_figure(path, figure)

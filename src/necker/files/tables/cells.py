@@ -1,4 +1,4 @@
-"""Decide what a column's text means: numbers or words, and which cells are blank."""
+"""Type inference for a column of text: numbers or words, and which cells are blank."""
 
 import re
 import unicodedata
@@ -11,15 +11,15 @@ from numpy.typing import NDArray
 
 from necker.files.fields import Fields
 from necker.files.source import quoted
-from necker.files.tables.spelling import (
+from necker.files.tables.dates import are_dates
+from necker.files.tables.number_formats import (
     SAMPLED,
-    Style,
+    NumberFormat,
     are_codes,
     are_numbers,
     to_numbers,
     units_of,
 )
-from necker.learning.dates import are_dates
 
 _BLANKS = ("", "?", "#n/a", "<na>")
 # Blanks among numbers; among words they may be words.
@@ -38,44 +38,34 @@ _FEW_NUMBERS, _FEW_WORDS = 8, 5
 _SAMPLED_CELLS = 400
 
 # Makes the error for a cause and the row where it first shows.
-Complain = Callable[[str, int], Exception]
+ErrorAt = Callable[[str, int], Exception]
 
 
-class Column(NamedTuple):
+class ParsedColumn(NamedTuple):
     """Floats and their `style`, or words; and which of them are `blank`."""
 
     values: NDArray
     blank: NDArray[np.bool_]
-    style: Style | None = None
+    style: NumberFormat | None = None
 
     @classmethod
-    def of_words(cls, words: NDArray, known: NDArray[np.bool_], codes: NDArray) -> "Column":
+    def of_words(cls, words: NDArray, known: NDArray[np.bool_], codes: NDArray) -> "ParsedColumn":
         """The column in which each row has the word of its code, if that is `known`."""
         return cls(np.where(known, words, np.array(None))[codes], ~known[codes])
 
 
-class Cells:
+class ColumnTexts:
     """One column: its different `texts`, and which of them each row has."""
 
     def __init__(self, cells: Fields, blanks: Collection[str], kept: Collection[str]) -> None:
         self.codes, listed = cells.distinct()
-        self.texts = texts = np.array(listed, object)
-        self._lower = [text.lower() if len(text) < 8 else "long" for text in listed]
+        self.texts = np.array(listed, object)
+        self._lower = list(map(str.lower, listed))
         self._kept = _among(listed, kept)
         self.blank = (_among(self._lower, _BLANKS) & ~self._kept) | _among(listed, blanks)
         self._marked = _among(self._lower, _MARKERS) & ~self._kept & ~self.blank
         self._rest = ~self.blank & ~self._marked
-        point, joined = are_numbers(texts.tolist(), "."), "".join(texts)
-        # Two common cases need no second pass: no marks at all, and numbers that need the point.
-        if "," not in joined and "." not in joined:
-            comma = point
-        elif (
-            point[self._rest].all() and not are_numbers(texts[self._rest][:99].tolist(), ",").all()
-        ):
-            comma = np.zeros_like(point)
-        else:
-            comma = are_numbers(texts.tolist(), ",")
-        self._fits = {".": point, ",": comma}
+        self._fits = {mark: are_numbers(listed, mark) for mark in ".,"}
 
     @property
     def decimals(self) -> list[str]:
@@ -89,8 +79,8 @@ class Cells:
         as_words: bool,
         categorical: bool,
         strict: bool,
-        complain: Complain,
-    ) -> Column:
+        error_at: ErrorAt,
+    ) -> ParsedColumn:
         """The cells as numbers or words. `decimal` settles a column that fits both marks.
 
         Without it, a `strict` reading asks even where both marks would fill alike.
@@ -99,44 +89,44 @@ class Cells:
         mark = marks[0] if len(marks) == 1 else decimal or "."
         numeric, odd = self._fits[mark] & self._rest, ~self._fits[mark] & self._rest
         if not self._rest.any() and not (as_words and self._marked.any()):
-            return Column(np.full(len(self.codes), np.nan), np.ones(len(self.codes), bool))
+            return ParsedColumn(np.full(len(self.codes), np.nan), np.ones(len(self.codes), bool))
         if odd.any() and are_dates(self.texts[self._rest].tolist()):
-            return Column.of_words(self.texts, self._rest, self.codes)
+            return ParsedColumn.of_words(self.texts, self._rest, self.codes)
         if odd.any() and not (as_words or categorical):
-            self._check_strays(numeric, odd, complain)
+            self._check_strays(numeric, odd, error_at)
         wordy = not _among(self._lower, ("true", "false"))[odd].all() or not self._rest.any()
         if wordy and self._marked.any():
             word = self.texts[self._marked][0]
-            raise complain(
+            raise error_at(
                 f"holds {quoted(word)} among words, where it may be a real value: say "
                 f"--blank {word} if it is a blank, or --keep {word} if it is not",
                 self._first(self._marked),
             )
         texts = self.texts[self._rest].tolist()
         if odd.any() or as_words or are_codes(texts):
-            return Column.of_words(self._usual_spellings(), self._rest, self.codes)
+            return ParsedColumn.of_words(self._usual_spellings(), self._rest, self.codes)
         if len(units := units_of(texts)) > 1:
-            raise complain(f"mixes amounts in {' and '.join(units)}", 0)
+            raise error_at(f"mixes amounts in {' and '.join(units)}", 0)
         numbers = np.full(len(self.texts), np.nan)
         if len(marks) == 2 and decimal is None:
-            mark = self._harmless_mark(texts, strict, complain)
+            mark = self._harmless_mark(texts, strict, error_at)
         numbers[self._rest] = to_numbers(texts, mark)
         if "%" in units:
             bare = np.array(["%" not in text for text in self.texts]) & (abs(numbers) > 0)
             if (fractions := bare & (abs(numbers) <= 1)).any():
                 cause = f"holds {quoted(self.texts[fractions][0])} among percentages"
-                raise complain(f"{cause}, which may be a share: add its %", self._first(fractions))
-        return Column(numbers[self.codes], ~self._rest[self.codes], Style.of(texts, mark))
+                raise error_at(f"{cause}, which may be a share: add its %", self._first(fractions))
+        return ParsedColumn(
+            numbers[self.codes], ~self._rest[self.codes], NumberFormat.of(texts, mark)
+        )
 
     def _usual_spellings(self) -> NDArray:
         """Each text as its column most often writes it, whatever the letter case."""
-        kinds, words = pd.factorize(np.array([folded(text) for text in self.texts], object))
-        if len(words) == len(kinds):
-            return self.texts
+        kinds = pd.factorize(np.array([folded(text) for text in self.texts], object))[0]
         order = np.argsort(-np.bincount(self.codes) * self._rest, kind="stable")
         return self.texts[order[np.unique(kinds[order], return_index=True)[1]][kinds]]
 
-    def _check_strays(self, numeric: NDArray, odd: NDArray, complain: Complain) -> None:
+    def _check_strays(self, numeric: NDArray, odd: NDArray, error_at: ErrorAt) -> None:
         """Stop at a few words among numbers, which would turn the numbers into labels."""
         failed = _among(self._lower, _DOUBTFUL + _FAILED_FORMULAS) & ~self._kept
         share = numeric[self.codes].sum() / self._rest[self.codes].sum()
@@ -148,19 +138,19 @@ class Cells:
         if numeric.sum() <= _FEW_NUMBERS and all(map(_STEP.fullmatch, words)):
             stray = False
         if numeric.any() and (failed[odd].all() or stray):
-            raise complain(
+            raise error_at(
                 f"holds {quoted(self.texts[odd][0])} among numbers: correct it, name it with "
                 "--blank, or name the column with --categorical or --ignore",
                 self._first(odd),
             )
 
-    def _harmless_mark(self, texts: list[str], strict: bool, complain: Complain) -> str:
+    def _harmless_mark(self, texts: list[str], strict: bool, error_at: ErrorAt) -> str:
         """If every number has the same one mark, or none has, both readings fill alike."""
         kinds = {(text.count("."), text.count(",")) for text in texts}
         if kinds == {(0, 0)} or (len(kinds) == 1 and not strict):
             return "," if kinds == {(0, 1)} else "."
         marked = np.array(["." in text or "," in text for text in self.texts]) & self._rest
-        raise complain(
+        raise error_at(
             f"holds {quoted(self.texts[marked][0])}, which may be a fraction or thousands: say "
             "--decimal . or --decimal ,",
             self._first(marked),
@@ -172,8 +162,8 @@ class Cells:
 
 def plain_numbers(
     cells: Fields, mark: str, blanks: Collection[str], kept: Collection[str]
-) -> Column | None:
-    """What `Cells.read` gives for plain numbers and blanks, without a look at each; or None.
+) -> ParsedColumn | None:
+    """What `ColumnTexts.read` gives for plain numbers and blanks, by the scanner alone; or None.
 
     With no decimal `mark`, only whole numbers are plain.
     """
@@ -188,7 +178,7 @@ def plain_numbers(
     some = np.concatenate([rows[:: len(rows) // _SAMPLED_CELLS + 1] for rows in kinds])
     some = some[np.unique(values[some], return_index=True)[1]]
     texts = cells[some[:: len(some) // SAMPLED + 1]].texts()
-    return Column(values, unknown, Style.of(texts, mark or "."))
+    return ParsedColumn(values, unknown, NumberFormat.of(texts, mark or "."))
 
 
 def find_blanks(cells: Fields, blanks: Collection[str], kept: Collection[str]) -> NDArray[np.bool_]:
@@ -206,7 +196,7 @@ def decimal_marks(cells: Fields) -> list[str]:
             marked = cells[known & np.isnan(cells.numbers(""))]
             fits = are_numbers(marked[:20].texts(), other).all()
             return [".", ","] if fits and are_numbers(marked.texts(), other).all() else [mark]
-    return Cells(cells, (), ()).decimals
+    return ColumnTexts(cells, (), ()).decimals
 
 
 def _among(texts: list[str], wanted: Collection[str]) -> NDArray[np.bool_]:
@@ -214,7 +204,7 @@ def _among(texts: list[str], wanted: Collection[str]) -> NDArray[np.bool_]:
 
 
 def folded(text: str) -> str:
-    """What the spellings of one word have in common.
+    """A word under Unicode normalisation and case folding.
 
     Case is kept apart in one or two letters, where it often has a meaning, as in AA and Aa.
     """
@@ -224,12 +214,16 @@ def folded(text: str) -> str:
 
 def looks_like_data(first: str, beneath: Fields) -> bool:
     """Whether a column's first cell is a number above numbers, or a word that recurs."""
-    number = (are_numbers([first], ".") | are_numbers([first], ","))[0]
+    number = _are_all_numbers([first])
     rest = (beneath if number else beneath[np.isnan(beneath.numbers())]).distinct()[1]
     if not first or first in rest or not number:
         return bool(first) and first in rest
     known = [text for text in rest if text.lower() not in (*_BLANKS, *_MARKERS)]
-    return bool(known) and bool((are_numbers(known, ".") | are_numbers(known, ",")).all())
+    return bool(known) and _are_all_numbers(known)
+
+
+def _are_all_numbers(texts: list[str]) -> bool:
+    return bool((are_numbers(texts, ".") | are_numbers(texts, ",")).all())
 
 
 def is_header(row: NDArray, beneath: Fields, among: NDArray[np.bool_]) -> bool:

@@ -11,7 +11,7 @@ from necker.files.dialect import SEPARATORS, find_separator
 from necker.files.fields import in_quotes, split
 from necker.files.results import as_fields, write_bytes
 from necker.files.source import STRAY_QUOTE, Source
-from necker.files.tables.grid import MAX_COLUMNS, Fill, Grid, spliced
+from necker.files.tables.grid import MAX_COLUMNS, CellGrid, Fill, spliced
 
 MAX_CELLS = 200_000_000
 _SAMPLED_BYTES = 1 << 22
@@ -20,14 +20,13 @@ _HINT = re.compile(rb'(?i)"?sep=([\t!#-~])"?[\r\n]')
 _OTHER_FORMATS = ".xlsx .xlsm .xls .ods .gz .xz .bz2 .zip .json .parquet"
 
 
-class Delimited(Grid):
+class Delimited(CellGrid):
     """A text file, with cells parted by `separator` or else by the mark that fits best."""
 
     def __init__(self, path: Path, separator: str | None) -> None:
         source, self.notes = Source(path), []
         self._data = data = source.whole()
-        if not data.isascii() or b"\0" in data:
-            source.decode(data)  # which says what is wrong, and where
+        source.decode(data)  # which refuses all but UTF-8 text
         skip = len(codecs.BOM_UTF8) * data.startswith(codecs.BOM_UTF8)
         if hint := _HINT.match(data, skip):
             separator = separator or hint[1].decode()
@@ -37,10 +36,9 @@ class Delimited(Grid):
         self.usual_decimal = "." if self.separator == "," else None
         if width > MAX_COLUMNS:
             raise source.error(f"the limit for a table is {MAX_COLUMNS:,} columns")
-        if len(data) * width > MAX_CELLS:
-            lines = max(data.count(b"\n"), data.count(b"\r"))
-            if max(lines * width, data.count(self.separator.encode())) > MAX_CELLS:
-                raise source.error(f"the limit for a table is {MAX_CELLS:,} cells")
+        lines = max(data.count(b"\n"), data.count(b"\r"))
+        if max(lines * width, data.count(self.separator.encode())) > MAX_CELLS:
+            raise source.error(f"the limit for a table is {MAX_CELLS:,} cells")
 
         rows, fault = split(data, self.separator, skip=skip, records=True)
         if fault:

@@ -21,7 +21,7 @@ class Fill(NamedTuple):
     known: NDArray
 
 
-class Grid(ABC):
+class CellGrid(ABC):
     """`cells` has a row for each record. Record r has `counts[r]` cells, or 0 if it is empty.
 
     `outdated` counts the results of formulas that the last `write` left out. `usual_decimal`

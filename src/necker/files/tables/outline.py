@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from necker.files.dialect import count_titles
 from necker.files.source import FileError, quoted
 from necker.files.tables.cells import is_header, looks_like_data
-from necker.files.tables.grid import Grid
+from necker.files.tables.grid import CellGrid
 
 _TOTAL = re.compile(r"(?i)((grand )?totals?|sum|mean|average|median):?")
 _FOOTNOTE = re.compile(r"(?i)(sources?|notes?)\s*:")
@@ -18,7 +18,9 @@ _LEAST_SUMMED, _MOST_DETAILS = 5, 30
 _MOST_LINES = 1000  # of titles, and of notes
 
 
-def find_rows(path: Path, grid: Grid, header: bool | None) -> tuple[list[str], NDArray, list[str]]:
+def find_rows(
+    path: Path, grid: CellGrid, header: bool | None
+) -> tuple[list[str], NDArray, list[str]]:
     """The columns' names, the records that hold data, and notes on the rest."""
 
     def error(cause: str, record: int) -> FileError:
@@ -34,15 +36,16 @@ def find_rows(path: Path, grid: Grid, header: bool | None) -> tuple[list[str], N
     if len(records) < 1 + (header is not False):
         raise FileError(f"{path}: there are no rows of data")
     usual = counts[records[0]] if len(records) == 2 else grid.width
-    for record in records[counts[records] != usual][:1]:
-        raise error(f"{counts[record]} cells, where other rows have {usual}", record)
+    if len(ragged := records[counts[records] != usual]):
+        raise error(f"{counts[ragged[0]]} cells, where other rows have {usual}", ragged[0])
     last = len(records)
     while last > 2 and _is_summary(grid, records[:last]):
         last -= 1
     if last < len(records):
         notes.append(f"the totals at {grid.place(records[last])} are left as they are")
         records = records[:last]
-    notes += [f"{titles} lines above the table are left as they are"] * bool(titles)
+    if titles:
+        notes.append(f"{titles} lines above the table are left as they are")
     if empty := records[-1] + 1 - records[0] - len(records):
         notes.append(f"{empty:,} empty rows are left as they are")
     if header is False:
@@ -61,7 +64,7 @@ def find_rows(path: Path, grid: Grid, header: bool | None) -> tuple[list[str], N
     return names, records[1:], notes
 
 
-def _count_titles(grid: Grid, records: NDArray, header: bool | None) -> int:
+def _count_titles(grid: CellGrid, records: NDArray, header: bool | None) -> int:
     details = 0 if header is False else _count_details(grid, records)
     records = records[details:]
 
@@ -77,7 +80,7 @@ def _count_titles(grid: Grid, records: NDArray, header: bool | None) -> int:
     return details + count_titles(rows, grid.width, bool(padded), is_caption)
 
 
-def _count_details(grid: Grid, records: NDArray) -> int:
+def _count_details(grid: CellGrid, records: NDArray) -> int:
     """How many rows, such as "Exported by, me", an empty row sets apart from a wider header."""
     for top in 1 + np.flatnonzero(np.diff(records[:_MOST_DETAILS]) > 1)[:1]:
         unused = (grid.texts(records[:top]) == "").all(axis=0)
@@ -86,7 +89,7 @@ def _count_details(grid: Grid, records: NDArray) -> int:
     return 0
 
 
-def _count_footnotes(grid: Grid, records: NDArray) -> int:
+def _count_footnotes(grid: CellGrid, records: NDArray) -> int:
     """How many last rows are notes: lone texts, from a "Source:" or the first empty row on."""
     first, least = len(records), max(2, len(records) - _MOST_LINES)
     while first > least and np.count_nonzero(grid.texts(records[first - 1]) != "") == 1:
@@ -104,7 +107,7 @@ def _count_footnotes(grid: Grid, records: NDArray) -> int:
     return 0
 
 
-def _is_summary(grid: Grid, records: NDArray) -> bool:
+def _is_summary(grid: CellGrid, records: NDArray) -> bool:
     """Whether the last row begins with a word such as Total, or holds the sums of the others.
 
     A row whose words occur above it is data.
@@ -122,11 +125,9 @@ def _is_summary(grid: Grid, records: NDArray) -> bool:
             if row[k] in cells.distinct()[1]:
                 return False
             continue
-        # A sum soon outgrows its terms, so a few rows rule out nearly every row of data.
-        for some in (cells[:50], cells):
-            terms = np.nan_to_num(np.fmax(some.numbers("."), some.numbers(",")))
-            if abs(terms).max() >= abs(sums[k]):
-                return False
+        terms = np.nan_to_num(np.fmax(cells.numbers("."), cells.numbers(",")))
+        if abs(terms).max() >= abs(sums[k]):
+            return False
         if not np.isclose(terms.sum(), sums[k], rtol=1e-6, atol=0):
             return False
     return True

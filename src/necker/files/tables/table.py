@@ -12,17 +12,17 @@ import pandas as pd
 from necker.files.results import as_text
 from necker.files.source import FileError, quoted
 from necker.files.tables.cells import (
-    Cells,
-    Column,
+    ColumnTexts,
+    ParsedColumn,
     decimal_marks,
     find_blanks,
     folded,
     plain_numbers,
 )
 from necker.files.tables.delimited import Delimited
-from necker.files.tables.grid import Fill, Grid
+from necker.files.tables.grid import CellGrid, Fill
+from necker.files.tables.number_formats import NumberFormat
 from necker.files.tables.outline import find_rows
-from necker.files.tables.spelling import Style
 from necker.model.variables import nearest
 
 
@@ -48,7 +48,7 @@ class Reading:
     marks: Mapping[str, str] = field(default_factory=dict)
 
 
-class Table:
+class TableFile:
     """`frame` holds floats and words, with a name for each column; numbers have `styles`.
 
     Title lines and empty rows are no part of it, and `write` leaves them as they are.
@@ -76,43 +76,38 @@ class Table:
         self.styles = {name: column.style for name, column in columns.items() if column.style}
         self._blank = {name: column.blank for name, column in columns.items()}
         self.blanks = {name: int(np.count_nonzero(blank)) for name, blank in self._blank.items()}
-        self.frame = pd.DataFrame(
-            {
-                name: pd.Series(values, dtype=object, copy=False)
-                if values.dtype == object
-                else values
-                for name, (values, *_) in columns.items()
-            },
-            copy=False,
-        )
+        series = {
+            name: pd.Series(x, dtype=x.dtype, copy=False) for name, (x, *_) in columns.items()
+        }
+        self.frame = pd.DataFrame(series, copy=False)
 
     def _blanks_of(self, reading: Reading, k: int) -> np.ndarray:
         blanks, kept = (self._for_column(k, texts) for texts in (reading.blanks, reading.kept))
         found = find_blanks(self.grid.cells[:, k][self._records], blanks, kept)
         return found & (self.names[k] not in self.ignore)
 
-    def _read_column(self, k: int, reading: Reading, decimal: str | None) -> Column:
+    def _read_column(self, k: int, reading: Reading, decimal: str | None) -> ParsedColumn:
         name, cells = self.names[k], self.grid.cells[:, k][self._records]
         if name in self.ignore:
             codes, texts = cells.distinct()
-            return Column.of_words(words := np.array(texts, object), words != "", codes)
+            return ParsedColumn.of_words(words := np.array(texts, object), words != "", codes)
         blanks, kept = (self._for_column(k, texts) for texts in (reading.blanks, reading.kept))
         as_words = name in reading.words
         plain = None if as_words else plain_numbers(cells, decimal or "", blanks, kept)
         strict = not isinstance(self.grid, Delimited)  # a sheet stores numbers, not spellings
-        how = decimal, as_words, name in self.categorical, strict, partial(self._complaint, name)
-        return plain or Cells(cells, blanks, kept).read(*how)
+        how = decimal, as_words, name in self.categorical, strict, partial(self._error_at, name)
+        return plain or ColumnTexts(cells, blanks, kept).read(*how)
 
-    def adopt(
+    def align(
         self, names: Sequence[Any], labels: Mapping[str, Sequence[Any]], styles: Mapping[str, Any]
     ) -> None:
         """Line up with a model's columns, and with the `labels` of its columns of words.
 
         Its `styles` serve where this table shows no number.
         """
-        for name in sorted(set(map(str, names)) ^ set(self.names))[:1]:
-            lacking = "the model" if name in self.names else "this table"
-            raise FileError(f"{self.path}: {lacking} has no column {quoted(name)}")
+        if odd := sorted(set(map(str, names)) ^ set(self.names)):
+            lacking = "the model" if odd[0] in self.names else "this table"
+            raise FileError(f"{self.path}: {lacking} has no column {quoted(odd[0])}")
         self.frame = self.frame[list(map(str, names))].copy()
         self.frame[sorted(set(self.ignore))] = np.nan
         # A label from the model's table must not arrive in this one as a formula.
@@ -124,7 +119,7 @@ class Table:
             self._spellings[name] = {x: guard(x) for x in labels[name]}
             self._spellings[name] |= {label: text for text, label in meant.items()}
             self.frame[name] = pd.Series([meant.get(x) for x in self.frame[name]], dtype=object)
-        self.styles = {name: Style(**style) for name, style in styles.items()} | self.styles
+        self.styles = {name: NumberFormat(**style) for name, style in styles.items()} | self.styles
 
     def write(self, path: Path, filled: pd.DataFrame) -> dict[str, int]:
         """Write the file with its blanks taken from `filled`, and count them by column."""
@@ -158,41 +153,45 @@ class Table:
         found = []
         for entry in wanted:
             for word in [entry] if entry in self.names else map(str.strip, entry.split(",")):
-                if word not in self.names and not (
-                    word.isdecimal() and int(word) < len(self.names)
-                ):
+                if word in self.names:
+                    found.append(word)
+                elif word.isdecimal() and int(word) < len(self.names):
+                    found.append(self.names[int(word)])
+                else:
                     near = f"the nearest are {nearest(word, self.names)}"
                     raise FileError(f"{self.path}: there is no column {word!r}; {near}")
-                found.append(word if word in self.names else self.names[int(word)])
         return found
 
     def _for_column(self, k: int, entries: Sequence[str]) -> list[str]:
-        parts = [(entry, *entry.partition("=")) for entry in entries]
-        return [
-            (text if equals and name in self.names else entry).strip()
-            for entry, name, equals, text in parts
-            if not equals or name not in self.names or name == self.names[k]
-        ]
+        """The texts of the `entries`, TEXT or COLUMN=TEXT, that hold for column k."""
+        texts = []
+        for entry in entries:
+            name, equals, text = entry.partition("=")
+            if not equals or name not in self.names:
+                texts.append(entry.strip())
+            elif name == self.names[k]:
+                texts.append(text.strip())
+        return texts
 
-    def _complaint(self, name: str, cause: str, row: int) -> FileError:
+    def _error_at(self, name: str, cause: str, row: int) -> FileError:
         place = self.grid.place(self._records[row])
         return FileError(f"{self.path}, {place}: column {quoted(name)} {cause}")
 
 
-def spelled(cells: np.ndarray, style: Style | None) -> list[str]:
+def spelled(cells: np.ndarray, style: NumberFormat | None) -> list[str]:
     """Known cells as text. Numbers follow `style`."""
     if style:
         return style.spell(cells.astype(float))
     return [cell if isinstance(cell, str) else f"{cell:.6g}" for cell in cells.tolist()]
 
 
-def _grid(path: Path, reading: Reading) -> Grid:
+def _grid(path: Path, reading: Reading) -> CellGrid:
     if reading.decimal not in (None, ".", ","):
         raise ValueError(f"--decimal takes . or , and got {reading.decimal!r}")
     if path.suffix.lower() in (".xls", ".xlsb", ".ods", ".numbers"):
         raise FileError(f"{path}: this kind of workbook is not read; save it as .xlsx or .csv")
     if path.suffix.lower() in (".xlsx", ".xlsm"):
-        from necker.files.tables.workbook import Workbook
+        from necker.files.tables.xlsx.workbook import Workbook
 
         return Workbook(path, reading.sheet)
     separator = "\t" if reading.separator in ("tab", "\\t") else reading.separator

@@ -8,8 +8,8 @@ from openpyxl.formula.tokenizer import Token, Tokenizer, TokenizerError
 from openpyxl.formula.translate import Translator, TranslatorError
 from openpyxl.utils import FORMULAE, range_boundaries
 
-from necker.files.tables.package import Package
-from necker.files.tables.sheet import MAX_ROWS
+from necker.files.tables.xlsx.package import Package
+from necker.files.tables.xlsx.worksheet import MAX_ROWS
 
 # A sheet's number, the first row and column, and the two that lie just beyond.
 Area = tuple[int, int, int, int, int]

@@ -1,6 +1,7 @@
 """Linear equations that a table's numbers obey in every row, such as a total and its parts.
 
-Bins and penalties blur such a law, so a blank that it settles is worked out and not guessed.
+They are found by least squares with backward elimination. Bins and penalties would blur them, so
+a blank that an equation determines is solved for and not estimated.
 """
 
 from collections.abc import Sequence
@@ -28,13 +29,9 @@ class Equation:
     offset: float
     slack: float
 
-    def record(self) -> list[Any]:
-        """The equation as JSON."""
-        return list(vars(self).values())
-
     @classmethod
     def from_record(cls, record: list[Any]) -> Self:
-        """Undo `record`."""
+        """An equation from the list of its fields, as a model file has it."""
         target, terms, weights, offset, slack = record
         return cls(int(target), np.array(terms, int), np.array(weights, float), offset, slack)
 
@@ -70,34 +67,33 @@ def find_equations(numbers: Floats) -> list[Equation]:
             weights, offset, slack = _fit(rows[:, :-1] / spreads[terms], rows[:, -1])
             if slack <= _ROUNDING * spreads[target]:
                 # Errors on new rows are larger, by the share of the rows that the fit has used up.
-                law = weights / spreads[terms], offset, slack / (1 - (len(terms) + 1) / len(rows))
-                found.append(Equation(int(varied[target]), varied[terms], *law))
+                slack /= 1 - (len(terms) + 1) / len(rows)
+                weights /= spreads[terms]
+                found.append(Equation(int(varied[target]), varied[terms], weights, offset, slack))
     return found
 
 
 def first_breach(equations: Sequence[Equation], numbers: Floats) -> tuple[Equation, int] | None:
     """An equation that the known numbers of some row plainly break, and that row."""
-    for law in equations:
-        parts = numbers[:, law.terms] * law.weights
-        errors = abs(parts.sum(axis=1) + law.offset - numbers[:, law.target])
-        for row in np.flatnonzero(errors > 3 * law.slack + 1e-6 * abs(parts).sum(axis=1))[:1]:
-            return law, int(row)
+    for equation in equations:
+        parts = numbers[:, equation.terms] * equation.weights
+        errors = abs(parts.sum(axis=1) + equation.offset - numbers[:, equation.target])
+        if (broken := errors > 3 * equation.slack + 1e-6 * abs(parts).sum(axis=1)).any():
+            return equation, int(broken.argmax())
     return None
 
 
 def solve(equations: Sequence[Equation], numbers: Floats) -> Floats:
-    """Fill in the blanks of `numbers` that the equations settle; return how far each may be out."""
+    """Fill the blanks of `numbers` that the equations determine; return the slack of each."""
     slacks, progress = np.zeros(numbers.shape), True
     while progress:
         progress = False
-        for law in equations:
-            rows = np.flatnonzero(np.isnan(numbers[:, law.target]))[:, None]
-            found = (numbers[rows, law.terms] * law.weights).sum(axis=1) + law.offset
-            inherited = (slacks[rows, law.terms] * abs(law.weights)).sum(axis=1)
-            numbers[rows[:, 0], law.target], slacks[rows[:, 0], law.target] = (
-                found,
-                law.slack + inherited,
-            )
+        for equation in equations:
+            rows = np.flatnonzero(np.isnan(numbers[:, equation.target]))[:, None]
+            found = (numbers[rows, equation.terms] * equation.weights).sum(axis=1) + equation.offset
+            inherited = (slacks[rows, equation.terms] * abs(equation.weights)).sum(axis=1)
+            numbers[rows[:, 0], equation.target] = found
+            slacks[rows[:, 0], equation.target] = equation.slack + inherited
             progress |= not np.isnan(found).all()
     return slacks
 

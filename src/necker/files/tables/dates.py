@@ -1,4 +1,4 @@
-"""Tell dates and times that are written as text. What they stand for is never worked out."""
+"""Recognise dates and times that are written as text, without parsing them."""
 
 import re
 from collections.abc import Sequence

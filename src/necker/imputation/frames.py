@@ -1,51 +1,40 @@
 """Arrays and DataFrames in, and the same type and dtypes out."""
 
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass
-from numbers import Integral, Real
-from typing import Any, Self
+from numbers import Real
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from necker.learning.columns import Cells
+from necker.imputation.column_types import Cells
 from necker.model.variables import nearest
 
 
-@dataclass(frozen=True, eq=False)
-class Sheet:
+class InputTable:
     """The columns of a user's `table`. Unless they are `named`, their `names` are their places.
 
-    `array` holds the cells of any table but a pandas DataFrame.
+    `array` holds the cells of any table but a pandas DataFrame. Messages name `estimator`.
     """
 
-    table: Any
-    array: NDArray | None
-    columns: list[Cells]
-    names: list[Hashable]
-    named: bool
-
-    @classmethod
-    def of(cls, table: Any, estimator: Any) -> Self:
-        """Take `table` apart; messages name `estimator`."""
+    def __init__(self, table: Any, estimator: Any) -> None:
+        self.table = table
+        self.array = None
         if isinstance(table, pd.DataFrame):
             if not table.columns.is_unique:
                 name = table.columns[table.columns.duplicated()][0]
                 raise ValueError(f"two columns are called {name!r}")
             if not table.size:
                 raise ValueError(f"the table needs a row and a column; its shape is {table.shape}")
-            columns = [_cells(column) for _, column in table.items()]
-            return cls(table, None, columns, table.columns.tolist(), True)
-        array = _array(table, estimator)
-        names = getattr(table, "column_names", getattr(table, "columns", None))  # Arrow, Polars
-        places = range(array.shape[1])
-        return cls(table, array, list(array.T), list(names or places), names is not None)
-
-    @property
-    def is_frame(self) -> bool:
-        """Whether the table is a pandas DataFrame."""
-        return self.array is None
+            self.columns = [_cells(column) for _, column in table.items()]
+            names: Any = table.columns.tolist()
+        else:
+            self.array = _array(table, estimator)
+            self.columns = list(self.array.T)
+            names = getattr(table, "column_names", getattr(table, "columns", None))  # Arrow, Polars
+        self.named = names is not None
+        self.names = list(names or range(len(self.columns)))
 
     def filled(self, cells: Mapping[int, tuple[NDArray, NDArray]]) -> Any:
         """A copy of the table, with new cells in some rows of some columns."""
@@ -76,8 +65,6 @@ def _cells(column: pd.Series) -> Cells:
 
 
 def _array(table: Any, estimator: Any) -> NDArray:
-    if type(table) is np.ndarray and table.ndim == 2 and table.size and table.dtype.kind == "f":
-        return table
     from sklearn.utils.validation import check_array
 
     # NumPy would turn the NaN in a list of words into a word.
@@ -109,17 +96,6 @@ def _fits(cell: Any, cells: Cells) -> bool:
     return isinstance(cell, Real) and not isinstance(cell, bool | np.bool_)
 
 
-def is_plain(table: Any, estimator: Any) -> bool:
-    """Whether `table` is an array of numbers that scikit-learn's slower checks would let by."""
-    return (
-        type(table) is np.ndarray
-        and table.shape[1:] == (estimator.n_features_in_,)
-        and table.dtype.kind in "biuf"
-        and len(table) > 0
-        and not hasattr(estimator, "feature_names_in_")
-    )
-
-
 def check_names(names: list[Hashable], fitted: list[Hashable]) -> None:
     """Refuse other columns than those of the fit. scikit-learn compares only strings."""
     if names == fitted or list(map(str, names)) == list(map(str, fitted)):
@@ -128,12 +104,11 @@ def check_names(names: list[Hashable], fitted: list[Hashable]) -> None:
         raise ValueError("the columns must be in the same order as they were in fit")
     # Where just one side has names, scikit-learn warns and goes by position.
     if list(range(len(names))) not in (names, fitted):
-        for name in [
-            *(x for x in fitted if x not in names),
-            *(x for x in names if x not in fitted),
-        ]:
-            where = "is missing" if name in fitted else "was not there in fit"
-            raise ValueError(f"column {name!r} {where}")
+        for name in fitted + names:
+            if name not in names:
+                raise ValueError(f"column {name!r} is missing")
+            if name not in fitted:
+                raise ValueError(f"column {name!r} was not there in fit")
 
 
 def unmasked(table: Any) -> Any:
@@ -143,12 +118,17 @@ def unmasked(table: Any) -> Any:
     return np.ma.filled(table.astype(float if table.dtype.kind in "iuf" else object), np.nan)
 
 
+def as_list(some: Any) -> list[Any]:
+    """None, one name or several, as a list."""
+    if some is None:
+        return []
+    return list(some) if np.iterable(some) and not isinstance(some, str) else [some]
+
+
 def positions(wanted: Any, names: Sequence[Hashable], label: str) -> list[int]:
     """The places of the columns that `wanted` gives by name or, failing that, by position."""
     places = []
-    for name in (
-        [] if wanted is None else [wanted] if isinstance(wanted, str | Integral) else wanted
-    ):
+    for name in as_list(wanted):
         if isinstance(name, bool | np.bool_):
             raise ValueError(f"{label} takes names or positions of columns, not a mask")
         if name in names:

@@ -1,4 +1,4 @@
-"""What each column of a table is, and its cells as the values of a machine's variable."""
+"""The type of each column of a table, and its cells as the values of a machine's variable."""
 
 import re
 from collections.abc import Hashable
@@ -11,9 +11,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from necker.learning.dates import are_dates
+from necker.files.tables.dates import are_dates
+from necker.imputation.bins import Bins
 from necker.learning.machine import BLANK
-from necker.learning.scales import Scale
 from necker.model.arrays import Floats
 
 MOST_CATEGORIES = 10_000
@@ -44,7 +44,7 @@ Cells = Any
 
 @dataclass(frozen=True, eq=False)
 class Column:
-    """A "number" or "duration" with a `scale`, a "category" with `labels`, or a kind that is passed
+    """A "number" or "duration" with `bins`, a "category" with `labels`, or a kind that is passed
     through: "identifier", "text", "date", "empty" or "ignored".
 
     `whole` numbers have no fractions. Those too large for floats are counted from `origin`, and
@@ -54,7 +54,7 @@ class Column:
     name: Hashable
     kind: str
     labels: tuple[Any, ...] = ()
-    scale: Scale | None = None
+    bins: Bins | None = None
     whole: bool = False
     origin: int = 0
 
@@ -76,14 +76,14 @@ class Column:
             kind = "duration" if held in _DURATIONS else "number"
             column = cls(name, kind, origin=int(known.min()) if huge else 0)
             numbers = column.numbers(cells)[rows]
-            scale, whole = Scale.of(numbers), bool((numbers == numbers.round()).all())
+            bins, whole = Bins.of(numbers), bool((numbers == numbers.round()).all())
             if named and whole and kind == "number":
                 if _counts_rows(name, numbers, rows):
                     return cls(name, "identifier")
                 labelling = _labels_things(str(name), numbers)
-            pair = len(scale.lows) == 2 and (len(numbers) >= 10 or scale.lows.tolist() == [0, 1])
+            pair = len(bins.lows) == 2 and (len(numbers) >= 10 or bins.lows.tolist() == [0, 1])
             if not (pair or labelling):
-                return replace(column, scale=scale, whole=whole)
+                return replace(column, bins=bins, whole=whole)
         try:
             codes, labels = pd.factorize(known, sort=True)
         except (TypeError, NotImplementedError) as error:
@@ -92,7 +92,7 @@ class Column:
         if not categorical and held != "categorical":
             if are_dates(labels):
                 return cls(name, "date")
-            # The share of cells that stand alone is the chance that a blank is a new value (Good).
+            # Good-Turing: the share of singletons is the chance that a blank is a new value.
             mostly_new = 2 * (np.bincount(codes) == 1).sum() > len(known) > 2
             if mostly_new or len(labels) > min(max(20, len(known) / 2), _MOST_UNDECLARED):
                 return cls(name, "identifier" if labelling or len(labels) == len(known) else "text")
@@ -104,7 +104,7 @@ class Column:
     @property
     def size(self) -> int:
         """The number of values of the column's variable; 0 if it is passed through."""
-        return len(self.scale.lows if self.scale else self.labels)
+        return len(self.bins.lows if self.bins else self.labels)
 
     def numbers(self, cells: Cells) -> Floats:
         """The cells as finite numbers, with NaN for blanks."""
@@ -120,9 +120,6 @@ class Column:
         return numbers
 
     def _floats(self, cells: Cells) -> Floats:
-        plain = isinstance(cells, np.ndarray) and cells.dtype.kind in "biuf"
-        if plain and self.kind == "number" and not self.origin:
-            return cells.astype(float, copy=False)
         numbers, known = np.full(len(cells), np.nan), ~pd.isna(cells)
         cells, held = cells[known], pd.api.types.infer_dtype(cells)
         if not len(cells):
@@ -135,9 +132,7 @@ class Column:
         return numbers
 
     def encode(self, cells: Cells) -> NDArray:
-        """The value of each cell of categories. One that was never seen says nothing: `BLANK`."""
-        if len(cells) < 100:  # too few to be worth sorting into kinds
-            return np.array([self._places.get(x, BLANK) for x in cells.tolist()])
+        """The value of each cell of categories. One that was never seen is `BLANK`."""
         codes, seen = pd.factorize(cells)
         return np.array([*(self._places.get(x, BLANK) for x in seen.tolist()), BLANK])[codes]
 
@@ -152,8 +147,8 @@ class Column:
         """
         if len(shares) <= 2:
             return (np.eye(len(shares)) - shares)[:, -1:] * np.sqrt(2)
-        if self.scale:
-            return self.scale.code(shares, detail)
+        if self.bins:
+            return self.bins.code(shares, detail)
         common = np.argsort(-shares, kind="stable")[: self.width(detail)]
         return (np.arange(len(shares))[:, None] == common) - shares[common]
 
@@ -161,26 +156,28 @@ class Column:
         """The most units in the column's code."""
         if self.size <= 2:
             return 1
-        return min(self.size - 1, detail) if self.scale else min(self.size, detail**3 + 2)
+        return min(self.size - 1, detail) if self.bins else min(self.size, detail**3 + 2)
 
-    def guess(self, laws: NDArray) -> NDArray:
+    def estimate(self, marginals: NDArray) -> NDArray:
         """From the probabilities of the values: the mean number, or the likeliest category."""
-        if self.scale is None:
-            return laws.argmax(axis=1)
-        means = np.einsum("rv,v->r", laws, self.scale.means) / laws.sum(axis=1, dtype=float)
-        return np.clip(means, self.scale.lows[0], self.scale.highs[-1])
+        if self.bins is None:
+            return marginals.argmax(axis=1)
+        means = np.einsum("rv,v->r", marginals, self.bins.means) / marginals.sum(
+            axis=1, dtype=float
+        )
+        return np.clip(means, self.bins.lows[0], self.bins.highs[-1])
 
     def drawn(self, values: NDArray, rng: np.random.Generator) -> NDArray:
         """For drawn values: a number from within each bin, or the categories as they are."""
-        if self.scale is None:
+        if self.bins is None:
             return values
-        numbers = self.scale.within(values, rng.random(len(values)))
+        numbers = self.bins.within(values, rng.random(len(values)))
         return numbers.round() if self.whole else numbers
 
-    def tidied(self, numbers: Floats, slacks: Floats) -> Floats:
-        """Numbers from an equation, without the errors that would only look wrong."""
-        assert self.scale is not None
-        low, high = self.scale.lows[0], self.scale.highs[-1]
+    def snapped(self, numbers: Floats, slacks: Floats) -> Floats:
+        """Numbers moved into the range seen, and to whole numbers, where `slacks` allow."""
+        assert self.bins is not None
+        low, high = self.bins.lows[0], self.bins.highs[-1]
         slacks = slacks + 1e-12 * max(-low, high)
         inside = np.clip(numbers, low, high)
         numbers = np.where(abs(inside - numbers) <= slacks, inside, numbers)
@@ -188,8 +185,8 @@ class Column:
         return np.where(self.whole & (abs(nearest - numbers) <= slacks), nearest, numbers)
 
     def cells(self, answers: NDArray, like: Cells = None) -> NDArray:
-        """What `guess` or `drawn` gave, as a column such as `like` would hold it."""
-        if self.scale is None:
+        """What `estimate` or `drawn` gave, as a column such as `like` would hold it."""
+        if self.bins is None:
             return np.fromiter(self.labels, object)[answers.astype(int)]
         if self.kind == "duration":
             seconds = answers.round(0 if self.whole else 6)
@@ -205,19 +202,19 @@ class Column:
         return answers
 
     def record(self) -> dict[str, Any]:
-        """The column as the details of a model file, with only the number of its `bins`."""
+        """The column as the details of a model file, with only the number of its bins."""
         parts = {part.name: getattr(self, part.name) for part in fields(self)}
-        return parts | {"scale": None, "bins": self.size if self.scale else 0}
+        return parts | {"scale": None, "bins": self.size if self.bins else 0}
 
     @classmethod
-    def from_record(cls, record: dict[str, Any], bins: Floats) -> Self:
-        """Undo `record`. `bins` has the three rows of a scale, unless the record holds them."""
+    def from_record(cls, record: dict[str, Any], edges: Floats) -> Self:
+        """Undo `record`. `edges` has the three rows of `Bins`, which format 1 has in "scale"."""
         if record["scale"]:
-            bins = np.array([record["scale"][part] for part in ("lows", "means", "highs")], float)
-        scale = Scale(*bins) if bins.size else None
+            edges = np.array([record["scale"][part] for part in ("lows", "means", "highs")], float)
+        bins = Bins(*edges) if edges.size else None
         name, labels = record["name"], tuple(record["labels"])
         name = tuple(name) if isinstance(name, list) else name  # as format 1 has it
-        return cls(name, record["kind"], labels, scale, record["whole"], record.get("origin", 0))
+        return cls(name, record["kind"], labels, bins, record["whole"], record.get("origin", 0))
 
 
 def _labels_things(name: str, numbers: Floats) -> bool:

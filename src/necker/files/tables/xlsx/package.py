@@ -1,4 +1,4 @@
-"""An xlsx file as the zip of XML parts that it is. A copy differs only in the parts named."""
+"""An xlsx file as a zip of XML parts: its sheets, shared strings, date styles and names."""
 
 import datetime
 import posixpath
@@ -16,12 +16,19 @@ from openpyxl.utils.datetime import MAC_EPOCH, WINDOWS_EPOCH, from_excel
 
 from necker.atomic import replacing
 from necker.files.fields import Fields, in_quotes
-from necker.files.tables.sheet import TRUTH, Sheet, area_of, elements, text_of, unescaped
+from necker.files.tables.xlsx.worksheet import (
+    BOOLEAN,
+    SHARED,
+    Worksheet,
+    area_of,
+    text_of,
+    unescaped,
+)
 
 # The formats that East Asian versions of Excel build in for dates, which openpyxl does not list.
 _ASIAN_DATES = (*range(27, 37), *range(50, 59))
 _MOST_FIGURES = 15
-_FORMULA = re.compile(rb"f(?<=[<:]f)[\s>/]")  # a pattern is found soonest by a rare first letter
+_FORMULA = re.compile(rb"[<:]f[\s>/]")
 _CALCULATION = re.compile(rb"<((?:\w+:)?)calcPr\b[^>]*>")
 # The schema puts the settings for calculation after these.
 _EARLIER = re.compile(rb"</((?:\w+:)?)(?:sheets|functionGroups|externalReferences|definedNames)>")
@@ -48,10 +55,13 @@ class Package:
         old = any(x.get("date1904") in ("1", "true") for x in book.iterfind("{*}workbookPr"))
         self._epoch = MAC_EPOCH if old else WINDOWS_EPOCH
         shared = dict(related.values())
-        self._strings = (
-            self._read_strings(shared["sharedStrings"]) if "sharedStrings" in shared else []
-        )
-        self._dated = self._date_styles(shared["styles"]) if "styles" in shared else []
+        self._strings = []
+        if "sharedStrings" in shared:
+            for _, item in ElementTree.iterparse(archive.open(shared["sharedStrings"])):
+                if item.tag.endswith("}si"):
+                    self._strings.append(text_of(item))
+                    item.clear()
+        self._dated = self._date_styles(shared["styles"]) if "styles" in shared else set()
 
     def _tree(self, part: str) -> ElementTree.Element:
         return ElementTree.fromstring(self.archive.read(part))
@@ -67,51 +77,32 @@ class Package:
             for link in self._tree(posixpath.join(folder, "_rels", f"{name}.rels"))
         }
 
-    def _read_strings(self, part: str) -> list[str]:
-        strings = []
-        for _, item in ElementTree.iterparse(self.archive.open(part)):
-            if item.tag.endswith("}si"):
-                strings.append(text_of(item))
-                item.clear()
-        return strings
-
-    def _date_styles(self, part: str) -> list[int]:
+    def _date_styles(self, part: str) -> set[int]:
         styles = self._tree(part)
         formats = dict.fromkeys(_ASIAN_DATES, "yyyy") | BUILTIN_FORMATS
         for own in styles.iterfind("{*}numFmts/{*}numFmt"):
             formats[int(own.attrib["numFmtId"])] = own.get("formatCode", "")
         used = [int(style.get("numFmtId", 0)) for style in styles.iterfind("{*}cellXfs/{*}xf")]
         dated = {number for number in set(used) if is_date_format(formats.get(number))}
-        return [k for k, number in enumerate(used) if number in dated]
+        return {k for k, number in enumerate(used) if number in dated}
 
-    def show(self, sheet: Sheet) -> Fields:
-        """Each cell's value as text, with a date in ISO form. Plain numbers stay in the XML."""
-        contents, kinds = sheet.contents, sheet.types
-        starts, ends = contents.starts.copy(), contents.ends.copy()
-        numeric, shared = ((kinds == kind) & (ends > starts) for kind in b"ns")
-        dated = numeric & np.isin(sheet.styles, self._dated)
-        truth = (kinds == TRUTH) & (ends > starts)
-        data = np.frombuffer(sheet.xml, np.uint8)
-        small = [data.take(ends - back, mode="clip") == ord("-") for back in (2, 3)]
-        odd = (ends - starts > _MOST_FIGURES) | ((small[0] | small[1]) & (ends - starts > 3))
-        words = (ends > starts) & ~(numeric | shared | truth)
-        pieces, size = [sheet.xml], len(sheet.xml)
-        for chosen, read in (
-            (shared, lambda text: self._strings[int(text)]),
-            (dated, self._show_date),
-            (truth, lambda text: str(text in ("1", "true"))),
-            (odd & numeric & ~dated, _shortest),
-            (words, None),
-        ):
-            if not len(cells := np.flatnonzero(chosen)):
-                continue
-            codes, stored = (contents if read else sheet.values)[cells].distinct()
-            texts = map(str.strip, map(read, stored) if read else map(text_of, elements(stored)))
-            raw = [(in_quotes(text) if '"' in text else text).encode() for text in texts]
-            bounds = np.cumsum([size, *map(len, raw)])
-            starts[cells], ends[cells], size = bounds[codes], bounds[codes + 1], bounds[-1]
-            pieces += raw
-        return Fields(b"".join(pieces), starts, ends)
+    def show(self, sheet: Worksheet) -> Fields:
+        """Each cell's value as text, with a date in ISO form. Equal texts are held once."""
+        texts = map(self._show_cell, sheet.stored, sheet.types.tolist(), sheet.styles.tolist())
+        distinct: dict[str, int] = {}
+        codes = np.array([distinct.setdefault(text, len(distinct)) for text in texts], int)
+        raw = [(in_quotes(text) if '"' in text else text).encode() for text in distinct]
+        bounds = np.cumsum([0, *map(len, raw)], dtype=np.uint32)
+        return Fields(b"".join(raw), bounds[codes], bounds[codes + 1])
+
+    def _show_cell(self, stored: str, kind: int, style: int) -> str:
+        if not (stored and kind):
+            return stored
+        if kind == SHARED:
+            return self._strings[int(stored)]
+        if kind == BOOLEAN:
+            return str(stored in ("1", "true"))
+        return self._show_date(stored) if style in self._dated else _shortest(stored)
 
     def _show_date(self, stored: str) -> str:
         try:
@@ -164,7 +155,8 @@ class Package:
 
 def _shortest(number: str) -> str:
     """Excel stores 1.1 as 1.1000000000000001, and 0.02 as 2E-2. A long code must stay whole."""
-    if "-" in number[1:] or ("." in number and ("0000" in number or "9999" in number)):
+    noisy = len(number) > _MOST_FIGURES and "." in number and ("0000" in number or "9999" in number)
+    if noisy or "-" in number[1:]:
         number = repr(float(number))
     return np.format_float_positional(float(number)) if "e-" in number else number
 
@@ -174,6 +166,5 @@ def _recalculating(book: bytes) -> bytes:
         tag = re.sub(rb"""\sfullCalcOnLoad\s*=\s*["']\w*["']""", b"", found[0])
         tag = tag.replace(b"calcPr", b'calcPr fullCalcOnLoad="1"', 1)
         return book[: found.start()] + tag + book[found.end() :]
-    for last in list(_EARLIER.finditer(book))[-1:]:
-        return book[: last.end()] + b'<%scalcPr fullCalcOnLoad="1"/>' % last[1] + book[last.end() :]
-    return book
+    *_, last = _EARLIER.finditer(book)
+    return book[: last.end()] + b'<%scalcPr fullCalcOnLoad="1"/>' % last[1] + book[last.end() :]

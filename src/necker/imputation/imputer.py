@@ -1,7 +1,8 @@
-"""The work of `BoltzmannImputer`, apart from scikit-learn, whose import the commands are spared."""
+"""The work of `BoltzmannImputer`, apart from scikit-learn."""
 
 import warnings
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Hashable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Self
 
@@ -11,17 +12,24 @@ from numpy.typing import NDArray
 
 from necker import store
 from necker.atomic import PathLike
-from necker.estimators.frames import Sheet, check_names, positions
-from necker.learning import settling
-from necker.learning.columns import Column
-from necker.learning.equations import first_breach
-from necker.learning.school import Course, School
-from necker.learning.table_model import Answers, Evidence, TableModel
-from necker.runtime.fitting import check_amount, generator, plain_settings, working
+from necker.imputation.column_types import Column
+from necker.imputation.ensemble import Predictions
+from necker.imputation.equations import find_equations, first_breach
+from necker.imputation.frames import InputTable, check_names, positions
+from necker.imputation.model_selection import ModelSelection
+from necker.imputation.table_model import EncodedRows, TableModel
+from necker.learning.annealed_importance import draw_rows
+from necker.learning.sampling import sample_blanks, schedule
+from necker.model.arrays import Floats
+from necker.runtime.budget import Budget
+from necker.runtime.fitting import StageProgress, check_amount, generator, plain_settings, working
 from necker.runtime.threads import check_count, thread_count
 
+# The sweeps before a completion is drawn: 30 of annealing, and as many after it.
+_COMPLETING = schedule(30, 30)
 
-class TableFiller:
+
+class TableImputer:
     """Takes the arguments of `BoltzmannImputer`, and has its methods."""
 
     notes_: dict[str, Any]
@@ -47,14 +55,19 @@ class TableFiller:
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn from the known cells of `X`; `y` is ignored."""
-        self._fit(X)
+        with working(self.verbose) as (budget, progress):
+            self._fit(X, budget, progress)
         return self
 
     def transform(self, X: Any) -> Any:
         """`X` with each blank set to its expected number or its likeliest category."""
-        sheet, given = self._read(X)
-        self._warn_of_blanks(sheet)
-        return self._filled(sheet, given, self._answers(given, Column.guess))
+        table, given = self._read(X)
+        self._warn_of_blanks(table)
+        answers = self._model.solved(given)
+        with self._predictions(given) as found:
+            for j, rows, marginals in found:
+                answers[rows, j] = self._model.variables[j].estimate(marginals)
+        return self._filled(table, given, answers)
 
     def intervals(self, X: Any, level: float = 0.9) -> tuple[Any, Any]:
         """Two copies of `X`, with each blank number at the low or the high end of an interval.
@@ -63,28 +76,28 @@ class TableFiller:
         """
         if not 0 < level < 1:
             raise ValueError(f"level must lie between 0 and 1; got {level!r}")
-        sheet, given = self._read(X)
-
-        def ends(column: Column, laws: NDArray) -> NDArray | None:
-            return np.column_stack(column.scale.interval(laws, level)) if column.scale else None
-
-        found = self._answers(given, ends).items()
-        low, high = (
-            self._filled(sheet, given, {k: (rows, both[:, end]) for k, (rows, both) in found}, side)
-            for end, side in enumerate((-level, level))
-        )
-        return low, high
+        table, given = self._read(X)
+        low, high = self._model.solved(given, -level), self._model.solved(given, level)
+        with self._predictions(given) as found:
+            for j, rows, marginals in found:
+                if bins := self._model.variables[j].bins:
+                    low[rows, j], high[rows, j] = bins.interval(marginals, level)
+        return self._filled(table, given, low), self._filled(table, given, high)
 
     def probabilities(self, X: Any, column: Hashable) -> pd.DataFrame:
         """For each row of `X`, the probability of each category of `column`; a known one has 1."""
-        sheet, given = self._read(X)
-        (place,) = positions([column], [each.name for each in self._model.columns], "column")
+        table, given = self._read(X)
+        (place,) = positions([column], self._model.names, "column")
         if (wanted := self._model.columns[place]).kind != "category":
             raise ValueError(f"column {column!r} is not a category; its kind is {wanted.kind}")
-        shares = (wanted.encode(sheet.columns[place])[:, None] == np.arange(wanted.size)) * 1.0
-        for rows, laws in self._answers(given, lambda c, p: p if c is wanted else None).values():
-            shares[rows] = laws / laws.sum(axis=1, keepdims=True, dtype=float)
-        return pd.DataFrame(shares, X.index if sheet.is_frame else None, list(wanted.labels))
+        variable = self._model.modelled.index(place)
+        shares = (given.values[:, [variable]] == np.arange(wanted.size)) * 1.0
+        with self._predictions(given) as found:
+            for j, rows, marginals in found:
+                if j == variable:
+                    totals = marginals.sum(axis=1, keepdims=True, dtype=float)
+                    shares[rows] = marginals / totals * given.blank[rows, j, None]
+        return pd.DataFrame(shares, X.index if table.array is None else None, list(wanted.labels))
 
     def fit_copies(self, X: Any, copies: int = 5) -> list[Any]:
         """Fit, and return `copies` completions of `X` for multiple imputation.
@@ -93,16 +106,22 @@ class TableFiller:
         copies differ by the doubt about the model as well as by the doubt about each cell.
         """
         copies = check_count(copies, "copies")
-        school, (sheet, given), tables = self._fit(X), self._read(X), []
-        self._warn_of_blanks(sheet)
-        model, rng = self._model, np.random.default_rng(self._model.seed)
+        tables = []
         with working(self.verbose) as (budget, progress):
+            selection = self._fit(X, budget, progress)
+            table, given = self._read(X)
+            self._warn_of_blanks(table)
+            rows = np.flatnonzero((given.values < 0).any(axis=1))
+            rng = np.random.default_rng(self._model.seed)
             for k in range(copies):
                 progress("drawing copies", k / copies)
-                drawn = (
-                    model.completion(given, school.resampled(budget), rng, budget) if school else {}
-                )
-                tables.append(self._filled(sheet, given, drawn))
+                answers = self._model.solved(given)
+                if selection:
+                    machine, partial = selection.bootstrapped(), given.values[rows]
+                    drawn = sample_blanks(machine, partial, _COMPLETING, rng, budget)[0]
+                    for j, blank in enumerate(partial.T < 0):
+                        answers[rows[blank], j] = selection.columns[j].drawn(drawn[blank, j], rng)
+                tables.append(self._filled(table, given, answers))
         return tables
 
     def sample(self, n_samples: int = 1, random_state: Any = None) -> pd.DataFrame:
@@ -118,7 +137,7 @@ class TableFiller:
         count = check_count(n_samples, "n_samples", least=0)
         rng = generator(self.random_state if random_state is None else random_state)
         with working(False) as (budget, _):
-            values = iter(settling.draw(model.generator, count, rng, budget).T)
+            values = iter(draw_rows(model.generator, count, rng, budget).T)
         cells = {
             each.name: each.cells(each.drawn(next(values), rng)) if each.size else [None] * count
             for each in model.columns
@@ -129,8 +148,8 @@ class TableFiller:
     def report_(self) -> pd.DataFrame:
         """How each column was read, and how well it is filled."""
         model = self._fitted()
-        names = pd.Index([each.name for each in model.columns], tupleize_cols=False)
-        report = pd.DataFrame(model.marks, names, ["blanks", "tested", "error", "baseline"])
+        names = pd.Index(model.names, tupleize_cols=False)
+        report = pd.DataFrame(model.errors, names, ["blanks", "tested", "error", "baseline"])
         report.insert(0, "kind", [each.kind for each in model.columns])
         return report.astype({"blanks": int, "tested": int})
 
@@ -149,10 +168,10 @@ class TableFiller:
         from necker.report.learning import plot_learning
 
         model = self._fitted()
-        if model.panel is None:
+        if model.ensemble is None:
             raise ValueError("there is nothing to draw: every column was passed through")
-        names = [str(each.name) for each in model.columns if each.size]
-        plot_learning(Path(path), model.curve, model.panel.strengths(), names, "strength")
+        names = [str(each.name) for each in model.variables]
+        plot_learning(Path(path), model.curve, model.ensemble.strengths(), names, "strength")
 
     def save(self, path: PathLike, notes: Mapping[str, Any] | None = None) -> None:
         """Write a model file to `path`, for `necker.load`. `notes`, any JSON, become `notes_`."""
@@ -161,7 +180,7 @@ class TableFiller:
             if np.iterable(settings[name]) and not isinstance(settings[name], str):
                 settings[name] = list(settings[name])
         notes = dict(getattr(self, "notes_", {}) if notes is None else notes)
-        named = all(isinstance(each.name, str) for each in self._model.columns)
+        named = all(isinstance(name, str) for name in self._model.names)
         details |= {"settings": settings, "named": named, "notes": notes}
         store.write(path, store.Stored("BoltzmannImputer", details, arrays))
 
@@ -172,90 +191,98 @@ class TableFiller:
         self._model, self.notes_ = TableModel.from_stored(details, stored.arrays), details["notes"]
         self.n_features_in_ = len(self._model.columns)
         if details["named"]:
-            self.feature_names_in_ = np.array([each.name for each in self._model.columns], object)
+            self.feature_names_in_ = np.array(self._model.names, object)
         return self
 
     def _fitted(self) -> TableModel:
         return self._model
 
-    def _sheet(self, X: Any, reset: bool) -> Sheet:
-        sheet = Sheet.of(X, self)
-        if sheet.named and not reset:
-            check_names(sheet.names, [each.name for each in self._model.columns])
-        return sheet
+    def _table(self, X: Any, reset: bool) -> InputTable:
+        table = InputTable(X, self)
+        if table.named and not reset:
+            check_names(table.names, self._model.names)
+        return table
 
-    def _fit(self, X: Any) -> School | None:
+    def _fit(self, X: Any, budget: Budget, progress: StageProgress) -> ModelSelection | None:
+        """Set the model. Returns what can train more machines, unless no column is modelled."""
         self.__dict__.pop("_model", None)  # a fit that fails leaves no half of an older one
-        course = Course(
+        settings = (
             check_count(self.hidden, "hidden", least=0),
             None if self.steps is None else check_count(self.steps, "steps", least=0),
             check_amount(self.penalty, "penalty"),
-            self.generative,
             thread_count(self.threads),
-            generator(self.random_state),
         )
-        sheet = self._sheet(X, reset=True)
-        categorical = positions(self.categorical, sheet.names, "categorical")
-        ignored = positions(self.ignore, sheet.names, "ignore")
+        rng, table = generator(self.random_state), self._table(X, reset=True)
+        categorical = positions(self.categorical, table.names, "categorical")
+        ignored = positions(self.ignore, table.names, "ignore")
         columns = [
             Column(name, "ignored")
             if k in ignored
-            else Column.of(name, cells, k in categorical, sheet.named)
-            for k, (name, cells) in enumerate(zip(sheet.names, sheet.columns, strict=True))
+            else Column.of(name, table.columns[k], k in categorical, table.named)
+            for k, name in enumerate(table.names)
         ]
-        with working(self.verbose) as (budget, progress):
-            model, school = TableModel.learn(columns, sheet.columns, course, budget, progress)
+        errors = np.array([[pd.isna(cells).sum(), 0, np.nan, np.nan] for cells in table.columns])
+        model, selection = TableModel(columns, int(rng.integers(2**53)), errors), None
+        if model.modelled:
+            given = model.encode(table.columns)
+            selection = ModelSelection(
+                model.variables, given.values, *settings, rng, budget, progress
+            )
+            model.equations = find_equations(given.numbers)
+            model.ensemble, errors[model.modelled, 1:] = selection.select(
+                given.numbers, model.equations
+            )
+            model.curve = selection.curve
+            if self.generative:
+                model.generator = selection.generator(model.ensemble.machines[0].architecture)
         self._model = model
-        return school
+        return selection
 
-    def _read(self, X: Any) -> tuple[Sheet, Evidence]:
-        model, sheet = self._fitted(), self._sheet(X, reset=False)
-        given = model.read(sheet.columns)
+    def _read(self, X: Any) -> tuple[InputTable, EncodedRows]:
+        """Encode `X`, and warn of unseen categories and of rows that break an equation."""
+        model, table = self._fitted(), self._table(X, reset=False)
+        given = model.encode(table.columns)
         new = (given.values < 0) & ~given.blank
         for j in np.flatnonzero(new.any(axis=0)):
-            column = model.columns[model.modelled[j]]
-            cell = sheet.columns[model.modelled[j]][new[:, j]][:1].tolist()[0]
+            column = model.variables[j]
+            cell = table.columns[model.modelled[j]][new[:, j]][:1].tolist()[0]
             cause = f"column {column.name!r} holds {cell!r}"
             if all(isinstance(label, str) != isinstance(cell, str) for label in column.labels):
                 raise ValueError(f"{cause}, but in fit it held such as {column.labels[0]!r}")
             message = f"{cause}, which fit never saw; such cells stay, and tell the model nothing"
             warnings.warn(message, stacklevel=3)
-        if model.equations:
-            self._warn_of_breach(given)
-        return sheet, given
-
-    def _warn_of_breach(self, given: Evidence) -> None:
-        model = self._model
         if breach := first_breach(model.equations, np.where(given.blank, np.nan, given.numbers)):
-            law, row = breach
-            names = [
-                model.columns[model.modelled[j]].name for j in sorted([law.target, *law.terms])
-            ]
+            equation, row = breach
+            names = [model.variables[j].name for j in sorted([equation.target, *equation.terms])]
             warnings.warn(
                 f"row {row} breaks the equation that held among {names} in fit, and by which "
                 "blanks are worked out; fit again if it holds no longer",
-                stacklevel=4,
+                stacklevel=3,
             )
+        return table, given
 
-    def _answers(
-        self, given: Evidence, ask: Callable[[Column, NDArray], NDArray | None]
-    ) -> Answers:
+    @contextmanager
+    def _predictions(self, given: EncodedRows) -> Iterator[Predictions]:
+        model, threads = self._model, thread_count(self.threads)
         with working(self.verbose) as (budget, progress):
-            return self._model.answers(given, ask, thread_count(self.threads), budget, progress)
+            if model.ensemble:
+                yield model.ensemble.predict(given.values, model.seed, threads, budget, progress)
+            else:
+                yield iter(())
 
-    def _warn_of_blanks(self, sheet: Sheet) -> None:
+    def _warn_of_blanks(self, table: InputTable) -> None:
         left = [
             f"{column.name!r} ({column.kind})"
-            for column, cells in zip(self._model.columns, sheet.columns, strict=True)
+            for column, cells in zip(self._model.columns, table.columns, strict=True)
             if not column.size and column.kind != "ignored" and pd.isna(cells).any()
         ]
         if left:
             warnings.warn(f"passed through with their blanks: {', '.join(left)}", stacklevel=3)
 
-    def _filled(self, sheet: Sheet, given: Evidence, answers: Answers, side: float = 0.0) -> Any:
-        cells = {
-            k: (rows, self._model.columns[k].cells(new, sheet.columns[k]))
-            for k, (rows, new) in self._model.with_settled(answers, given, side).items()
-            if len(rows)
-        }
-        return sheet.filled(cells)
+    def _filled(self, table: InputTable, given: EncodedRows, answers: Floats) -> Any:
+        """The table with each blank set from `answers`, unless that is NaN."""
+        cells = {}
+        for j, k in enumerate(self._model.modelled):
+            if len(rows := np.flatnonzero(given.blank[:, j] & ~np.isnan(answers[:, j]))):
+                cells[k] = rows, self._model.columns[k].cells(answers[rows, j], table.columns[k])
+        return table.filled(cells)

@@ -1,4 +1,4 @@
-"""Numbers as a machine's values: bins along a scale, with mosaic codes."""
+"""Numbers as an ordinal variable: bins, their low-rank codes, and predictive intervals."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -16,7 +16,7 @@ _MOSAIC_SPREAD = 0.9
 
 
 @dataclass(frozen=True, eq=False)
-class Scale:
+class Bins:
     """For each bin, the least, mean and greatest of the numbers seen in it."""
 
     lows: Floats
@@ -49,10 +49,10 @@ class Scale:
         return np.maximum(between, self.highs[:-1]).searchsorted(numbers)
 
     def code(self, shares: Floats, rank: int) -> Floats:
-        """A centred code for each bin: the `rank` main components of a trend and a mosaic."""
+        """For each bin, the `rank` principal components of a trend and a mosaic."""
         offsets = self.means - shares @ self.means
         offsets /= abs(offsets).max()
-        trend = np.arcsinh(offsets / np.sqrt(shares @ offsets**2) / 2)  # tames long tails
+        trend = np.arcsinh(offsets / np.sqrt(shares @ offsets**2) / 2)  # compresses long tails
         tiles = _MOSAIC.encode(np.cumsum(shares) - shares / 2).astype(float)
         parts = [part - shares @ part for part in (trend[:, None], tiles)]
         trend, tiles = (part / np.sqrt(shares @ (part**2).sum(axis=1)) for part in parts)
@@ -61,24 +61,24 @@ class Scale:
         kept = np.flatnonzero(variances > 1e-9)[::-1][:rank]
         return axes[:, kept] * np.sqrt(variances[kept]) / roots
 
-    def interval(self, laws: NDArray, level: float) -> tuple[Floats, Floats]:
+    def interval(self, marginals: NDArray, level: float) -> tuple[Floats, Floats]:
         """For each row of probabilities of the bins, a central interval that holds `level`.
 
         A bin of one number is in or out as a whole, whichever comes nearer to `level`.
         """
-        rows, tail, single = np.arange(len(laws)), (1 - level) / 2, self.lows == self.highs
+        rows, tail, single = np.arange(len(marginals)), (1 - level) / 2, self.lows == self.highs
         ends = []
         for side in (slice(None), slice(None, None, -1)):
-            passed = np.cumsum(laws[:, side], axis=1)
+            passed = np.cumsum(marginals[:, side], axis=1)
             steps = np.minimum((passed < tail).sum(axis=1), len(single) - 1)
             bins = np.arange(len(single))[side][steps]
-            inside = np.clip(passed[rows, steps] - tail, 0, laws[rows, bins])
-            ends.append((bins, laws[rows, bins], laws[rows, bins] - inside))
+            inside = np.clip(passed[rows, steps] - tail, 0, marginals[rows, bins])
+            ends.append((bins, marginals[rows, bins], marginals[rows, bins] - inside))
         (first, first_mass, beneath), (last, last_mass, above) = ends
         low = self.within(first, beneath / np.maximum(first_mass, 1e-30))
         high = self.within(last, 1 - above / np.maximum(last_mass, 1e-30))
 
-        surplus, mean = beneath * single[first] + above * single[last], laws @ self.means
+        surplus, mean = beneath * single[first] + above * single[last], marginals @ self.means
         raised = self.lows[np.minimum(first + 1, last)]
         lowered = self.highs[np.maximum(last - 1, first)]
         cut_low = np.where(single[first] & (first < last) & (raised <= mean), first_mass, np.inf)

@@ -9,7 +9,7 @@ from sklearn.exceptions import NotFittedError
 
 import necker
 from necker import BoltzmannImputer
-from necker.learning.equations import find_equations
+from necker.imputation.equations import find_equations
 
 ROWS = 300
 X, Y, Z = np.random.default_rng(0).normal(size=(3, ROWS))

@@ -1,8 +1,7 @@
-"""Rows of data, dense or sparse, dealt out to training in proportion to their weights."""
+"""A training set, dense or sparse, and minibatches drawn from it by systematic resampling."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import Any, Self
 
 import numpy as np
@@ -10,7 +9,7 @@ from numpy.typing import NDArray
 from scipy.sparse import issparse
 
 from necker.engine.simd.vectors import LANES
-from necker.learning.machine import Anatomy, Values
+from necker.learning.machine import Architecture, Values
 from necker.model.arrays import Floats, Integers
 from necker.model.terms import numbers
 
@@ -19,7 +18,7 @@ PAGE_CELLS = 1 << 22
 
 
 @dataclass(frozen=True, eq=False)
-class Rows:
+class TrainingSet:
     """Row `places[k]` of `values` has weight `weights[k]`. They are worth `count` observations.
 
     Values held as floats are grey: each is the chance of a 1, drawn afresh at each visit.
@@ -40,7 +39,7 @@ class Rows:
         if (weights != weights.round()).any():
             weights = weights / weights.max()
             weights = weights * weights.sum() / (weights @ weights)
-        _, places, kinds = np.unique(fingerprints(values), return_index=True, return_inverse=True)
+        _, places, kinds = np.unique(row_hashes(values), return_index=True, return_inverse=True)
         totals = np.bincount(kinds, weights).astype(float)
         return cls(values, places[totals > 0], totals[totals > 0], float(totals.sum()))
 
@@ -50,43 +49,59 @@ class Rows:
             yield dense(self.values[self.places[part]]), self.weights[part]
 
     def pages(
-        self, anatomy: Anatomy, batches: int, rng: np.random.Generator
+        self, architecture: Architecture, batches: int, rng: np.random.Generator
     ) -> Iterator[tuple[Values, Integers, bool]]:
-        """Without end: a table, picks from it for so many batches, and whether it was met before.
+        """Yield for ever a table, its rows for so many `batches`, and whether they are burnt in.
 
-        A table that fits one page lasts, with training's guesses at its blanks.
+        A table that fits one page persists, and keeps the values last drawn for its blanks.
         """
-        fits = len(self.places) * len(anatomy.codes) <= PAGE_CELLS and not is_grey(self.values)
-        table = self._guessed(anatomy, self.places, rng) if fits else None
-        waiting, dealt = np.zeros(0, np.int64), 0
+        fits = len(self.places) * len(architecture.codes) <= PAGE_CELLS and not is_grey(self.values)
+        table = self._initialised(architecture, self.places, rng) if fits else None
+        waiting, served = np.zeros(0, np.int64), 0
         while True:
             if len(waiting) < batches * LANES:
                 waiting = np.concatenate([waiting, self._epochs(batches * LANES, rng)])
             picks, waiting = np.split(waiting, [batches * LANES])
-            dealt += len(picks)
+            served += len(picks)
             if table is None:
-                yield self._guessed(anatomy, self.places[picks], rng), np.arange(len(picks)), False
+                yield (
+                    self._initialised(architecture, self.places[picks], rng),
+                    np.arange(len(picks)),
+                    False,
+                )
             else:
-                yield table, picks, dealt > 3 * len(table)
+                yield table, picks, served > 3 * len(table)
 
     def _epochs(self, least: int, rng: np.random.Generator) -> Integers:
-        """Shuffled passes through the rows, each of which meets a row as often as it is due."""
+        """At least so many picks, in shuffled passes that visit each row by its weight."""
         length = int(min(np.ceil(self.count), 4 * len(self.places)))
-        return in_proportion(self.weights, length, -(-least // length), rng)
+        return systematic_resample(self.weights, length, -(-least // length), rng)
 
-    def _guessed(self, anatomy: Anatomy, places: Integers, rng: np.random.Generator) -> Values:
-        values, starts = crisp(dense(self.values[places]), rng), anatomy.layout.value_starts
-        table = anatomy.padded(values)
+    def _initialised(
+        self, architecture: Architecture, places: Integers, rng: np.random.Generator
+    ) -> Values:
+        """These rows over every variable, with blanks drawn from the base probabilities."""
+        values, starts = (
+            draw_bits(dense(self.values[places]), rng),
+            architecture.layout.value_starts,
+        )
+        table = architecture.padded(values)
         if values.min() >= 0:
             return table
         rows, columns = np.nonzero(values < 0)
         # Each variable's probabilities add up to 1, so those of variable j run from j to j + 1.
-        drawn = np.searchsorted(np.cumsum(np.exp(anatomy.base)), columns + rng.random(len(rows)))
-        table[rows, columns] = -1 - np.clip(drawn - starts[columns], 0, anatomy.sizes[columns] - 1)
+        drawn = np.searchsorted(
+            np.cumsum(np.exp(architecture.base)), columns + rng.random(len(rows))
+        )
+        table[rows, columns] = -1 - np.clip(
+            drawn - starts[columns], 0, architecture.sizes[columns] - 1
+        )
         return table
 
 
-def in_proportion(weights: Floats, length: int, passes: int, rng: np.random.Generator) -> Integers:
+def systematic_resample(
+    weights: Floats, length: int, passes: int, rng: np.random.Generator
+) -> Integers:
     """Shuffled lists of `length` places, end to end, in which each place has its weight's share."""
     evenly, ends = (np.arange(length) + rng.random((passes, 1))) / length, np.cumsum(weights)
     return rng.permuted(np.searchsorted(ends[:-1], evenly * ends[-1], "right"), axis=1).ravel()
@@ -102,7 +117,7 @@ def is_grey(values: Any) -> bool:
     return values.dtype.kind == "f"
 
 
-def crisp(values: NDArray, rng: np.random.Generator, alike: bool = False) -> Values:
+def draw_bits(values: NDArray, rng: np.random.Generator, alike: bool = False) -> Values:
     """Rows with a 0 or 1 drawn for each grey value; by the same noise for each row, if `alike`."""
     if not is_grey(values):
         return values.astype(np.int16, copy=False)
@@ -116,20 +131,13 @@ def page_slices(rows: int, columns: int, cells: int | None = None) -> Iterator[s
     return (slice(begin, min(begin + length, rows)) for begin in range(0, rows, length))
 
 
-def fingerprints(values: Any) -> NDArray[np.int64]:
-    """A number for each row. Two different rows share one with a chance of about 1 in 10^18."""
-    factors = _factors(values.shape[1])
+def row_hashes(values: Any) -> NDArray[np.int64]:
+    """A hash of each row. Two different rows share one with a chance of about 1 in 10^18."""
+    factors = np.random.default_rng(1983).integers(-(2**63), 2**63, values.shape[1])
     if is_grey(values):  # scaled so that the low bits of the sum stay in use
         values = values * 2.0**24
-    if issparse(values):
-        return values.astype(np.int64) @ factors
     parts = [values[part].astype(np.int64) @ factors for part in page_slices(*values.shape)]
-    return np.concatenate([np.zeros(0, np.int64), *parts])
-
-
-@lru_cache(8)
-def _factors(count: int) -> NDArray[np.int64]:
-    return np.random.default_rng(1983).integers(-(2**63), 2**63, count)
+    return np.concatenate(parts)
 
 
 def checked_weights(weights: Any, count: int) -> Floats:

@@ -1,4 +1,8 @@
-"""Which formulas of a workbook may change with some cells of one sheet."""
+"""Which formulas of a workbook may change with some cells of one sheet: reachability in a graph.
+
+Ranges share the nodes of a segment tree over the cells, so that running sums cost no more than
+other formulas.
+"""
 
 from array import array
 from collections.abc import Iterator
@@ -8,9 +12,9 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import breadth_first_order
 
-from necker.files.tables.package import Package
-from necker.files.tables.references import Area, References
-from necker.files.tables.sheet import Sheet
+from necker.files.tables.xlsx.package import Package
+from necker.files.tables.xlsx.references import Area, References
+from necker.files.tables.xlsx.worksheet import Worksheet
 from necker.model.variables import ranks
 
 _BITS = 22  # of a row or a column, with room for a stretched range
@@ -19,11 +23,11 @@ _BITS = 22  # of a row or a column, with room for a stretched range
 class Dependents:
     """`sheets` has each sheet with formulas by its part. The cells change in the part `home`."""
 
-    def __init__(self, package: Package, home: str, sheet: Sheet) -> None:
+    def __init__(self, package: Package, home: str, sheet: Worksheet) -> None:
         self._parts = list(package.sheets.values())
         self._home = self._parts.index(home)
         self.sheets = {
-            part: sheet if part == home else Sheet(package.archive.read(part))
+            part: sheet if part == home else Worksheet(package.archive.read(part))
             for part in package.with_formulas
         }
         references, results, uses = References(package, self._home), array("q"), array("q")
@@ -59,7 +63,7 @@ class Dependents:
 
 
 def _results(
-    sheet: Sheet, number: int, references: References
+    sheet: Worksheet, number: int, references: References
 ) -> Iterator[tuple[tuple[int, int, int, int], list[Area]]]:
     """The sheet, row, column and cell of each result, and the areas that it reads."""
     shared = {each.group: each for each in sheet.formulas if each.group and each.text}
@@ -83,7 +87,7 @@ def _containing(
 ) -> Iterator[tuple[NDArray, NDArray]]:
     """Links that lead from cells to the `nodes` of the areas that hold them.
 
-    An area is cut into rows, and each is a run of the sorted cells. A binary tree, with nodes
+    An area is cut into rows, and each is a run of the sorted cells. A segment tree, with nodes
     from `tree` on, gives a run in a few links, or running sums would need a link for every pair.
     """
     rows, count = cells[:, 0] << _BITS | cells[:, 1], len(cells)

@@ -2,7 +2,7 @@
 
 import copy
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -11,9 +11,10 @@ import pandas as pd
 
 from necker import atomic, store
 from necker.atomic import PathLike
-from necker.estimators.filler import TableFiller
 from necker.files.source import FileError
-from necker.files.tables.table import Reading, Table
+from necker.files.tables.table import Reading, TableFile
+from necker.imputation.frames import as_list
+from necker.imputation.imputer import TableImputer
 from necker.runtime.threads import check_count
 
 MODELLED = ("number", "category")
@@ -55,12 +56,13 @@ def fill(
     The imputer's `report_`, in which `blanks` counts this table's, and `filled` those now filled.
     """
     path, paths = Path(path), destinations(Path(output), copies)
-    saved = None if isinstance(model, TableFiller | None) else Path(model)
+    saved = None if isinstance(model, TableImputer | None) else Path(model)
     atomic.check_outputs(paths, [path, saved])
-    blank, keep, categorical, ignore = map(_texts, (blank, keep, categorical, ignore))
+    blank, keep, categorical, ignore = (
+        list(map(str, as_list(texts))) for texts in (blank, keep, categorical, ignore)
+    )
     reading = Reading(header, blank, keep, categorical, ignore, separator, decimal, sheet)
-    check_learning(model, copies, reading)
-    imputer = load_imputer(saved) if saved else model
+    imputer = ready_imputer(model, copies, reading)
     table = read_table(path, reading, imputer)
     settings = {"random_state": random_state, "threads": threads, "verbose": verbose}
     return fill_table(table, paths, imputer, copies, **settings)[1]
@@ -74,21 +76,19 @@ def destinations(output: Path, copies: int | None) -> list[Path]:
     return [output.with_stem(f"{output.stem}-{k}") for k in numbers]
 
 
-def check_learning(model: Any, copies: int | None, reading: Reading) -> None:
-    """Refuse settings that a ready `model` would leave without effect."""
+def ready_imputer(model: Any, copies: int | None, reading: Reading) -> TableImputer | None:
+    """`model`, or the imputer in its file. Refuses settings that it would leave without effect."""
     if model is not None and (copies or reading.categorical):
         raise ValueError("--copies and --categorical shape the learning, so not with --model")
+    if isinstance(model, TableImputer | None):
+        return model
+    return store.read_as(model, "BoltzmannImputer", TableImputer, "a model of a table")
 
 
-def load_imputer(path: PathLike) -> TableFiller:
-    """The imputer in a model file, without the import of scikit-learn."""
-    return store.read_as(path, "BoltzmannImputer", TableFiller, "a model of a table")
-
-
-def read_table(path: Path, reading: Reading, imputer: TableFiller | None = None) -> Table:
+def read_table(path: Path, reading: Reading, imputer: TableImputer | None = None) -> TableFile:
     """A table. Given an `imputer`, each column is read as the one that it learned from was."""
     if imputer is None:
-        return Table(path, reading)
+        return TableFile(path, reading)
     kinds, styles = imputer.report_["kind"], getattr(imputer, "notes_", {}).get("styles", {})
     words = {
         str(name): labels
@@ -97,38 +97,38 @@ def read_table(path: Path, reading: Reading, imputer: TableFiller | None = None)
     }
     passed = [str(name) for name, kind in kinds.items() if kind not in MODELLED]
     marks = {name: style["decimal"] for name, style in styles.items()}
-    table = Table(path, replace(reading, words=words, passed=passed, marks=marks))
-    table.adopt(list(kinds.index), words, styles)
+    table = TableFile(path, replace(reading, words=words, passed=passed, marks=marks))
+    table.align(list(kinds.index), words, styles)
     return table
 
 
-def learn_table(table: Table, **settings: Any) -> tuple[TableFiller, pd.DataFrame]:
-    """An imputer with these `settings`, fitted to `table`, and its report."""
-    imputer = TableFiller(table.categorical, ignore=table.ignore, **settings).fit(table.frame)
-    return imputer, _report(table, imputer)
+def new_imputer(table: TableFile, **settings: Any) -> TableImputer:
+    """An imputer with these `settings`, to be fitted to `table`."""
+    return TableImputer(table.categorical, ignore=table.ignore, **settings)
 
 
 def fill_table(
-    table: Table,
+    table: TableFile,
     paths: Sequence[Path],
-    imputer: TableFiller | None,
+    imputer: TableImputer | None,
     copies: int | None,
     **settings: Any,
-) -> tuple[TableFiller, pd.DataFrame]:
+) -> tuple[TableImputer, pd.DataFrame]:
     """Write `table`, filled, to its `destinations`. Gives the imputer and the report of `fill`."""
     table.grid.check_output(paths[0])
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "passed through")  # the report says so
-        if imputer is not None:
-            vars(imputer := copy.copy(imputer)).update(settings)
-            frames = [imputer.transform(table.frame)]
-        elif copies:
-            imputer = TableFiller(table.categorical, ignore=table.ignore, **settings)
-            frames = imputer.fit_copies(table.frame, copies)
+        if imputer is None:
+            imputer = new_imputer(table, **settings)
+            if not copies:
+                imputer.fit(table.frame)
         else:
-            imputer = learn_table(table, **settings)[0]
-            frames = [imputer.transform(table.frame)]
-    report = _report(table, imputer)
+            imputer = copy.copy(imputer)
+            vars(imputer).update(settings)
+        frames = (
+            imputer.fit_copies(table.frame, copies) if copies else [imputer.transform(table.frame)]
+        )
+    report = table_report(table, imputer)
     with atomic.together():
         for path, frame in zip(paths, frames, strict=True):
             counts = table.write(path, frame)
@@ -136,14 +136,10 @@ def fill_table(
     return imputer, report
 
 
-def _report(table: Table, imputer: TableFiller) -> pd.DataFrame:
+def table_report(table: TableFile, imputer: TableImputer) -> pd.DataFrame:
+    """The imputer's `report_`, with the blanks of `table`. Refuses one that models nothing."""
     report = imputer.report_
     if not report["kind"].isin(MODELLED).any():
         advice = "check --separator, or name columns with --categorical"
         raise FileError(f"{table.path}: no column holds numbers or categories; {advice}")
     return report.assign(blanks=[table.blanks[str(name)] for name in report.index])
-
-
-def _texts(some: Any) -> list[str]:
-    several = isinstance(some, Iterable) and not isinstance(some, str)
-    return [str(each) for each in (some if several else [some]) if each is not None]

@@ -1,4 +1,4 @@
-"""How a column spells its numbers: reading them, and writing new ones the same way."""
+"""A column's number format: parsing its numbers, and writing new ones the same way."""
 
 import re
 from collections.abc import Sequence
@@ -61,7 +61,7 @@ def _needed_places(whole: str, fraction: str) -> int:
 
 
 @dataclass(frozen=True)
-class Style:
+class NumberFormat:
     """Numbers are rounded to `places`, and show at least `shown` of them."""
 
     decimal: str = "."
@@ -106,8 +106,7 @@ class Style:
         if (spare := places - self.shown) > 0:
             # Backwards, a number's last zeros follow a fixed mark, which is quick to find.
             text = re.sub(f"{end}0{{1,{spare}}}", end, text[::-1])[::-1].replace(f".{end}", end)
-        if self.group or self.decimal != ".":
-            text = text.translate({ord(","): self.group, ord("."): self.decimal})
+        text = text.translate({ord(","): self.group, ord("."): self.decimal})
         if self.prefix or self.suffix:
             text = re.sub("(-?)(.+)", rf"\1{self.prefix}\2{self.suffix}", text)
         return text.split("\n")[:-1]

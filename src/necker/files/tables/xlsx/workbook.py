@@ -16,20 +16,20 @@ from numpy.typing import NDArray
 
 from necker.files.fields import Fields
 from necker.files.source import FileError, Source
-from necker.files.tables import sheet as sheets
-from necker.files.tables.grid import Fill, Grid, spliced
-from necker.files.tables.package import Package
-from necker.files.tables.sheet import NUMBER, TEXT, TRUTH, Sheet, cell_ending, cell_name
+from necker.files.tables.grid import CellGrid, Fill, spliced
+from necker.files.tables.xlsx import worksheet as sheets
+from necker.files.tables.xlsx.package import Package
+from necker.files.tables.xlsx.worksheet import BOOLEAN, NUMBER, Worksheet, cell_ending, cell_name
 
 if TYPE_CHECKING:
-    from necker.files.tables.dependents import Dependents
+    from necker.files.tables.xlsx.dependents import Dependents
 
-_GLIMPSED_BYTES = 1 << 16
+_SAMPLED_BYTES = 1 << 16
 _PLAIN = re.compile(r"-?[0-9]+(\.[0-9]+)?([eE][-+]?[0-9]+)?")
 _DAMAGE = BadZipFile, zlib.error, EOFError, RuntimeError, ExpatError, SyntaxError, LookupError
 
 
-class Workbook(Grid):
+class Workbook(CellGrid):
     """A formula counts as its stored result. Neither it nor a merged cell is ever filled."""
 
     def __init__(self, path: Path, title: str | None) -> None:
@@ -42,7 +42,7 @@ class Workbook(Grid):
             self._source.check_whole(unpacked)
             self._package = package = Package(archive)
             self._part = package.sheets[self._choose(title)]
-            self._sheet = Sheet(package.archive.read(self._part))
+            self._sheet = Worksheet(package.archive.read(self._part))
             self._lay_out()
 
     @contextmanager
@@ -53,7 +53,7 @@ class Workbook(Grid):
             raise
         except OverflowError:
             raise self._too_large() from None
-        except (*_DAMAGE, ValueError) as error:
+        except (*_DAMAGE, TypeError, ValueError) as error:
             cause = f"this is no xlsx workbook, or has a password, or is damaged: {error}"
             raise self._source.error(cause) from None
 
@@ -66,7 +66,7 @@ class Workbook(Grid):
         if wanted is None:
             chosen = [title for title in titles if title not in self._package.hidden]
             if len(chosen) > 1:
-                widths = {title: self._glimpse(title) for title in chosen}
+                widths = {title: self._content_level(title) for title in chosen}
                 chosen = [title for title in chosen if widths[title] == max(widths.values())]
                 self.notes.append(f"read the sheet {chosen[0]!r}; no other holds a table")
         else:
@@ -76,13 +76,13 @@ class Workbook(Grid):
             raise self._source.error(f"choose one of its sheets with --sheet: {names}")
         return chosen[0]
 
-    def _glimpse(self, title: str) -> int:
+    def _content_level(self, title: str) -> int:
         """2 if a sheet may hold a table, 1 if just a list or notes, and else 0."""
-        xml = self._package.archive.open(self._package.sheets[title]).read(_GLIMPSED_BYTES)
-        top = Sheet(xml, whole=False)
+        xml = self._package.archive.open(self._package.sheets[title]).read(_SAMPLED_BYTES)
+        top = Worksheet(xml, whole=False)
         texts = self._package.show(top)
         counts = np.unique(top.rows[texts.ends > texts.starts], return_counts=True)[1]
-        if len(xml) == _GLIMPSED_BYTES or np.count_nonzero(counts > 1) > 1:
+        if len(xml) == _SAMPLED_BYTES or np.count_nonzero(counts > 1) > 1:
             return 2
         return int(len(counts) > 1)
 
@@ -103,9 +103,9 @@ class Workbook(Grid):
         self.counts = np.zeros(height, int)
         self.counts[rows] = width
 
-        self._locked, room = np.zeros((height, width), bool), 2 * height * width
+        self._unfillable, room = np.zeros((height, width), bool), 2 * height * width
         for top, left, bottom, right in (*(each.area for each in sheet.formulas), *sheet.merged):
-            area = self._locked[top:bottom, left:right]
+            area = self._unfillable[top:bottom, left:right]
             if (room := room - area.size) < 0:
                 raise ValueError("its merged cells overlap")
             area[:] = True
@@ -127,21 +127,21 @@ class Workbook(Grid):
 
     def fillable(self, records: NDArray, column: int) -> NDArray[np.bool_]:
         """Which of these blank cells are neither formulas nor merged."""
-        return ~self._locked[records, column]
+        return ~self._unfillable[records, column]
 
     def stored_fractions(self, records: NDArray) -> set[int]:
-        """Their point says nothing of the numbers that the sheet holds as text."""
+        """The columns in which `records` hold a fraction that is stored as a number."""
         sheet, texts = self._sheet, self._texts
         fractions = (sheet.types == NUMBER) & (texts.ends > texts.starts)
         fractions &= np.isnan(texts.numbers("")) & np.isin(sheet.rows, records)
         return set(np.flatnonzero(np.bincount(sheet.columns[fractions])).tolist())
 
     def forget_results(self, records: NDArray, blanks: Callable[[int], NDArray]) -> int:
-        """A result such as a product of 0 would lead the blank behind it astray."""
-        if not self._sheet.formulas or not self._locked[records].any():
+        """A formula takes a blank for 0, so its stored result would mislead the model."""
+        if not self._sheet.formulas or not self._unfillable[records].any():
             return 0
         gaps = {k: records[blanks(k) & self.fillable(records, k)] for k in range(self.width)}
-        cells = self._outdated(gaps).get(self._part, np.zeros(0, int))
+        cells = self._stale_results(gaps).get(self._part, np.zeros(0, int))
         rows, columns = self._sheet.rows[cells], self._sheet.columns[cells]
         inside = np.isin(rows, records) & (columns < self.width)
         places = rows[inside], columns[inside]
@@ -153,11 +153,11 @@ class Workbook(Grid):
 
     @cached_property
     def _dependents(self) -> "Dependents":
-        from necker.files.tables.dependents import Dependents
+        from necker.files.tables.xlsx.dependents import Dependents
 
         return Dependents(self._package, self._part, self._sheet)
 
-    def _outdated(self, changed: Mapping[int, NDArray]) -> dict[str, NDArray]:
+    def _stale_results(self, changed: Mapping[int, NDArray]) -> dict[str, NDArray]:
         """By part, the formulas' cells that may use some records of each column."""
         columns = np.repeat(list(changed), [len(records) for records in changed.values()])
         with self._reading():
@@ -167,7 +167,7 @@ class Workbook(Grid):
 
     def write(self, path: Path, fills: Mapping[int, Fill]) -> None:
         """Formulas that may use a new cell lose their results: LibreOffice computes no others."""
-        outdated = self._outdated({column: fill.records for column, fill in fills.items()})
+        outdated = self._stale_results({column: fill.records for column, fill in fills.items()})
         self.outdated = sum(map(len, outdated.values()))
         changed = {}
         for part in {self._part, *outdated}:
@@ -181,7 +181,7 @@ class Workbook(Grid):
 
     def _new_cells(self, fills: Mapping[int, Fill]) -> Iterator[tuple[int, int, bytes]]:
         """A new cell is stored like those of its column, and has their usual style or its own."""
-        sheet = self._sheet
+        sheet, prefix = self._sheet, self._sheet.prefix
         for column, (records, texts, known) in sorted(fills.items()):
             examples = self._find(known, column)
             examples = examples[examples >= 0]
@@ -189,7 +189,6 @@ class Workbook(Grid):
             codes, shown = self._texts[examples].distinct()
             types = np.zeros(len(shown), int)
             types[codes] = sheet.types[examples]
-            types[(types != NUMBER) & (types != TRUTH)] = TEXT
             kinds = dict(zip(shown, types.tolist(), strict=True))
             numeric = NUMBER in kinds.values() or not kinds
             cells = self._find(records, column).tolist()
@@ -203,12 +202,13 @@ class Workbook(Grid):
                 else:
                     start = end = sheet.ends[~cell - 1]
                 number = numeric and _PLAIN.fullmatch(text) and not re.match("0[0-9]", text)
-                kind = kinds.get(text, NUMBER if number else TEXT)
-                if kind != TEXT:
-                    text = str(int(text == "True")) if kind == TRUTH else text
+                kind = kinds.get(text, NUMBER if number else 0)
+                if kind == BOOLEAN:
+                    text = str(int(text == "True"))
+                elif kind == NUMBER:
                     text = self._package.serials.get(text, text)
-                opening = f'<{sheet.prefix}c r="{cell_name(record, column)}" s="{style}" '
-                yield start, end, (opening + cell_ending(kind, text, sheet.prefix)).encode()
+                opening = f'<{prefix}c r="{cell_name(record, column)}" s="{style}" '
+                yield start, end, (opening + cell_ending(kind, text, prefix)).encode()
 
     def _find(self, records: NDArray, column: int) -> NDArray:
         """The sheet's cells at these places. For a missing one, ~k if it belongs before cell k."""
