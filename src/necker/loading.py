@@ -11,7 +11,7 @@ _HOMES = {
     "BoltzmannImputer": "necker.estimators.imputer",
     "BoltzmannMachine": "necker.estimators.machine",
     "PyramidClassifier": "necker.estimators.pyramid",
-    "Segmenter": "necker.vision.segmenter",
+    "Segmenter": "necker.vision.segmentation.segmenter",
 }
 
 

@@ -6,7 +6,8 @@ from drawn_scenes import blobs, calibration_error
 from PIL import Image, ImageDraw
 from scipy.ndimage import gaussian_filter
 
-from necker.vision import denoise, shades, tones
+from necker.vision import denoise
+from necker.vision.denoising import likelihood, tones
 
 
 @pytest.mark.parametrize("rate", [0.03, 0.2])
@@ -186,7 +187,7 @@ def test_spoiled_print_gains_no_tone(size, spoil, monkeypatch):
     found = denoise(page, rng=0)
     assert len(found.levels) == 2 and (found.labels[ink] == 0).mean() > 0.85
     assert found.labels[gaussian_filter(1.0 * ink, 1.2) < 0.1].mean() > 0.99
-    monkeypatch.setattr(tones, "genuine", lambda planes, found, *_: np.arange(len(found)))
+    monkeypatch.setattr(likelihood, "genuine", lambda planes, found, *_: np.arange(len(found)))
     assert len(denoise(page, rng=0).levels) > 2  # control
 
 
@@ -212,5 +213,5 @@ def test_small_print_is_not_erased_with_heavy_speckle(size, monkeypatch):
     found = denoise(page, rng=0)
     assert len(found.levels) == 2 and ((found.labels == 0) != ink).mean() < 0.75 * ink.mean()
     assert len(denoise(blank, rng=0).levels) == 1
-    monkeypatch.setattr(shades, "DROWNING", np.inf)
+    monkeypatch.setattr(tones, "DROWNING", np.inf)
     assert len(denoise(page, rng=0).levels) == 1  # control

@@ -8,11 +8,11 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components, maximum_flow
 
 import necker
-from necker.engine import lattice
-from necker.engine.lattice import STEPS, Lattice, Rule, ends
-from necker.engine.regions import Links, Regions, pool
 from necker.runtime.budget import Budget
 from necker.vision import LabelGrid
+from necker.vision.mrf import checkerboard
+from necker.vision.mrf.checkerboard import STEPS, Lattice, Rule, ends
+from necker.vision.mrf.coarsening import Links, Regions, pool
 
 SQUARED = np.minimum(np.subtract.outer(range(3), range(3)) ** 2, 3) * 0.4
 RULES = {
@@ -135,8 +135,8 @@ def test_without_smoothness_each_pixel_takes_its_cheapest_label(shape):
 
 
 def test_threads_change_nothing(monkeypatch):
-    monkeypatch.setattr(lattice, "_BAND_BYTES", 1)
-    monkeypatch.setattr(lattice, "_WORK_FOR_A_THREAD", 1)
+    monkeypatch.setattr(checkerboard, "_BAND_BYTES", 1)
+    monkeypatch.setattr(checkerboard, "_WORK_FOR_A_THREAD", 1)
     grid = random_grid("linear", 0, 120, 90, eight=True)
     one, three = (grid.anneal(12, rng=5, threads=threads).labels for threads in (1, 3))
     assert (one == three).all()

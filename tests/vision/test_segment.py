@@ -8,11 +8,13 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import dijkstra
 
 import necker
-from necker.engine.regions import Links
 from necker.images import filters
 from necker.pyramid import maps
 from necker.pyramid.detectors import edge_detectors
-from necker.vision import canvas, levels, nearness, segment
+from necker.vision import segment
+from necker.vision.mrf import multiscale
+from necker.vision.mrf.coarsening import Links
+from necker.vision.segmentation import geodesic, scene
 
 
 @pytest.mark.parametrize("scene, most", [(coloured, 0.015), (woven, 0.025)])
@@ -33,14 +35,14 @@ def test_classes_are_learned_saved_and_found_again(scene, most, tmp_path):
 
 
 def test_threads_change_nothing(monkeypatch):
-    monkeypatch.setattr(levels, "PIXELS_FOR_A_THREAD", 1)
+    monkeypatch.setattr(multiscale, "PIXELS_FOR_A_THREAD", 1)
     image, truth = woven(side=160)
     one, two = (segment(image, stroked(truth), rng=0, threads=threads) for threads in (1, 2))
     assert (one.labels == two.labels).all() and (one.confidence == two.confidence).all()
 
 
 def test_a_large_image_is_settled_small_and_finished_at_full_size(monkeypatch):
-    monkeypatch.setattr(canvas, "WORKING_PIXELS", 30_000)
+    monkeypatch.setattr(scene, "WORKING_PIXELS", 30_000)
     image, truth = coloured()
     parts = image, truth, stroked(truth)
     image, truth, strokes = (part.repeat(3, 0).repeat(3, 1)[:-1, :-2] for part in parts)
@@ -105,11 +107,11 @@ def test_the_maps_match_their_twins():
 def test_four_passes_come_close_to_shortest_paths():
     strokes = np.zeros((9, 12), int)
     strokes[1, 1], strokes[6, 9] = 1, 2
-    contrasts = canvas.contrasts(coloured()[0][:9, :12], 4)
+    contrasts = scene.contrasts(coloured()[0][:9, :12], 4)
     lengths = [part + 0.01 * (1 + (k > 1)) for k, part in enumerate(contrasts)]
     links = Links.of_grid(strokes.shape, lengths)
     paths = dijkstra(coo_array((links.weights, links[:2]), (108, 108)), False, [13, 81])
-    found = nearness.distances_from(strokes, 2, contrasts).reshape(2, -1)
+    found = geodesic.distances_from(strokes, 2, contrasts).reshape(2, -1)
     assert found == pytest.approx(paths, rel=0.2)
 
 

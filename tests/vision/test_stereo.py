@@ -4,9 +4,10 @@ from drawn_scenes import calibration_error, pair
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy import ndimage
 
-from necker.engine import scanlines
 from necker.runtime.budget import Budget
-from necker.vision import depth, grain, levels, matching, stereo, surfaces
+from necker.vision import stereo
+from necker.vision.disparity import census, noise_estimation, refinement, semi_global, stereo
+from necker.vision.mrf import multiscale
 
 EXPOSURES = {
     "same": lambda left, right: (left, right),
@@ -66,7 +67,7 @@ def test_an_evident_fault_is_named(spoil, message, monkeypatch):
     views = spoil(*pair(0, 120, 200)[:2])
     with pytest.raises(ValueError, match=message):
         stereo(*views, 20, rng=0)
-    monkeypatch.setattr(depth, "SUSPECT", 0)
+    monkeypatch.setattr(stereo, "SUSPECT", 0)
     assert stereo(*views, 20, rng=0).confidence.mean() < 0.25
 
 
@@ -108,15 +109,15 @@ def test_heavy_noise_is_smoothed_away(exposure, monkeypatch):
     left, right = (128 + 12 / scene.std() * view for view in (scene[:, :-5], scene[:, 5:]))
     views = np.random.default_rng(0).normal(EXPOSURES[exposure](left, right), 30)
     assert (abs(stereo(*views, 32, rng=0).labels - 5) > 1).mean() < 0.1
-    monkeypatch.setattr(grain, "SLIGHT", np.inf)
+    monkeypatch.setattr(noise_estimation, "SLIGHT", np.inf)
     assert (abs(stereo(*views, 32, rng=0).labels - 5) > 1).mean() > 0.2  # control
 
 
 def test_detail_that_both_views_show_is_not_noise():
     dots = np.random.default_rng(1).integers(256, size=(160, 260, 1), dtype=np.uint8)
-    assert grain.noise_in(dots[:, :-5], dots[:, 5:] // 2, 16) == 0
+    assert noise_estimation.noise_in(dots[:, :-5], dots[:, 5:] // 2, 16) == 0
     wall = np.uint8(noisy_views(np.full((160, 260, 1), 128), 20))
-    assert grain.noise_in(*wall, 16) == pytest.approx(20, rel=0.15)
+    assert noise_estimation.noise_in(*wall, 16) == pytest.approx(20, rel=0.15)
 
 
 def test_a_repeating_pattern_shares_the_confidence_among_its_matches():
@@ -133,8 +134,8 @@ def test_any_shape_is_matched(shape):
 
 
 def test_threads_change_nothing(monkeypatch):
-    monkeypatch.setattr(scanlines, "_WORK_FOR_A_THREAD", 1)
-    monkeypatch.setattr(levels, "PIXELS_FOR_A_THREAD", 1)
+    monkeypatch.setattr(semi_global, "_WORK_FOR_A_THREAD", 1)
+    monkeypatch.setattr(multiscale, "PIXELS_FOR_A_THREAD", 1)
     one, three = (stereo(*pair()[:2], 20, threads=threads) for threads in (1, 3))
     assert (one.disparity == three.disparity).all() and "140x80 pixels" in repr(one)
 
@@ -159,19 +160,19 @@ def test_the_scanner_matches_its_twin():
     for number in range(3):
         prices = rng.integers(64, size=(2, len(beliefs) + 1, (192, 128)[number % 2]), dtype="u1")
         prices[:, [0, -1]] = 0
-        passes.append(scanlines.Prices(*prices))
+        passes.append(semi_global.Prices(*prices))
         beliefs = plain_beliefs(beliefs, *prices).swapaxes(0, 1)
 
     def fill(tiles, strip):
         tiles[strip.first :: strip.stride] = costs[:, :, strip.first].swapaxes(2, 3)
 
-    labels = scanlines.Scanner(shape, 6, 1, Budget()).settle(fill, passes)
+    labels = semi_global.Scanner(shape, 6, 1, Budget()).settle(fill, passes)
     assert (labels == beliefs.argmin(2).T).all()
 
 
 @pytest.mark.parametrize("way", [1, -1])
 def test_the_costs_match_their_twin(way):
-    views = matching.Pair.of(*(view[:7, :135] for view in pair()[:2]), -2, 9)
+    views = census.Pair.of(*(view[:7, :135] for view in pair()[:2]), -2, 9)
     views = views if way > 0 else views.swapped()
     described = []
     for view in views[:2]:
@@ -187,11 +188,11 @@ def test_the_costs_match_their_twin(way):
             for one, other in zip(*described, strict=True)
         )
         cost = colour.clip(max=40) + 2 * bits.clip(max=14) + 2 * slope.clip(max=20)
-        costs.append(np.where((there >= 0) & (there < 135), cost, matching.UNSEEN))
+        costs.append(np.where((there >= 0) & (there < 135), cost, census.UNSEEN))
     costs, outside = costs[8:17], np.array(costs[:8] + costs[17:])
     tiles = np.zeros((3, 64, 9, 64), np.uint8)
     for k in range(3):
-        views.fill(tiles, scanlines.Strip(64 * k, 7, k, 3))
+        views.fill(tiles, semi_global.Strip(64 * k, 7, k, 3))
     assert (np.dstack(tiles)[:7, :, :135] == np.stack(costs, 1) // 4).all()
 
     labels = np.random.default_rng(0).integers(1, 8, (7, 135), np.int16)
@@ -207,7 +208,7 @@ def test_the_costs_match_their_twin(way):
     assert (views.costs_in_areas(9)[:, 0, :4] == areas).all()
 
     counts, there = np.zeros((2, 3, 256)), np.arange(135) + 2 - labels
-    matching._count_tones(views.one, views.other, labels, -2, counts)
+    census._count_tones(views.one, views.other, labels, -2, counts)
     y, x = np.nonzero((there >= 0) & (there < 135))
     for found, (colours, *_), columns in zip(counts, described, (x, there[y, x]), strict=True):
         assert (found == [np.bincount(plane[y, columns], None, 256) for plane in colours]).all()
@@ -219,7 +220,7 @@ def test_the_costs_match_their_twin(way):
     ours, theirs = (np.sign(bends) * (abs(bends) > 3 * 9) for bends in slopes)
     alike, found = ours * theirs.take(there[4], mode="clip"), np.zeros((1, 17), np.float32)
     alike *= (abs(np.arange(135) - 67) < 65) & (abs(there[4] - 67) < 65)
-    matching._shared_bends(views, labels, 9, found)
+    census._shared_bends(views, labels, 9, found)
     assert (found == np.append(alike, 0).reshape(17, 8).mean(1)).all() and found.any()
 
     down, across, _ = views.contrasts()
@@ -229,8 +230,8 @@ def test_the_costs_match_their_twin(way):
 
 def test_the_surface_kernels_match_their_twins():
     labels, replies = np.random.default_rng(0).integers(4, size=(2, 6, 70), dtype=np.int16)
-    disputes = surfaces.disputes(labels, replies, -1)
-    means, filled = surfaces.averaged(labels), surfaces.filled(np.float32(labels), disputes > 0)
+    disputes = refinement.disputes(labels, replies, -1)
+    means, filled = refinement.averaged(labels), refinement.filled(np.float32(labels), disputes > 0)
     for y, x in np.ndindex(6, 70):
         own, there = labels[y, x], x + 1 - labels[y, x]
         assert disputes[y, x] == (min(abs(replies[y, there] - own), 2) if 0 <= there < 70 else 2)

@@ -11,7 +11,7 @@ from necker.atomic import PathLike
 from necker.files.images import read_image
 from necker.images import checks
 from necker.model.arrays import Bytes
-from necker.vision.segmenter import MOST_CLASSES
+from necker.vision.segmentation.segmenter import MOST_CLASSES
 
 SAME_PAINT = 48  # the most that compression is taken to move a channel
 UNTOUCHED = 0.6  # the least share of a file that has no paint on it

@@ -1,10 +1,10 @@
 """Seeing: local features give each pixel evidence, and a grid settles on a reading."""
 
-from necker.vision.depth import Depth, stereo
-from necker.vision.grid import GridBeliefs, LabelGrid, Labelling
-from necker.vision.restoring import Restoration, denoise
-from necker.vision.segmenter import Segmentation, Segmenter
-from necker.vision.segmenting import segment
+from necker.vision.denoising.restoration import Restoration, denoise
+from necker.vision.disparity.stereo import Depth, stereo
+from necker.vision.mrf.label_grid import GridBeliefs, LabelGrid, Labelling
+from necker.vision.segmentation.segmenter import Segmentation, Segmenter
+from necker.vision.segmentation.training import segment
 
 __all__ = [
     "Depth",

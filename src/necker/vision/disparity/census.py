@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from necker.engine.scanlines import Prices, Scanner, Strip, place
 from necker.engine.simd.tiles import bits_in_lanes, transpose, whole
 from necker.engine.simd.vectors import (
     LANES,
@@ -23,6 +22,7 @@ from necker.images.filters import looked_up
 from necker.model.arrays import Bytes, Singles
 from necker.runtime.budget import Budget
 from necker.runtime.jit import lean_inlined, lean_kernel
+from necker.vision.disparity.semi_global import Prices, Scanner, Strip, place
 
 REACH = 2  # of the census
 COLOURS, SLOPE, PLANES = 3, 6, 7  # where these planes begin in a view, after those of its census

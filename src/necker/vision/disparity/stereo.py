@@ -7,19 +7,19 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from necker.engine.scanlines import Prices, Scanner
 from necker.images import checks
 from necker.images.filters import blur, looked_up
 from necker.images.scale import to_bytes, usual_range
 from necker.model.arrays import Singles
 from necker.runtime.threads import check_count
-from necker.vision import surfaces
-from necker.vision.grain import noise_in, smoothed
-from necker.vision.levels import MOST_LABELS, Effort, Labels
-from necker.vision.matching import Pair
-from necker.vision.mismatch import refuse_evident_fault
+from necker.vision.disparity import refinement
+from necker.vision.disparity.census import Pair
+from necker.vision.disparity.confidence import lone_share, matched_outside, trust
+from necker.vision.disparity.diagnosis import refuse_evident_fault
+from necker.vision.disparity.noise_estimation import noise_in, smoothed
+from necker.vision.disparity.semi_global import Prices, Scanner
+from necker.vision.mrf.multiscale import MOST_LABELS, Effort, Labels
 from necker.vision.results import summary
-from necker.vision.trust import lone_share, matched_outside, trust
 
 # Between neighbours of one colour: the price of a step in disparity, and the most that any costs.
 PASSES = (14, 60), (40, 60), (20, 43)
@@ -102,11 +102,11 @@ def stereo(
     effort.budget.raise_if_interrupted()
 
     disputes, costs = together(
-        partial(surfaces.disputes, labels, replies, -GUARD),
+        partial(refinement.disputes, labels, replies, -GUARD),
         partial(pair.costs_around, labels, count),
     )
-    occluded = disputes == surfaces.UNCONFIRMED
-    planes = (partial(blur, plane, surfaces.SUPPORT) for plane in costs)
+    occluded = disputes == refinement.UNCONFIRMED
+    planes = (partial(blur, plane, refinement.SUPPORT) for plane in costs)
     below, at, above, chance = together(*planes)
     disparity, misfit, elsewhere, share = together(
         partial(_fractional, labels, occluded, below, at, above),
@@ -129,8 +129,8 @@ def _fractional(
 ) -> Singles:
     # Costs rise about linearly on both sides of the true disparity, so a V fits them.
     shift = ((below - above) / (2 * np.maximum(np.maximum(below, above) - at, 1))).clip(-0.5, 0.5)
-    disparity = surfaces.averaged(np.subtract(labels, GUARD, dtype=np.float32)) + shift
-    return surfaces.averaged(surfaces.filled(disparity, occluded))
+    disparity = refinement.averaged(np.subtract(labels, GUARD, dtype=np.float32)) + shift
+    return refinement.averaged(refinement.filled(disparity, occluded))
 
 
 def _prices(pair: Pair, noise: float) -> list[Prices]:

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from necker.engine.lattice import STEPS, ends
 from necker.model.arrays import Singles
 from necker.runtime.jit import lean_kernel
+from necker.vision.mrf.checkerboard import STEPS, ends
 
 PLAIN_STEP = 0.01  # the length of a step across which colour does not change
 FAR = 1e6

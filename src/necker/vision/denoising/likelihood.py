@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from necker.images.filters import blur
 from necker.images.scale import usual_range
 from necker.model.arrays import Singles
-from necker.vision.fringes import genuine
-from necker.vision.shades import (
+from necker.vision.denoising.fringes import genuine
+from necker.vision.denoising.tones import (
     MOST_TONES,
     Rare,
     parted,

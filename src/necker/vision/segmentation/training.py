@@ -9,11 +9,11 @@ from numpy.typing import ArrayLike, NDArray
 from necker.images import checks
 from necker.images.scale import Exposure
 from necker.model.arrays import Singles
-from necker.vision.appearance import Readout, colour_bins, palette
-from necker.vision.canvas import Canvas, Support, halvings_for
-from necker.vision.levels import Effort
-from necker.vision.nearness import distances_from
-from necker.vision.segmenter import MOST_CLASSES, Segmentation, Segmenter
+from necker.vision.mrf.multiscale import Effort
+from necker.vision.segmentation.geodesic import distances_from
+from necker.vision.segmentation.scene import Canvas, Support, halvings_for
+from necker.vision.segmentation.segmenter import MOST_CLASSES, Segmentation, Segmenter
+from necker.vision.segmentation.texture import Readout, colour_bins, palette
 
 LESSONS = 2  # times that the classes are learned again, from the labels as they stand
 EXAMPLES, STROKED_EXAMPLES = 3000, 500

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from necker.images.filters import blur
 from necker.model.arrays import Singles
-from necker.vision.shades import squared_distances
+from necker.vision.denoising.tones import squared_distances
 
 REACH = 8  # pixels from an edge, within which a blur or JPEG mixes its two tones
 ASIDE = 0.2  # how far from any mixture of two tones a fringe may lie, as a share of their gap

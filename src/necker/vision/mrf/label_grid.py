@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from necker.engine.lattice import STEPS, Lattice, Rule, ends
 from necker.images.checks import check_room, size_of
 from necker.model.errors import NotMixedError
 from necker.model.factors import Factors
@@ -15,7 +14,8 @@ from necker.model.network import Network
 from necker.model.terms import Terms
 from necker.model.variables import Group
 from necker.runtime.threads import check_count
-from necker.vision.levels import MOST_LABELS, REPEATS, Effort, Labels, Levels
+from necker.vision.mrf.checkerboard import STEPS, Lattice, Rule, ends
+from necker.vision.mrf.multiscale import MOST_LABELS, REPEATS, Effort, Labels, Levels
 from necker.vision.results import summary
 
 LARGEST = 1e25  # sums of costs must stay finite in float32

@@ -12,10 +12,10 @@ from necker.images import checks
 from necker.images.scale import Exposure
 from necker.model.arrays import Singles
 from necker.pyramid.maps import DETECTORS, Transforms, check_transforms
-from necker.vision.appearance import BINS, OCTAVES, Palette, Readout
-from necker.vision.canvas import Canvas, Support
-from necker.vision.levels import Effort, Labels
+from necker.vision.mrf.multiscale import Effort, Labels
 from necker.vision.results import summary
+from necker.vision.segmentation.scene import Canvas, Support
+from necker.vision.segmentation.texture import BINS, OCTAVES, Palette, Readout
 
 MOST_CLASSES = 32
 USUALLY_FAMILIAR = 240  # stands for every colour where a model file does not say

@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from necker.engine.lattice import GUMBEL, STEPS, Rule, ends
 from necker.engine.noise import next_below
 from necker.engine.simd.vectors import LANES, load, lowest_bit, store
 from necker.runtime.budget import Budget, Pace
 from necker.runtime.jit import lean_inlined, lean_kernel
+from necker.vision.mrf.checkerboard import GUMBEL, STEPS, Rule, ends
 
 Floats = NDArray[np.float32]
 Indices = NDArray[np.int32]

@@ -6,15 +6,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from necker.engine.lattice import STEPS, Lattice, Rule, ends
 from necker.images import checks
 from necker.images.filters import blur, enlarge, shrink
 from necker.model.arrays import Singles
 from necker.runtime.threads import check_count
-from necker.vision.levels import REPEATS, Effort, Labels
+from necker.vision.denoising.likelihood import evidence_for
+from necker.vision.denoising.tones import MOST_TONES
+from necker.vision.mrf.checkerboard import STEPS, Lattice, Rule, ends
+from necker.vision.mrf.multiscale import REPEATS, Effort, Labels
 from necker.vision.results import summary
-from necker.vision.shades import MOST_TONES
-from necker.vision.tones import evidence_for
 
 # Sweeps to settle, then sweeps to count: a first look, and the answer.
 FIRST_LOOK, SECOND_LOOK = (8, 4), (8, 48)

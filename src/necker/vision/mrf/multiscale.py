@@ -13,10 +13,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from necker.engine.lattice import Lattice, Rule
-from necker.engine.regions import Links, Regions, pool
 from necker.runtime.budget import Budget
 from necker.runtime.threads import share_out, thread_count
+from necker.vision.mrf.checkerboard import Lattice, Rule
+from necker.vision.mrf.coarsening import Links, Regions, pool
 
 Labels = NDArray[np.int16]
 

@@ -3,13 +3,13 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from necker.engine.lattice import STEPS, ends
 from necker.images.filters import blur, enlarge, shrink
 from necker.model.arrays import Singles
-from necker.vision.levels import Labels
-from necker.vision.matching import AREA, BLOCK, Pair
+from necker.vision.disparity.census import AREA, BLOCK, Pair
+from necker.vision.disparity.refinement import UNCONFIRMED
+from necker.vision.mrf.checkerboard import STEPS, ends
+from necker.vision.mrf.multiscale import Labels
 from necker.vision.results import logistic
-from necker.vision.surfaces import UNCONFIRMED
 
 CELL = 4  # pixels along the side of a cell, in which the wider clues are gathered
 # The log odds of being within 1 of the truth: a constant and two weights, then those in cells.

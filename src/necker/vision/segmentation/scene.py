@@ -5,12 +5,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from necker.engine.lattice import STEPS, Rule, ends
 from necker.images.filters import blur, enlarge, shrink
 from necker.model.arrays import Singles
-from necker.vision.appearance import CELL, Readout, Texture, colour_bins, floored
-from necker.vision.levels import Effort, Labels, Levels
+from necker.vision.mrf.checkerboard import STEPS, Rule, ends
+from necker.vision.mrf.multiscale import Effort, Labels, Levels
 from necker.vision.results import logistic
+from necker.vision.segmentation.texture import CELL, Readout, Texture, colour_bins, floored
 
 WORKING_PIXELS = 400_000  # a larger image is halved until it has no more
 LINK, LEAST_LINK = 12.0, 0.05
