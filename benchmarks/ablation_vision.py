@@ -10,6 +10,7 @@ import numpy as np
 import vision_scenes as scenes
 
 from necker import vision
+from necker.vision.denoising.restoration import STRONG
 
 FIRST_SEED = 7000
 
@@ -88,28 +89,37 @@ def unchanged(first, *_):
     return first
 
 
+def without_coarse_levels(annealer, costs, sweeps):
+    return annealer.refine(costs, costs.argmin(2), sweeps)
+
+
+def without_patches(annealer, costs, labels):
+    return annealer._cool_pixels(costs, labels, 0.0, 0)
+
+
+ANNEALER, PAIR = "mrf.multiscale.Multiscale", "disparity.census.CensusPair"
 SWITCHES = {
-    "Coarse levels": switch(
-        "mrf.multiscale.Levels.anneal",
-        lambda self, costs, sweeps: self.refine(costs, costs.argmin(2), sweeps),
-        GRIDS + STROKED,
-    ),
+    "Coarse levels": switch(f"{ANNEALER}.anneal", without_coarse_levels, GRIDS + STROKED),
     "2x2 blocks": switch("mrf.multiscale.LEAST_BLOCKS", np.inf, ["equal links"]),
-    "Polish": switch("mrf.multiscale.Levels.polish", lambda s, c, l: l, [*GRIDS, "12x12 grid"]),
+    "Moves of patches": switch(f"{ANNEALER}.polish", without_patches, [*GRIDS, "12x12 grid"]),
     "Restarts": switch("mrf.label_grid.RESTARTED_PIXELS", 0, ["12x12 grid"]),
-    "Adaptive smoothing": switch("denoising.restoration.WEAK", (0.3, 0.6), SCANS),
-    "Own argmax": switch("denoising.restoration._best", lambda s: s.argmax(0).astype("i2"), SCANS),
-    "Histogram matching": switch("disparity.census.Pair._tones", lambda *_: [], ["pair", "pair, gamma 1.8"]),
-    "Noise estimate": switch("disparity.noise_estimation.SLIGHT", np.inf, NOISY_PAIRS),
-    "Heavy noise": switch("disparity.census.HEAVY_NOISE", np.inf, NOISY_PAIRS),
-    "Noisy link": switch("disparity.stereo.NOISY_LINK", 0.12, NOISY_PAIRS),
-    "Under": switch("disparity.census.Pair.under", lambda s, n: s._replace(halvings=2 + (n > 18)), NOISY_PAIRS),
-    "Contrast-sensitive penalties": switch("disparity.stereo.EDGE_SHARPNESS", 0, ["pair"]),
+    "Weak links in print": switch("denoising.restoration.WEAK", STRONG, SCANS),
+    "Argmax by planes": switch("denoising.restoration._argmax", partial(np.argmax, axis=0), SCANS),
+    "Histogram matching": switch(f"{PAIR}._match_histograms", unchanged, ["pair, gamma 1.8"]),
+    "Smoothing of noisy views": switch("disparity.noise_estimation.SLIGHT", np.inf, NOISY_PAIRS),
+    "Halved costs in heavy noise": switch("disparity.census.HEAVY_NOISE", np.inf, NOISY_PAIRS[1:]),
+    "Contrast-sensitive penalties": switch("disparity.pipeline.EDGE_SHARPNESS", 0, ["pair"]),
     "Filling of occlusions": switch("disparity.refinement.filled", unchanged, ["pair"]),
-    "Sigma filter": switch("disparity.refinement.averaged", unchanged, ["pair", "pair, fractional error", "pair, noise 14"]),
-    "Search beyond the range": switch("disparity.stereo.matched_outside", lambda a, b, c: 0 * c, ["short range, confidence"]),
+    "Sigma filter": switch(
+        "disparity.refinement.sigma_filter", unchanged, ["pair, fractional error"]
+    ),
+    "Search beyond the range": switch(
+        "disparity.pipeline.matched_outside",
+        lambda *given: 0 * given[2],
+        ["short range, confidence"],
+    ),
     "Grown transforms": switch("segmentation.texture.GROWTH_ROUNDS", 0, STROKED),
-    "Geodesic distance": switch("segmentation.training.NEARNESS", 0, STROKED),
+    "Geodesic distance": switch("segmentation.training.GEODESIC_WEIGHT", 0, STROKED),
     "Texture discount": switch("segmentation.training.TEXTURE_DISCOUNT", 0, STROKED),
-    "Self-training": switch("segmentation.training.LESSONS", 0, STROKED),
+    "Self-training": switch("segmentation.training.SELF_TRAINING_ROUNDS", 0, STROKED),
 }

@@ -187,7 +187,9 @@ def test_spoiled_print_gains_no_tone(size, spoil, monkeypatch):
     found = denoise(page, rng=0)
     assert len(found.levels) == 2 and (found.labels[ink] == 0).mean() > 0.85
     assert found.labels[gaussian_filter(1.0 * ink, 1.2) < 0.1].mean() > 0.99
-    monkeypatch.setattr(likelihood, "genuine", lambda planes, found, *_: np.arange(len(found)))
+    monkeypatch.setattr(
+        likelihood, "genuine_tones", lambda planes, found, *_: np.arange(len(found))
+    )
     assert len(denoise(page, rng=0).levels) > 2  # control
 
 
@@ -213,5 +215,5 @@ def test_small_print_is_not_erased_with_heavy_speckle(size, monkeypatch):
     found = denoise(page, rng=0)
     assert len(found.levels) == 2 and ((found.labels == 0) != ink).mean() < 0.75 * ink.mean()
     assert len(denoise(blank, rng=0).levels) == 1
-    monkeypatch.setattr(tones, "DROWNING", np.inf)
+    monkeypatch.setattr(tones, "HIDING_NOISE", np.inf)
     assert len(denoise(page, rng=0).levels) == 1  # control

@@ -10,9 +10,9 @@ from scipy.sparse.csgraph import connected_components, maximum_flow
 import necker
 from necker.runtime.budget import Budget
 from necker.vision import LabelGrid
-from necker.vision.mrf import checkerboard
-from necker.vision.mrf.checkerboard import STEPS, Lattice, Rule, ends
-from necker.vision.mrf.coarsening import Links, Regions, pool
+from necker.vision.mrf.checkerboard import Checkerboard
+from necker.vision.mrf.coarsening import EdgeList, RegionGraph, pool
+from necker.vision.mrf.prior import ENDS, PairPrices
 
 SQUARED = np.minimum(np.subtract.outer(range(3), range(3)) ** 2, 3) * 0.4
 RULES = {
@@ -89,10 +89,10 @@ def test_a_large_grid_comes_close_to_the_exact_cut(even):
     lean = np.rint(30 * rng.normal(0.5 - shape)).astype(int)
     costs = np.stack([(-lean).clip(min=0), lean.clip(min=0)], 2)
     links = [
-        rng.integers(20 if even else 5, 21 if even else 40, shape[ends(s)[0]].shape)
-        for s in STEPS[:2]
+        rng.integers(20 if even else 5, 21 if even else 40, shape[first].shape)
+        for first, _ in ENDS[:2]
     ]
-    first, second, weights = Links.of_grid(shape.shape, links)
+    first, second, weights = EdgeList.of_grid(shape.shape, links)
     pixels, source = np.arange(side**2), np.full(side**2, side**2)
     tails, heads = np.r_[first, second, source, pixels], np.r_[second, first, pixels, source + 1]
     room = np.r_[weights, weights, costs[..., 1].ravel(), costs[..., 0].ravel()].astype(np.int32)
@@ -134,10 +134,9 @@ def test_without_smoothness_each_pixel_takes_its_cheapest_label(shape):
         assert (LabelGrid(costs, smoothness).anneal(rng=0).labels == costs.argmin(2)).all()
 
 
-def test_threads_change_nothing(monkeypatch):
-    monkeypatch.setattr(checkerboard, "_BAND_BYTES", 1)
-    monkeypatch.setattr(checkerboard, "_WORK_FOR_A_THREAD", 1)
-    grid = random_grid("linear", 0, 120, 90, eight=True)
+def test_threads_change_nothing():
+    costs = np.random.default_rng(0).random((420, 400, 40), np.float32)  # enough for three
+    grid = LabelGrid(costs, 0.05, truncate=2, diagonals=(1, 1))
     one, three = (grid.anneal(12, rng=5, threads=threads).labels for threads in (1, 3))
     assert (one == three).all()
 
@@ -146,13 +145,13 @@ def test_threads_change_nothing(monkeypatch):
 def test_a_cold_sweep_of_pixels_matches_its_twin(directions, hottest):
     rng, (height, width) = np.random.default_rng(0), (7, 131)
     costs = 40 * rng.random((height, width, 4))
-    links = [9 * rng.random(costs[ends(step)[0]].shape[:2]) for step in STEPS[:directions]]
-    rule, labels = Rule.linear(4, 2), rng.integers(4, size=(height, width))
-    swept = Lattice(costs, links, rule, hottest, rng)
+    links = [9 * rng.random(costs[first].shape[:2]) for first, _ in ENDS[:directions]]
+    rule, labels = PairPrices.linear(4, 2), rng.integers(4, size=(height, width))
+    swept = Checkerboard(costs, links, rule, hottest, rng)
     swept.labels = before = labels.copy()
-    swept.run(np.zeros(1), 1, 1, Budget())
+    swept.run(np.zeros(1), Budget(), repeats=1)
     after, weights = swept.labels, np.zeros((height * width,) * 2)
-    first, second, values = Links.of_grid(costs.shape, links)
+    first, second, values = EdgeList.of_grid(costs.shape, links)
     weights[first, second] = weights[second, first] = values
     for down, across in [(0, 0), (1, 1), (0, 1), (1, 0)]:
         for y, x in itertools.product(range(down, height, 2), range(across, width, 2)):
@@ -165,29 +164,29 @@ def test_a_cold_sweep_of_pixels_matches_its_twin(directions, hottest):
 @pytest.mark.parametrize("count", [3, 70])
 def test_regions_match_their_twin(count):
     rng, size = np.random.default_rng(0), 12 * 11
-    links = Links.of_grid((12, 11), [rng.random((12, 10)), rng.random((11, 11))])
-    regions = Regions.by_strength(links, np.ones(size, np.float32), rng)
+    links = EdgeList.of_grid((12, 11), [rng.random((12, 10)), rng.random((11, 11))])
+    regions = RegionGraph.by_heavy_edges(links, np.ones(size), rng)
     dense = coo_array((links.weights, links[:2]), (size, size)).toarray()
     dense += dense.T
-    members = np.eye(len(regions))[regions.parents]
+    members = np.eye(regions.size)[regions.parents]
     own = dense * (members @ members.T)
-    assert connected_components(own)[0] == len(regions) <= size / 2
+    assert connected_components(own)[0] == regions.size <= size / 2
     assert (own.max(1) > 0.99 * dense.max(1)).all()
 
-    between = members.T @ dense @ members * (1 - np.eye(len(regions)))
-    merged = regions.links
+    between = members.T @ dense @ members * (1 - np.eye(regions.size))
+    merged = regions.edges
     assert coo_array((merged.weights, merged[:2]), between.shape).toarray() == pytest.approx(
         np.triu(between)
     )
-    costs, rule = rng.random((size, count)), Rule.linear(count, 2)
-    pooled = pool(costs, regions.parents, len(regions), 0.9)
+    costs, rule = rng.random((size, count)), PairPrices.linear(count, 2)
+    pooled = pool(costs, regions.parents, regions.size, 0.9)
     assert pooled == pytest.approx(
         members.T @ (costs - costs.min(1)[:, None]).clip(max=0.9), abs=1e-5
     )
 
-    labels = rng.integers(count, size=len(regions)).astype(np.int16)
+    labels = rng.integers(count, size=regions.size).astype(np.int16)
     expected = labels.copy()
-    for node in range(len(regions)):
+    for node in range(regions.size):
         expected[node] = (pooled[node] + between[node] @ rule.matrix[expected]).argmin()
     regions.run(pooled, rule, labels, np.zeros(1), rng, Budget())
     assert (labels == expected).all()

@@ -12,9 +12,8 @@ from necker.images import filters
 from necker.pyramid import maps
 from necker.pyramid.detectors import edge_detectors
 from necker.vision import segment
-from necker.vision.mrf import multiscale
-from necker.vision.mrf.coarsening import Links
-from necker.vision.segmentation import geodesic, scene
+from necker.vision.mrf.coarsening import EdgeList
+from necker.vision.segmentation import crf, geodesic
 
 
 @pytest.mark.parametrize("scene, most", [(coloured, 0.015), (woven, 0.025)])
@@ -34,18 +33,16 @@ def test_classes_are_learned_saved_and_found_again(scene, most, tmp_path):
     assert (again.labels == found.segmenter.segment(other / 255, rng=0).labels).all()
 
 
-def test_threads_change_nothing(monkeypatch):
-    monkeypatch.setattr(multiscale, "PIXELS_FOR_A_THREAD", 1)
-    image, truth = woven(side=160)
+def test_threads_change_nothing():
+    image, truth = woven(side=240)  # enough pixels for a second thread
     one, two = (segment(image, stroked(truth), rng=0, threads=threads) for threads in (1, 2))
     assert (one.labels == two.labels).all() and (one.confidence == two.confidence).all()
 
 
-def test_a_large_image_is_settled_small_and_finished_at_full_size(monkeypatch):
-    monkeypatch.setattr(scene, "WORKING_PIXELS", 30_000)
+def test_a_large_image_is_annealed_small_and_finished_at_full_size():
     image, truth = coloured()
-    parts = image, truth, stroked(truth)
-    image, truth, strokes = (part.repeat(3, 0).repeat(3, 1)[:-1, :-2] for part in parts)
+    parts, times = (image, truth, stroked(truth)), 1300 // len(image) + 1
+    image, truth, strokes = (part.repeat(times, 0).repeat(times, 1)[:-1, :-2] for part in parts)
     strokes[100, 100] = truth[100, 100] % 3 + 1
     found = segment(image, strokes, rng=0)
     assert found.segmenter.halvings == 2
@@ -107,11 +104,11 @@ def test_the_maps_match_their_twins():
 def test_four_passes_come_close_to_shortest_paths():
     strokes = np.zeros((9, 12), int)
     strokes[1, 1], strokes[6, 9] = 1, 2
-    contrasts = scene.contrasts(coloured()[0][:9, :12], 4)
+    contrasts = crf.contrasts(coloured()[0][:9, :12], 4)
     lengths = [part + 0.01 * (1 + (k > 1)) for k, part in enumerate(contrasts)]
-    links = Links.of_grid(strokes.shape, lengths)
+    links = EdgeList.of_grid(strokes.shape, lengths)
     paths = dijkstra(coo_array((links.weights, links[:2]), (108, 108)), False, [13, 81])
-    found = geodesic.distances_from(strokes, 2, contrasts).reshape(2, -1)
+    found = geodesic.geodesic_distances(strokes, 2, contrasts).reshape(2, -1)
     assert found == pytest.approx(paths, rel=0.2)
 
 

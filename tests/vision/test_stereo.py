@@ -6,8 +6,7 @@ from scipy import ndimage
 
 from necker.runtime.budget import Budget
 from necker.vision import stereo
-from necker.vision.disparity import census, noise_estimation, refinement, semi_global, stereo
-from necker.vision.mrf import multiscale
+from necker.vision.disparity import census, noise_estimation, pipeline, refinement, semi_global
 
 EXPOSURES = {
     "same": lambda left, right: (left, right),
@@ -67,7 +66,7 @@ def test_an_evident_fault_is_named(spoil, message, monkeypatch):
     views = spoil(*pair(0, 120, 200)[:2])
     with pytest.raises(ValueError, match=message):
         stereo(*views, 20, rng=0)
-    monkeypatch.setattr(stereo, "SUSPECT", 0)
+    monkeypatch.setattr(pipeline, "SUSPECT", 0)
     assert stereo(*views, 20, rng=0).confidence.mean() < 0.25
 
 
@@ -133,14 +132,13 @@ def test_any_shape_is_matched(shape):
     assert not found.labels.any() and np.isfinite(found.confidence).all()
 
 
-def test_threads_change_nothing(monkeypatch):
-    monkeypatch.setattr(semi_global, "_WORK_FOR_A_THREAD", 1)
-    monkeypatch.setattr(multiscale, "PIXELS_FOR_A_THREAD", 1)
-    one, three = (stereo(*pair()[:2], 20, threads=threads) for threads in (1, 3))
-    assert (one.disparity == three.disparity).all() and "140x80 pixels" in repr(one)
+def test_threads_change_nothing():
+    views = pair(height=400, width=520)[:2]  # enough for three threads
+    one, three = (stereo(*views, 60, threads=threads) for threads in (1, 3))
+    assert (one.disparity == three.disparity).all() and "520x400 pixels" in repr(one)
 
 
-def plain_beliefs(costs, steps, caps):
+def plain_min_marginals(costs, steps, caps):
     """One pass each way down the first axis of costs [pixel, line, label]."""
     apart = abs(np.subtract.outer(*[np.arange(costs.shape[2])] * 2))
     pulls = np.zeros((2, *costs.shape), int)
@@ -153,26 +151,26 @@ def plain_beliefs(costs, steps, caps):
     return (costs + pulls.sum(0)) // 2
 
 
-def test_the_scanner_matches_its_twin():
+def test_semi_global_matching_matches_its_twin():
     rng, shape = np.random.default_rng(0), (70, 131)
     beliefs, passes = rng.integers(128, size=(*shape, 6)), []
     costs = np.pad(beliefs, ((0, 58), (0, 61), (0, 0))).reshape(2, 64, 3, 64, 6)
     for number in range(3):
         prices = rng.integers(64, size=(2, len(beliefs) + 1, (192, 128)[number % 2]), dtype="u1")
         prices[:, [0, -1]] = 0
-        passes.append(semi_global.Prices(*prices))
-        beliefs = plain_beliefs(beliefs, *prices).swapaxes(0, 1)
+        passes.append(semi_global.Penalties(*prices))
+        beliefs = plain_min_marginals(beliefs, *prices).swapaxes(0, 1)
 
     def fill(tiles, strip):
         tiles[strip.first :: strip.stride] = costs[:, :, strip.first].swapaxes(2, 3)
 
-    labels = semi_global.Scanner(shape, 6, 1, Budget()).settle(fill, passes)
+    labels = semi_global.SemiGlobalMatcher(shape, 6, Budget()).solve(fill, passes)
     assert (labels == beliefs.argmin(2).T).all()
 
 
 @pytest.mark.parametrize("way", [1, -1])
 def test_the_costs_match_their_twin(way):
-    views = census.Pair.of(*(view[:7, :135] for view in pair()[:2]), -2, 9)
+    views = census.CensusPair.of(*(view[:7, :135] for view in pair()[:2]), -2, 9)
     views = views if way > 0 else views.swapped()
     described = []
     for view in views[:2]:
@@ -220,18 +218,21 @@ def test_the_costs_match_their_twin(way):
     ours, theirs = (np.sign(bends) * (abs(bends) > 3 * 9) for bends in slopes)
     alike, found = ours * theirs.take(there[4], mode="clip"), np.zeros((1, 17), np.float32)
     alike *= (abs(np.arange(135) - 67) < 65) & (abs(there[4] - 67) < 65)
-    census._shared_bends(views, labels, 9, found)
+    census._shared_curvature(views, labels, 9, found)
     assert (found == np.append(alike, 0).reshape(17, 8).mean(1)).all() and found.any()
 
-    down, across, _ = views.contrasts()
+    (down, across), _ = views.contrasts()
     changes = [abs(np.diff(described[0][0], axis=axis)).max(0).clip(max=254) for axis in (1, 2)]
     assert (down[1:-1, :135] == changes[0]).all() and (across[1:-1, :7] == changes[1].T).all()
 
 
-def test_the_surface_kernels_match_their_twins():
+def test_the_refinement_kernels_match_their_twins():
     labels, replies = np.random.default_rng(0).integers(4, size=(2, 6, 70), dtype=np.int16)
-    disputes = refinement.disputes(labels, replies, -1)
-    means, filled = refinement.averaged(labels), refinement.filled(np.float32(labels), disputes > 0)
+    disputes = refinement.left_right_errors(labels, replies, -1)
+    means, filled = (
+        refinement.sigma_filter(labels),
+        refinement.filled(np.float32(labels), disputes > 0),
+    )
     for y, x in np.ndindex(6, 70):
         own, there = labels[y, x], x + 1 - labels[y, x]
         assert disputes[y, x] == (min(abs(replies[y, there] - own), 2) if 0 <= there < 70 else 2)

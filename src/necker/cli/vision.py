@@ -61,11 +61,13 @@ def _sure(found: Any) -> tuple[str, str]:
     return "sure", f"{found.confidence.mean():.1%} of pixels should be right"
 
 
-def _run(files: list[Path], task: Callable[[], Any]) -> Any:
-    """The result of `task`, whose complaints then name the `files`."""
+def _run(
+    files: list[Path], task: Callable, *inputs: Any, seed: int | None, threads: int | None
+) -> Any:
+    """The result of `task`, whose errors then name the `files`."""
     with progress_bar("working (the first run also compiles)"):
         try:
-            return task()
+            return task(*inputs, rng=seed, threads=threads)
         except ValueError as error:
             raise ValueError(f"{' and '.join(map(str, files))}: {error}") from None
 
@@ -82,8 +84,7 @@ def denoise(
     levels: int | None,
     picture: Path | None,
     confidence: Path | None,
-    seed: int | None,
-    threads: int | None,
+    **shared: Any,
 ) -> None:
     """Remove the noise from an image of few tones, such as a scan."""
     from necker.files.images import read_image
@@ -93,7 +94,7 @@ def denoise(
     pixels = read_image(image)
     if pixels.dtype.kind == "f" and output.suffix.lower() == ".png":
         raise ValueError(f"{image} holds fractions, which a PNG cannot; write .tif or .npy")
-    found = _run([image], lambda: necker.vision.denoise(pixels, levels, rng=seed, threads=threads))
+    found = _run([image], necker.vision.denoise, pixels, levels, **shared)
     tones = ", ".join(map(str, found.levels.tolist()))
     print_rows([("tones", tones), ("noise", f"{found.noise:.3g}"), _sure(found)])
     drawn = restoration_picture(pixels, found)
@@ -123,8 +124,7 @@ def stereo(
     occlusions: Path | None,
     picture: Path | None,
     confidence: Path | None,
-    seed: int | None,
-    threads: int | None,
+    **shared: Any,
 ) -> None:
     """Find the disparity of each pixel of a stereo pair.
 
@@ -136,10 +136,7 @@ def stereo(
 
     picture = _check([output, confidence, subpixel, occlusions], picture, [left, right])
     views = read_image(left), read_image(right)
-    found = _run(
-        [left, right],
-        lambda: necker.vision.stereo(*views, max_disparity, rng=seed, threads=threads),
-    )
+    found = _run([left, right], necker.vision.stereo, *views, max_disparity, **shared)
     span = f"{found.labels.min()} to {found.labels.max()} pixels"
     hidden = f"{found.occluded.mean():.1%} of the left view"
     print_rows([("shifts", span), ("hidden", hidden), _sure(found)])
@@ -166,8 +163,7 @@ def segment(
     save: Path | None,
     picture: Path | None,
     confidence: Path | None,
-    seed: int | None,
-    threads: int | None,
+    **shared: Any,
 ) -> None:
     """Give every pixel a class, from a few strokes of each.
 
@@ -187,12 +183,10 @@ def segment(
         print_rows([("read", f"{strokes} as {read.form}")])
         marks = read.classes
         paints = {k: f", painted #{bytes(paint).hex()}" for k, paint in enumerate(read.paints, 1)}
-        found = _run(
-            [image], lambda: necker.vision.segment(pixels, marks, rng=seed, threads=threads)
-        )
+        found = _run([image], necker.vision.segment, pixels, marks, **shared)
     elif model:
         segmenter = read_as(model, "Segmenter", necker.vision.Segmenter, "a segmenter")
-        found = _run([image], lambda: segmenter.segment(pixels, rng=seed, threads=threads))
+        found = _run([image], segmenter.segment, pixels, **shared)
     print_rows(
         (f"class {k}", f"{(found.labels == k).mean():.1%} of the image{paints.get(k, '')}")
         for k in found.segmenter.classes

@@ -1,7 +1,11 @@
-"""Seeing: local features give each pixel evidence, and a grid settles on a reading."""
+"""A label and a confidence for each pixel.
+
+`denoising`, `disparity` and `segmentation` are the three tasks; `mrf` is the Markov random field on
+a grid, which the first and last of them use.
+"""
 
 from necker.vision.denoising.restoration import Restoration, denoise
-from necker.vision.disparity.stereo import Depth, stereo
+from necker.vision.disparity.pipeline import Depth, stereo
 from necker.vision.mrf.label_grid import GridBeliefs, LabelGrid, Labelling
 from necker.vision.segmentation.segmenter import Segmentation, Segmenter
 from necker.vision.segmentation.training import segment

@@ -25,7 +25,7 @@ LUMA = 0.3, 0.59, 0.11
 Marks = NDArray[np.bool_]
 
 
-def genuine(
+def genuine_tones(
     planes: Singles, tones: Singles, distances: Singles, common: int, noise: float
 ) -> NDArray:
     """Which `tones` to keep, by their squared `distances` [tone, row, column] from each pixel.
@@ -34,16 +34,16 @@ def genuine(
     """
     kept = np.arange(len(tones))
     if len(kept) > 2 and len(planes) == 3:
-        kept = _unrounded(planes, tones, distances == distances.min(0))
+        kept = _without_jpeg_hues(planes, tones, distances == distances.min(0))
     while len(kept) > 2:
-        false = _most_false(planes, tones[kept], distances[kept], kept >= common, noise)
+        false = _likeliest_artefact(planes, tones[kept], distances[kept], kept >= common, noise)
         if false is None:
             break
         kept = np.delete(kept, false)
     return kept
 
 
-def _most_false(
+def _likeliest_artefact(
     planes: Singles, tones: Singles, distances: Singles, rare: Marks, noise: float
 ) -> int | None:
     owned = distances == distances.min(0)
@@ -96,7 +96,7 @@ def _mixtures(k: int, tones: Singles) -> Iterator[tuple[int, int, float, float]]
             yield one, other, share, aside
 
 
-def _unrounded(planes: Singles, tones: Singles, owned: Marks) -> NDArray:
+def _without_jpeg_hues(planes: Singles, tones: Singles, owned: Marks) -> NDArray:
     """The tones left once those are merged that JPEG has rounded either way, block by block."""
     hues = (planes[2] - planes[0])[:: planes.shape[1] // 64 + 1]
     if 5 * np.count_nonzero(abs(np.diff(hues)) < 0.002) < hues.size:  # JPEG leaves them no noise
@@ -104,7 +104,11 @@ def _unrounded(planes: Singles, tones: Singles, owned: Marks) -> NDArray:
     gaps, rounding = np.linalg.norm(tones[:, None] - tones, axis=2), 0.0
     for j, k in combinations(range(len(tones)), 2):
         in_hue = abs((tones[j] - tones[k]) @ LUMA) < 0.4 * gaps[j, k]
-        if in_hue and rounding < gaps[j, k] < 0.2 * gaps.max() and _seamed(owned[j], owned[k]):
+        if (
+            in_hue
+            and rounding < gaps[j, k] < 0.2 * gaps.max()
+            and _meet_on_jpeg_blocks(owned[j], owned[k])
+        ):
             rounding = gaps[j, k]
     kept: list[int] = []
     for k in np.argsort(-_areas(owned), kind="stable"):
@@ -113,7 +117,7 @@ def _unrounded(planes: Singles, tones: Singles, owned: Marks) -> NDArray:
     return np.sort(kept)
 
 
-def _seamed(one: Marks, other: Marks) -> bool:
+def _meet_on_jpeg_blocks(one: Marks, other: Marks) -> bool:
     """Whether two tones meet along many borders of JPEG's blocks, at twice the rate of chance."""
     lines = [(a[1:] & b[:-1] | a[:-1] & b[1:]).sum(1) for a, b in ((one, other), (one.T, other.T))]
     seams = np.concatenate([own[JPEG_BLOCK - 1 :: JPEG_BLOCK] for own in lines])

@@ -1,4 +1,4 @@
-"""Evidence for denoising: which tones an image should have, and how noise has changed them."""
+"""The likelihood: which tones an image should have, and how noise has changed them."""
 
 from dataclasses import dataclass
 
@@ -9,12 +9,12 @@ from numpy.typing import NDArray
 from necker.images.filters import blur
 from necker.images.scale import usual_range
 from necker.model.arrays import Singles
-from necker.vision.denoising.fringes import genuine
+from necker.vision.denoising.fringes import genuine_tones
 from necker.vision.denoising.tones import (
     MOST_TONES,
-    Rare,
-    parted,
-    peaks,
+    RareTone,
+    density_modes,
+    ground_and_ink,
     rare_tones,
     squared_distances,
     without_slopes,
@@ -23,7 +23,7 @@ from necker.vision.denoising.tones import (
 CERTAIN = 40.0  # a cost that no neighbours can outweigh
 OUTLIER = 7.0  # the most that one grey or coloured pixel can say
 FARTHEST = 1000  # times the usual range, which keeps a stray pixel's squares within float32
-BORROWED = 500  # pixels' worth of the noise at large, in the noise of each tone
+PSEUDOCOUNT = 500  # pixels' worth of the noise at large, in the noise of each tone
 PATCHES = 8000
 _MIDDLE = [6, 7, 8, 11, 12, 13, 16, 17, 18]  # of a patch of 5x5 pixels
 FAR = 1000.0  # added to a squared distance, it rules a tone out
@@ -31,7 +31,7 @@ NEAR_RARE = 16  # pixels from where a rare tone was seen, within which it may be
 
 
 @dataclass(frozen=True, eq=False)
-class Evidence:
+class ToneLikelihood:
     """The `tones` [label, channel], each one's `costs` [label, row, column], and the `noise`."""
 
     tones: NDArray
@@ -39,12 +39,12 @@ class Evidence:
     noise: float
 
 
-def evidence_for(image: NDArray, count: int | None, rng: np.random.Generator) -> Evidence:
+def tone_likelihood(image: NDArray, count: int | None, rng: np.random.Generator) -> ToneLikelihood:
     """Pixels were swapped if the image has few values, and otherwise noise was added to them."""
     found = _few_values(image)
     if found and count in (None, len(found[0])):
-        return _swapped(*found)
-    return _added(image, count, rng)
+        return _impulse_noise(*found)
+    return _additive_noise(image, count, rng)
 
 
 def _few_values(image: NDArray) -> tuple[NDArray, NDArray[np.uint8]] | None:
@@ -63,7 +63,7 @@ def _few_values(image: NDArray) -> tuple[NDArray, NDArray[np.uint8]] | None:
     return np.array(values)[order], np.argsort(order).astype(np.uint8).take(symbols)
 
 
-def _swapped(tones: NDArray, symbols: NDArray[np.uint8]) -> Evidence:
+def _impulse_noise(tones: NDArray, symbols: NDArray[np.uint8]) -> ToneLikelihood:
     """Noise shows where a pixel differs from eight neighbours that agree, which no line does."""
     count, (height, width) = len(tones), symbols.shape
     seen = np.zeros((count, count))
@@ -75,17 +75,17 @@ def _swapped(tones: NDArray, symbols: NDArray[np.uint8]) -> Evidence:
         seen += np.bincount(pairs, minlength=count**2).reshape(count, count)
     noise = (seen.sum() - seen.trace()) / max(seen.sum(), 1)
     # How often each value stands in for another; a tone that is seldom quiet borrows this.
-    strays = seen.sum(0) - seen.diagonal() + BORROWED * noise / max(count - 1, 1)
-    strays /= seen.sum() - seen.sum(1) + BORROWED
+    strays = seen.sum(0) - seen.diagonal() + PSEUDOCOUNT * noise / max(count - 1, 1)
+    strays /= seen.sum() - seen.sum(1) + PSEUDOCOUNT
     usual = np.tile(strays, (count, 1))
     np.fill_diagonal(usual, (1 - strays.sum() + strays).clip(min=0.01))
-    chances = seen + BORROWED * usual
+    chances = seen + PSEUDOCOUNT * usual
     chances /= chances.sum(1, keepdims=True)
     table = -np.log(chances.clip(min=np.exp(-CERTAIN))).astype(np.float32)
-    return Evidence(tones, table.take(symbols, 1), float(noise))
+    return ToneLikelihood(tones, table.take(symbols, 1), float(noise))
 
 
-def _added(image: NDArray, count: int | None, rng: np.random.Generator) -> Evidence:
+def _additive_noise(image: NDArray, count: int | None, rng: np.random.Generator) -> ToneLikelihood:
     planes = np.moveaxis(image, 2, 0).astype(float)
     low, high = usual_range(image)
     span = high - low or 1.0
@@ -98,13 +98,13 @@ def _added(image: NDArray, count: int | None, rng: np.random.Generator) -> Evide
     noise = float(np.quantile(steps, 0.7)) / (1.036 * np.sqrt(2))
     medians = np.sort(patches, 2)[..., 12].T
     if len(planes) == 1 and count in (None, 2):
-        planes, medians = _evenly_lit(planes, medians, (y, x), noise)
-    common, slopes = peaks(medians, max(0.4 * noise, 0.025))
+        planes, medians = _flat_fielded(planes, medians, (y, x), noise)
+    common, slopes = density_modes(medians, max(0.4 * noise, 0.025))
     if len(common) > 2 and not count:
         common = without_slopes(common, medians, patches[..., _MIDDLE], noise)
     if len(common) < 2:  # strokes too thin for a median to keep
-        common = parted(planes, (y, x), common[0], noise, wanted=count == 2)
-    wanted, rare = count or MOST_TONES, list[Rare]()
+        common = ground_and_ink(planes, (y, x), common[0], noise, wanted=count == 2)
+    wanted, rare = count or MOST_TONES, list[RareTone]()
     if len(common) < wanted:
         common, rare = rare_tones(planes, common, noise)
     found = [*common, *(tone for tone, _ in rare), *(slopes if count else [])][:wanted]
@@ -115,7 +115,9 @@ def _added(image: NDArray, count: int | None, rng: np.random.Generator) -> Evide
     for distance, (_, seen) in zip(distances[len(common) :], rare, strict=False):
         # Elsewhere, a rare tone would only catch noise and the soft edges between the others.
         distance[blur(seen, NEAR_RARE) == 0] += FAR
-    kept = np.arange(count) if count else genuine(planes, tones, distances, len(common), noise)
+    kept = (
+        np.arange(count) if count else genuine_tones(planes, tones, distances, len(common), noise)
+    )
     if (kept < len(common)).sum() < len(common):  # a rare tone may have to stand in for it anywhere
         distances = np.array([squared_distances(planes, tone) for tone in tones])
     order = kept[np.argsort(tones[kept].sum(1))]
@@ -126,20 +128,20 @@ def _added(image: NDArray, count: int | None, rng: np.random.Generator) -> Evide
     costs = (distances - distances.min(0)) * np.float32(0.5 / spread**2)
     tones = (low + span * tones.astype(float)).clip(float(image.min()), float(image.max()))
     tones = (tones if image.dtype.kind == "f" else np.rint(tones)).astype(image.dtype)
-    return Evidence(tones, np.minimum(costs, _most_said(costs, y, x)), noise * span)
+    return ToneLikelihood(tones, np.minimum(costs, _outlier_cost(costs, y, x)), noise * span)
 
 
-def _most_said(costs: Singles, y: NDArray, x: NDArray) -> np.float32:
+def _outlier_cost(costs: Singles, y: NDArray, x: NDArray) -> np.float32:
     """The log odds against an outlier: a pixel that denies the tone of all eight neighbours."""
     down, across = np.delete(np.mgrid[-1:2, -1:2].reshape(2, 9, 1), 4, 1)
     rows, columns = (y + down).clip(0, costs.shape[1] - 1), (x + across).clip(0, costs.shape[2] - 1)
     quiet = (costs[:, rows, columns] == 0).all(1)
     outliers = (costs[:, y, x][quiet] > OUTLIER).sum()
-    odds = (quiet.sum() - outliers + BORROWED) / max(outliers, 0.01)
+    odds = (quiet.sum() - outliers + PSEUDOCOUNT) / max(outliers, 0.01)
     return np.float32(np.clip(np.log(odds), 1, OUTLIER))
 
 
-def _evenly_lit(
+def _flat_fielded(
     planes: Singles, medians: Singles, places: tuple[NDArray, NDArray], noise: float
 ) -> tuple[Singles, Singles]:
     """The image and its medians without shading, if the light on a page varies smoothly."""

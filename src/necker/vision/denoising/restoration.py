@@ -1,4 +1,4 @@
-"""`denoise`: restore an image that should have only a few tones."""
+"""`denoise`: each pixel's marginal posterior mode, which errs less than the best joint state."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -10,16 +10,15 @@ from necker.images import checks
 from necker.images.filters import blur, enlarge, shrink
 from necker.model.arrays import Singles
 from necker.runtime.threads import check_count
-from necker.vision.denoising.likelihood import evidence_for
+from necker.vision.denoising.likelihood import tone_likelihood
 from necker.vision.denoising.tones import MOST_TONES
-from necker.vision.mrf.checkerboard import STEPS, Lattice, Rule, ends
-from necker.vision.mrf.multiscale import REPEATS, Effort, Labels
-from necker.vision.results import summary
+from necker.vision.mrf.checkerboard import REPEATS, Checkerboard
+from necker.vision.mrf.prior import ENDS, Labels, PairPrices
+from necker.vision.tasks import interruptible, summary
 
-# Sweeps to settle, then sweeps to count: a first look, and the answer.
-FIRST_LOOK, SECOND_LOOK = (8, 4), (8, 48)
+BURN_IN, PILOT_SWEEPS, SWEEPS = 8, 4, 48  # a pilot run with strong links shows what they erase
 TEMPERATURE = 0.55  # below 1, as real borders are straighter than the prior's
-# Link weights: a constant, and a share of how clearly a pixel speaks for its tone.
+# Link weights: a constant, and a share of the mean margin between a pixel's two lowest costs.
 WEAK, STRONG = (0.25, 0.2), (0.3, 0.6)
 # An area's detail is the share of it that seems erased, plus BORDERS times the share on a border.
 # Links start to weaken at SPARSE, and are weakest DENSE beyond.
@@ -70,54 +69,51 @@ def denoise(
     >>> bool((denoise(noisy, rng=0).image != square).mean() < 0.01)
     True
     """
-    pixels, effort = checks.checked(image, "the image"), Effort.of(rng, threads)
+    pixels, rng = checks.checked(image, "the image"), np.random.default_rng(rng)
     if levels is not None and check_count(levels, "levels", 2) > MOST_TONES:
         raise ValueError(f"levels must be at most {MOST_TONES}; got {levels}")
-    evidence = evidence_for(pixels, levels and int(levels), effort.rng)
-    costs = np.stack([*evidence.costs], 2)
+    likelihood = tone_likelihood(pixels, levels and int(levels), rng)
+    costs = np.stack([*likelihood.costs], 2)
     some = np.sort(
-        evidence.costs.reshape(costs.shape[2], -1)[:, :: costs[..., 0].size // 4000 | 1], 0
+        likelihood.costs.reshape(costs.shape[2], -1)[:, :: costs[..., 0].size // 4000 | 1], 0
     )
-    clearness = min(float((some[:2][-1] - some[0]).mean()), 4)
-    slips = float(np.mean(1 - 1 / np.exp(some[0] - some).sum(0)))
-    weak, strong = (least + share * clearness for least, share in (WEAK, STRONG))
-    with effort.budget:
-        seen = _best(-evidence.costs)
-        smooth = _best(_sample(costs, np.float32(strong), seen, FIRST_LOOK, effort))
-        detail = _detail(seen, smooth, slips)
-        strength, start = strong + (weak - strong) * detail, np.where(detail > 0.1, seen, smooth)
-        counts = _sample(costs, strength, start, SECOND_LOOK, effort)
-    effort.budget.raise_if_interrupted()
-    confidence = counts.max(0) / np.float32(SECOND_LOOK[1])
-    tones = evidence.tones[:, 0] if pixels.shape[2] == 1 else evidence.tones
-    return Restoration(_best(counts), confidence, tones, evidence.noise)
+    margin = min(float((some[:2][-1] - some[0]).mean()), 4)
+    error_rate = float(np.mean(1 - 1 / np.exp(some[0] - some).sum(0)))
+    weak, strong = (least + share * margin for least, share in (WEAK, STRONG))
+    with interruptible(threads) as budget:
+
+        def sample(strength: Any, start: Labels, sweeps: int) -> NDArray:
+            """How often each pixel takes each label."""
+            links = [np.broadcast_to(strength, start.shape)[first] for first, _ in ENDS[:2]]
+            chain = Checkerboard(costs, links, PairPrices.linear(costs.shape[2]), 1.0, rng)
+            chain.labels = start
+            chain.run(np.full(BURN_IN // REPEATS, TEMPERATURE), budget)
+            return chain.run(np.full(sweeps // REPEATS, TEMPERATURE), budget, tally=True)
+
+        seen = _argmax(-likelihood.costs)
+        smooth = _argmax(sample(np.float32(strong), seen, PILOT_SWEEPS))
+        detail = _detail(seen, smooth, error_rate)
+        start = np.where(detail > 0.1, seen, smooth)
+        counts = sample(strong + (weak - strong) * detail, start, SWEEPS)
+    confidence = counts.max(0) / np.float32(SWEEPS)
+    tones = likelihood.tones[:, 0] if pixels.shape[2] == 1 else likelihood.tones
+    return Restoration(_argmax(counts), confidence, tones, likelihood.noise)
 
 
-def _detail(seen: Labels, smooth: Labels, slips: float) -> Singles:
+def _detail(seen: Labels, smooth: Labels, error_rate: float) -> Singles:
     """From 0 among broad shapes, which strong links suit, to 1 in print, which they erase.
 
-    They have erased something where they changed more pixels than the noise can have.
+    They have erased something where they changed a greater share of the pixels than the
+    `error_rate` that the noise explains.
     """
     marks = smooth != seen, smooth != np.roll(smooth, (1, 1), (0, 1))
     changed, borders = (blur(shrink(mark, CELL), NEARBY) for mark in marks)
-    erased = (changed - slips) / max(1 - 2 * slips, 0.1)
+    erased = (changed - error_rate) / max(1 - 2 * error_rate, 0.1)
     excess = (erased + BORDERS * borders - SPARSE) / DENSE
     return enlarge(np.sqrt(excess.clip(0, 1))[None], CELL, seen.shape)[0]
 
 
-def _sample(
-    costs: Singles, strength: Any, start: Labels, sweeps: tuple[int, int], effort: Effort
-) -> NDArray:
-    """How often each pixel takes each label. The likeliest labels err less than the best state."""
-    links = [np.broadcast_to(strength, start.shape)[ends(step)[0]] for step in STEPS[:2]]
-    lattice = Lattice(costs, links, Rule.linear(costs.shape[2]), 1.0, effort.rng)
-    lattice.labels = start
-    settling, counting = (np.full(count // REPEATS, TEMPERATURE) for count in sweeps)
-    lattice.run(settling, REPEATS, effort.threads, effort.budget)
-    return lattice.run(counting, REPEATS, effort.threads, effort.budget, tally=True)
-
-
-def _best(scores: NDArray) -> Labels:
+def _argmax(scores: NDArray) -> Labels:
     """`scores.argmax(0)`, which is slow for few labels."""
     labels, most = np.zeros(scores.shape[1:], np.int16), scores[0]
     for label in range(1, len(scores)):

@@ -16,12 +16,12 @@ MOST_TONES = 16
 LEAST_PATCHES = 8  # that must show a tone for it to count
 LEAST_GAP = 0.1  # between a rare tone and any other
 FRINGE = 0.25  # how far from any mixture of its two tones JPEG may colour a border
-DROWNING = 0.5  # noise that can move a pixel this far can hide ink
+HIDING_NOISE = 0.5  # noise that can move a pixel this far can hide ink
 MOST_POINTS = 20_000
 CELL = 4  # pixels along the side of a cell, by which nearby tones are counted
 
 
-class Rare(NamedTuple):
+class RareTone(NamedTuple):
     """A `tone` that covers little of the image, and where it was `seen`."""
 
     tone: NDArray
@@ -37,7 +37,9 @@ def squared_distances(planes: Singles, tone: NDArray) -> Singles:
     return found
 
 
-def peaks(points: NDArray, radius: float, known: NDArray | None = None) -> tuple[NDArray, list]:
+def density_modes(
+    points: NDArray, radius: float, known: NDArray | None = None
+) -> tuple[NDArray, list]:
     """Where `points` [point, channel] crowd: the places that stand out, then the other ones.
 
     A place stands out if few points lie between it and the nearest peak, `known` ones included.
@@ -95,7 +97,7 @@ def _is_flat(variances: Singles, noise: float) -> NDArray[np.bool_]:
     return variances.mean(0) < 1.5 * noise**2 + 0.0004
 
 
-def rare_tones(planes: Singles, common: NDArray, noise: float) -> tuple[NDArray, list[Rare]]:
+def rare_tones(planes: Singles, common: NDArray, noise: float) -> tuple[NDArray, list[RareTone]]:
     """The `common` tones, perhaps corrected, and those that a sample of the image would miss.
 
     Soft edges mix the common tones, so a tone must fill flat patches or be no such mixture.
@@ -120,7 +122,7 @@ def rare_tones(planes: Singles, common: NDArray, noise: float) -> tuple[NDArray,
     return np.array(tones[: len(common)]), rare
 
 
-def _flat_patches(planes: Singles, known: Singles, noise: float) -> list[Rare]:
+def _flat_patches(planes: Singles, known: Singles, noise: float) -> list[RareTone]:
     """Further tones, from the squares of 3x3 pixels that vary no more than noise does."""
     means = blur(planes, 1)
     flat = _is_flat(blur(planes * planes, 1) - means * means, noise)
@@ -134,13 +136,15 @@ def _flat_patches(planes: Singles, known: Singles, noise: float) -> list[Rare]:
     nearer = means[:, flat & (apart > radius**2) & ~far]
     points = np.hstack([means[:, far], nearer[:, :: nearer.shape[1] // MOST_POINTS + 1]]).T
     return [
-        Rare(tone, flat & (squared_distances(means, tone) < (2 * radius) ** 2))
-        for tone in peaks(points[:: count // MOST_POINTS + 1], radius, known)[0][len(known) :]
+        RareTone(tone, flat & (squared_distances(means, tone) < (2 * radius) ** 2))
+        for tone in density_modes(points[:: count // MOST_POINTS + 1], radius, known)[0][
+            len(known) :
+        ]
         if np.square(known - tone).sum(1).min() > gap**2
     ]
 
 
-def _thin_stroke(planes: Singles, known: Singles, noise: float) -> Rare | None:
+def _thin_stroke(planes: Singles, known: Singles, noise: float) -> RareTone | None:
     """A tone that is too thin to be flat, if no mixture of the `known` tones nearby gives it."""
     distances = [squared_distances(planes, tone) for tone in known]
     noise = max(noise, _scatter(reduce(np.minimum, distances), len(planes)))
@@ -155,14 +159,14 @@ def _thin_stroke(planes: Singles, known: Singles, noise: float) -> Rare | None:
     if len(unused := axes[(lengths > LEAST_GAP).sum() :]):
         aside = squared_distances(np.tensordot(unused, planes, 1), unused @ known[0])
         alone |= aside > max(2 * reach, FRINGE**2)
-    ink = _together(stray & alone, (stray & alone).sum() / max(alone.sum(), 1))
+    ink = _clustered(stray & alone, (stray & alone).sum() / max(alone.sum(), 1))
     if ink.sum() < 2 * LEAST_PATCHES:
         return None
     tone = np.median(planes[:, ink], 1)
     ink &= squared_distances(planes, tone) < reach
     # The tail of a noise crowds just beyond the reach.
     distinct = np.square(known - tone).sum(1).min() > 1.6 * reach
-    return Rare(tone, ink) if distinct and ink.sum() >= 2 * LEAST_PATCHES else None
+    return RareTone(tone, ink) if distinct and ink.sum() >= 2 * LEAST_PATCHES else None
 
 
 def _scatter(distances: Singles, channels: int) -> float:
@@ -174,14 +178,14 @@ def _scatter(distances: Singles, channels: int) -> float:
     return float(np.sqrt(np.median(some) / (channels - 0.55))) if len(some) else 0.0
 
 
-def _together(stray: NDArray[np.bool_], share: float) -> NDArray[np.bool_]:
+def _clustered(stray: NDArray[np.bool_], share: float) -> NDArray[np.bool_]:
     """Ink, unlike outliers, lies together: more in 5x5 pixels than a `share` of strays explains."""
     odds = np.cumprod([np.exp(-24 * share), *(24 * share / np.arange(1, 25))])
     by_chance = stray.sum() * odds[::-1].cumsum()[::-1]
     return stray & (25 * blur(stray, 2) > np.clip((by_chance > 1).sum(), 2, 20) + 0.5)
 
 
-def parted(
+def ground_and_ink(
     planes: Singles, places: tuple[NDArray, NDArray], ground: NDArray, noise: float, wanted: bool
 ) -> NDArray:
     """The tone of the `ground` and that of the pixels which noise cannot have moved so far."""
@@ -191,10 +195,10 @@ def parted(
     if far.sum() < LEAST_PATCHES:
         # The sample can miss the ink of a nearly blank page.
         stray = squared_distances(planes, ground) > reach**2
-        ink = _together(stray, stray.mean())
+        ink = _clustered(stray, stray.mean())
         if ink.sum() >= LEAST_PATCHES:
             return np.array([ground, np.median(planes[:, ink], 1)])
-        if reach > DROWNING and (drowned := _drowned_ink(planes)) is not None:
+        if reach > HIDING_NOISE and (drowned := _ink_below_noise(planes)) is not None:
             return np.array([ground, drowned])
         if not wanted:
             return ground[None]
@@ -202,7 +206,7 @@ def parted(
     return np.array([ground, np.median(pixels[far], 0)])
 
 
-def _drowned_ink(planes: Singles) -> NDArray | None:
+def _ink_below_noise(planes: Singles) -> NDArray | None:
     """The tone of strokes whose single pixels could all be noise, if there are any.
 
     The product of three deviations in a line averages zero under independent noise, however

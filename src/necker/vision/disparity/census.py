@@ -1,12 +1,15 @@
-"""Evidence for stereo: how ill each pixel of one view matches the other at each disparity."""
+"""The matching cost: how much each pixel of one view differs from the other at each disparity.
 
-from functools import reduce
+It sums three truncated terms: the Hamming distance of 5x5 census transforms (Zabih & Woodfill
+1994), and the absolute differences of colour and of horizontal gradient.
+"""
+
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from necker.engine.simd.tiles import bits_in_lanes, transpose, whole
+from necker.engine.simd.tiles import bits_in_lanes, whole
 from necker.engine.simd.vectors import (
     LANES,
     convert,
@@ -22,22 +25,24 @@ from necker.images.filters import looked_up
 from necker.model.arrays import Bytes, Singles
 from necker.runtime.budget import Budget
 from necker.runtime.jit import lean_inlined, lean_kernel
-from necker.vision.disparity.semi_global import Prices, Scanner, Strip, place
+from necker.vision.disparity.semi_global import Penalties, SemiGlobalMatcher, Strip, place
+from necker.vision.mrf.prior import Labels
 
 REACH = 2  # of the census
 COLOURS, SLOPE, PLANES = 3, 6, 7  # where these planes begin in a view, after those of its census
-# The most that each clue counts, so that no one of them can outvote the rest.
+# Each term of the cost is truncated, so that none can outweigh the rest.
 MOST_BITS, MOST_COLOUR, MOST_SLOPE = 14, 40, 20
 UNSEEN = 88  # the cost of a match beyond the other view's border; the highest is 108
 BLOCK = 8  # the bytes of a word, and the side of the squares that are sought beyond the range
 AREA = 32  # the side of the squares in which a pattern is seen to repeat
 TONE_ROWS = 32  # the rows that are matched roughly, to compare the two exposures
-TONE_PRICES = 10, 30
+TONE_PENALTIES = 10, 30  # a step and a cap, along those rows
 WIDEST_STEP = 32  # between tones, that can be the banding of a ramp and not an edge
 HEAVY_NOISE = 18  # a deviation above which a pixel counts half as much against its neighbours
+_LANE_NUMBERS = np.arange(LANES, dtype=np.int32)
 
 
-class Pair(NamedTuple):
+class CensusPair(NamedTuple):
     """Two views. Label k matches (y, x) in `one` with (y, x - `way` * (`least` + k)) in `other`.
 
     A view is [plane, row, column], with a border of REACH. Its census says which of a pixel's 24
@@ -46,43 +51,42 @@ class Pair(NamedTuple):
 
     one: Bytes
     other: Bytes
+    height: int
     width: int
     least: int
     way: int = 1
     most_colour: int = MOST_COLOUR
     most_slope: int = MOST_SLOPE
-    halvings: int = 2  # of the costs that a `Scanner` weighs against its prices
+    halvings: int = 2  # of the costs that are weighed against the penalties
 
     @classmethod
-    def of(cls, left: Bytes, right: Bytes, least: int, count: int) -> "Pair":
+    def of(cls, left: Bytes, right: Bytes, least: int, count: int) -> "CensusPair":
         """The views of two images, with the tones of the right brought to those of the left."""
-        pair = cls(_view(left), _view(right), left.shape[1], least)
-        for plane, tones in zip(pair.other[COLOURS:], pair._tones(count), strict=False):
-            plane[:] = looked_up(tones, plane)
-        _describe(pair.other, _grey(pair.other))
+        pair = cls(_view(left), _view(right), len(left), left.shape[1], least)
+        pair._match_histograms(count)
         return pair
 
-    def under(self, noise: float) -> "Pair":
-        """The pair as it is best compared under `noise`, which spoils slopes before colours."""
+    def under(self, noise: float) -> "CensusPair":
+        """The pair as it is best compared under `noise`, which spoils gradients before colours."""
         if not noise:
             return self
         colour, halvings = MOST_COLOUR + 2 * MOST_SLOPE, 3 if noise > HEAVY_NOISE else 2
         return self._replace(most_colour=colour, most_slope=0, halvings=halvings)
 
-    def swapped(self) -> "Pair":
+    def swapped(self) -> "CensusPair":
         """The same pair, as the other view sees it."""
         return self._replace(one=self.other, other=self.one, way=-self.way)
 
     def fill(self, tiles: Bytes, strip: Strip) -> None:
-        """Write the costs of a strip for a `Scanner`."""
-        _compare(self, np.arange(LANES, dtype=np.int32), tiles, strip)
+        """Write the costs of a strip for a `SemiGlobalMatcher`."""
+        _fill_costs(self, tiles, strip)
 
-    def costs_around(self, labels: NDArray[np.int16], count: int) -> Singles:
+    def costs_around(self, labels: Labels, count: int) -> Singles:
         """Each pixel's cost at its label less one, at its own, at one more, and at any label."""
         padded = np.zeros((len(labels), whole(self.width)), np.int16)
         padded[:, : self.width] = labels
         found = np.empty((4, *padded.shape), np.float32)
-        _around(self, np.arange(LANES, dtype=np.int32), padded, count, found)
+        _costs_around(self, padded, count, found)
         return found[..., : self.width]
 
     def best_outside(self, count: int) -> tuple[Singles, NDArray]:
@@ -91,88 +95,88 @@ class Pair(NamedTuple):
         The labels tried lie a little below 0 and up to about thrice as far above, and are numbered
         in order.
         """
-        rows = -(-(self.one.shape[1] - 2 * REACH) // BLOCK)
         labels = np.r_[
             -min(self.width // 16, count) : 0, count : min(self.width // 2, 3 * count + 64)
         ]
-        found = np.empty((rows, whole(self.width)), np.uint8)
-        _outside(self, np.arange(LANES, dtype=np.int32), labels, found)
-        best = found.view(np.int64)[:, : -(-self.width // BLOCK)]
-        return np.divide(best >> 32, 2 * BLOCK, dtype=np.float32), best & 0xFFFFFFFF
+        sums, which = self._block_costs(labels, BLOCK, (1, 5), 1)
+        return np.divide(sums[0], 2 * BLOCK, dtype=np.float32), which[0]
 
     def costs_in_areas(self, count: int) -> Singles:
         """Each label's mean cost in each square of AREA pixels, as [label, row, column]."""
-        rows = -(-(self.one.shape[1] - 2 * REACH) // AREA)
-        found = np.empty((count, rows, whole(self.width)), np.uint8)
-        _in_areas(self, np.arange(LANES, dtype=np.int32), found)
-        blocks = found.view(np.int64)
-        sums = reduce(np.add, (blocks[..., k :: AREA // BLOCK] for k in range(AREA // BLOCK)))
-        return np.divide(sums[..., : -(-self.width // AREA)], 2 * AREA, dtype=np.float32)
+        sums = self._block_costs(np.arange(count), AREA, (7, 24), count)[0]
+        areas = np.add.reduceat(sums, np.arange(0, self.width, AREA) // BLOCK, 2)
+        return np.divide(areas, 2 * AREA, dtype=np.float32)
 
-    def shared_detail(self, labels: NDArray[np.int16]) -> Singles:
-        """For each BLOCK of pixels, how far the views bend alike at their `labels`, from -1 to 1.
+    def shared_detail(self, labels: Labels) -> Singles:
+        """For each BLOCK of pixels, how far the views' curvatures agree in sign, from -1 to 1.
 
-        No shading or exposure makes a bend, beyond the steps between whole tones. Labels follow
-        the noise of their own row, so each row is judged by those of another.
+        Shading and exposure make no curvature, beyond the steps between whole tones. Labels follow
+        the noise of their own row, so each row is matched by the `labels` of another.
         """
         found = np.zeros([-(-side // BLOCK) for side in labels.shape], np.float32)
         some = self.one[COLOURS:SLOPE, :: len(labels) // 16 + 1]
         step = min(255 / max(int(np.count_nonzero(np.bincount(some.ravel()))) - 1, 1), WIDEST_STEP)
-        _shared_bends(self, labels, int(3 * step + 3), found)
+        _shared_curvature(self, labels, int(3 * step + 3), found)
         return found
 
-    def contrasts(self) -> tuple[Bytes, Bytes, float]:
+    def contrasts(self) -> tuple[list[Bytes], float]:
         """The greatest change of a colour down each link and across it, and the mean of all.
 
-        They are laid out as `Prices` are, with 255 where there is no link.
+        They are laid out as `Penalties` are, with 255 where there is no link.
         """
-        height, width = self.one.shape[1] - 2 * REACH, self.width
-        found = np.zeros((2, whole(height + 1), whole(width + 1)), np.uint8)
-        across = np.empty((whole(width + 1), whole(height)), np.uint8)
-        _contrasts(self.one, height, found, across, np.empty(LANES**2, np.uint8))
-        down = np.ascontiguousarray(found[0, : height + 1, : whole(width)])
-        across = across[: width + 1]
-        mean = found[:, : height : height // 64 + 1, :width].mean()
-        down[0] = down[-1] = across[0] = across[-1] = 255
-        return down, across, float(mean)
+        colours = self.one[COLOURS:SLOPE, REACH:-REACH, REACH : REACH + self.width]
+        found, sample = [], []
+        for planes in colours, colours.swapaxes(1, 2):
+            one, other = planes[:, 1:], planes[:, :-1]
+            change = (np.maximum(one, other) - np.minimum(one, other)).max(0)
+            links = np.full((len(change) + 2, whole(change.shape[1])), 255, np.uint8)
+            links[1:-1, : change.shape[1]] = change - (change == 255)
+            found.append(links)
+            sample.append(change[::7])
+        return found, float(np.concatenate(sample, None).mean())
 
-    def _tones(self, count: int) -> list[Bytes]:
-        """For each colour, a table from the tones of the other view to those of this one.
+    def _block_costs(
+        self, labels: NDArray, side: int, rows: tuple[int, int], slots: int
+    ) -> tuple[NDArray, NDArray]:
+        """Costs summed over BLOCK columns, in two `rows` of every `side`, as [slot, row, block].
+
+        The kth of the `labels` competes for slot k or the last. Gives the least sum, and its k.
+        """
+        sampled = np.add.outer(range(0, self.height, side), rows).clip(max=self.height - 1)
+        found = np.full((slots, len(sampled), whole(self.width)), 127, np.uint8)
+        _least_block_costs(self, labels, sampled, found)
+        words = found.view(np.int64)[..., : -(-self.width // side) * side // BLOCK]
+        return words >> 32, words & 0xFFFFFFFF
+
+    def _match_histograms(self, count: int) -> None:
+        """Bring the quantiles of each colour of the other view to those of this one.
 
         Only pixels that match by their census are compared, as each sees what the other cannot.
         """
-        height = self.one.shape[1] - 2 * REACH
-        rows = np.pad(np.arange(0, height, height // TONE_ROWS + 1) + REACH, REACH)
-        one, other = self.one.take(rows, 1), self.other.take(rows, 1)
-        height = len(rows) - 2 * REACH
-        free, along = (
-            np.zeros((2, height + 1, whole(self.width)), np.uint8),
-            np.zeros((2, self.width + 1, LANES), np.uint8),
-        )
-        along[:, 1:-1] = np.reshape(TONE_PRICES, (2, 1, 1))
-        labels = Scanner((height, self.width), count, 1, Budget()).settle(
-            Pair(one, other, self.width, self.least, 1, 0, 0).fill,
-            [Prices(*free), Prices(*along), Prices(*free)],
-        )
+        rows = np.arange(0, self.height, self.height // TONE_ROWS + 1)
+        one, other = (view.take(np.pad(rows + REACH, REACH), 1) for view in (self.one, self.other))
+        census_only = CensusPair(one, other, len(rows), self.width, self.least, 1, 0, 0)
+        free = Penalties(*np.zeros((2, len(rows) + 1, whole(self.width)), np.uint8))
+        along = np.zeros((2, self.width + 1, LANES), np.uint8)
+        along[:, 1:-1] = np.reshape(TONE_PENALTIES, (2, 1, 1))
+        matcher = SemiGlobalMatcher((len(rows), self.width), count, Budget())
+        labels = matcher.solve(census_only.fill, [free, Penalties(*along), free])
         counts = np.zeros((2, 3, 256))
         _count_tones(one, other, labels, self.least, counts)
-        shares, tones, tables = np.linspace(0.02, 0.98, 9), np.arange(256), []
-        for ours, theirs in counts.cumsum(2).swapaxes(0, 1):
-            wanted, found = (np.searchsorted(seen, shares * seen[-1]) for seen in (ours, theirs))
-            tables.append(tones + np.interp(tones, found, wanted - found))
-        return list(np.rint(tables).clip(0, 255).astype(np.uint8))
+        shares, tones = np.linspace(0.02, 0.98, 9), np.arange(256)
+        for plane, both in zip(self.other[COLOURS:], counts.cumsum(2).swapaxes(0, 1), strict=False):
+            wanted, found = (np.searchsorted(seen, shares * seen[-1]) for seen in both)
+            table = np.rint(tones + np.interp(tones, found, wanted - found))
+            plane[:] = looked_up(table.clip(0, 255).astype(np.uint8), plane)
+        _census_transform(self.other, _grey(self.other))
 
 
 def _view(image: Bytes) -> Bytes:
     height, width = image.shape[:2]
     view = np.zeros((PLANES, height + 2 * REACH, whole(width) + LANES), np.uint8)
-    colours = view[COLOURS:SLOPE]
-    for channel, plane in enumerate(colours):
-        plane[REACH:-REACH, REACH : REACH + width] = image[..., channel % image.shape[2]]
-    colours[:, :, :REACH] = colours[:, :, REACH, None]
-    colours[:, :, REACH + width :] = colours[:, :, REACH + width - 1, None]
-    colours[:, :REACH], colours[:, -REACH:] = colours[:, REACH, None], colours[:, -REACH - 1, None]
-    _describe(view, _grey(view))
+    border = (0, 0), (REACH, REACH), (REACH, view.shape[2] - width - REACH)
+    view[COLOURS:SLOPE] = np.pad(np.moveaxis(image, 2, 0), border, "edge")
+    _census_transform(view, _grey(view))
     return view
 
 
@@ -181,7 +185,7 @@ def _grey(view: Bytes) -> NDArray[np.int16]:
 
 
 @lean_kernel
-def _describe(view: Bytes, grey: NDArray[np.int16]) -> None:
+def _census_transform(view: Bytes, grey: NDArray[np.int16]) -> None:
     """Write a view's census and slope."""
     (rows, pitch), side = grey.shape, 2 * REACH + 1
     for y in range(REACH, rows - REACH):
@@ -199,29 +203,12 @@ def _describe(view: Bytes, grey: NDArray[np.int16]) -> None:
 
 
 @lean_inlined
-def _gap(first: Any, second: Any, most: int) -> Any:
+def _truncated_difference(first: Any, second: Any, most: int) -> Any:
     return minimum(maximum(first, second) - minimum(first, second), most)
 
 
-@lean_kernel
-def _contrasts(view: Bytes, height: int, found: Bytes, across: Bytes, spare: Bytes) -> None:
-    pitch, plane = view.shape[2], view[0].size
-    for way, back in enumerate((pitch, 1)):
-        for y in range(height + 1):
-            for x in range(0, found.shape[2], LANES):
-                most = splat(0, view)
-                for colour in range(COLOURS, SLOPE):
-                    here = colour * plane + (y + REACH) * pitch + x + REACH
-                    most = maximum(most, _gap(load(view, here), load(view, here - back), 254))
-                store(found[way], y * found.shape[2] + x, most)
-    wide, tall = across.shape
-    for y in range(0, tall, LANES):
-        for x in range(0, wide, LANES):
-            transpose(found[1], y * wide + x, wide, across, x * tall + y, tall, spare)
-
-
 @lean_inlined
-def _clues(view: Bytes, y: int, x: int) -> Any:
+def _features(view: Bytes, y: int, x: int) -> Any:
     """Every plane's 64 pixels from (y, x) on."""
     plane, at = view.shape[1] * view.shape[2], (y + REACH) * view.shape[2] + x + REACH
     census = load(view, at), load(view, at + plane), load(view, at + 2 * plane)
@@ -231,28 +218,31 @@ def _clues(view: Bytes, y: int, x: int) -> Any:
 
 
 @lean_inlined
-def _cost(pair: Pair, lanes: NDArray, own: Any, y: int, x: int, label: int) -> Any:
-    """What `label` costs the pixels with these `own` clues. `lanes` counts from 0 to 63."""
+def _cost(pair: CensusPair, own: Any, y: int, x: int, label: int) -> Any:
+    """What `label` costs the pixels with these `own` features."""
     shift = pair.way * (pair.least + label)
-    census, colours, slope = _clues(pair.other, y, x - shift)
+    census, colours, slope = _features(pair.other, y, x - shift)
     bits = colour = splat(0, slope)
     for k in range(3):
         bits += bits_in_lanes(own[0][k] ^ census[k])
-        colour += _gap(own[1][k], colours[k], pair.most_colour)
-    doubled = minimum(bits, MOST_BITS) + _gap(own[2], slope, pair.most_slope)
+        colour += _truncated_difference(own[1][k], colours[k], pair.most_colour)
+    doubled = minimum(bits, MOST_BITS) + _truncated_difference(own[2], slope, pair.most_slope)
     cost = doubled + doubled + minimum(colour, pair.most_colour)
     if 0 <= x - shift <= pair.width - LANES:
         return cost
-    columns, unseen = load(lanes, 0) + (x - shift), UNSEEN if pair.most_colour else MOST_BITS
+    columns, unseen = (
+        load(_LANE_NUMBERS, 0) + (x - shift),
+        UNSEEN if pair.most_colour else MOST_BITS,
+    )
     return where(~(columns < 0) & (columns < pair.width), cost, unseen)
 
 
 @lean_kernel
-def _compare(pair: Pair, lanes: NDArray, tiles: Bytes, strip: Strip) -> None:
+def _fill_costs(pair: CensusPair, tiles: Bytes, strip: Strip) -> None:
     for y in range(strip.length):
-        at, own = place(tiles, strip, y), _clues(pair.one, y, strip.start)
+        at, own = place(tiles, strip, y), _features(pair.one, y, strip.start)
         for label in range(tiles.shape[2]):
-            cost = _cost(pair, lanes, own, y, strip.start, label)
+            cost = _cost(pair, own, y, strip.start, label)
             store(tiles, at + label * LANES, cost >> pair.halvings)
 
 
@@ -262,19 +252,19 @@ def _equal(lanes: Any, value: int) -> Any:
 
 
 @lean_kernel
-def _around(pair: Pair, lanes: NDArray, labels: NDArray, count: int, found: Singles) -> None:
+def _costs_around(pair: CensusPair, labels: NDArray, count: int, found: Singles) -> None:
     spacing = count // 8 + 1  # of the labels that stand for all
     for y in range(len(labels)):
         for x in range(0, labels.shape[1], LANES):
-            here, clues = y * labels.shape[1] + x, _clues(pair.one, y, x)
+            here, features = y * labels.shape[1] + x, _features(pair.one, y, x)
             own, total = load(labels, here), splat(0, labels)
             below = at = above = splat(UNSEEN, pair.one)
             for label in range(0, count, spacing):
-                total += convert(_cost(pair, lanes, clues, y, x, label), labels)
+                total += convert(_cost(pair, features, y, x, label), labels)
             for label in range(count):
                 apart = own - label
                 if (apart <= 1) & ~(apart < -1):
-                    cost = _cost(pair, lanes, clues, y, x, label)
+                    cost = _cost(pair, features, y, x, label)
                     below = where(_equal(apart, 1), cost, below)
                     at = where(_equal(apart, 0), cost, at)
                     above = where(_equal(apart, -1), cost, above)
@@ -293,48 +283,33 @@ def _block_sums(costs: Any) -> Any:
 
 
 @lean_kernel
-def _outside(pair: Pair, lanes: NDArray, labels: NDArray, found: Bytes) -> None:
-    """Two rows stand for a block. Each 8 bytes found hold a cost, above its place in `labels`."""
-    last = pair.one.shape[1] - 2 * REACH - 1
-    for row in range(len(found)):
-        top, bottom = min(row * BLOCK + 1, last), min(row * BLOCK + 5, last)
-        for x in range(0, found.shape[1], LANES):
-            best = reinterpret(splat(127, found), np.uint64)
-            upper, lower = _clues(pair.one, top, x), _clues(pair.one, bottom, x)
-            for k, label in enumerate(labels):
-                both = _cost(pair, lanes, upper, top, x, label)
-                both += _cost(pair, lanes, lower, bottom, x, label)
-                best = minimum(best, (_block_sums(both) << 32) | k)
-            store(found, row * found.shape[1] + x, reinterpret(best, found))
-
-
-@lean_kernel
-def _in_areas(pair: Pair, lanes: NDArray, found: Bytes) -> None:
-    """Two rows stand for an area. Each 8 bytes found hold the sum of their costs."""
-    (count, rows, pitch), last = found.shape, pair.one.shape[1] - 2 * REACH - 1
+def _least_block_costs(pair: CensusPair, labels: NDArray, sampled: NDArray, found: Bytes) -> None:
+    """Each 8 bytes of `found` hold a sum of costs, above its label's place in `labels`."""
+    slots, rows, pitch = found.shape
     for row in range(rows):
-        top, bottom = min(row * AREA + 7, last), min(row * AREA + 24, last)
+        top, bottom = sampled[row, 0], sampled[row, 1]
         for x in range(0, pitch, LANES):
-            upper, lower = _clues(pair.one, top, x), _clues(pair.one, bottom, x)
-            for label in range(count):
-                both = _cost(pair, lanes, upper, top, x, label)
-                both += _cost(pair, lanes, lower, bottom, x, label)
-                store(
-                    found, (label * rows + row) * pitch + x, reinterpret(_block_sums(both), found)
+            upper, lower = _features(pair.one, top, x), _features(pair.one, bottom, x)
+            for k, label in enumerate(labels):
+                both = _cost(pair, upper, top, x, label) + _cost(pair, lower, bottom, x, label)
+                at = (min(k, slots - 1) * rows + row) * pitch + x
+                least = minimum(
+                    reinterpret(load(found, at), np.uint64), _block_sums(both) << 32 | k
                 )
+                store(found, at, reinterpret(least, found))
 
 
 @lean_inlined
-def _bend(slopes: Bytes, y: int, x: int, rounding: int) -> int:
+def _curvature_sign(slopes: Bytes, y: int, x: int, rounding: int) -> int:
     """The sign of the change of slope about (y, x), in three rows; 0 if `rounding` explains it."""
-    bend = 0
+    curvature = 0
     for row in range(y + REACH - 1, y + REACH + 2):
-        bend += np.int64(slopes[row, np.uint64(x + 2 * REACH)]) - slopes[row, np.uint64(x)]
-    return int(bend > 3 * rounding) - int(bend < -3 * rounding)
+        curvature += np.int64(slopes[row, np.uint64(x + 2 * REACH)]) - slopes[row, np.uint64(x)]
+    return int(curvature > 3 * rounding) - int(curvature < -3 * rounding)
 
 
 @lean_kernel
-def _shared_bends(pair: Pair, labels: NDArray, rounding: int, found: Singles) -> None:
+def _shared_curvature(pair: CensusPair, labels: NDArray, rounding: int, found: Singles) -> None:
     (height, width), one, other = labels.shape, pair.one[SLOPE], pair.other[SLOPE]
     for row in range(len(found)):
         y = row * BLOCK
@@ -342,7 +317,9 @@ def _shared_bends(pair: Pair, labels: NDArray, rounding: int, found: Singles) ->
         for x in range(REACH + 1, width - REACH - 1):
             there = x - pair.least - lower[x]
             if REACH < there < width - REACH - 1:
-                alike = _bend(one, y, x, rounding) * _bend(other, y, there, rounding)
+                alike = _curvature_sign(one, y, x, rounding) * _curvature_sign(
+                    other, y, there, rounding
+                )
                 found[row, x // BLOCK] += np.float32(alike / BLOCK)
 
 

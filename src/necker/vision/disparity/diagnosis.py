@@ -1,4 +1,4 @@
-"""Why a stereo pair matches badly: patches of the left view are sought all over the right."""
+"""Why a stereo pair matches badly, by template matching with normalised cross-correlation."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,7 +24,7 @@ def refuse_evident_fault(
     if not len(places):
         return
     deviations = _deviations(right).clip(min=1)
-    sought = [_seek(left, right, deviations, y, x) for y, x in rng.choice(places, PATCHES)]
+    sought = [_displacement(left, right, deviations, y, x) for y, x in rng.choice(places, PATCHES)]
     drops, shifts = np.reshape([found for found in sought if found], (-1, 2)).T
 
     def evident(agreeing: NDArray) -> bool:
@@ -61,16 +61,18 @@ def _differ(left: Singles, right: Singles, most: int, rng: np.random.Generator) 
     if not len(places):
         return False
     deviations = _deviations(right).clip(min=1)
-    fits = [
-        _fits(left, right, deviations, y, x, 1)[0][:, max(x - REACH - most, 0) : x - REACH + 1]
+    correlations = [
+        _correlations(left, right, deviations, y, x, 1)[0][
+            :, max(x - REACH - most, 0) : x - REACH + 1
+        ]
         for y, x in rng.choice(places, PATCHES)
     ]
-    return bool(np.median([row.max() for row in fits]) < LIKENESS)
+    return bool(np.median([row.max() for row in correlations]) < LIKENESS)
 
 
-def _places(worthy: NDArray[np.bool_]) -> NDArray:
-    """The centres of the patches that are `worthy` and whole; none, if they are too few."""
-    places = np.argwhere(worthy[REACH:-REACH, REACH:-REACH]) + REACH
+def _places(textured: NDArray[np.bool_]) -> NDArray:
+    """The centres of the patches that are `textured` and whole; none, if they are too few."""
+    places = np.argwhere(textured[REACH:-REACH, REACH:-REACH]) + REACH
     return places if len(places) >= PATCHES * (2 * REACH + 1) else places[:0]
 
 
@@ -78,7 +80,7 @@ def _deviations(grey: Singles) -> Singles:
     return np.sqrt((blur(grey * grey, REACH) - blur(grey, REACH) ** 2).clip(min=0))
 
 
-def _fits(
+def _correlations(
     left: Singles, right: Singles, deviations: Singles, y: int, x: int, reach: int
 ) -> tuple[NDArray, int]:
     """The correlation of the patch at (y, x) with each that is within `reach` rows of it.
@@ -90,18 +92,18 @@ def _fits(
     rows = slice(max(y - REACH - reach, 0), y + REACH + reach + 1)
     shape = right[rows].shape
     sums = np.fft.irfft2(np.fft.rfft2(right[rows]) * np.fft.rfft2(patch, shape).conj(), shape)
-    fits = sums[: -2 * REACH, : -2 * REACH] / deviations[rows][REACH:-REACH, REACH:-REACH]
-    return fits, rows.start
+    correlations = sums[: -2 * REACH, : -2 * REACH] / deviations[rows][REACH:-REACH, REACH:-REACH]
+    return correlations, rows.start
 
 
-def _seek(
+def _displacement(
     left: Singles, right: Singles, deviations: Singles, y: int, x: int
 ) -> tuple[int, int] | None:
     """How far down and to the left the patch at (y, x) has moved, if one place stands out."""
-    fits, top = _fits(left, right, deviations, y, x, max(16, len(left) // 20))
-    row, column = (int(k) for k in np.unravel_index(fits.argmax(), fits.shape))
-    best = fits[row, column]
-    fits[max(row - 4, 0) : row + 5, max(column - 4, 0) : column + 5] = -1
-    if best < max(GOOD_MATCH, fits.max() + CLEAR_LEAD):
+    correlations, top = _correlations(left, right, deviations, y, x, max(16, len(left) // 20))
+    row, column = (int(k) for k in np.unravel_index(correlations.argmax(), correlations.shape))
+    best = correlations[row, column]
+    correlations[max(row - 4, 0) : row + 5, max(column - 4, 0) : column + 5] = -1
+    if best < max(GOOD_MATCH, correlations.max() + CLEAR_LEAD):
         return None
     return top + row + REACH - y, x - column - REACH

@@ -1,4 +1,8 @@
-"""The noise in a stereo pair, told from the fine detail that both views share."""
+"""The noise in a stereo pair, and its removal.
+
+The estimate is Immerkær's (1996), with a median for the mean. Fine texture passes for noise there,
+so it is capped by what is left after the two views are matched.
+"""
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -18,11 +22,11 @@ def noise_in(left: Bytes, right: Bytes, most: int) -> float:
     if height < 3 or width < RUN:
         return 0.0
     rows = np.arange(1, height - 1, height // ROWS + 1)
-    variances = [_roughness(view, rows) ** 2 for view in (left, right)]
+    variances = [_laplacian_deviation(view, rows) ** 2 for view in (left, right)]
     noise = float(np.sqrt(sum(variances) / 2))
     if noise > SLIGHT:
         green = left.shape[2] // 2
-        noise = min(noise, _unmatched(left[rows, :, green], right[rows, :, green], most))
+        noise = min(noise, _residual_deviation(left[rows, :, green], right[rows, :, green], most))
     return noise if noise > SLIGHT else 0.0
 
 
@@ -34,14 +38,14 @@ def smoothed(view: Bytes) -> Bytes:
     return np.moveaxis(planes.clip(0, 255).astype(np.uint8), 0, 2)
 
 
-def _roughness(view: Bytes, rows: NDArray) -> float:
+def _laplacian_deviation(view: Bytes, rows: NDArray) -> float:
     """From second differences both ways, which cancel shading and straight edges."""
     bends = view[rows - 1].astype(np.int16) + view[rows + 1] - 2 * view[rows].astype(np.int16)
     sizes = abs(np.diff(bends, 2, 1)).ravel()
     return float(np.partition(sizes, len(sizes) // 2)[len(sizes) // 2]) / (6 * 0.6745)
 
 
-def _unmatched(left: Bytes, right: Bytes, most: int) -> float:
+def _residual_deviation(left: Bytes, right: Bytes, most: int) -> float:
     """The usual deviation that is left in a run of pixels by its best match, at any exposure."""
     ours, theirs = (sliding_window_view(rows, RUN, 1) for rows in (left, right))
     starts = np.linspace(min(most, ours.shape[1] - 1), ours.shape[1] - 1, 8).astype(int)

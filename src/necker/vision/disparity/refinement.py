@@ -1,4 +1,4 @@
-"""Stereo's whole disparities as surfaces: checked against the other view, filled and smoothed."""
+"""Disparity refinement: the left-right check, a sub-pixel fit, and the filling of occlusions."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,32 +13,41 @@ SAME_SURFACE = 1.25  # disparities that differ by less
 UNCONFIRMED = 2
 
 
-def disputes(left: NDArray[np.int16], right: NDArray[np.int16], least: int) -> NDArray[np.uint8]:
+def left_right_errors(left: NDArray, right: NDArray, least: int) -> NDArray[np.uint8]:
     """How far the right view's label is from each left one, up to UNCONFIRMED. 0 is `least`."""
     found = np.empty(left.shape, np.uint8)
-    _disputes(left, right, least, found)
+    _left_right_errors(left, right, least, found)
     return found
 
 
 def filled(disparities: Singles, unknown: NDArray[np.bool_]) -> Singles:
-    """What is hidden lies behind, so it takes the lesser of the nearest known values in its row."""
+    """Each `unknown` pixel takes the lesser, so farther, of the nearest known values in its row."""
     found = disparities.copy()
     _fill(found, unknown)
     return found
 
 
-def averaged(disparities: Singles) -> Singles:
-    """Each disparity averaged with those nearby that lie on the same surface."""
+def subpixel(
+    labels: NDArray, occluded: NDArray, below: Singles, at: Singles, above: Singles
+) -> Singles:
+    """Fractional disparities, from the costs `at` the `labels` and one `below` and `above`."""
+    # Costs rise about linearly on both sides of the true disparity, so a V is fitted to them.
+    shift = ((below - above) / (2 * np.maximum(np.maximum(below, above) - at, 1))).clip(-0.5, 0.5)
+    return sigma_filter(filled(sigma_filter(labels) + shift, occluded))
+
+
+def sigma_filter(disparities: NDArray) -> Singles:
+    """A sigma filter (Lee 1983): the mean of the nearby disparities that are about the same."""
     height, width = disparities.shape
     padded = np.full((height + 2 * SUPPORT, whole(width) + 2 * SUPPORT), np.inf, np.float32)
     padded[SUPPORT:-SUPPORT, SUPPORT : SUPPORT + width] = disparities
     means = np.empty((height, whole(width)), np.float32)
-    _surface_means(padded, means)
+    _sigma_filter(padded, means)
     return means[:, :width]
 
 
 @lean_kernel
-def _disputes(left: NDArray, right: NDArray, least: int, found: NDArray) -> None:
+def _left_right_errors(left: NDArray, right: NDArray, least: int, found: NDArray) -> None:
     height, width = left.shape
     for y in range(height):
         for x in range(width):
@@ -56,15 +65,14 @@ def _fill(disparities: Singles, unknown: NDArray) -> None:
             if x < width and unknown[y, np.uint64(x)]:
                 continue
             if 0 < x - first < width:
-                before, after = first - 1 if first else x, x if x < width else first - 1
-                farther = min(row[before], row[after])
-                for hidden in range(first, x):
-                    row[hidden] = farther
+                before = first - 1 if first else x
+                after = x if x < width else before
+                row[first:x] = min(row[before], row[after])
             first = x + 1
 
 
 @lean_kernel
-def _surface_means(padded: Singles, means: Singles) -> None:
+def _sigma_filter(padded: Singles, means: Singles) -> None:
     (height, width), pitch = means.shape, padded.shape[1]
     for y in range(height):
         for x in range(0, width, LANES):

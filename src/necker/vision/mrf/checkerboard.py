@@ -1,13 +1,11 @@
-"""Sweeps of a grid of many-valued pixels, with 64 pixels in the lanes.
+"""Checkerboard Gibbs sweeps of a grid, with 64 pixels in the lanes.
 
-Pixels lie in four planes, by the parity of row and column. No two of one plane are neighbours,
-and a neighbour is always the same distance away in memory. A pixel takes the label whose energy,
-less the temperature times a Gumbel noise, is least, which draws it by the Boltzmann rule.
+Pixels lie in four planes, by the parity of row and column. No two of one plane are neighbours, and
+a neighbour is always the same distance away in memory. Labels are drawn by the Gumbel-max trick: a
+pixel takes the one whose energy, less the temperature times a Gumbel noise, is least.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -38,9 +36,9 @@ from necker.engine.simd.vectors import (
 from necker.runtime.budget import Budget, Pace
 from necker.runtime.jit import lean_inlined, lean_kernel
 from necker.runtime.threads import share_out
+from necker.vision.mrf.prior import ENDS, STEPS, Labels, LinkWeights, PairPrices
 
-# Rows and columns from a pixel to its neighbour: across, down, down and right, down and left.
-STEPS = ((0, 1), (1, 0), (1, 1), (1, -1))
+REPEATS = 4  # sweeps of a band of pixels while it is in the cache
 GUMBEL = -np.log(SEARCH_NOISE[:4096])
 # No draw of the noise, tabled or fresh, exceeds another by this much.
 NOISE_SPAN = 20.0
@@ -48,44 +46,18 @@ _BAND_BYTES = 2**18  # of costs, weights and labels, which then stay in the cach
 _WORK_FOR_A_THREAD = 2**23  # pixels times labels; a thread takes longer to start than less does
 
 
-def ends(step: tuple[int, int]) -> tuple[tuple[slice, slice], tuple[slice, slice]]:
-    """The parts of a grid that hold the first and the second pixels of the links along `step`."""
-    cuts = {0: slice(None), 1: slice(None, -1), -1: slice(1, None)}
-    return (cuts[step[0]], cuts[step[1]]), (cuts[-step[0]], cuts[-step[1]])
+class Checkerboard:
+    """One chain over `costs` [row, column, label], with its `labels`.
 
-
-@dataclass(frozen=True, eq=False)
-class Rule:
-    """The price of each pair of labels. A `cap` says that it is min(difference, cap)."""
-
-    matrix: NDArray[np.float64]
-    cap: int | None = None
-
-    @classmethod
-    def linear(cls, labels: int, cap: int = 1) -> "Rule":
-        """The truncated linear rule, which is Potts's where `cap` is 1."""
-        order = np.arange(labels, dtype=float)
-        return cls(np.minimum(abs(order[:, None] - order), cap), min(cap, max(labels - 1, 1)))
-
-    @cached_property
-    def most(self) -> float:
-        """The highest price."""
-        return float(self.matrix.max())
-
-
-class Lattice:
-    """`costs` [row, column, label], and the weights of the `links` along the first 2 or 4 STEPS.
-
-    `hottest` bounds the temperature. An `exact` lattice samples without bias, in float32 with
-    fresh noise. Any other is for search: it rereads tabled noise, in int16 where that is fine
-    enough.
+    `hottest` bounds the temperature. An `exact` chain samples without bias, in float32 with fresh
+    noise. Any other is for search: it rereads tabled noise, in int16 where that is fine enough.
     """
 
     def __init__(
         self,
         costs: NDArray,
-        links: Sequence[NDArray],
-        rule: Rule,
+        links: LinkWeights,
+        prices: PairPrices,
         hottest: float,
         rng: np.random.Generator,
         exact: bool = False,
@@ -96,79 +68,67 @@ class Lattice:
         self._margin = self._pitch // LANES + 1
         self._span = (self._blocks + 2 * self._margin) * LANES
         # Neighbours cannot make up for a cost above `ceiling`, so clipping there changes nothing.
-        pull = 2 * rule.most * sum(float(link.max(initial=0)) for link in links)
-        ceiling = (1.01 * pull + NOISE_SPAN * hottest) or 1.0
+        pull = prices.bound(links)
+        ceiling = (pull + NOISE_SPAN * hottest) or 1.0
         self._scale = 32000 / (ceiling + pull + 4 * hottest)
-        coarse = rule.cap and not exact and pull and hottest * self._scale > 30
-        kind = np.int16 if coarse else np.float32
+        kind: type = np.float32
+        rounding = 0.0
+        if prices.cap and not exact and pull and hottest * self._scale > 30:
+            kind, rounding = np.int16, 0.5
 
         self._labels = aligned((4, self._span), kind).ravel()
         self._weights = aligned((len(links), 4 * self._span), kind)
-        for step, link, weights in zip(STEPS, links, self._weights, strict=False):
-            full = np.zeros((height, width), kind)
-            # Where one number stands for a whole axis, it is scaled once.
-            distinct = link[tuple(slice(None if stride else 1) for stride in link.strides)]
-            full[ends(step)[0]] = distinct * self._scale + 0.5 * bool(coarse)
-            self._spread(full, weights)
+        for (first, _), link, weights in zip(ENDS, links, self._weights, strict=False):
+            full: NDArray = np.zeros((height, width), kind)
+            full[first] = link * self._scale + rounding
+            self._scatter(full, weights)
         self._costs = aligned((4 * self._span, count), kind).reshape(-1, count, LANES)
         origins = np.arange(4) * self._span + self._margin * LANES
-        _deal(costs, origins, self._pitch, ceiling, self._scale, 0.5 * bool(coarse), self._costs)
-        self._offsets = np.array([self._reach(plane, len(links)) for plane in range(4)])
-        # What is None leaves no code in the kernel. With neither, the rule is Potts's.
-        matrix = None if rule.cap else rule.matrix.astype(np.float32)
-        self._prices, self._exact = (None if rule.cap == 1 else rule.cap, matrix), exact
+        _quantise(costs, origins, self._pitch, ceiling, self._scale, rounding, self._costs)
+        self._offsets = np.array([self._neighbour_offsets(plane, len(links)) for plane in range(4)])
+        # What is None leaves no code in the kernel. With neither, the prices are Potts's.
+        matrix = None if prices.cap else prices.matrix.astype(np.float32)
+        self._prices, self._exact = (None if prices.cap == 1 else prices.cap, matrix), exact
         block_bytes = 4 * (count + len(links) + 1) * LANES * self._labels.itemsize
         self._band = max(4 * self._margin, _BAND_BYTES // block_bytes)
         self._seeds = seed_streams(rng, -(-self._blocks // self._band))
 
     @property
-    def labels(self) -> NDArray[np.int16]:
+    def labels(self) -> Labels:
         """Each pixel's label."""
-        return self._collect(self._labels, np.int16)
+        return self._gather(self._labels, np.int16)
 
     @labels.setter
     def labels(self, labels: NDArray) -> None:
-        self._spread(labels, self._labels)
+        self._scatter(labels, self._labels)
 
     def run(
-        self, temperatures: NDArray, repeats: int, threads: int, budget: Budget, tally: bool = False
+        self, temperatures: NDArray, budget: Budget, tally: bool = False, repeats: int = REPEATS
     ) -> Any:
         """Sweep `repeats` times at each temperature, or until the budget stops.
 
         With `tally`, return how often each pixel took each label, as [label, row, column].
         """
-        counts = aligned((self._costs.size * tally, 1), self._costs.dtype)
-        counts = counts.reshape(self._costs.shape if tally else (0, 0, 0))
+        counts = aligned(self._costs.shape if tally else (0, 0, LANES), self._costs.dtype)
         work = repeats * self._costs.size
-        threads = max(1, min(threads, work // _WORK_FOR_A_THREAD))
-        for part in Pace(budget, work / 8).slices(len(temperatures)):
-            for temperature in temperatures[part]:
-                self._visit(temperature * self._scale, repeats, counts, threads, budget)
-        if tally:
-            by_label = (counts[:, label].ravel() for label in range(self.shape[2]))
-            return np.stack([self._collect(flat, counts.dtype) for flat in by_label])
-
-    def _visit(
-        self, temperature: float, repeats: int, counts: NDArray, threads: int, budget: Budget
-    ) -> None:
-        table = (GUMBEL * temperature).astype(self._costs.dtype)
-        fresh = temperature if self._exact else None
+        threads = max(1, min(budget.workers, work // _WORK_FOR_A_THREAD))
         # The length of a tuple is known to the compiler, which then unrolls the neighbours.
-        around = (0,) * self._offsets.shape[1]
-        model = self._costs, self._weights, self._offsets, around
+        model = self._costs, self._weights, self._offsets, (0,) * self._offsets.shape[1]
         layout = self._margin, self._blocks, self._band
+        state = self._labels, self._seeds, counts
+        for part in Pace(budget, work / 8).slices(len(temperatures)):
+            for temperature in temperatures[part] * self._scale:
+                table = (GUMBEL * temperature).astype(self._costs.dtype)
+                fresh = temperature if self._exact else None
+                sweep = partial(_sweep, model, *self._prices, layout, state, table, fresh, repeats)
+                # Alternate bands do not touch, so the result is the same on any number of threads.
+                for parity in range(2):
+                    share_out(sweep, range(parity, len(self._seeds), 2), threads, budget)
+        if tally:
+            by_label = counts.swapaxes(0, 1)
+            return np.stack([self._gather(own.ravel(), counts.dtype) for own in by_label])
 
-        def sweep(bands: NDArray) -> None:
-            state = self._labels, self._seeds, counts
-            _sweep(model, *self._prices, layout, bands, state, table, fresh, repeats)
-
-        # Alternate bands do not touch, so the result is the same on any number of threads.
-        for parity in range(2):
-            firsts = range(parity, min(parity + 2 * threads, len(self._seeds)), 2)
-            shares = [np.arange(first, len(self._seeds), 2 * threads) for first in firsts]
-            share_out(sweep, shares, threads, budget)
-
-    def _reach(self, plane: int, directions: int) -> list[tuple[int, int]]:
+    def _neighbour_offsets(self, plane: int, directions: int) -> list[tuple[int, int]]:
         """How far a pixel of `plane` lies from each neighbour's label and from its weight."""
         found = []
         for direction, (down, across) in enumerate(STEPS[:directions]):
@@ -187,11 +147,11 @@ class Lattice:
             pairs.append((part, rows.reshape(-1, self._pitch)[:, : part.shape[1]]))
         return pairs
 
-    def _spread(self, image: NDArray, flat: NDArray) -> None:
+    def _scatter(self, image: NDArray, flat: NDArray) -> None:
         for part, home in self._planes(image, flat):
             home[:] = part
 
-    def _collect(self, flat: NDArray, kind: Any) -> NDArray:
+    def _gather(self, flat: NDArray, kind: Any) -> NDArray:
         image = np.empty(self.shape[:2], kind)
         for part, home in self._planes(image, flat):
             part[:] = home
@@ -199,14 +159,14 @@ class Lattice:
 
 
 @lean_kernel
-def _deal(
+def _quantise(
     costs: NDArray,
     origins: NDArray,
     pitch: int,
     ceiling: float,
     scale: float,
     rounding: float,
-    dealt: NDArray,
+    blocked: NDArray,
 ) -> None:
     """Copy each pixel's costs above its least, clipped and scaled, to [block, label, lane]."""
     for y in range(costs.shape[0]):
@@ -217,17 +177,17 @@ def _deal(
                 least = min(least, costs[y, x, label])
             for label in range(costs.shape[2]):
                 excess = min(np.float64(costs[y, x, label]) - least, ceiling)
-                dealt[block, label, lane] = excess * scale + rounding
+                blocked[block, label, lane] = excess * scale + rounding
 
 
 @lean_inlined
 def _energy(
     model: Any, cap: Any, matrix: Any, labels: NDArray, plane: int, site: int, label: int
 ) -> Any:
-    """What `label` would cost each of the 64 pixels from `site` on."""
-    costs, weights, offsets, around = model
+    """The conditional energy of `label` for each of the 64 pixels from `site` on."""
+    costs, weights, offsets, unrolled = model
     energy, own = load(costs, site * costs.shape[1] + label * LANES), splat(label, labels)
-    for n in range(len(around)):
+    for n in range(len(unrolled)):
         other = load(labels, site + offsets[plane, n, 0])
         weight = load(weights, site + offsets[plane, n, 1])
         if cap is not None:
@@ -245,37 +205,36 @@ def _sweep(
     cap: Any,
     matrix: Any,
     layout: tuple[int, int, int],
-    bands: NDArray,
     state: Any,
     table: NDArray,
     fresh: float | None,
     repeats: int,
+    band: int,
 ) -> None:
-    """Sweep `bands`, with the noise in `table` or with new noise at the temperature `fresh`."""
+    """Sweep one `band`, with the noise in `table` or with new noise at the temperature `fresh`."""
     (margin, blocks, band_size), (labels, seeds, counts) = layout, state
     count = model[0].shape[1]
-    for band in bands:
-        stream = advance_stream(open_stream(seeds[band]))
-        seed = np.uint64(seeds[band, 0]) << np.uint64(16) | np.uint64(seeds[band, 1])
-        for turn in range(4 * repeats):
-            plane = (0, 3, 1, 2)[turn % 4]
-            for block in range(band * band_size, min((band + 1) * band_size, blocks)):
-                site = (plane * (blocks + 2 * margin) + margin + block) * LANES
-                best, least = splat(0, labels), splat(32767, labels)
-                for label in range(count):
-                    energy = _energy(model, cap, matrix, labels, plane, site, label)
-                    if fresh is not None:
-                        stream = advance_stream(stream)
-                        wait = maximum(fresh_noise(stream, True), 1e-7)
-                        energy += log_ratio(wait, splat(1, wait)) * fresh
-                    else:
-                        place, seed = next_below(seed, len(table) - LANES)
-                        energy = energy - load(table, place)
-                    best = where(energy < least, splat(label, labels), best)
-                    least = minimum(energy, least)
-                store(labels, site, best)
-                for label in range(counts.shape[1]):
-                    place_of_count = site * count + label * LANES
-                    took = where((best <= label) & ~(best < label), splat(1, labels), 0)
-                    store(counts, place_of_count, load(counts, place_of_count) + took)
-        close_stream(seeds[band], stream)
+    stream = advance_stream(open_stream(seeds[band]))
+    seed = np.uint64(seeds[band, 0]) << np.uint64(16) | np.uint64(seeds[band, 1])
+    for turn in range(4 * repeats):
+        plane = (0, 3, 1, 2)[turn % 4]
+        for block in range(band * band_size, min((band + 1) * band_size, blocks)):
+            site = (plane * (blocks + 2 * margin) + margin + block) * LANES
+            best, least = splat(0, labels), splat(32767, labels)
+            for label in range(count):
+                energy = _energy(model, cap, matrix, labels, plane, site, label)
+                if fresh is not None:
+                    stream = advance_stream(stream)
+                    wait = maximum(fresh_noise(stream, True), 1e-7)
+                    energy += log_ratio(wait, splat(1, wait)) * fresh
+                else:
+                    place, seed = next_below(seed, len(table) - LANES)
+                    energy = energy - load(table, place)
+                best = where(energy < least, splat(label, labels), best)
+                least = minimum(energy, least)
+            store(labels, site, best)
+            for label in range(counts.shape[1]):
+                place_of_count = site * count + label * LANES
+                took = where((best <= label) & ~(best < label), splat(1, labels), 0)
+                store(counts, place_of_count, load(counts, place_of_count) + took)
+    close_stream(seeds[band], stream)

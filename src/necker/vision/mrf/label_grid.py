@@ -13,10 +13,13 @@ from necker.model.graph import check_size
 from necker.model.network import Network
 from necker.model.terms import Terms
 from necker.model.variables import Group
+from necker.runtime.budget import Budget
 from necker.runtime.threads import check_count
-from necker.vision.mrf.checkerboard import STEPS, Lattice, Rule, ends
-from necker.vision.mrf.multiscale import MOST_LABELS, REPEATS, Effort, Labels, Levels
-from necker.vision.results import summary
+from necker.vision.mrf.checkerboard import REPEATS, Checkerboard
+from necker.vision.mrf.coarsening import EdgeList
+from necker.vision.mrf.multiscale import Multiscale
+from necker.vision.mrf.prior import ENDS, MOST_LABELS, Labels, PairPrices
+from necker.vision.tasks import interruptible, summary
 
 LARGEST = 1e25  # sums of costs must stay finite in float32
 SWEEPS = 100
@@ -87,22 +90,22 @@ class LabelGrid:
         diagonals: tuple[ArrayLike, ArrayLike] | None = None,
     ) -> None:
         self.costs = _checked_costs(costs)
-        self._rule, unit = _rule(smoothness, truncate, self.costs.shape[2])
+        self._prices, unit = _checked_prices(smoothness, truncate, self.costs.shape[2])
         weights = {"across": across, "down": down}
         if diagonals is not None:
             if not isinstance(diagonals, tuple | list) or len(diagonals) != 2:
                 raise ValueError("diagonals must be a pair: down and right, then down and left")
             weights |= {"diagonals[0]": diagonals[0], "diagonals[1]": diagonals[1]}
         self._links = []
-        for step, (name, given) in zip(STEPS, weights.items(), strict=False):
-            link, shape = _amounts(given, name), self.costs[ends(step)[0]].shape[:2]
+        for (first, _), (name, given) in zip(ENDS, weights.items(), strict=False):
+            link, shape = _non_negative(given, name), self.costs[first].shape[:2]
             if link.ndim and link.shape != shape:
                 raise ValueError(
                     f"{name} must be a number or have the shape {shape}, one weight for each "
                     f"link; got {link.shape}"
                 )
             self._links.append(
-                np.broadcast_to(_amounts(link * unit, f"{name} * smoothness"), shape)
+                np.broadcast_to(_non_negative(link * unit, f"{name} * smoothness"), shape)
             )
 
     def __repr__(self) -> str:
@@ -118,8 +121,8 @@ class LabelGrid:
             raise ValueError(f"labels must lie from 0 to {count - 1}")
         chosen = chosen.astype(np.intp)
         total = np.take_along_axis(self.costs, chosen[..., None], 2).sum(dtype=float)
-        for link, (one, other) in zip(self._links, map(ends, STEPS), strict=False):
-            total += (link * self._rule.matrix.take(chosen[one] * count + chosen[other])).sum()
+        for link, (one, other) in zip(self._links, ENDS, strict=False):
+            total += (link * self._prices.matrix.take(chosen[one] * count + chosen[other])).sum()
         return float(total)
 
     def anneal(
@@ -134,14 +137,13 @@ class LabelGrid:
 
         `rng` is a seed or a generator, and `threads` the cores to use, all by default.
         """
-        sweeps, effort = check_count(sweeps, "sweeps"), Effort.of(rng, threads, seconds)
-        found: list[Labelling] = []
-        with effort.budget:
+        sweeps, rng = check_count(sweeps, "sweeps"), np.random.default_rng(rng)
+        found = []
+        with interruptible(threads, seconds) as budget:
             for _ in range(np.clip(RESTARTED_PIXELS // self.costs[..., 0].size, 1, 8)):
-                levels = Levels(self.costs.shape, self._links, self._rule, effort)
-                labels = levels.polish(self.costs, levels.anneal(self.costs, sweeps))
+                annealer = Multiscale(self.costs.shape, self._links, self._prices, rng, budget)
+                labels = annealer.polish(self.costs, annealer.anneal(self.costs, sweeps))
                 found.append(Labelling(labels, self.energy(labels)))
-        effort.budget.raise_if_interrupted()
         return min(found, key=lambda labelling: labelling.energy)
 
     def infer(
@@ -163,16 +165,21 @@ class LabelGrid:
             raise ValueError(
                 f"temperature and tolerance must be above zero; got {temperature} and {tolerance}"
             )
-        effort, beliefs, sweeps = Effort.of(rng, threads, seconds), None, FIRST_ROUND
-        with effort.budget as budget:
-            states = self._starts(effort)
-            lattice = Lattice(self.costs, self._links, self._rule, temperature, effort.rng, True)
-            while newer := self._round(lattice, states, temperature, sweeps, effort):
+        rng, beliefs, sweeps = np.random.default_rng(rng), None, FIRST_ROUND
+        *shape, count = self.costs.shape
+        with interruptible(threads, seconds) as budget:
+            # From annealed, random and flat starts, chains that stay in different modes disagree.
+            annealer = Multiscale(self.costs.shape, self._links, self._prices, rng, budget)
+            states = [annealer.anneal(self.costs, SWEEPS), rng.integers(count, size=shape)]
+            states += [np.full(shape, k) for k in np.linspace(0, count - 1, CHAINS - 2).round()]
+            chain = Checkerboard(
+                self.costs, self._links, self._prices, temperature, rng, exact=True
+            )
+            while newer := _sample(chain, states, temperature, sweeps, budget):
                 # Chains that agree may still have seen too little, as of a rare label.
                 if newer.errors.max() <= tolerance and CHAINS * sweeps * tolerance**2 >= 0.25:
                     return newer
                 beliefs, sweeps = newer, min(2 * sweeps, REPEATS * _LONGEST_TALLY)
-        budget.raise_if_interrupted()
         doubt = f"standard errors reach {beliefs.errors.max():.3f}" if beliefs else "no round ended"
         raise NotMixedError(
             f"Sampling did not settle in {seconds:g} s: {doubt}. Allow more seconds or a larger "
@@ -183,17 +190,16 @@ class LabelGrid:
     def to_network(self) -> Network:
         """The same energy as a `Network`, with a group of units (y, x, label) named (y, x)."""
         height, width, count = self.costs.shape
-        one, other = np.nonzero(self._rule.matrix)
+        one, other = np.nonzero(self._prices.matrix)
         check_size(self.costs.size, len(one) * sum(link.size for link in self._links))
-        first_units = np.arange(0, self.costs.size, count).reshape(height, width, 1)
-        firsts, seconds, values = [], [], []
-        for link, (here, there) in zip(self._links, map(ends, STEPS), strict=False):
-            firsts.append(first_units[here] + one)
-            seconds.append(first_units[there] + other)
-            values.append(link[..., None] * self._rule.matrix[one, other])
-        first, second, value = (np.concatenate(parts, None) for parts in (firsts, seconds, values))
-        names = tuple(np.ndindex(self.costs.shape))
-        terms = Terms(np.zeros(self.costs.size), first, second, value.astype(float), names)
+        first, second, weights = EdgeList.of_grid(self.costs.shape, self._links)
+        terms = Terms(
+            np.zeros(self.costs.size),
+            np.add.outer(first * count, one).ravel(),
+            np.add.outer(second * count, other).ravel(),
+            np.outer(weights, self._prices.matrix[one, other]).ravel(),
+            tuple(np.ndindex(self.costs.shape)),
+        )
         groups = tuple(
             Group(pixel, tuple(range(k * count, (k + 1) * count)), tuple(range(count)))
             for k, pixel in enumerate(np.ndindex(height, width))
@@ -202,30 +208,25 @@ class LabelGrid:
         tables = Factors.of(each, np.arange(len(groups)), each * count, self.costs.ravel())
         return Network.from_terms(terms, "binary", groups=groups, factors=tables)
 
-    def _starts(self, effort: Effort) -> list[NDArray]:
-        """Annealed, random and flat labellings: chains stuck in different wells then disagree."""
-        *shape, count = self.costs.shape
-        best = Levels(self.costs.shape, self._links, self._rule, effort).anneal(self.costs, SWEEPS)
-        flat = np.rint(np.linspace(0, count - 1, CHAINS - 2))
-        return [best, effort.rng.integers(count, size=shape), *(np.full(shape, k) for k in flat)]
 
-    def _round(
-        self, lattice: Lattice, states: list[NDArray], heat: float, sweeps: int, effort: Effort
-    ) -> GridBeliefs | None:
-        """Advance each chain and forget its earlier rounds. None if time runs out."""
-        budget = effort.budget
-        total = squares = np.zeros((), np.float32)
-        temperatures = np.full(sweeps // REPEATS, heat)
-        for chain, state in enumerate(states):
-            lattice.labels = state
-            lattice.run(temperatures[: FIRST_ROUND // REPEATS], REPEATS, effort.threads, budget)
-            shares = lattice.run(temperatures, REPEATS, effort.threads, budget, tally=True) / sweeps
-            if budget.stopped:
-                return None
-            states[chain], total, squares = lattice.labels, total + shares, squares + shares**2
-        mean = (total / CHAINS).astype(np.float32)
-        errors = np.sqrt((squares / CHAINS - mean**2).clip(min=0) / (CHAINS - 1))
-        return GridBeliefs(np.moveaxis(mean, 0, 2), np.moveaxis(errors, 0, 2), sweeps)
+def _sample(
+    chain: Checkerboard, states: list[NDArray], temperature: float, sweeps: int, budget: Budget
+) -> GridBeliefs | None:
+    """Advance each of the `states`, and estimate from these sweeps alone. None if time runs out."""
+    total = squares = np.zeros((), np.float32)
+    temperatures = np.full(sweeps // REPEATS, temperature)
+    for k, state in enumerate(states):
+        chain.labels = state
+        chain.run(temperatures[: FIRST_ROUND // REPEATS], budget)  # burn-in
+        shares = np.moveaxis(chain.run(temperatures, budget, tally=True), 0, 2) / sweeps
+        if budget.stopped:
+            return None
+        states[k] = chain.labels
+        total, squares = total + shares, squares + shares**2
+    mean: NDArray = total / CHAINS
+    return GridBeliefs(
+        mean, np.sqrt((squares / CHAINS - mean**2).clip(min=0) / (CHAINS - 1)), sweeps
+    )
 
 
 def _checked_costs(given: ArrayLike) -> NDArray:
@@ -254,7 +255,7 @@ def _checked_costs(given: ArrayLike) -> NDArray:
     return costs
 
 
-def _amounts(given: ArrayLike, name: str) -> NDArray[np.float64]:
+def _non_negative(given: ArrayLike, name: str) -> NDArray[np.float64]:
     values = np.asarray(given)
     if values.dtype.kind not in "buif":
         raise ValueError(f"{name} must hold real numbers; its type is {values.dtype}")
@@ -264,13 +265,13 @@ def _amounts(given: ArrayLike, name: str) -> NDArray[np.float64]:
     return values
 
 
-def _rule(smoothness: ArrayLike, truncate: float, count: int) -> tuple[Rule, float]:
-    """The rule, and the price of its unit. A matrix that is truncated linear runs as such."""
-    prices = _amounts(smoothness, "smoothness")
+def _checked_prices(smoothness: ArrayLike, truncate: float, count: int) -> tuple[PairPrices, float]:
+    """The prices, and the size of their unit. A matrix that is truncated linear runs as such."""
+    prices = _non_negative(smoothness, "smoothness")
     if not truncate > 0:
         raise ValueError(f"truncate must be above zero; got {truncate}")
     if not prices.ndim:
-        prices = prices * np.minimum(Rule.linear(count, count).matrix, truncate)
+        prices = prices * np.minimum(PairPrices.linear(count, count).matrix, truncate)
     elif truncate != 1:
         raise ValueError("give a matrix of prices or truncate, not both")
     if prices.shape != (count, count) or (prices != prices.T).any() or prices.diagonal().any():
@@ -280,9 +281,9 @@ def _rule(smoothness: ArrayLike, truncate: float, count: int) -> tuple[Rule, flo
         )
     most = float(prices.max())
     if not most:
-        return Rule.linear(count), 0.0
+        return PairPrices.linear(count), 0.0
     unit = float(prices[0, 1]) or most
-    linear = Rule.linear(count, round(min(most / unit, count)))
+    linear = PairPrices.linear(count, round(min(most / unit, count)))
     if np.allclose(linear.matrix * unit, prices, rtol=1e-14, atol=0):
         return linear, unit
-    return Rule(prices / most), most
+    return PairPrices(prices / most), most

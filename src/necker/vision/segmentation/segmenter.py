@@ -12,10 +12,11 @@ from necker.images import checks
 from necker.images.scale import Exposure
 from necker.model.arrays import Singles
 from necker.pyramid.maps import DETECTORS, Transforms, check_transforms
-from necker.vision.mrf.multiscale import Effort, Labels
-from necker.vision.results import summary
-from necker.vision.segmentation.scene import Canvas, Support
-from necker.vision.segmentation.texture import BINS, OCTAVES, Palette, Readout
+from necker.vision.mrf.prior import Labels
+from necker.vision.segmentation.colour import BINS, ColourModel
+from necker.vision.segmentation.crf import ImageCrf, StrokeEvidence
+from necker.vision.segmentation.texture import OCTAVES, TextureClassifier
+from necker.vision.tasks import interruptible, summary
 
 MOST_CLASSES = 32
 USUALLY_FAMILIAR = 240  # stands for every colour where a model file does not say
@@ -53,9 +54,9 @@ class Segmenter:
     classes: tuple[int, ...]
     exposure: Exposure
     halvings: int
-    palette: Palette
+    colour_model: ColourModel
     transforms: Transforms
-    readout: Readout
+    classifier: TextureClassifier
 
     def __repr__(self) -> str:
         return f"<Segmenter of {len(self.classes)} classes, with {len(self.transforms)} transforms>"
@@ -67,20 +68,20 @@ class Segmenter:
 
         The arguments are those of `necker.vision.segment`.
         """
-        pixels, effort = checks.checked(image, "the image"), Effort.of(rng, threads)
+        pixels, rng = checks.checked(image, "the image"), np.random.default_rng(rng)
         checks.check_room(pixels, len(self.classes), "classes")
-        colours, familiar = self.palette
+        colours, familiar = self.colour_model
         if colours.shape[1] > BINS:
             pixels = np.broadcast_to(pixels, (*pixels.shape[:2], 3))
         shown = self.exposure.as_bytes(pixels)
         if colours.shape[1] == BINS and shown.shape[2] > 1:
             shown = np.rint(shown.mean(2, np.float32, keepdims=True)).astype(np.uint8)
-        with effort.budget:
-            canvas = Canvas(shown, len(self.classes), self.halvings, effort)
-            canvas.texture.add(self.transforms)
-            others = canvas.texture_costs(self.readout)
-            support = Support(colours.take(canvas.bins, 1) + others, familiar, np.float32(0))
-            return self._result(canvas, canvas.settle(support.costs, None), support, others, None)
+        with interruptible(threads) as budget:
+            crf = ImageCrf(shown, len(self.classes), self.halvings, rng, budget)
+            crf.texture.add(self.transforms)
+            others = crf.texture_costs(self.classifier)
+            evidence = StrokeEvidence(colours.take(crf.bins, 1) + others, familiar, np.float32(0))
+            return self._result(crf, crf.minimise(evidence.costs, None), evidence, others, None)
 
     def save(self, path: PathLike) -> None:
         """Write a model file at `path`, which `necker.load` reads."""
@@ -88,10 +89,10 @@ class Segmenter:
         details = {"classes": self.classes, "halvings": self.halvings}
         details |= {"tones": tones, "scale": scale}
         arrays: dict[str, NDArray] = {
-            "colours": self.palette.costs,
-            "familiar": self.palette.familiar,
+            "colours": self.colour_model.costs,
+            "familiar": self.colour_model.familiar,
         }
-        arrays |= {"transforms": self.transforms, **vars(self.readout)}
+        arrays |= {"transforms": self.transforms, **self.classifier._asdict()}
         store.write(path, store.Stored("Segmenter", details, arrays))
 
     @classmethod
@@ -116,22 +117,24 @@ class Segmenter:
         fits = familiar.shape == colours.shape and familiar.dtype == np.uint8
         if not fits or scale not in (None, 1, 255, 65535):
             raise ValueError("its familiar colours or its scale of values are out of range")
-        exposure, readout = (
-            Exposure(black, white, scale),
-            Readout(arrays["weights"], arrays["biases"]),
-        )
+        exposure = Exposure(black, white, scale)
+        classifier = TextureClassifier(arrays["weights"], arrays["biases"])
         return cls(
-            classes, exposure, halvings, Palette(colours, familiar), arrays["transforms"], readout
+            classes,
+            exposure,
+            halvings,
+            ColourModel(colours, familiar),
+            arrays["transforms"],
+            classifier,
         )
 
     def _result(
         self,
-        canvas: Canvas,
+        crf: ImageCrf,
         labels: Labels,
-        support: Support,
+        evidence: StrokeEvidence,
         others: Singles,
         strokes: NDArray | None,
     ) -> Segmentation:
-        labels, confidence = canvas.finish(labels, support, self.palette.costs, others, strokes)
-        canvas.effort.budget.raise_if_interrupted()
+        labels, confidence = crf.finish(labels, evidence, self.colour_model.costs, others, strokes)
         return Segmentation(np.array(self.classes, np.int16)[labels], confidence, self)

@@ -1,6 +1,5 @@
-"""Evidence for segmentation: what each class looks like, in colour and in texture."""
+"""Texture: pooled responses of a filter bank and of grown transforms, and their classifier."""
 
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -11,56 +10,14 @@ from necker.model.arrays import Singles
 from necker.pyramid import maps
 from necker.pyramid.maps import Transforms
 
-BINS = 32  # for each channel
-BLURS = ((0.7, 1.0), (2.0, 0.3), (6.0, 0.09))  # widths in bins, and their shares
-FLOOR = 4.0  # the most that colour, or texture, can say against a class
-HALF_FAMILIAR = 0.3  # a density, as a share of that of colours drawn at random
 CELL = 4  # pixels along the side of a cell of texture, at the working size
 OCTAVES = 3  # from the working size down
-CANDIDATES, WINNERS, GROWTH_ROUNDS = 64, 16, 2
-DECAY = 0.01
-STEPS = 30
+CANDIDATES, WINNERS, GROWTH_ROUNDS = 64, 16, 2  # transforms tried and kept in each round
+DECAY = 0.01  # the L2 penalty
+STEPS = 30  # of gradient descent
 
 
-def colour_bins(image: NDArray[np.uint8]) -> NDArray[np.uint16]:
-    """Each pixel's place in a histogram."""
-    bins = np.zeros(image.shape[:2], np.uint16)
-    for channel in range(image.shape[2]):
-        bins = bins * BINS + image[..., channel] // (256 // BINS)
-    return bins
-
-
-class Palette(NamedTuple):
-    """For each [class, bin]: the `costs` of a colour, and how `familiar` it is, from 0 to 255."""
-
-    costs: Singles
-    familiar: NDArray[np.uint8]
-
-
-def palette(bins: NDArray, labels: NDArray, classes: int, channels: int) -> Palette:
-    """From blurred histograms of pixels whose `labels` are known."""
-    size = BINS**channels
-    found = np.bincount((labels.astype(np.intp) * size + bins).ravel(), minlength=classes * size)
-    counts = found.reshape(classes, size).astype(np.float32)
-    counts /= counts.sum(1, keepdims=True).clip(min=1)
-    density, places = np.full_like(counts, 1e-12), np.arange(BINS, dtype=np.float32)
-    for width, share in BLURS:
-        # The bound keeps products clear of denormal numbers, which are slow.
-        spread = np.exp(-(np.square((places[:, None] - places) / width) / 2).clip(max=20))
-        blurred, spread = counts, spread / spread.sum(1, keepdims=True)
-        for _ in range(channels):  # blur the first axis and make it the last
-            blurred = blurred.reshape(classes, BINS, -1).swapaxes(1, 2) @ spread
-        density += share * blurred.reshape(classes, size)
-    familiar = 255 * density / (density + np.float32(HALF_FAMILIAR / size))
-    return Palette(floored(np.log(density)), familiar.astype(np.uint8))
-
-
-def floored(scores: Singles) -> Singles:
-    """Costs from log likelihoods [class, ...]."""
-    return np.minimum(scores.max(0) - scores, np.float32(FLOOR))
-
-
-class Texture:
+class TextureFeatures:
     """An image's `features` [feature, cell]: each detector at each octave, then grown `transforms`.
 
     The transforms read the image at its working size, which is `halvings` octaves down.
@@ -85,10 +42,13 @@ class Texture:
         self.transforms = np.concatenate([self.transforms, transforms])
 
     def grow(self, cells: NDArray, labels: NDArray, classes: int, rng: np.random.Generator) -> None:
-        """Lift transforms from the worst-fitted `cells`, and keep those that explain the errors."""
+        """Forward selection of transforms, extracted from the worst-fitted `cells`.
+
+        Those are kept whose part outside the present features best explains the residuals.
+        """
         for _ in range(GROWTH_ROUNDS):
             known = self.features[:, cells]
-            scores = Readout.fit(self.features, cells, labels, classes).scores(known)
+            scores = TextureClassifier.fit(self.features, cells, labels, classes).scores(known)
             errors = (labels == np.arange(classes)[:, None]) - _softmax(scores)
             hard = cells[np.argsort(-abs(errors).sum(0))[: len(cells) // 10 + 1]]
             places = np.array(np.divmod(rng.choice(hard, 512), self.shape[1])) * CELL
@@ -112,18 +72,19 @@ class Texture:
         return blur(blur(means, 1), 1).reshape(len(means), self.shape[0] * self.shape[1])
 
 
-@dataclass(frozen=True, eq=False)
-class Readout:
-    """A softmax over classes: `weights` [class, feature] and `biases` [class, 1]."""
+class TextureClassifier(NamedTuple):
+    """Multinomial logistic regression: `weights` [class, feature] and `biases` [class, 1]."""
 
     weights: Singles
     biases: Singles
 
     @classmethod
-    def fit(cls, features: Singles, cells: NDArray, labels: NDArray, classes: int) -> "Readout":
+    def fit(
+        cls, features: Singles, cells: NDArray, labels: NDArray, classes: int
+    ) -> "TextureClassifier":
         """Learn the `labels` of some `cells`, among which every class counts alike.
 
-        Steps use a fixed bound on the curvature, with momentum.
+        Nesterov's accelerated gradient, preconditioned by a fixed estimate of the Hessian.
         """
         sizes = np.bincount(labels, minlength=classes)
         distinct, repeats = np.unique(cells * classes + labels, return_counts=True)

@@ -1,4 +1,4 @@
-"""`segment`: classes from strokes."""
+"""`segment`: fit each class to its strokes, label the image, and refit to those labels."""
 
 from functools import partial
 from typing import Any
@@ -9,16 +9,20 @@ from numpy.typing import ArrayLike, NDArray
 from necker.images import checks
 from necker.images.scale import Exposure
 from necker.model.arrays import Singles
-from necker.vision.mrf.multiscale import Effort
-from necker.vision.segmentation.geodesic import distances_from
-from necker.vision.segmentation.scene import Canvas, Support, halvings_for
+from necker.vision.segmentation.colour import colour_bins, fit_colours
+from necker.vision.segmentation.crf import ImageCrf, StrokeEvidence, halvings_for
+from necker.vision.segmentation.geodesic import geodesic_distances
 from necker.vision.segmentation.segmenter import MOST_CLASSES, Segmentation, Segmenter
-from necker.vision.segmentation.texture import Readout, colour_bins, palette
+from necker.vision.segmentation.texture import TextureClassifier
+from necker.vision.tasks import concurrently, interruptible
 
-LESSONS = 2  # times that the classes are learned again, from the labels as they stand
-EXAMPLES, STROKED_EXAMPLES = 3000, 500
-NEARNESS = 2.0
-MOST_FOR_DISTANCE = 1.2  # less than colour can say, so that a clear but unstroked patch is found
+SELF_TRAINING_ROUNDS = 2  # times that the classes are refitted to the labels as they stand
+EXAMPLES, STROKED_EXAMPLES = (
+    3000,
+    500,
+)  # pixels that texture is fitted to; those kept when refitting
+GEODESIC_WEIGHT = 2.0  # the cost of lying further than the nearest class by the mean distance
+MOST_FOR_DISTANCE = 1.2  # below colour's highest cost, so that a clear but unstroked patch is found
 TEXTURE_DISCOUNT = 0.5  # where colour parts the strokes, as texture learned on so few misleads
 
 
@@ -39,62 +43,64 @@ def segment(
     >>> segment(image, strokes, rng=0).labels[0, 18:22].tolist()
     [1, 1, 2, 2]
     """
-    pixels, effort = checks.checked(image, "the image"), Effort.of(rng, threads)
+    pixels, rng = checks.checked(image, "the image"), np.random.default_rng(rng)
     classes, marks = _checked_strokes(strokes, pixels)
     count = len(classes)
     checks.check_room(pixels, count, "classes")
     exposure, shown = Exposure.fit(pixels)
     halvings = halvings_for(pixels)
-    with effort.budget:
-        canvas = Canvas(shown, count, halvings, effort)
-        texture, factor = canvas.texture, canvas.factor
+    with interruptible(threads) as budget:
+        crf = ImageCrf(shown, count, halvings, rng, budget)
+        texture, factor = crf.texture, crf.factor
         # Pixels merge while transforms grow, so the two draw from separate streams.
-        generator = np.random.default_rng(effort.rng.integers(2**63))
+        generator = np.random.default_rng(rng.integers(2**63))
         y, x = np.nonzero(marks)
-        taught, small_marks = marks[y, x] - 1, np.zeros(canvas.shape, np.uint8)
-        small_marks[y // factor, x // factor] = taught + 1
+        stroked, small_marks = marks[y, x] - 1, np.zeros(crf.shape, np.uint8)
+        small_marks[y // factor, x // factor] = stroked + 1
         stroked_bins = colour_bins(shown[y, x][None])[0]
-        colours = palette(stroked_bins, taught, count, shown.shape[2])
-        trust = _trust(colours.costs[:, stroked_bins], taught)
-        paths = distances_from(small_marks, count, canvas.contrasts)
-        far = (paths - paths.min(0)) / (paths.mean(0) + 1e-6) * (NEARNESS * trust**2)
-        far = np.minimum(far, MOST_FOR_DISTANCE)
+        colours = fit_colours(stroked_bins, stroked, count, shown.shape[2])
+        accuracy = _colour_accuracy(colours.costs[:, stroked_bins], stroked)
+        paths = geodesic_distances(small_marks, count, crf.contrasts)
+        distance_costs = (
+            (paths - paths.min(0)) / (paths.mean(0) + 1e-6) * (GEODESIC_WEIGHT * accuracy**2)
+        )
+        distance_costs = np.minimum(distance_costs, MOST_FOR_DISTANCE)
 
-        chosen = _of_every_class(taught, EXAMPLES, generator)
-        cells, answers = canvas.cells_of(y[chosen], x[chosen]), taught[chosen]
-        grow = partial(texture.grow, cells, answers, count, generator)
-        effort.together(marks.size, grow, canvas.levels.merge)
-        chosen = _of_every_class(answers, STROKED_EXAMPLES, generator)
-        stroked_cells, stroked_answers = cells[chosen], answers[chosen]
-        readout = Readout.fit(texture.features, cells, answers, count)
-        others = canvas.texture_costs(readout) * (1 - TEXTURE_DISCOUNT * trust) + far
-        costs = colours.costs.take(canvas.bins, 1) + others
-        support = Support(costs, colours.familiar, np.float32(trust) * np.log1p(paths))
-        labels = canvas.settle(costs, small_marks)
-        for _ in range(LESSONS):
-            colours = palette(canvas.bins, labels, count, shown.shape[2])
-            y, x = generator.integers(0, canvas.shape, (EXAMPLES, 2)).T
-            cells = np.append(stroked_cells, canvas.cells_of(y * factor, x * factor))
-            answers = np.append(stroked_answers, labels[y, x])
-            readout = Readout.fit(texture.features, cells, answers, count)
-            others = canvas.texture_costs(readout) + far
-            labels = canvas.settle(colours.costs.take(canvas.bins, 1) + others, small_marks)
-        segmenter = Segmenter(classes, exposure, halvings, colours, texture.transforms, readout)
-        return segmenter._result(canvas, labels, support, others, marks)
+        chosen = _stratified_sample(stroked, EXAMPLES, generator)
+        cells, targets = crf.cells_of(y[chosen], x[chosen]), stroked[chosen]
+        grow = partial(texture.grow, cells, targets, count, generator)
+        concurrently(budget, marks.size, grow, lambda: crf.annealer.levels)
+        chosen = _stratified_sample(targets, STROKED_EXAMPLES, generator)
+        stroked_cells, stroked_targets = cells[chosen], targets[chosen]
+        classifier = TextureClassifier.fit(texture.features, cells, targets, count)
+        others = crf.texture_costs(classifier) * (1 - TEXTURE_DISCOUNT * accuracy) + distance_costs
+        costs = colours.costs.take(crf.bins, 1) + others
+        evidence = StrokeEvidence(costs, colours.familiar, np.float32(accuracy) * np.log1p(paths))
+        labels = crf.minimise(costs, small_marks)
+        for _ in range(SELF_TRAINING_ROUNDS):
+            colours = fit_colours(crf.bins, labels, count, shown.shape[2])
+            y, x = generator.integers(0, crf.shape, (EXAMPLES, 2)).T
+            cells = np.append(stroked_cells, crf.cells_of(y * factor, x * factor))
+            targets = np.append(stroked_targets, labels[y, x])
+            classifier = TextureClassifier.fit(texture.features, cells, targets, count)
+            others = crf.texture_costs(classifier) + distance_costs
+            labels = crf.minimise(colours.costs.take(crf.bins, 1) + others, small_marks)
+        segmenter = Segmenter(classes, exposure, halvings, colours, texture.transforms, classifier)
+        return segmenter._result(crf, labels, evidence, others, marks)
 
 
-def _trust(costs: Singles, taught: NDArray) -> float:
+def _colour_accuracy(costs: Singles, stroked: NDArray) -> float:
     """How well colour alone tells the strokes apart, from 0 for chance to 1.
 
     Paths measure changes of colour, so among textures they mean nothing.
     """
     odds, count = np.exp(-costs), len(costs)
-    right = odds[taught, np.arange(len(taught))] / odds.sum(0)
-    share = np.mean(np.bincount(taught, right) / np.bincount(taught))
+    right = odds[stroked, np.arange(len(stroked))] / odds.sum(0)
+    share = np.mean(np.bincount(stroked, right) / np.bincount(stroked))
     return max(0.0, float(share * count - 1) / (count - 1))
 
 
-def _of_every_class(labels: NDArray, total: int, rng: np.random.Generator) -> NDArray[np.intp]:
+def _stratified_sample(labels: NDArray, total: int, rng: np.random.Generator) -> NDArray[np.intp]:
     """The places of up to `total` labels, with an equal allowance for each class."""
     classes = np.unique(labels)
     places = (rng.permutation(np.flatnonzero(labels == label)) for label in classes)

@@ -13,19 +13,18 @@ from necker.images.scale import to_bytes, usual_range
 from necker.model.arrays import Singles
 from necker.runtime.threads import check_count
 from necker.vision.disparity import refinement
-from necker.vision.disparity.census import Pair
-from necker.vision.disparity.confidence import lone_share, matched_outside, trust
+from necker.vision.disparity.census import CensusPair
+from necker.vision.disparity.confidence import match_confidence, matched_outside, uniqueness
 from necker.vision.disparity.diagnosis import refuse_evident_fault
 from necker.vision.disparity.noise_estimation import noise_in, smoothed
-from necker.vision.disparity.semi_global import Prices, Scanner
-from necker.vision.mrf.multiscale import MOST_LABELS, Effort, Labels
-from necker.vision.results import summary
+from necker.vision.disparity.semi_global import Penalties, SemiGlobalMatcher
+from necker.vision.mrf.prior import MOST_LABELS, Labels
+from necker.vision.tasks import concurrently, interruptible, summary
 
-# Between neighbours of one colour: the price of a step in disparity, and the most that any costs.
+# For each pass, between neighbours of one colour: the penalty for a step in disparity, and its cap.
 PASSES = (14, 60), (40, 60), (20, 43)
-LEAST_LINK = 0.12  # the share of those prices which the sharpest edge keeps
-NOISY_LINK = 0.3  # the same, where noise makes edges of its own
-EDGE_SHARPNESS = 0.7
+LEAST_LINK = 0.12  # the share of those penalties which the sharpest edge keeps
+EDGE_SHARPNESS = 0.7  # the rate at which they fall, for an edge of the mean contrast
 GUARD = 2  # labels beyond each end of the range, which catch surfaces that lie just outside it
 SUSPECT = 0.7  # a mean confidence below which the pair is searched for a fault
 
@@ -86,59 +85,50 @@ def stereo(
         one, other = (view.mean(2, np.float32, keepdims=True) for view in (one, other))
     one, other = (to_bytes(view, *usual_range(view)) for view in (one, other))
     # An odd count spreads the rows of a tile over the sets of the cache.
-    count, effort = (most + 1 + 2 * GUARD) | 1, Effort.of(rng, threads)
-    together = partial(effort.together, one[..., 0].size)
-    with effort.budget:
+    count = (most + 1 + 2 * GUARD) | 1
+    with interruptible(threads) as budget:
+        together = partial(concurrently, budget, one[..., 0].size)
         noise = noise_in(one, other, most)
         views = [smoothed(view) if noise else view for view in (one, other)]
-        pair = Pair.of(views[0], views[1], -GUARD, count).under(noise)
+        pair = CensusPair.of(views[0], views[1], -GUARD, count).under(noise)
         sides = pair, pair.swapped()
-        *prices, outside = together(
-            *(partial(_prices, side, noise) for side in sides), partial(pair.best_outside, count)
+        *penalties, outside = together(
+            *(partial(_penalties, side) for side in sides), partial(pair.best_outside, count)
         )
-        scanner = Scanner(one.shape[:2], count, effort.threads, effort.budget)
-        labels, replies = [scanner.settle(side.fill, prices.pop(0)) for side in sides]
-        del scanner
-    effort.budget.raise_if_interrupted()
+        matcher = SemiGlobalMatcher(one.shape[:2], count, budget)
+        labels, right_labels = [matcher.solve(side.fill, penalties.pop(0)) for side in sides]
+        del matcher  # its buffers are the largest
 
-    disputes, costs = together(
-        partial(refinement.disputes, labels, replies, -GUARD),
+    left_right_errors, costs = together(
+        partial(refinement.left_right_errors, labels, right_labels, -GUARD),
         partial(pair.costs_around, labels, count),
     )
-    occluded = disputes == refinement.UNCONFIRMED
-    planes = (partial(blur, plane, refinement.SUPPORT) for plane in costs)
-    below, at, above, chance = together(*planes)
+    occluded = left_right_errors == refinement.UNCONFIRMED
+    below, at, above, chance = together(*(partial(blur, own, refinement.SUPPORT) for own in costs))
     disparity, misfit, elsewhere, share = together(
-        partial(_fractional, labels, occluded, below, at, above),
+        partial(refinement.subpixel, labels - GUARD, occluded, below, at, above),
         lambda: (at + 3) / (chance + 3),
         partial(matched_outside, outside[0], outside[1], costs[1]),
-        partial(lone_share, pair, costs[1], count),
+        partial(uniqueness, pair, costs[1], count),
     )
     detail = pair.shared_detail(labels)
     labels = np.rint(disparity).astype(np.int16)
-    confidence = trust(labels, most, disputes, misfit, elsewhere, detail, noise > 0)
+    confidence = match_confidence(
+        labels, most, left_right_errors, misfit, elsewhere, detail, noise > 0
+    )
     if (mean := float(confidence.mean())) < SUSPECT:
-        refuse_evident_fault(one, other, most, mean, effort.rng)
-    if share is not None:
-        confidence *= share
+        refuse_evident_fault(one, other, most, mean, np.random.default_rng(rng))
+    confidence *= share
     return Depth(labels.clip(0, most), confidence, disparity.clip(0, most), occluded)
 
 
-def _fractional(
-    labels: Labels, occluded: NDArray[np.bool_], below: Singles, at: Singles, above: Singles
-) -> Singles:
-    # Costs rise about linearly on both sides of the true disparity, so a V fits them.
-    shift = ((below - above) / (2 * np.maximum(np.maximum(below, above) - at, 1))).clip(-0.5, 0.5)
-    disparity = refinement.averaged(np.subtract(labels, GUARD, dtype=np.float32)) + shift
-    return refinement.averaged(refinement.filled(disparity, occluded))
-
-
-def _prices(pair: Pair, noise: float) -> list[Prices]:
-    *contrasts, usual = pair.contrasts()
-    least = NOISY_LINK if noise else LEAST_LINK
-    shares = least + (1 - least) * np.exp(-EDGE_SHARPNESS / max(usual, 1) * np.arange(255))
+def _penalties(pair: CensusPair) -> list[Penalties]:
+    """Those of each pass. They fall with the contrast, as depth tends to change at an edge."""
+    contrasts, usual = pair.contrasts()
+    falls = np.exp(-EDGE_SHARPNESS / max(usual, 1) * np.arange(255))
+    shares = LEAST_LINK + (1 - LEAST_LINK) * falls
     tables = np.rint(np.multiply.outer(PASSES, np.append(shares, 0))).astype(np.uint8)
     return [
-        Prices(*(looked_up(table, contrasts[number % 2]) for table in both))
+        Penalties(*(looked_up(table, contrasts[number % 2]) for table in both))
         for number, both in enumerate(tables)
     ]
