@@ -4,7 +4,7 @@ import numpy as np
 
 from necker import Network
 from necker.engine.choice import sampler_for, searcher_for
-from necker.engine.wiring import Survey
+from necker.engine.quantisation import Quantiser
 
 WEIGHTS = {
     "signs": lambda rng, count: rng.choice([-1.0, 1.0], count),
@@ -31,8 +31,8 @@ def random_network(shape, weights, seed=0):
     return network, float(np.median(abs(network.gaps(rng.random((8, size)) < 0.5))))
 
 
-def survey_of(network):
-    return Survey(network.graph, network.link_weights, network.biases)
+def quantiser_of(network):
+    return Quantiser(network.graph, network.link_weights, network.biases)
 
 
 def bits_of(words, lanes=64):
@@ -86,11 +86,11 @@ def costs_met(network, order, before, after):
 def _noise_met(strategy, block, metropolis):
     """The noise that each chain and unit will meet in the next exact sweep."""
     size, lanes, kind = strategy.size, block.lanes, type(strategy).__name__
-    if kind == "Dense":
+    if kind == "DenseFields":
         spans = -(-size // 64)
         draws = uniforms(block.seeds, spans * lanes).reshape(spans, lanes, 64)
         draws = draws.transpose(1, 0, 2).reshape(lanes, -1)[:, :size]
-    elif kind == "Solo":
+    elif kind == "Scalar":
         draws = uniforms(block.seeds, -(-size * lanes // 64)).ravel()
         draws = draws[: size * lanes].reshape(lanes, size)
     else:
@@ -101,7 +101,7 @@ def _noise_met(strategy, block, metropolis):
 def check_exact_sweeps(network, temperature, metropolis=False, lanes=64, sweeps=3, **options):
     """Replay every decision of some sweeps, with a temperature and clamps for each chain."""
     rng = np.random.default_rng(1)
-    strategy = sampler_for(survey_of(network), temperature, **options)
+    strategy = sampler_for(quantiser_of(network), temperature, **options)
     states, free = rng.random((2, lanes, network.size)) < [[[0.5]], [[0.9]]]
     block = strategy.block(words_of(states), rng, lanes, words_of(free))
     factors = np.linspace(1, 3, 64, dtype=np.float32)
@@ -111,7 +111,7 @@ def check_exact_sweeps(network, temperature, metropolis=False, lanes=64, sweeps=
         strategy.sample(block, np.array([temperature]), factors, metropolis)
         after = bits_of(strategy.words(block), lanes)
         costs = costs_met(network, strategy.layout.order, states, after)
-        clear = abs(costs - limits) > 1e-4 * heat + 1e-14 * strategy.survey.reach
+        clear = abs(costs - limits) > 1e-4 * heat + 1e-14 * strategy.quantiser.gap_bounds
         wrong = (after != states) != ((costs < limits) & free)
         assert not (wrong & (clear | ~free)).any(), f"{wrong.sum()} of {wrong.size} are wrong"
         assert clear.mean() > 0.8
@@ -122,7 +122,7 @@ def check_exact_sweeps(network, temperature, metropolis=False, lanes=64, sweeps=
 def check_search_sweeps(network, temperature, lanes=64, sweeps=12):
     """Check that search follows Metropolis's rule, for weights as it has rounded them."""
     rng = np.random.default_rng(2)
-    strategy = searcher_for(survey_of(network), temperature / 50)
+    strategy = searcher_for(quantiser_of(network), temperature / 50)
     states = rng.random((lanes, network.size)) < 0.5
     block = strategy.block(words_of(states), rng, lanes)
     layout, rises, least, most = strategy.layout, 0, 0.0, 0.0
@@ -150,5 +150,5 @@ def check_energies(network, strategy, block):
     states = bits_of(strategy.words(block), block.lanes)
     exact = network.energy(states) - network.base_energy
     room = 2 * strategy.layout.errors.sum() * strategy.layout.step
-    room += 1e-13 * strategy.survey.reach.sum()
+    room += 1e-13 * strategy.quantiser.gap_bounds.sum()
     np.testing.assert_allclose(strategy.energies(block), exact, rtol=0, atol=room)

@@ -4,18 +4,18 @@ import numpy as np
 import pytest
 from annealing_models import flip_costs, random_spins
 
-from necker.engine.cached import Long
+from necker.engine.local_fields.sparse import SparseFields
 from necker.engine.noise import SEARCH_NOISE
-from necker.engine.wiring import Survey
+from necker.engine.quantisation import Quantiser
 from necker.engine.words import random_words, unpack
 
 
 def started(network, lanes):
-    survey, rng = (
-        Survey(network.graph, network.link_weights, network.biases),
+    quantiser, rng = (
+        Quantiser(network.graph, network.link_weights, network.biases),
         np.random.default_rng(0),
     )
-    strategy = Long(survey, survey.lay_out(survey.measure))
+    strategy = SparseFields(quantiser, quantiser.lay_out(quantiser.gcd))
     return strategy, strategy.block(random_words(rng, network.size), rng, lanes)
 
 

@@ -11,8 +11,9 @@ from scipy.special import expit, softmax
 from scipy.stats import binomtest, chisquare
 
 from necker import Chains, Network
-from necker.engine.cached import Dense
-from necker.engine.sparse import Solo, Sparse
+from necker.engine.local_fields.dense import DenseFields
+from necker.engine.multispin.strategy import MultiSpin
+from necker.engine.scalar import Scalar
 
 OPTIONS = [
     pytest.param({"rule": rule, "order": order}, id=f"{rule}-{order}")
@@ -127,8 +128,10 @@ def test_free_units_follow_the_conditional_distribution(options, shape, chains):
     energies = network.energy([[*s, *clamped] for s in itertools.product([0, 1], repeat=4)])
     run = Chains(network, chains, dict(enumerate(clamped, 4)), rng, **options)
     states = np.vstack([run.advance(25, 1.5).states[:, :4] for _ in range(max(1, 3000 // chains))])
-    expected = Dense if shape == "dense" else Sparse
-    assert type(run._strategy) is (Solo if options["order"] == "random" or chains < 4 else expected)
+    expected = DenseFields if shape == "dense" else MultiSpin
+    assert type(run._strategy) is (
+        Scalar if options["order"] == "random" or chains < 4 else expected
+    )
     assert fit(states, softmax(-energies / 1.5)) > 1e-5
     assert fit(states, softmax(-energies / 2.5)) < 1e-9
 
@@ -164,14 +167,14 @@ def test_states_are_the_callers_to_change():
 
 @pytest.mark.parametrize("threads", [1, 2])
 def test_ctrl_c_stops_a_long_run_and_leaves_the_chains_usable(threads, monkeypatch):
-    honest, calls = Sparse.sample, itertools.count()
+    honest, calls = MultiSpin.sample, itertools.count()
 
     def sample(*args, **options):
         if next(calls) == 1:
             signal.raise_signal(signal.SIGINT)
         honest(*args, **options)
 
-    monkeypatch.setattr(Sparse, "sample", sample)
+    monkeypatch.setattr(MultiSpin, "sample", sample)
     run, before = Chains(PAIR, 256, rng=0, threads=threads), threading.active_count()
     previous = signal.signal(signal.SIGINT, signal.default_int_handler)
     try:

@@ -11,9 +11,10 @@ from scipy.special import softmax
 from scipy.stats import chisquare
 
 from necker import Chains, Network
-from necker.engine.cached import Dense
-from necker.engine.factored import Factored
-from necker.engine.sparse import Solo, Sparse
+from necker.engine.factor_graph.strategy import BlockGibbs
+from necker.engine.local_fields.dense import DenseFields
+from necker.engine.multispin.strategy import MultiSpin
+from necker.engine.scalar import Scalar
 
 COUNT = 4000
 
@@ -72,7 +73,12 @@ def test_the_control_sweeps_miss_the_distribution(name):
 @pytest.mark.parametrize("name", MODELS)
 @pytest.mark.parametrize(
     ("order", "padding", "strategy"),
-    [("fastest", 0, Sparse), ("listed", 0, Sparse), ("random", 0, Solo), ("listed", 130, Dense)],
+    [
+        ("fastest", 0, MultiSpin),
+        ("listed", 0, MultiSpin),
+        ("random", 0, Scalar),
+        ("listed", 130, DenseFields),
+    ],
 )
 def test_a_constant_temperature_gives_the_joint_distribution(name, order, padding, strategy):
     network = network_of(name, padding)
@@ -88,7 +94,7 @@ def test_lone_units_beside_a_table(order):
     network = Network.from_factors(tables | {(4, 5, 6): np.arange(1, 9).reshape(2, 2, 2)})
     run = Chains(network, COUNT, rng=0, start=[1] * 7, rule="metropolis", order=order)
     states = run.advance(41, 1 / 0.3).states
-    assert type(run._strategy) is Factored
+    assert type(run._strategy) is BlockGibbs
     assert fit(states, name) > 1e-6
     assert fit(states, name, colder=1.5) < 1e-12
 

@@ -10,16 +10,16 @@ from engine_twins import (
     check_exact_sweeps,
     check_search_sweeps,
     costs_met,
+    quantiser_of,
     random_network,
-    survey_of,
     words_of,
 )
 from scipy.special import expit
 from scipy.stats import binomtest
 
 from necker import Network
-from necker.engine.cached import Dense
 from necker.engine.choice import sampler_for, searcher_for
+from necker.engine.local_fields.dense import DenseFields
 
 every_shape = pytest.mark.parametrize("shape", SHAPES)
 every_weight = pytest.mark.parametrize("weights", WEIGHTS)
@@ -31,7 +31,7 @@ every_weight = pytest.mark.parametrize("weights", WEIGHTS)
 def test_exact_sweeps_make_the_twins_decisions(shape, weights, metropolis):
     network, temperature = random_network(shape, weights)
     strategy, block = check_exact_sweeps(network, temperature, metropolis, lanes=37)
-    assert isinstance(strategy, Dense) == (shape == "dense")
+    assert isinstance(strategy, DenseFields) == (shape == "dense")
     check_energies(network, strategy, block)
 
 
@@ -57,8 +57,8 @@ def test_listed_order_is_the_networks_own(shape, weights, lanes):
 
 def test_the_twin_notices_a_temperature_that_is_off(monkeypatch):
     network, temperature = random_network("dense", "gaussian")
-    honest = Dense.in_steps
-    monkeypatch.setattr(Dense, "in_steps", lambda self, values: honest(self, values * 1.01))
+    honest = DenseFields.in_steps
+    monkeypatch.setattr(DenseFields, "in_steps", lambda self, values: honest(self, values * 1.01))
     with pytest.raises(AssertionError, match="are wrong"):
         check_exact_sweeps(network, temperature)
 
@@ -68,7 +68,7 @@ def test_the_twin_notices_a_temperature_that_is_off(monkeypatch):
 def test_search_follows_metropolis(shape, weights):
     network, temperature = random_network(shape, weights)
     strategy, _, _, room = check_search_sweeps(network, temperature)
-    assert isinstance(strategy, Dense) == (shape == "dense")
+    assert isinstance(strategy, DenseFields) == (shape == "dense")
     assert room < 0.1  # the logistic rule would be about a third short
 
 
@@ -76,7 +76,7 @@ def test_search_follows_metropolis(shape, weights):
 @pytest.mark.parametrize("weights", ["signs", "tenths", "hundreds", "millions"])
 def test_search_at_zero_temperature_never_climbs(shape, weights):
     network, rng = random_network(shape, weights)[0], np.random.default_rng(0)
-    strategy = searcher_for(survey_of(network), 0.0)
+    strategy = searcher_for(quantiser_of(network), 0.0)
     before = rng.random((50, network.size)) < 0.5
     block = strategy.block(words_of(before), rng, 50)
     strategy.search(block, np.zeros(1))
@@ -104,7 +104,7 @@ def test_gaps_at_the_edge_of_a_lane_do_not_overflow(reach, crowd):
     for temperature in (1.0, reach / 2):
         check_energies(network, *check_exact_sweeps(network, temperature))
     strategy, block, _, _ = check_search_sweeps(network, 1.0, sweeps=2)
-    assert isinstance(strategy, Dense) == crowd
+    assert isinstance(strategy, DenseFields) == crowd
     states = bits_of(strategy.words(block))
     assert strategy.energies(block).tolist() == network.energy(states).tolist()
 
@@ -112,9 +112,12 @@ def test_gaps_at_the_edge_of_a_lane_do_not_overflow(reach, crowd):
 @pytest.mark.parametrize("degree", [127, 128, 255, 256, 40_000, 70_000])
 def test_a_hub_with_every_neighbour_on(degree):
     network = Network({(0, leaf): 1 for leaf in range(1, degree + 1)}, [-1] + [3] * degree)
-    survey, rng = survey_of(network), np.random.default_rng(0)
+    quantiser, rng = quantiser_of(network), np.random.default_rng(0)
     start = words_of(np.arange(degree + 1)[None] > 0)
-    for strategy, move in (sampler_for(survey, 0.1), "sample"), (searcher_for(survey, 0), "search"):
+    for strategy, move in (
+        (sampler_for(quantiser, 0.1), "sample"),
+        (searcher_for(quantiser, 0), "search"),
+    ):
         block = strategy.block(start, rng, 1)
         getattr(strategy, move)(block, np.full(2, 0.1))
         assert bits_of(strategy.words(block), 1).all()
@@ -140,7 +143,7 @@ def test_ordinary_biases_count_when_every_link_is_a_huge_penalty(shape, penalty,
     links = random_network(shape, "signs")[0].weights.toarray() != 0
     network = Network(-penalty * links, np.full(len(links), -3.0))
     rng = np.random.default_rng(0)
-    strategy = sampler_for(survey_of(network), 1.0, chains=lanes)
+    strategy = sampler_for(quantiser_of(network), 1.0, chains=lanes)
     block = strategy.block(words_of(np.ones((lanes, network.size), bool)), rng, lanes)
     before, chances, count = np.ones((lanes, network.size), bool), 0, 0
     for _ in range(-(-200 // lanes)):
@@ -157,8 +160,10 @@ def test_ordinary_biases_count_when_every_link_is_a_huge_penalty(shape, penalty,
 @pytest.mark.parametrize("move", ["sample", "search"])
 def test_how_sweeps_are_sliced_changes_nothing(shape, move):
     network, temperature = random_network(shape, "gaussian")
-    survey, schedule = survey_of(network), temperature * np.array([3, 2, 2, 2, 1, 1, 1.5])
-    strategy = sampler_for(survey, temperature) if move == "sample" else searcher_for(survey, 0.01)
+    quantiser, schedule = quantiser_of(network), temperature * np.array([3, 2, 2, 2, 1, 1, 1.5])
+    strategy = (
+        sampler_for(quantiser, temperature) if move == "sample" else searcher_for(quantiser, 0.01)
+    )
     ends = []
     for cuts in ([], [2, 3, 6]):
         block = strategy.block(np.zeros(network.size, np.uint64), np.random.default_rng(0))
@@ -173,7 +178,7 @@ def test_how_sweeps_are_sliced_changes_nothing(shape, move):
 def test_a_copied_chain_takes_its_state_and_energy_along(shape, shuffled):
     network, temperature = random_network(shape, "hundreds")
     rng = np.random.default_rng(0)
-    strategy = sampler_for(survey_of(network), temperature, shuffled=shuffled)
+    strategy = sampler_for(quantiser_of(network), temperature, shuffled=shuffled)
     states = rng.random((64, network.size)) < 0.5
     block = strategy.block(words_of(states), rng)
     sources, targets = np.array([63, 63, 1, 31]), np.array([0, 32, 62, 5])

@@ -11,7 +11,7 @@ from scipy.stats import chisquare
 
 import necker
 from necker import Network, NotMixedError
-from necker.engine.cached import Dense
+from necker.engine.local_fields.dense import DenseFields
 from necker.engine.words import random_words
 from necker.inference.parallel_tempering import questions, starts
 from necker.inference.parallel_tempering.droplets import find_droplets, find_knots
@@ -140,7 +140,7 @@ def test_log_z_of_a_torus_matches_the_closed_form(side, temperature):
 
 def test_a_dense_network_matches_the_sum_over_counts():
     network, marginal, log_z = models.crowd(400, 0.0065, -1.5)
-    assert isinstance(Target(network, 1.0, None).strategy, Dense)
+    assert isinstance(Target(network, 1.0, None).strategy, DenseFields)
     found = infer(network)
     assert close(found.marginals, found.errors, marginal)
     assert close(found.log_z, found.log_z_error, log_z)

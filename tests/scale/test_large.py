@@ -5,7 +5,8 @@ import pytest
 from annealing_models import planted, random_spins, torus_links
 
 from necker import Chains, Network, anneal, infer
-from necker.engine import choice, shared
+from necker.engine import choice
+from necker.engine.multispin import chromatic
 from necker.engine.noise import SEARCH_NOISE
 from necker.engine.words import random_words, unpack
 from necker.model import graph
@@ -16,8 +17,8 @@ from necker.runtime.budget import Budget
 
 @pytest.fixture(autouse=True)
 def low_thresholds(monkeypatch):
-    monkeypatch.setattr(choice, "SHARED_UNITS", 50)
-    monkeypatch.setattr(shared, "_CHUNK", 8)
+    monkeypatch.setattr(choice, "CHROMATIC_UNITS", 50)
+    monkeypatch.setattr(chromatic, "_CHUNK", 8)
     monkeypatch.setattr(graph, "_CACHED_UNITS", 1000)
 
 
@@ -47,7 +48,10 @@ def test_threads_that_share_a_block_match_a_plain_loop(threads):
     for temperature in (4.0, 2.0):
         strategy.search(block, np.array([temperature]))
         plain_sweep(network, strategy, expected, int(block.search_seed[0]), temperature)
-    assert isinstance(strategy, shared.Shared) and (unpack(strategy.words(block)) == expected).all()
+    assert (
+        isinstance(strategy, chromatic.Chromatic)
+        and (unpack(strategy.words(block)) == expected).all()
+    )
     assert strategy.energies(block) + network.base_energy == pytest.approx(network.energy(expected))
 
 

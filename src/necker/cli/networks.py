@@ -12,7 +12,6 @@ from necker.cli.given import parse_given
 from necker.cli.parsing import COUNT, PATH, Option, bundle
 from necker.cli.printing import print_rows
 from necker.cli.progress import progress_bar
-from necker.wording import counted
 
 if TYPE_CHECKING:
     from necker.model.network import Network
@@ -78,10 +77,9 @@ def read(
 
 def print_reading(file: Path, example: bool, net: "Network", given: Sequence[str]) -> None:
     """Say how the file was read."""
-    parts = [counted(net.size, "unit"), counted(net.graph.links, "link")]
-    parts += [counted(len(net.groups), "group")] * bool(net.groups)
-    parts += [counted(len(net.factors), "table")] * bool(net.factors)
-    size = f"{file.name if example else file}: {', '.join(parts)}"
+    from necker.model.network import counted_parts
+
+    size = f"{file.name if example else file}: {', '.join(counted_parts(net))}"
     notes = [("" if k else "read", note) for k, note in enumerate(net.notes)]
     print_rows([("file", size), *notes, *[("given", " ".join(given))] * bool(given)])
 

@@ -1,4 +1,4 @@
-"""The raw process: independent chains that follow the paper's update rule."""
+"""`Chains`: independent Gibbs or Metropolis chains, with no test of convergence."""
 
 from collections.abc import Hashable, Mapping
 from typing import Any, Literal, Self
@@ -25,7 +25,7 @@ _STEADY_PERIOD, _MOVING_PERIOD = 4, 32
 # Temperatures that differ by less than this share, as a computed schedule's may, are equal.
 _ROUNDING = 1e-9
 # The sweeps whose rules are worked out at once, to bound memory.
-_STRETCH = 2**20
+_SWEEPS_AT_ONCE = 2**20
 
 
 class Chains:
@@ -133,8 +133,8 @@ class Chains:
         if not coldest >= 0:
             raise ValueError(f"temperature must be zero or above; got {coldest}")
         strategy, temperatures = self._prepare(coldest), np.broadcast_to(temperatures, sweeps)
-        for done in range(0, sweeps, _STRETCH):
-            self._sweep(strategy, temperatures[done : done + _STRETCH])
+        for done in range(0, sweeps, _SWEEPS_AT_ONCE):
+            self._sweep(strategy, temperatures[done : done + _SWEEPS_AT_ONCE])
         return self
 
     def _sweep(self, strategy: Strategy, temperatures: Floats) -> None:
@@ -181,13 +181,11 @@ class Chains:
                 chains=self.chains,
                 device=self._device,
             )
-            self._starts, self._blocks = (
-                [],
-                [
-                    self._strategy.block(words, self._rng, rows.stop - rows.start, self._free)
-                    for words, rows in zip(starts, self._rows, strict=True)
-                ],
-            )
+            self._starts = []
+            self._blocks = [
+                self._strategy.block(words, self._rng, rows.stop - rows.start, self._free)
+                for words, rows in zip(starts, self._rows, strict=True)
+            ]
         return self._strategy
 
     def _words(self) -> list[Words]:

@@ -1,8 +1,9 @@
-"""Random numbers for 64 lanes at once.
+"""Random numbers for 64 lanes at once: xoshiro256+ (Blackman & Vigna 2021).
 
 Every update rule has one form: flip a unit if the energy that this would cost is below the
-temperature times a noise. Logistic noise makes that the paper's rule (Eq 3), exponential noise
-makes it Metropolis's, and at zero temperature both are the threshold rule.
+temperature times a noise. Logistic noise makes that the Gibbs update (the paper's Eq 3),
+exponential noise makes it Metropolis's, and at zero temperature both are the threshold rule.
+Single integers come from a linear congruential generator.
 """
 
 from typing import Any
@@ -11,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from necker.engine.simd.vectors import LANES, convert, load, reinterpret, splat, store, where
+from necker.model.arrays import Singles
 from necker.runtime.jit import lean_inlined
 
 Seeds = NDArray[np.uint16]
@@ -35,7 +37,7 @@ def seed_streams(rng: np.random.Generator, blocks: int) -> Seeds:
 
 @lean_inlined
 def open_stream(seeds: Seeds) -> Any:
-    """Lift one block's generators into registers."""
+    """Load one block's generators into registers."""
     return (
         reinterpret(load(seeds, 0), np.uint64),
         reinterpret(load(seeds, LANES), np.uint64),
@@ -105,13 +107,13 @@ def fresh_noise(stream: Any, metropolis: bool) -> Any:
 
 @lean_inlined
 def next_below(seed: Any, bound: Any) -> Any:
-    """One number from 0 to `bound` - 1, and the advanced seed (Knuth's 64-bit congruence)."""
+    """One number from 0 to `bound` - 1, and the advanced seed (the constants of Knuth's MMIX)."""
     seed = seed * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
     return ((seed >> np.uint64(32)) * np.uint64(bound)) >> np.uint64(32), seed
 
 
 @lean_inlined
-def scale_noise(noise: NDArray[np.float32], temperature: Any, table: NDArray) -> None:
+def scale_noise(noise: Singles, temperature: Any, table: NDArray) -> None:
     """Fill `table` with the least whole cost that each entry of `noise` refuses."""
     # The largest whole float32 that the table's type can hold.
     limit = np.floor(2.0 ** (8 * table.itemsize - 1) * (1 - 2.0**-24))

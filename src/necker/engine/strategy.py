@@ -4,16 +4,17 @@ A strategy is built once for a network and shared between threads. A `Block` hol
 changes, and belongs to one task at a time.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
+from necker.engine.layout import Layout
 from necker.engine.noise import Rules, Seeds, seed_streams
+from necker.engine.quantisation import Quantiser
 from necker.engine.simd.vectors import LANES
-from necker.engine.wiring import Layout, Survey
 from necker.engine.words import ALL_LANES, Words, copy_lanes
-from necker.model.arrays import Floats
+from necker.model.arrays import Floats, Integers, Singles
 
 # Rounding may move a gap by this share of the temperature, and so a probability by a quarter of it.
 SAMPLING_PRECISION = 4e-5
@@ -31,7 +32,7 @@ class Block:
     seeds: Seeds
     search_seed: Words
     gaps: NDArray | None = None
-    tables: tuple[NDArray, ...] = field(default=(), repr=False)
+    tables: tuple[NDArray, ...] = ()
     # How many threads may share the block's sweeps, where its strategy can use them.
     threads: int = 1
     # On a GPU, noise is a function of `search_seed` and of this count of sweeps.
@@ -39,16 +40,16 @@ class Block:
 
 
 class Strategy:
-    """What all strategies share: a layout, and the way in and out of its order of units."""
+    """What all strategies share: a layout, and the conversion to and from its order of units."""
 
     # The most chains in a block.
     width = LANES
     # Python's share of ranking and copying chains, in the units of `work`.
     overhead = 400_000
 
-    def __init__(self, survey: Survey, layout: Layout) -> None:
-        self.survey, self.layout = survey, layout
-        self.size = self.room = survey.graph.size
+    def __init__(self, quantiser: Quantiser, layout: Layout) -> None:
+        self.quantiser, self.layout = quantiser, layout
+        self.size = self.room = quantiser.graph.size
 
     def block(
         self, words: Words, rng: np.random.Generator, lanes: int = LANES, free: Words | None = None
@@ -60,7 +61,12 @@ class Strategy:
         else:
             free = self._place(free)
         seed = rng.integers(0, 2**64, 1, np.uint64)
-        return Block(self._place(words), free, lanes, seed_streams(rng, 1)[0], seed)
+        block = Block(self._place(words), free, lanes, seed_streams(rng, 1)[0], seed)
+        self._initialise(block)
+        return block
+
+    def _initialise(self, block: Block) -> None:
+        """Give a new block whatever else the strategy keeps, such as cached gaps."""
 
     def _place(self, words: Words) -> Words:
         placed = np.zeros(self.room, np.uint64)
@@ -77,16 +83,16 @@ class Strategy:
         """A block's words and `free`, in the strategy's order and in this process's memory."""
         return block.words, block.free
 
-    def in_steps(self, temperatures: Floats) -> NDArray[np.float32]:
+    def in_steps(self, temperatures: Floats) -> Singles:
         """Temperatures as kernels take them. Those past float32's range act as 0 or infinity."""
         step = self.layout.step
         return (np.minimum(temperatures, 1e30 * step) / step).astype(np.float32)
 
     def work(self, lanes: int) -> int:
         """The cost of one sweep of search, in visits to a link: each about a third of 1 ns."""
-        return 8 * self.size + 2 * self.survey.graph.links
+        return 8 * self.size + 2 * self.quantiser.graph.links
 
-    def copy(self, block: Block, sources: NDArray[np.int64], targets: NDArray[np.int64]) -> None:
+    def copy(self, block: Block, sources: Integers, targets: Integers) -> None:
         """Overwrite each target chain with its source, which is no target itself."""
         copy_lanes(block.words, sources, targets)
         if block.gaps is not None:
@@ -96,20 +102,20 @@ class Strategy:
         self,
         block: Block,
         temperatures: Floats,
-        lane_factors: NDArray[np.float32] = ONE_TEMPERATURE,
+        lane_factors: Singles = ONE_TEMPERATURE,
         metropolis: Rules = False,
     ) -> None:
-        """One exact sweep for each temperature, times each lane's factor."""
+        """One Gibbs or Metropolis sweep for each temperature, times each lane's factor."""
         raise NotImplementedError
 
     def search(self, block: Block, temperatures: Floats) -> None:
-        """One quick sweep for each temperature. Not for samples, and it ignores `free`."""
+        """One Metropolis sweep for each temperature. Its noise may be biased; `free` is ignored."""
         raise NotImplementedError
 
     def energies(self, block: Block) -> Floats:
         """Each chain's energy above that of the state with all units off, by rounded weights."""
         raise NotImplementedError
 
-    def broken(self, block: Block) -> NDArray[np.int64]:
+    def broken(self, block: Block) -> Integers:
         """The number of hard constraints that each chain breaks."""
         return np.zeros(block.lanes, np.int64)

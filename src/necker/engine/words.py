@@ -1,4 +1,4 @@
-"""Chains as bits: bit c of `words[i]` is unit i in chain c.
+"""Replicas packed into words: bit c of `words[i]` is unit i in chain c.
 
 A GPU's blocks are wider than 64 chains, and their words have a column for each 64.
 """

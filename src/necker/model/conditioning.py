@@ -1,4 +1,7 @@
-"""Conditioning: the smaller network that is left when some units are clamped."""
+"""Conditioning: the smaller network that is left when some units are clamped.
+
+Hard constraints are propagated to generalised arc consistency, by AC-3 (Mackworth 1977).
+"""
 
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
@@ -99,13 +102,13 @@ def condition(network: Network, given: Mapping[Hashable, Any] | None) -> Conditi
 def _free_terms(network: Network, free: Bits, bits: Bits, place: Integers) -> tuple[Terms, float]:
     graph, kept = network.graph, np.flatnonzero(free)
     clamped = np.where(free, 0.0, network.from_bits(bits))
-    pull = graph.totals(network.couplings * clamped[graph.neighbours])
-    offset = network.offset + float(clamped @ (network.linear + pull / 2))
+    fields = graph.totals(network.couplings * clamped[graph.neighbours])
+    offset = network.offset + float(clamped @ (network.linear + fields / 2))
     first, second = graph.owners(), graph.neighbours
     inner = (first < second) & free[first] & free[second]
     names = tuple(map(network.names.__getitem__, kept.tolist()))
     links = place[first[inner]], place[second[inner]], network.couplings[inner]
-    return Terms((network.linear + pull)[kept], *links, names), offset
+    return Terms((network.linear + fields)[kept], *links, names), offset
 
 
 def _free_groups(groups: tuple[Group, ...], free: Bits, place: Integers) -> tuple[Group, ...]:
@@ -134,10 +137,10 @@ def _allowed_values(
     chosen = np.bincount(owners[on], minlength=len(variables))
     allowed = np.repeat(chosen == 0, variables.sizes)
     allowed[places] = on & (chosen[owners] == 1)
-    possible = np.ones(len(factors.energies), bool)
+    possible, broken = np.ones(len(factors.energies), bool), -1
     if factors:
         starts, mentions = factors.by_variable(len(variables))
-        broken = _propagate(
+        broken = _arc_consistency(
             factors.scope_starts,
             factors.scopes,
             factors.strides(variables.sizes),
@@ -152,8 +155,6 @@ def _allowed_values(
             np.arange(len(factors)),
             np.ones(len(factors), bool),
         )
-    else:
-        broken = -1
     empty = np.flatnonzero(~np.logical_or.reduceat(allowed, variables.starts[:-1]))
     if len(empty):
         raise impossible(given, f" (no value of {list(network.domains)[empty[0]]!r} fits)")
@@ -165,7 +166,7 @@ def _allowed_values(
 
 
 @lean_kernel
-def _propagate(
+def _arc_consistency(
     scope_starts: Integers,
     scopes: Integers,
     strides: Integers,
@@ -180,7 +181,7 @@ def _propagate(
     queue: Integers,
     queued: Bits,
 ) -> int:
-    """Strike out values that no finite entry supports. Returns a table that allows none, or -1."""
+    """Remove values that no finite entry supports. Returns a table that allows none, or -1."""
     head, tail = 0, len(queue)
     while head < tail:
         table = queue[head % len(queue)]

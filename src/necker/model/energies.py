@@ -1,4 +1,4 @@
-"""Sum a network's links and biases over states: one at a time, or many side by side."""
+"""The energies and local fields of states, from a network's links and biases."""
 
 from typing import Any
 
@@ -11,9 +11,9 @@ from necker.runtime.jit import lean_inlined, lean_kernel
 
 Values = NDArray[np.int8]
 
-# Side by side pays from this many states, and repays its compilation from this many terms in all.
+# Vectorising across states pays from this many states, and from this many terms in all.
 _LEAST_STATES, _LEAST_TERMS = 16, 2_000_000
-# States stand side by side in this many bytes, but at least and at most this many of them.
+# A batch of states fills this many bytes, but holds at least and at most this many states.
 _BYTES, _NARROWEST, _WIDEST = 2**19, 64, 256
 # Unsigned indices need no check for a negative one.
 _ONE, _TWO, _THREE, _FOUR = np.arange(1, 5, dtype=np.uint64)
@@ -24,7 +24,7 @@ def sum_terms(
 ) -> Floats | None:
     """The energy of each row, or None if a value is neither `off` nor 1.
 
-    Both ways add in the same order, so a state has one energy in any company.
+    Both kernels add in the same order, so a state's energy does not depend on the other rows.
     """
     terms, energies = (graph.starts, graph.neighbours, couplings, linear), np.zeros(len(states))
     if len(states) < _LEAST_STATES or len(states) * graph.links < _LEAST_TERMS:
@@ -32,13 +32,15 @@ def sum_terms(
     width = min(max(_BYTES // graph.size // _NARROWEST, 1) * _NARROWEST, _WIDEST)
     for first in range(0, len(states), width):
         rows = slice(first, first + width)
-        if not _side_by_side(*terms, off, states[rows].T.copy(), np.empty(width), energies[rows]):
+        if not _energies_across_states(
+            *terms, off, states[rows].T.copy(), np.empty(width), energies[rows]
+        ):
             return None
     return energies + offset
 
 
 def sum_fields(graph: Graph, couplings: Floats, linear: Floats, states: Values) -> Floats:
-    """For each row and unit, the energy that goes with a value of 1 more."""
+    """For each row and unit, the local field: the derivative of the energy by the unit's value."""
     fields = np.empty(states.shape)
     _fields(graph.starts, graph.neighbours, couplings, linear, states, fields)
     return fields
@@ -83,7 +85,7 @@ def _energies(
 
 
 @lean_kernel
-def _side_by_side(
+def _energies_across_states(
     starts: Indices,
     neighbours: Indices,
     couplings: Floats,

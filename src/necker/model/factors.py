@@ -1,4 +1,4 @@
-"""Tables of energies over any number of variables, and their folding into links and biases."""
+"""Factor tables: energies over variables, and their conversion to links and biases."""
 
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace

@@ -1,4 +1,4 @@
-"""Which units are linked, kept apart from how strongly."""
+"""Which units are linked, in compressed sparse row (CSR) form, apart from the weights."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -14,7 +14,7 @@ MAX_UNITS = 100_000_000
 MAX_LINKS = 1_000_000_000
 # For each unit and each link, at the peak of building a network.
 _BYTES_TO_BUILD = 30, 80
-_BYTES_AT_HAND = 2**16
+_UNCHECKED_BYTES = 2**16
 # The states of fewer units than this stay in the cache, in whatever order they come.
 _CACHED_UNITS = 200_000
 
@@ -99,7 +99,7 @@ def check_size(units: int, links: int = 0) -> None:
         raise ValueError(f"{units:,} units are more than the limit of {MAX_UNITS:,}")
     if links > MAX_LINKS:
         raise ValueError(f"{links:,} links are more than the limit of {MAX_LINKS:,}")
-    if (needed := _BYTES_TO_BUILD[0] * units + _BYTES_TO_BUILD[1] * links) > _BYTES_AT_HAND:
+    if (needed := _BYTES_TO_BUILD[0] * units + _BYTES_TO_BUILD[1] * links) > _UNCHECKED_BYTES:
         check_memory(needed, f"a network of {units:,} units and {links:,} links")
 
 
@@ -154,7 +154,7 @@ def _link_up(
                 neighbours[place], aligned[place] = far, weights[pair]
                 cursor[near] += 1
         if not ordered:
-            _deal_out(first, second, weights, starts, cursor, listed, neighbours, aligned)
+            _counting_sort(first, second, weights, starts, cursor, listed, neighbours, aligned)
             break
     count = 0
     for i in range(size):
@@ -168,7 +168,7 @@ def _link_up(
 
 
 @lean_inlined
-def _deal_out(
+def _counting_sort(
     first: Indices,
     second: Indices,
     weights: Floats,
@@ -178,7 +178,7 @@ def _deal_out(
     neighbours: Indices,
     aligned: Floats,
 ) -> None:
-    """Dealing each unit's pairs out to their far ends sorts every list without comparing."""
+    """Group the pairs by one end, then append them to the other end's list, which so ascends."""
     for i in range(len(cursor)):
         cursor[i] = starts[i]
     for pair in range(len(first)):

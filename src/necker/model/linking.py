@@ -3,7 +3,6 @@
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from necker.model.arrays import Floats, Indices
 from necker.model.graph import Graph, check_size, kernel_form, link_up
@@ -69,7 +68,7 @@ def _link_square(square: Square) -> Linked | None:
     check_size(size, room // 2)
     starts, neighbours = np.zeros(size + 1, np.uint32), np.empty(room + 1, np.uint32)
     couplings = np.empty(room + 1)
-    if not _fold(matrix, square.factor, square.linear, starts, neighbours, couplings):
+    if not _symmetric_rows(matrix, square.factor, square.linear, starts, neighbours, couplings):
         return None
     count = starts[-1]
     graph = Graph(starts, neighbours[:count])
@@ -93,14 +92,15 @@ def _gather_diagonal(
 
 
 @lean_kernel
-def _fold(
-    matrix: NDArray[np.float64],
+def _symmetric_rows(
+    matrix: Floats,
     factor: float,
     linear: Floats,
     starts: Indices,
     neighbours: Indices,
     couplings: Floats,
 ) -> bool:
+    """Write the compressed rows of factor * (M + M'), off its diagonal. False for a bad number."""
     usable, count = True, np.uint64(0)
     for i in range(np.uint64(len(matrix))):
         usable &= abs(linear[i]) <= MAX_WEIGHT

@@ -1,4 +1,7 @@
-"""Mosaic codes: a continuous value as the overlapping intervals that hold it."""
+"""Mosaic codes: a continuous value as the overlapping intervals that hold it.
+
+This is coarse coding by offset tilings, also known as tile coding (Albus 1975).
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass

@@ -23,8 +23,6 @@ from necker.model.units import Vartype as Vartype
 from necker.model.variables import Group, Variables, gather_groups
 from necker.wording import counted
 
-_ENERGY = Objective()
-
 
 class Network(Units):
     """Units that are on or off, and an energy that is low where they fit together.
@@ -68,8 +66,8 @@ class Network(Units):
     couplings: Floats
     linear: Floats
     offset: float
-    objective: Objective
-    notes: tuple[str, ...]
+    objective: Objective = Objective()
+    notes: tuple[str, ...] = ()
     factors: Factors = NO_FACTORS
     evidence: Mapping[Hashable, Any] = MappingProxyType({})
 
@@ -77,7 +75,7 @@ class Network(Units):
         terms = gather(weights, "weights", biases, "biases")
         is_dict = isinstance(weights, Mapping) and not hasattr(weights, "tocoo")
         terms = from_weights(terms, listed_once=is_dict)
-        self._build(terms, "binary", 0.0, _ENERGY, (), gather_groups(groups, terms.names))
+        self._build(terms, "binary", 0.0, gather_groups(groups, terms.names))
 
     @classmethod
     def from_ising(cls, h: Any, J: Any, offset: float = 0.0, *, groups: Any = None) -> Self:
@@ -156,7 +154,8 @@ class Network(Units):
             offset += constant
         if labels:
             network.labels = dict(labels)
-        network._build(terms, vartype, offset, objective or _ENERGY, tuple(notes), groups)
+        network.objective, network.notes = objective or cls.objective, tuple(notes)
+        network._build(terms, vartype, offset, groups)
         return network
 
     @classmethod
@@ -167,17 +166,11 @@ class Network(Units):
         network = cls.__new__(cls)
         network.graph, network.vartype, network.offset = graph, vartype, float(offset)
         network.couplings, network.linear = _read_only(couplings), _read_only(linear)
-        network.names, network.objective, network.notes = range(graph.size), _ENERGY, ()
+        network.names = range(graph.size)
         return network
 
     def _build(
-        self,
-        terms: Terms | Square,
-        vartype: Vartype,
-        offset: float,
-        objective: Objective,
-        notes: tuple[str, ...],
-        groups: tuple[Group, ...],
+        self, terms: Terms | Square, vartype: Vartype, offset: float, groups: tuple[Group, ...]
     ) -> None:
         check_offset(offset)
         if groups:
@@ -191,13 +184,10 @@ class Network(Units):
         else:
             linear = diagonal + terms.linear
         self.couplings, self.linear = _read_only(couplings), _read_only(linear)
-        self.offset, self.vartype = float(offset), vartype
-        self.names, self.objective, self.notes = terms.names, objective, notes
+        self.offset, self.vartype, self.names = float(offset), vartype, terms.names
 
     def __repr__(self) -> str:
-        parts = [counted(self.size, f"{self.vartype} unit"), counted(self.graph.links, "link")]
-        parts += [counted(len(self.groups), "group")] * bool(self.groups)
-        parts += [counted(len(self.factors), "table")] * bool(self.factors)
+        parts = counted_parts(self, f"{self.vartype} unit")
         observed = (
             f", given {counted(len(self.evidence), 'observed value')}" if self.evidence else ""
         )
@@ -330,6 +320,13 @@ def check_network(network: Any) -> Network:
         kind = type(network).__name__
         raise TypeError(f"expected a Network, got {kind}; see Network and necker.read")
     return network
+
+
+def counted_parts(network: Network, unit: str = "unit") -> list[str]:
+    """In words, the numbers of units and links, and of any groups and tables."""
+    optional = {"group": len(network.groups), "table": len(network.factors)}
+    parts = [counted(network.size, unit), counted(network.graph.links, "link")]
+    return parts + [counted(count, noun) for noun, count in optional.items() if count]
 
 
 def _read_only(array: Floats) -> Floats:

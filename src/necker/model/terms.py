@@ -214,6 +214,6 @@ def unlink_members(terms: Terms, variable_of_unit: NDArray, spin: bool) -> tuple
 
 
 def _rounding(weights: Floats) -> Floats:
-    """How far a link's two entries may differ: a trace of itself, or of the typical weight."""
+    """How far a link's two entries may differ: 1e-12 of its weight, or of the median weight."""
     sizes = abs(weights)
     return 1e-12 * np.maximum(sizes, np.median(sizes) if len(sizes) else 0.0)

@@ -1,4 +1,4 @@
-"""Variables: lone two-valued units, and groups of units of which exactly one is on."""
+"""Variables: lone two-valued units, and one-hot groups, of whose units exactly one is on."""
 
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -44,11 +44,11 @@ class Variables:
         if groups:
             counts = np.array([len(group.units) for group in groups])
             members = np.fromiter(chain.from_iterable(group.units for group in groups), np.int64)
-            leaders = np.minimum.reduceat(members, starts_of(counts)[:-1])
-            of_unit[members], value_of_unit[members] = np.repeat(leaders, counts), ranks(counts)
-            sizes[leaders] = counts
-            leads = of_unit == np.arange(size)
-            sizes, of_unit = sizes[leads], (np.cumsum(leads) - 1)[of_unit]
+            firsts = np.minimum.reduceat(members, starts_of(counts)[:-1])
+            of_unit[members], value_of_unit[members] = np.repeat(firsts, counts), ranks(counts)
+            sizes[firsts] = counts
+            is_first = of_unit == np.arange(size)
+            sizes, of_unit = sizes[is_first], (np.cumsum(is_first) - 1)[of_unit]
         starts = starts_of(sizes)
         units = np.full(starts[-1], -1)
         units[starts[of_unit] + value_of_unit] = np.arange(size)
@@ -130,7 +130,7 @@ def gather_groups(groups: Any, names: Sequence[Hashable]) -> tuple[Group, ...]:
     if not isinstance(groups, Mapping):
         groups = {f"group {k}": members for k, members in enumerate(groups)}
     places = {name: i for i, name in enumerate(names)}
-    homes: dict[Hashable, Hashable] = {}
+    group_of: dict[Hashable, Hashable] = {}
     gathered = []
     for name, members in groups.items():
         if name in places:
@@ -145,8 +145,10 @@ def gather_groups(groups: Any, names: Sequence[Hashable]) -> tuple[Group, ...]:
             if not isinstance(unit, Hashable) or unit not in places:
                 near = nearest(str(unit), names)
                 raise ValueError(f"group {name!r} holds {unit!r}, no unit; the nearest are {near}")
-            if unit in homes:
-                raise ValueError(f"unit {unit!r} stands in {homes[unit]!r} and again in {name!r}")
-            homes[unit] = name
+            if unit in group_of:
+                raise ValueError(
+                    f"unit {unit!r} stands in {group_of[unit]!r} and again in {name!r}"
+                )
+            group_of[unit] = name
         gathered.append(Group(name, tuple(places[unit] for unit in units), labels))
     return tuple(gathered)

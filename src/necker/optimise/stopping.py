@@ -7,7 +7,7 @@ from math import inf
 import numpy as np
 
 from necker.engine.gpu import on_gpu
-from necker.engine.shared import Shared
+from necker.engine.multispin.chromatic import Chromatic
 from necker.engine.simd.vectors import LANES
 from necker.engine.words import unpack
 from necker.model.arrays import Bits
@@ -83,7 +83,7 @@ class Rounds:
         else:
             annealer = GroupAnnealer(core, self.budget, device)
         # Threads share one block of a large network, and one block fills a GPU.
-        shared = isinstance(annealer.strategy, Shared) or on_gpu(device)
+        shared = isinstance(annealer.strategy, Chromatic) or on_gpu(device)
         blocks = self._blocks(annealer.lanes, shared)
         self.unruled = self._new_search(annealer, blocks, self.ledger.improve)
 

@@ -1,11 +1,18 @@
-"""Sweeps on an NVIDIA GPU, through numba-cuda. Importing this file does not touch the GPU."""
+"""Sweeps on an NVIDIA GPU. Importing this file does not touch the GPU.
+
+One launch makes many sweeps, since a launch from Python costs more than a sweep. Energies are
+summed as whole numbers, so the order of the threads changes nothing.
+
+The kernels use numba-cuda, because CuPy has no simulator to test in, and Triton's interpreter needs
+PyTorch. numba-cuda is in maintenance mode; its makers name numba-cuda-mlir as its successor.
+"""
 
 from importlib.util import find_spec
 
-from necker.engine.cached import is_dense
-from necker.engine.sparse import sweep_nanoseconds
+from necker.engine.local_fields.cache import is_dense
+from necker.engine.multispin.strategy import sweep_nanoseconds
+from necker.engine.quantisation import Quantiser
 from necker.engine.strategy import Strategy
-from necker.engine.wiring import Survey
 from necker.model.graph import Graph
 from necker.model.network import Network
 
@@ -49,9 +56,9 @@ def gpu_strategy(network: Network, tolerance: float, searching: bool) -> Strateg
 
     if network.groups or network.factors:
         raise ValueError("device 'cuda' takes no groups or tables; use device 'cpu' for this model")
-    survey = Survey(network.graph, network.link_weights, network.biases)
-    step = survey.step(tolerance, narrowest=1, share=1)
-    fine_enough = step <= tolerance or survey.is_exact(step, tolerance)
+    quantiser = Quantiser(network.graph, network.link_weights, network.biases)
+    step = quantiser.step(tolerance, narrowest=1, share=1)
+    fine_enough = step <= tolerance or quantiser.is_exact(step, tolerance)
     if fine_enough and _suits_matrix(network.graph, searching):
-        return DenseGpu(survey, step)
-    return SparseGpu(survey, tolerance)
+        return DenseGpu(quantiser, step)
+    return SparseGpu(quantiser, tolerance)

@@ -7,16 +7,16 @@ from typing import Any
 
 import numpy as np
 from numba import cuda, int64, uint32, uint64
-from numpy.typing import NDArray
 
 from necker.engine.gpu.launching import inlined, kernel, launch
 from necker.engine.gpu.noise import NATS_PER_BIT
+from necker.engine.layout import Layout
 from necker.engine.noise import Rules, seed_streams
+from necker.engine.quantisation import Quantiser
 from necker.engine.simd.vectors import LANES
 from necker.engine.strategy import ONE_TEMPERATURE, Block, Strategy
-from necker.engine.wiring import Layout, Survey
 from necker.engine.words import ALL_LANES, Words
-from necker.model.arrays import Floats
+from necker.model.arrays import Floats, Integers, Singles
 from necker.runtime.memory import check_memory
 
 BITS = 32
@@ -62,13 +62,15 @@ class Gpu(Strategy):
     bytes_per_chain_unit = 2 / 8
     overhead = 6_000_000
 
-    def __init__(self, survey: Survey, layout: Layout) -> None:
-        super().__init__(survey, layout)
+    def __init__(self, quantiser: Quantiser, layout: Layout) -> None:
+        super().__init__(quantiser, layout)
         parts = layout.wiring[:4]
         check_room(sum(part.nbytes for part in parts), "this network")
         self.wiring = tuple(cuda.to_device(part) for part in parts)
         # A power of two that makes the most of 63 bits for twice an energy.
-        self._scale = 2.0 ** (60 - np.frexp(survey.reach.sum() / layout.step + self.size)[1])
+        self._scale = 2.0 ** (
+            60 - np.frexp(quantiser.gap_bounds.sum() / layout.step + self.size)[1]
+        )
 
     def block(
         self, words: Words, rng: np.random.Generator, lanes: int = LANES, free: Words | None = None
@@ -105,7 +107,7 @@ class Gpu(Strategy):
     def on_host(self, block: Block) -> tuple[Words, Words]:
         return self.fetch(block.words)[:, 0], self.fetch(block.free)[:, 0]
 
-    def copy(self, block: Block, sources: NDArray[np.int64], targets: NDArray[np.int64]) -> None:
+    def copy(self, block: Block, sources: Integers, targets: Integers) -> None:
         origins = np.arange(BITS * block.words.shape[1], dtype=np.uint32)
         origins[targets] = sources
         by_bit = cuda.to_device(origins.reshape(-1, BITS).T.copy())
@@ -117,7 +119,7 @@ class Gpu(Strategy):
         self,
         block: Block,
         temperatures: Floats,
-        lane_factors: NDArray[np.float32] = ONE_TEMPERATURE,
+        lane_factors: Singles = ONE_TEMPERATURE,
         metropolis: Rules = False,
     ) -> None:
         """`lane_factors` has a multiple of 64 entries, and repeats along the chains."""
@@ -137,13 +139,13 @@ class Gpu(Strategy):
 
     def energies(self, block: Block) -> Floats:
         totals = cuda.to_device(np.zeros(BITS * block.words.shape[1], np.int64))
-        self._weigh(block, totals, self._scale)
+        self._sum_energies(block, totals, self._scale)
         return totals.copy_to_host()[: block.lanes] / (-2 * self._scale) * self.layout.step
 
     def _sweep(self, block: Block, rule: tuple) -> None:
         """`rule`: factors and temperatures in one array, how many factors, and the noise."""
         raise NotImplementedError
 
-    def _weigh(self, block: Block, totals: Any, scale: float) -> None:
+    def _sum_energies(self, block: Block, totals: Any, scale: float) -> None:
         """Add `scale` times the gap and bias of each unit that is on to its chain's total."""
         raise NotImplementedError

@@ -1,4 +1,4 @@
-"""Sweeps of a dense graph on the GPU: a group of threads for each chain, which keeps its gaps.
+"""Sweeps of a dense graph on the GPU, with cached gaps and a group of threads for each chain.
 
 The group updates a tile of units in order, a thread to a unit, and then adds the product of their
 changes and their rows of the matrix to all gaps. Rows of units that did not flip are never read.
@@ -11,15 +11,15 @@ from typing import Any
 
 import numpy as np
 from numba import cuda, float32, float64, int32, int64, uint32
-from numpy.typing import NDArray
 
 from necker.engine.gpu.blocks import BITS, Gpu, add_energy, bit, check_room, mask
 from necker.engine.gpu.launching import GROUP, inlined, kernel, launch, launch_groups
 from necker.engine.gpu.noise import next_noise, open_stream
+from necker.engine.quantisation import LANE_LIMITS, Quantiser
 from necker.engine.simd.vectors import LANES
 from necker.engine.strategy import Block
-from necker.engine.wiring import LANE_LIMITS, Survey
 from necker.engine.words import Words
+from necker.model.arrays import Integers
 
 # In a sweep of few chains, at the temperatures of search, at which about one unit in ten flips.
 NANOSECONDS_FOR_A_UNIT = 60
@@ -29,7 +29,7 @@ _MOST_BIDS, _NO_FLIP = GROUP + 1, 2 * GROUP
 
 
 @inlined
-def _home(unit: Any, packing: Any) -> Any:
+def _column_of(unit: Any, packing: Any) -> Any:
     """The column that holds a unit, and its shift there."""
     width, log_count = packing
     return uint32(unit >> log_count), int32(width * (unit & ((1 << log_count) - 1)))
@@ -52,11 +52,11 @@ def _pack(wiring: Any, packing: Any, matrix: Any) -> None:
             matrix[i, column] = 0
     if i < len(biases):
         for k in range(starts[i], starts[i + 1]):
-            column, shift = _home(int64(neighbours[k]), packing)
+            column, shift = _column_of(int64(neighbours[k]), packing)
             matrix[i, column] += int64(weights[k]) << shift
     elif i == len(biases):
         for j in range(len(biases)):
-            column, shift = _home(j, packing)
+            column, shift = _column_of(j, packing)
             matrix[i, column] += int64(biases[j]) << shift
 
 
@@ -98,7 +98,7 @@ def _sweeps(matrix: Any, packing: Any, gaps: Any, words: Any, free: Any, rule: A
             flips[own] = flips[tile] = _NO_FLIP
             cuda.syncthreads()
             i = min(base + own, size - 1)
-            column, shift = _home(i, packing)
+            column, shift = _column_of(i, packing)
             packed, on = gaps[chain, column], bit(words[i, w], c)
             waiting = base + own < size and bit(free[i, w & 1], c)
             noise, stream = next_noise(stream, logistic)
@@ -127,11 +127,13 @@ def _sweeps(matrix: Any, packing: Any, gaps: Any, words: Any, free: Any, rule: A
 
 
 @kernel
-def _weigh(biases: Any, packing: Any, gaps: Any, words: Any, totals: Any, scale: Any) -> None:
+def _sum_energies(
+    biases: Any, packing: Any, gaps: Any, words: Any, totals: Any, scale: Any
+) -> None:
     chain, twice = cuda.blockIdx.x, float64(0)
     for i in range(cuda.threadIdx.x, len(words), cuda.blockDim.x):
         if bit(words[i, chain // BITS], chain % BITS):
-            column, shift = _home(i, packing)
+            column, shift = _column_of(i, packing)
             twice += float64(_unpack(gaps[chain, column], shift, packing[0])) + float64(biases[i])
     add_energy(totals, chain, twice, scale)
 
@@ -139,8 +141,8 @@ def _weigh(biases: Any, packing: Any, gaps: Any, words: Any, totals: Any, scale:
 class DenseGpu(Gpu):
     """Keeps each chain's gaps as whole numbers of `step`, in as few bits as they need."""
 
-    def __init__(self, survey: Survey, step: float) -> None:
-        super().__init__(survey, survey.lay_out(step, in_order=True))
+    def __init__(self, quantiser: Quantiser, step: float) -> None:
+        super().__init__(quantiser, quantiser.lay_out(step, in_order=True))
         wiring = self.layout.wiring
         narrow = (
             wiring.tiers[1] == self.size and abs(wiring.weights).max(initial=0) <= LANE_LIMITS[1]
@@ -165,7 +167,7 @@ class DenseGpu(Gpu):
         reading = lanes * self._columns / _COLUMNS_IN_A_NANOSECOND / 10
         return int(3 * self.size * max(NANOSECONDS_FOR_A_UNIT, reading))
 
-    def copy(self, block: Block, sources: NDArray[np.int64], targets: NDArray[np.int64]) -> None:
+    def copy(self, block: Block, sources: Integers, targets: Integers) -> None:
         super().copy(block, sources, targets)
         pairs = cuda.to_device(np.array([sources, targets], np.int64))
         launch(_copy_gaps, len(sources) * self._columns, block.gaps, pairs)
@@ -174,6 +176,6 @@ class DenseGpu(Gpu):
         state = self.matrix, self._packing, block.gaps, block.words, block.free
         launch_groups(_sweeps, block.lanes, self.size, *state, rule)
 
-    def _weigh(self, block: Block, totals: Any, scale: float) -> None:
+    def _sum_energies(self, block: Block, totals: Any, scale: float) -> None:
         state = self.wiring[3], self._packing, block.gaps, block.words
-        launch_groups(_weigh, block.lanes, self.size, *state, totals, scale)
+        launch_groups(_sum_energies, block.lanes, self.size, *state, totals, scale)

@@ -1,4 +1,4 @@
-"""Noise on the GPU: a function of a key, a sweep and a place, so that no state is stored.
+"""Counter-based noise on the GPU: Philox seeds a short stream for each key, sweep and place.
 
 Integers are cut to 32 bits by hand, as Numba would widen them.
 """

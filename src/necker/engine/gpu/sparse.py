@@ -1,4 +1,4 @@
-"""Sweeps of a sparse graph on the GPU: colour by colour, a thread for a unit in 32 chains.
+"""Chromatic sweeps of a sparse graph on the GPU, with a thread for a unit in 32 chains.
 
 Neighbouring threads take neighbouring words of one unit, so a warp reads memory in one piece and
 never diverges. One launch makes many sweeps, and all its threads meet after each colour.
@@ -12,15 +12,16 @@ from numba import cuda, float32, float64, uint32, uint64
 from necker.engine.gpu.blocks import BITS, Gpu, add_energy, bit, mask
 from necker.engine.gpu.launching import inlined, kernel, launch, resident_threads
 from necker.engine.gpu.noise import next_noise, open_stream
+from necker.engine.layout import Layout
+from necker.engine.quantisation import Quantiser
 from necker.engine.simd.vectors import LANES
 from necker.engine.strategy import Block
-from necker.engine.wiring import Layout, Survey
 from necker.model.graph import Graph
 
 # So many updates in each colour fill a large card. More chains would only shorten the anneal.
 _FULL_CARD, _MOST_CHAINS = 2**20, 2048
-# Weighing takes this many threads, of which no more than the second number add to one total.
-_WEIGHERS, _MOST_PARTS = 2**16, 2**13
+# Summing energies takes this many threads, and at most the second number add to one total.
+_ENERGY_THREADS, _MOST_PARTS = 2**16, 2**13
 
 
 @inlined
@@ -65,7 +66,7 @@ def _sweeps(wiring: Any, bounds: Any, words: Any, free: Any, rule: Any) -> None:
 
 
 @kernel
-def _weigh(wiring: Any, words: Any, parts: Any, totals: Any, scale: Any) -> None:
+def _sum_energies(wiring: Any, words: Any, parts: Any, totals: Any, scale: Any) -> None:
     part, w = divmod(uint64(cuda.grid(1)), uint64(words.shape[1]))
     if part < uint64(parts):
         gaps, twice = cuda.local.array(BITS, wiring[2].dtype), cuda.local.array(BITS, float64)
@@ -88,12 +89,12 @@ def least_time(graph: Graph) -> float:
 class SparseGpu(Gpu):
     """Sums each gap along the links, in float32 if that is within `tolerance`."""
 
-    def __init__(self, survey: Survey, tolerance: float) -> None:
-        graph, step = survey.graph, survey.step(np.inf, narrowest=1)
+    def __init__(self, quantiser: Quantiser, tolerance: float) -> None:
+        graph, step = quantiser.graph, quantiser.step(np.inf, narrowest=1)
         order = np.arange(graph.size) if graph.nearby_order is None else graph.nearby_order
         order = order[np.argsort(graph.colours[order], kind="stable")].astype(np.uint32)
-        wiring, errors = survey.wire_precisely(order, step, tolerance)
-        super().__init__(survey, Layout(wiring, step, order, errors))
+        wiring, errors = quantiser.wire_precisely(order, step, tolerance)
+        super().__init__(quantiser, Layout(wiring, step, order, errors))
         bounds = self.layout.colour_bounds(graph)
         self._bounds = cuda.to_device(bounds.astype(np.uint32))
         self._least_time, self._largest_colour = least_time(graph), int(np.diff(bounds).max())
@@ -101,7 +102,7 @@ class SparseGpu(Gpu):
         self.width, self._threads = LANES * max(chains // LANES, 1), 0
 
     def work(self, lanes: int) -> int:
-        updating = lanes * (self.size + self.survey.graph.links / 4) / 900
+        updating = lanes * (self.size + self.quantiser.graph.links / 4) / 900
         return int(3 * np.hypot(self._least_time, updating))
 
     def _sweep(self, block: Block, rule: tuple) -> None:
@@ -114,7 +115,7 @@ class SparseGpu(Gpu):
             _sweeps, min(self._largest_colour * block.words.shape[1], self._threads), *state, rule
         )
 
-    def _weigh(self, block: Block, totals: Any, scale: float) -> None:
+    def _sum_energies(self, block: Block, totals: Any, scale: float) -> None:
         columns = block.words.shape[1]
-        parts = min(-(-_WEIGHERS // columns), _MOST_PARTS, self.size)
-        launch(_weigh, parts * columns, self.wiring, block.words, parts, totals, scale)
+        parts = min(-(-_ENERGY_THREADS // columns), _MOST_PARTS, self.size)
+        launch(_sum_energies, parts * columns, self.wiring, block.words, parts, totals, scale)

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from necker.engine.layout import Wiring
 from necker.engine.noise import (
     Seeds,
     advance_stream,
@@ -16,7 +17,6 @@ from necker.engine.noise import (
     open_stream,
 )
 from necker.engine.simd.vectors import convert, load, splat, where
-from necker.engine.wiring import Wiring
 from necker.engine.words import ALL_LANES, Words
 from necker.model.arrays import Floats, Indices
 from necker.runtime.jit import lean_inlined

@@ -5,9 +5,9 @@ from math import ceil, log
 import numpy as np
 from numpy.typing import NDArray
 
-from necker.engine.factor_sweeps import link_energies
+from necker.engine.layout import Wiring
+from necker.engine.multispin.gaps import link_energies
 from necker.engine.simd.vectors import LANES, convert, load, splat, store, where
-from necker.engine.wiring import Wiring
 from necker.engine.words import Words
 from necker.inference.parallel_tempering.focusing import (
     CORRELATION,

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from necker.engine.layout import Wiring
 from necker.engine.noise import (
     Seeds,
     advance_stream,
@@ -20,7 +21,6 @@ from necker.engine.noise import (
     open_stream,
 )
 from necker.engine.simd.vectors import convert, load, splat, where
-from necker.engine.wiring import Wiring
 from necker.engine.words import Words
 from necker.model.arrays import Floats, Indices, Integers
 from necker.model.variables import ranks, starts_of

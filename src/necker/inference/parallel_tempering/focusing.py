@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from necker.engine.multispin.strategy import MultiSpin
 from necker.engine.simd.vectors import LANES
-from necker.engine.sparse import Sparse
 from necker.engine.words import Words
 from necker.inference.parallel_tempering.rota import rota_for
 from necker.inference.parallel_tempering.runs import SLOW_MEMORY, Run
@@ -21,7 +21,7 @@ def is_worth_focusing(run: Run, steps: float) -> bool:
     """Whether `focus` is likely to repay itself, where so many more steps are needed."""
     if run.apart is not None or run.clustering or len(run.betas) > 1:
         return False
-    if not isinstance(run.setting.target.strategy, Sparse):
+    if not isinstance(run.setting.target.strategy, MultiSpin):
         return False
     trials = _USUAL_TRIALS * (_TRIAL_ROWS * run.parts[0].cost + _TRIAL_SECONDS)
     quick = run.verdict is not None and run.verdict.memory < SLOW_MEMORY
@@ -31,7 +31,7 @@ def is_worth_focusing(run: Run, steps: float) -> bool:
 def focus(run: Run, apart: int) -> None:
     """Look for a cheaper way to forget a state than `apart` even steps, and set `run.apart`."""
     target, even_cost = run.setting.target, apart * run.cost
-    assert isinstance(target.strategy, Sparse)
+    assert isinstance(target.strategy, MultiSpin)
     wiring, rows = target.strategy.precise, max(_TRIAL_ROWS // len(run.parts), 8)
     owners = np.repeat(np.arange(len(wiring.biases)), np.diff(wiring.starts))
     # A unit cannot forget while its neighbours remember, so they share in its turns.

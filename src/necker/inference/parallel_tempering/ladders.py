@@ -4,9 +4,9 @@ from typing import Any, Self
 
 import numpy as np
 
+from necker.engine.multispin.strategy import MultiSpin
 from necker.engine.noise import seed_streams
 from necker.engine.simd.vectors import LANES
-from necker.engine.sparse import Sparse
 from necker.engine.words import Words
 from necker.inference.parallel_tempering.batches import Batch
 from necker.inference.parallel_tempering.clusters import room_for_clusters
@@ -91,7 +91,7 @@ class Ladders:
         """Ladders that go on from the same states, with the same moves but their own noise."""
         penalty, budget = self.replicas.penalty * self.target.step, self._pace.budget
         twin = Ladders(self.target, self.betas, penalty, self.states, self.teams, rng, budget)
-        if isinstance(self.target.strategy, Sparse):
+        if isinstance(self.target.strategy, MultiSpin):
             twin._model = *twin._model[:-1], self._model[-1]
             twin.follow(self._model[0])
             if len(self._model[-2].links):
@@ -108,7 +108,7 @@ class Ladders:
     def take_up_clusters(self) -> None:
         """Flip a cluster in every step from now on."""
         target = self.target
-        assert isinstance(target.strategy, Sparse)
+        assert isinstance(target.strategy, MultiSpin)
         pulls = np.zeros(0) if target.symmetric else target.pulls
         clusters = room_for_clusters(target.strategy.precise, pulls)
         self._model = *self._model[:-2], clusters, self._model[-1]
@@ -120,7 +120,7 @@ class Ladders:
         Moves chosen by the very state that they act on would bias it; hence the delay.
         """
         strategy, rng, rungs = self.target.strategy, self._rng, len(self.betas)
-        assert isinstance(strategy, Sparse)
+        assert isinstance(strategy, MultiSpin)
         coldest_first = np.argsort(np.arange(len(self.replicas.lane_at)) % rungs, kind="stable")
         picks = np.linspace(0, len(coldest_first) * _COLDER_SHARE, LANES).astype(int)
         block = strategy.block(self.states[coldest_first[picks]].packed()[0], rng)

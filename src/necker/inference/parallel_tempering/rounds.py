@@ -10,8 +10,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from necker.engine import dense, factor_sweeps
-from necker.engine.factor_sweeps import link_energies
+from necker.engine.factor_graph import block_gibbs
+from necker.engine.local_fields import dense
+from necker.engine.local_fields.cache import chain_energies
+from necker.engine.multispin.gaps import link_energies
+from necker.engine.multispin.sampling import sample_sweeps
 from necker.engine.noise import (
     Seeds,
     advance_stream,
@@ -21,7 +24,6 @@ from necker.engine.noise import (
     open_stream,
 )
 from necker.engine.simd.vectors import LANES, count_bits, splat, store, where
-from necker.engine.sparse_sampling import sample_sweeps
 from necker.engine.words import Words
 from necker.inference.parallel_tempering.clusters import flip_cluster
 from necker.inference.parallel_tempering.droplets import flip_droplets
@@ -221,7 +223,7 @@ def dense_rounds(
             words, heats = replicas.words[block], replicas.heats[block * LANES :]
             gaps, seeds = every_gap[block * LANES : (block + 1) * LANES], replicas.seeds[block]
             dense.sample_sweeps(matrix, gaps, words, replicas.free, seeds, steps, heats, False)
-            dense.chain_energies(biases, gaps, words, replicas.energies[block * LANES :])
+            chain_energies(biases, gaps, words, replicas.energies[block * LANES :])
         finish_round(replicas, probes, log, turn)
 
 
@@ -230,16 +232,16 @@ def factored_rounds(
     model: Any, replicas: Replicas, probes: Probes, log: Log, steps: Any, begin: int, end: int
 ) -> None:
     """Like `sparse_rounds`, with groups and tables. A step is one sweep."""
-    fabric, scratch, no_shuffle = model
+    factor_layout, scratch, no_shuffle = model
     penalty, free = replicas.penalty or 1.0, replicas.free
     for turn in range(begin, end):
         for block in range(len(replicas.words)):
             words, seeds, lanes = replicas.words[block], replicas.seeds[block], block * LANES
             heats = replicas.heats[lanes:]
-            factor_sweeps.sample_sweeps(
-                fabric, penalty, words, free, seeds, scratch, steps, heats, False, no_shuffle
+            block_gibbs.sample_sweeps(
+                factor_layout, penalty, words, free, seeds, scratch, steps, heats, False, no_shuffle
             )
             if _needs_energies(replicas, log, turn):
                 measures = replicas.energies[lanes:], replicas.broken[lanes:]
-                factor_sweeps.lane_energies(fabric, words, measures[0], measures[1])
+                block_gibbs.lane_energies(factor_layout, words, measures[0], measures[1])
         finish_round(replicas, probes, log, turn)

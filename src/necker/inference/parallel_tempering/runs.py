@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from necker.engine.multispin.strategy import MultiSpin
 from necker.engine.simd.vectors import LANES
-from necker.engine.sparse import Sparse
 from necker.inference.parallel_tempering import spacing
 from necker.inference.parallel_tempering.batches import Batch
 from necker.inference.parallel_tempering.checks import Verdict, judge
@@ -210,7 +210,7 @@ class Tempered(Run):
             self._tune(eagerly=False)
         slow = self.verdict is not None and self.verdict.memory > SLOW_MEMORY
         if slow and self.length >= _LEARNING_LENGTH and not self.setting.target.suits_clusters:
-            self._flipping = isinstance(self.setting.target.strategy, Sparse)
+            self._flipping = isinstance(self.setting.target.strategy, MultiSpin)
         if self._flipping and not self.needs_trips:
             self._flipping = False
             for part in self.parts:

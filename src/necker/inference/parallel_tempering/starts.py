@@ -9,8 +9,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from necker.engine.factored import Factored
-from necker.engine.patterns import finite_range
+from necker.engine.factor_graph.strategy import BlockGibbs
+from necker.engine.factor_graph.tables import finite_range
 from necker.engine.simd.vectors import LANES
 from necker.engine.strategy import Block, Strategy
 from necker.engine.words import Words, random_words
@@ -55,7 +55,7 @@ def scout(target: Target, rng: np.random.Generator, budget: Budget, seconds: flo
     """Anneal and quench 64 chains each, for about this many nominal seconds."""
     strategy, network, temperature = target.strategy, target.network, target.temperature
     fewest = _FEWEST_SWEEPS
-    if isinstance(strategy, Factored):
+    if isinstance(strategy, BlockGibbs):
         seconds, fewest = max(seconds, _SECONDS_AMONG_TABLES), _FEWEST_AMONG_TABLES
         strategy = strategy.with_penalty(2 * strategy.penalty + 8 * temperature)
     gaps = target.gaps[target.gaps > 0] if target.gaps.any() else np.ones(1)
@@ -65,7 +65,7 @@ def scout(target: Target, rng: np.random.Generator, budget: Budget, seconds: flo
 
     def cool(block: Block, temperatures: Floats) -> tuple[States, Floats]:
         # Only tables need `search`, to cross constraints; `sample` is compiled in any case.
-        sweep = strategy.search if isinstance(strategy, Factored) else strategy.sample
+        sweep = strategy.search if isinstance(strategy, BlockGibbs) else strategy.sample
         for part in Pace(budget, 2e9 * target.cost).slices(len(temperatures)):
             sweep(block, temperatures[part])
         energies = strategy.energies(block)
@@ -74,7 +74,7 @@ def scout(target: Target, rng: np.random.Generator, budget: Budget, seconds: flo
 
     block = strategy.block(random_words(rng, network.size), rng)
     schedule = np.geomspace(hot, cold, sweeps)
-    if isinstance(strategy, Factored):
+    if isinstance(strategy, BlockGibbs):
         freezing = _freezing_point(strategy, block, schedule[:: max(sweeps // 24, 12)], budget)
         lingering = np.geomspace(freezing, _FROZEN * freezing, sweeps // 2)
         schedule = -np.sort(-np.append(schedule[1::2], lingering))

@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from necker.engine.cached import Dense
 from necker.engine.choice import strategy_for
-from necker.engine.factored import Factored
+from necker.engine.factor_graph.strategy import BlockGibbs
 from necker.engine.gpu import on_gpu
+from necker.engine.layout import Wiring
+from necker.engine.local_fields.dense import DenseFields
+from necker.engine.multispin.strategy import MultiSpin, sweep_nanoseconds
 from necker.engine.simd.vectors import LANES
-from necker.engine.sparse import Sparse, sweep_nanoseconds
 from necker.engine.strategy import Block, Strategy
-from necker.engine.wiring import Wiring
 from necker.inference.parallel_tempering import rounds
 from necker.inference.parallel_tempering.clusters import NO_CLUSTERS
 from necker.inference.parallel_tempering.droplets import NO_DROPLETS, Droplets, find_knots
@@ -49,7 +49,9 @@ class Target:
     ) -> None:
         self.network, self.temperature, self.device = network, temperature, device
         strategy = self.strategy
-        spans = strategy.spans if isinstance(strategy, Factored) else strategy.survey.reach
+        spans = (
+            strategy.spans if isinstance(strategy, BlockGibbs) else strategy.quantiser.gap_bounds
+        )
         if spans.max() > MOST_STIFFNESS * temperature:
             raise ValueError(
                 f"temperature {temperature:g} is too low to sample beside energy gaps of "
@@ -58,13 +60,13 @@ class Target:
         self.gaps = spans / temperature
         self.step = strategy.layout.step / temperature
         self.hard = bool(np.isinf(network.factors.energies).any())
-        constant = strategy.constant if isinstance(strategy, Factored) else 0.0
+        constant = strategy.constant if isinstance(strategy, BlockGibbs) else 0.0
         self.base = (network.base_energy + constant) / temperature
         self.anchors = find_anchors(network, temperature)
         self.pairs = np.zeros((0, 2), np.int64) if pairs is None else pairs
         self.probes, self.probed = self._probes()
         self.cost = 1e-9 * self._nanoseconds()
-        if isinstance(strategy, Sparse):
+        if isinstance(strategy, MultiSpin):
             self._half = _earlier_links(strategy.precise)
             pulls = 2 * network.biases + network.graph.totals(network.link_weights)
             self.pulls = pulls[strategy.layout.order] / strategy.layout.step
@@ -72,7 +74,7 @@ class Target:
     @cached_property
     def strategy(self) -> Strategy:
         """The way in which chains are swept. A worker builds its own."""
-        return strategy_for(self.network, self.temperature, device=self.device, lively=True)
+        return strategy_for(self.network, self.temperature, device=self.device, hot=True)
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "strategy"}
@@ -101,12 +103,14 @@ class Target:
     @cached_property
     def suits_clusters(self) -> bool:
         """Whether cluster flips are the cure for slow mixing here."""
-        return isinstance(self.strategy, Sparse) and suits_clusters(self.network, self.temperature)
+        return isinstance(self.strategy, MultiSpin) and suits_clusters(
+            self.network, self.temperature
+        )
 
     @cached_property
     def knots(self) -> Droplets:
         """The pairs and stars of strongly linked units, which plain sweeps also flip as one."""
-        assert isinstance(self.strategy, Sparse)
+        assert isinstance(self.strategy, MultiSpin)
         return find_knots(self.strategy.precise, self.pulls, 1 / self.step)
 
     def _probes(self) -> tuple[rounds.Probes, Integers]:
@@ -128,39 +132,39 @@ class Target:
         counting = 300 + len(self.probed)
         if on_gpu(self.device):
             return (_TRIP_TO_GPU + counting + size) / GPU_STEP + strategy.work(LANES) / 3
-        if isinstance(strategy, Dense):
+        if isinstance(strategy, DenseFields):
             return counting + strategy.room * (40 + strategy.matrix[0].nbytes / 3)
-        if not isinstance(strategy, Factored):
+        if not isinstance(strategy, BlockGibbs):
             return counting + sweep_nanoseconds(self.network.graph)
         return counting + strategy.work(LANES) / 2
 
     def sweeps_in_a_step(self, rungs: int) -> int:
         """The sweeps that a run with this many rungs makes before it looks at its chains."""
-        if not isinstance(self.strategy, Sparse):
+        if not isinstance(self.strategy, MultiSpin):
             return GPU_STEP if on_gpu(self.device) else 1
         return _PLAIN_STEP if rungs == 1 else _TEMPERED_STEP
 
     def kernel_for(self, rungs: int) -> tuple[Any, tuple]:
         """The kernel that runs rounds, and the part of its model that all ladders share."""
         strategy = self.strategy
-        if isinstance(strategy, Sparse):
+        if isinstance(strategy, MultiSpin):
             return rounds.sparse_rounds, (strategy.wirings, float(strategy.error), self._half)
-        if isinstance(strategy, Dense):
+        if isinstance(strategy, DenseFields):
             return rounds.dense_rounds, (strategy.matrix, strategy.biases)
-        if isinstance(strategy, Factored):
-            return rounds.factored_rounds, (strategy.fabric,)
+        if isinstance(strategy, BlockGibbs):
+            return rounds.factored_rounds, (strategy.factor_layout,)
         return gpu_rounds, (strategy,)
 
     def own_model(self, blocks: list[Block], rungs: int) -> tuple:
         """The rest of the kernel's model, which belongs to the ladders in these blocks."""
-        if isinstance(self.strategy, Sparse):
+        if isinstance(self.strategy, MultiSpin):
             knots = self.knots if rungs == 1 else NO_DROPLETS
             rota = even_rota(self.network.size, self.sweeps_in_a_step(rungs), len(knots.constants))
             return rota, NO_CLUSTERS, knots
-        if isinstance(self.strategy, Dense):
+        if isinstance(self.strategy, DenseFields):
             gaps = [block.gaps for block in blocks]
             return (gaps[0] if len(gaps) == 1 else np.concatenate(gaps),)  # type: ignore[arg-type]
-        if isinstance(self.strategy, Factored):
+        if isinstance(self.strategy, BlockGibbs):
             return blocks[0].tables, np.empty(0, np.uint64)
         return (np.append(blocks[0].search_seed, np.uint64(0)),)
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from necker.engine.cached import Dense
+from necker.engine.local_fields.dense import DenseFields
 from necker.engine.strategy import Block, Strategy
 from necker.engine.words import ALL_LANES, Words, pack, random_words
 from necker.model.arrays import Bits
@@ -78,7 +78,7 @@ class Annealer:
     @property
     def lanes(self) -> int:
         """The chains in a block."""
-        if isinstance(self.strategy, Dense):
+        if isinstance(self.strategy, DenseFields):
             return _DENSE_LANES if self.network.size < _DENSE_UNITS else _DENSE_LANES // 2
         return self.strategy.width
 

@@ -5,10 +5,10 @@ from math import inf, sqrt
 import numpy as np
 from numpy.typing import NDArray
 
-from necker.engine.cached import Long
 from necker.engine.choice import strategy_for
+from necker.engine.local_fields.sparse import SparseFields
+from necker.engine.multispin.strategy import MultiSpin
 from necker.engine.simd.vectors import LANES
-from necker.engine.sparse import Sparse
 from necker.engine.strategy import Strategy
 from necker.engine.words import Words, lane_of, pack
 from necker.model.arrays import Bits, Integers
@@ -51,14 +51,14 @@ class SpinAnnealer(Annealer):
     def _one_long_chain(self, plan: Cooling) -> Strategy | None:
         """The strategy for a single chain, if that would do better with this plan's work."""
         strategy, size = self.strategy, self.network.size
-        if not (plan.selection and size >= _LARGE and isinstance(strategy, Sparse)):
+        if not (plan.selection and size >= _LARGE and isinstance(strategy, MultiSpin)):
             return None
         # Threads cannot share one chain. Their number must not steer a repeatable search.
         crowded = plan.threads > _LONG_CHAIN_THREADS and self.budget.seconds < inf
         if plan.sweeps >= _SHORT * sqrt(size) or crowded:
             return None
         if "long" not in self._built:
-            self._built["long"] = Long(strategy.survey, strategy.layout)
+            self._built["long"] = SparseFields(strategy.quantiser, strategy.layout)
         return self._built["long"]
 
     def run(

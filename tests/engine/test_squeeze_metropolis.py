@@ -1,4 +1,4 @@
-"""The rough test in front of Metropolis sweeps changes their speed and never their outcome."""
+"""The squeeze in front of Metropolis sweeps changes their speed and never their outcome."""
 
 import numpy as np
 import pytest

@@ -4,18 +4,20 @@ from typing import Any
 
 import numpy as np
 
+from necker.engine.layout import Wiring
 from necker.engine.simd.vectors import convert, splat, store, where
-from necker.engine.wiring import Wiring
 from necker.engine.words import Words
 from necker.model.arrays import Floats
 from necker.runtime.jit import lean_inlined, lean_kernel
+
+_ONE, _RUN = np.uint64(1), np.uint64(8)
 
 
 @lean_inlined
 def gaps_of(wiring: Wiring, words: Words, i: Any, like: Any) -> Any:
     """Eq 2 for the unit at place `i` (a uint64), in steps, in lanes of the type of `like`."""
     gaps = splat(wiring.biases[i], like)
-    for k in range(wiring.starts[i], wiring.starts[i + np.uint64(1)]):
+    for k in range(wiring.starts[i], wiring.starts[i + _ONE]):
         gaps = where(words[wiring.neighbours[k]], gaps + wiring.weights[k], gaps)
     return gaps
 
@@ -45,3 +47,24 @@ def partial_energies(wiring: Wiring, words: Words, begin: int, end: int) -> Any:
 def lane_energies(wiring: Wiring, words: Words, energies: Floats) -> None:
     """The energy of each of the 64 chains, in steps, counted from the state with all units off."""
     store(energies, 0, partial_energies(wiring, words, 0, len(words)))
+
+
+@lean_inlined
+def link_energies(wiring: Wiring, words: Words) -> Any:
+    """The energy of links and biases in floating point, as float64 lanes, counting each link once.
+
+    Each unit must list its earlier neighbours before any later one.
+    """
+    total, size = splat(0, np.float64), np.uint64(len(words))
+    # Short runs are summed in the weights' own type, which loses next to nothing.
+    for begin in range(np.uint64(0), size, _RUN):
+        run = splat(0, wiring.weights)
+        for i in range(begin, min(begin + _RUN, size)):
+            gaps = splat(wiring.biases[i], run)
+            for k in range(wiring.starts[i], wiring.starts[i + _ONE]):
+                if wiring.neighbours[k] > i:
+                    break
+                gaps = where(words[wiring.neighbours[k]], gaps + wiring.weights[k], gaps)
+            run = where(words[i], run + gaps, run)
+        total = total - convert(run, total)
+    return total

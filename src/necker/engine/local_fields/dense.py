@@ -1,6 +1,6 @@
-"""Sweeps for dense graphs. Each chain keeps its gaps, and a flip adds one row of weights to them.
+"""Gibbs and Metropolis sweeps of a dense graph. A flip adds one matrix row to the cached gaps.
 
-Here lanes run along 64 units of one chain. Gaps are whole numbers, so they never drift.
+Lanes run along 64 consecutive units of one chain, and one comparison finds the next to flip.
 """
 
 from typing import Any
@@ -8,8 +8,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from necker.engine.gaps import flip_costs
+from necker.engine.layout import Wiring
+from necker.engine.local_fields.cache import CachedFields, across
+from necker.engine.multispin.gaps import flip_costs
 from necker.engine.noise import (
+    SEARCH_NOISE,
     Rules,
     Seeds,
     advance_stream,
@@ -20,26 +23,52 @@ from necker.engine.noise import (
     open_stream,
     scale_noise,
 )
+from necker.engine.quantisation import Quantiser
+from necker.engine.simd.alignment import aligned
 from necker.engine.simd.vectors import (
     LANES,
     convert,
-    lane_sum,
     load,
     lowest_bit,
-    splat,
     store,
-    where,
 )
-from necker.engine.wiring import Wiring
+from necker.engine.strategy import ONE_TEMPERATURE, Block
 from necker.engine.words import Words
-from necker.model.arrays import Floats
+from necker.model.arrays import Floats, Singles
 from necker.runtime.jit import lean_inlined, lean_kernel
 
 
-@lean_inlined
-def across(words: Words, base: int, chain: int) -> Any:
-    """One chain's bits of the 64 units from `base` on."""
-    return splat(0, words) < (load(words, base) & (np.uint64(1) << np.uint64(chain)))
+class DenseFields(CachedFields):
+    """Sequential sweeps in the network's own order, with the weights in a full matrix."""
+
+    def __init__(self, quantiser: Quantiser, step: float) -> None:
+        super().__init__(quantiser, quantiser.lay_out(step, in_order=True))
+        self.matrix = aligned((self.room, self.room), self.weight_type)
+        fill_matrix(self.layout.wiring, self.matrix)
+
+    def _initialise(self, block: Block) -> None:
+        super()._initialise(block)
+        fill_gaps(self.matrix, block.words, block.gaps)
+
+    def sample(
+        self,
+        block: Block,
+        temperatures: Floats,
+        lane_factors: Singles = ONE_TEMPERATURE,
+        metropolis: Rules = False,
+    ) -> None:
+        state = block.gaps, block.words, block.free, block.seeds
+        sample_sweeps(self.matrix, *state, self.in_steps(temperatures), lane_factors, metropolis)
+
+    def search(self, block: Block, temperatures: Floats) -> None:
+        block.tables = block.tables or (np.empty(len(SEARCH_NOISE), self.biases.dtype),)
+        state = block.gaps, block.words, self.size, block.search_seed
+        noise = self.in_steps(temperatures), SEARCH_NOISE, block.tables[0]
+        search_sweeps(self.matrix, *state, *noise)
+
+    def work(self, lanes: int) -> int:
+        # About one update in ten is a flip.
+        return int(lanes * self.size * (4 + self.room * self.biases.itemsize / 400))
 
 
 @lean_inlined
@@ -94,8 +123,8 @@ def sample_sweeps(
     words: Words,
     free: Words,
     seeds: Seeds,
-    temperatures: NDArray[np.float32],
-    lane_factors: NDArray[np.float32],
+    temperatures: Singles,
+    lane_factors: Singles,
     rules: Rules,
 ) -> None:
     """One exact sweep for each temperature, in steps, times each chain's factor."""
@@ -118,11 +147,11 @@ def search_sweeps(
     words: Words,
     size: int,
     seeds: Words,
-    temperatures: NDArray[np.float32],
-    noise: NDArray[np.float32],
+    temperatures: Singles,
+    noise: Singles,
     table: NDArray,
 ) -> None:
-    """One sweep of the first `size` units with tabled noise for each temperature, in steps."""
+    """One sweep of the first `size` units with tabulated noise for each temperature, in steps."""
     seed = seeds[0]
     for sweep in range(len(temperatures)):
         if sweep == 0 or temperatures[sweep] != temperatures[sweep - 1]:
@@ -133,15 +162,3 @@ def search_sweeps(
                 offset, seed = next_below(seed, len(table) - LANES)
                 _update_span(matrix, gaps, words, chain, base, real, load(table, offset))
     seeds[0] = seed
-
-
-@lean_kernel
-def chain_energies(biases: NDArray, gaps: NDArray, words: Words, energies: Floats) -> None:
-    """The energy of each chain, in steps, counted from the state with all units off."""
-    for chain in range(len(gaps)):
-        total = splat(0, energies)
-        for base in range(0, len(biases), LANES):
-            own = convert(load(gaps, chain * len(biases) + base), total)
-            both = own + convert(load(biases, base), total)
-            total = where(across(words, base, chain), total + both, total)
-        energies[chain] = -0.5 * lane_sum(total)

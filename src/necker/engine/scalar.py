@@ -1,10 +1,15 @@
-"""Exact sweeps of one chain at a time, in float64: for few chains, or a random order for each."""
+"""Gibbs and Metropolis sweeps of one chain at a time, in float64.
+
+They serve a few chains, for which lanes would be wasted, and a random scan, in which each chain
+picks its own units.
+"""
 
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from necker.engine.layout import Wiring
+from necker.engine.multispin.strategy import MultiSpin
 from necker.engine.noise import (
     Rules,
     Seeds,
@@ -16,10 +21,38 @@ from necker.engine.noise import (
     open_stream,
 )
 from necker.engine.simd.vectors import LANES, store
-from necker.engine.wiring import Wiring
+from necker.engine.strategy import NO_SHUFFLE, ONE_TEMPERATURE, Block
 from necker.engine.words import Words
-from necker.model.arrays import Floats
+from necker.model.arrays import Floats, Singles
 from necker.runtime.jit import lean_inlined, lean_kernel
+
+
+class Scalar(MultiSpin):
+    """Sample one chain at a time, in the network's order or, if `shuffled`, in one of its own."""
+
+    # Set by `sampler_for`. Cached gaps save work, but their rounding errors add up.
+    shuffled: bool
+    keeps_gaps: bool
+
+    def _initialise(self, block: Block) -> None:
+        block.gaps = np.empty((block.lanes, self.size * self.keeps_gaps))
+        fill_gaps(self.precise, block.words, block.gaps)
+
+    def sample(
+        self,
+        block: Block,
+        temperatures: Floats,
+        lane_factors: Singles = ONE_TEMPERATURE,
+        metropolis: Rules = False,
+    ) -> None:
+        state = block.gaps, block.words, block.free, block.seeds, np.empty(LANES, np.float32)
+        heats = np.minimum(temperatures, 1e30 * self.layout.step) / self.layout.step
+        shuffle = block.search_seed if self.shuffled else NO_SHUFFLE
+        sample_sweeps(self.precise, *state, heats, lane_factors, metropolis, shuffle)
+
+    def search(self, block: Block, temperatures: Floats) -> None:
+        super().search(block, temperatures)
+        fill_gaps(self.precise, block.words, block.gaps)
 
 
 @lean_inlined
@@ -45,9 +78,9 @@ def sample_sweeps(
     words: Words,
     free: Words,
     seeds: Seeds,
-    noise: NDArray[np.float32],
+    noise: Singles,
     temperatures: Floats,
-    lane_factors: NDArray[np.float32],
+    lane_factors: Singles,
     rules: Rules,
     shuffle: Words,
 ) -> None:

@@ -2,12 +2,12 @@
 
 import numpy as np
 import pytest
-from engine_twins import WEIGHTS, random_network, survey_of
+from engine_twins import WEIGHTS, quantiser_of, random_network
 from scipy.special import expit
 
 from necker.engine.choice import sampler_for
+from necker.engine.multispin.sampling import _squeeze_gibbs, squeeze_scales
 from necker.engine.simd.vectors import count_bits, load, splat
-from necker.engine.sparse_sampling import _rough_test, rough_scales
 from necker.engine.words import random_words
 from necker.runtime.jit import lean_kernel
 
@@ -16,12 +16,12 @@ DRAWS = np.arange(65536, dtype=np.uint16)
 
 @lean_kernel
 def _try_every_draw(costs, heat, error, flip_below, stay_above, draws):
-    scales, doubt, usable = rough_scales(splat(heat, np.float32), error)
+    scales, doubt, usable = squeeze_scales(splat(heat, np.float32), error)
     wrong = unsure = 0
     for k in range(len(costs)):
         for base in range(0, len(draws), 64):
             lanes = load(draws, base)
-            flips, close = _rough_test(splat(costs[k], costs), lanes, scales, doubt)
+            flips, close = _squeeze_gibbs(splat(costs[k], costs), lanes, scales, doubt)
             bad = (flips & ~(lanes < flip_below[k])) | (~flips & (lanes <= stay_above[k]))
             wrong += count_bits(bad & ~close)
             unsure += count_bits(close)
@@ -66,13 +66,13 @@ def test_an_understated_error_is_caught():
 @pytest.mark.parametrize("weights", WEIGHTS)
 @pytest.mark.parametrize("factor", [0.02, 0.3, 1, 30])
 @pytest.mark.parametrize("metropolis", [False, True])
-def test_a_run_is_the_same_without_the_rough_test(shape, weights, factor, metropolis):
+def test_a_run_is_the_same_without_the_squeeze(shape, weights, factor, metropolis):
     network, temperature = random_network(shape, weights)
     ends, schedule = [], np.full(300, temperature * factor)
-    for rough in (True, False):
+    for squeezed in (True, False):
         rng = np.random.default_rng(0)
-        strategy = sampler_for(survey_of(network), schedule[0])
-        if not rough:
+        strategy = sampler_for(quantiser_of(network), schedule[0])
+        if not squeezed:
             strategy.error = np.inf
         block = strategy.block(random_words(rng, network.size), rng)
         strategy.sample(block, schedule, np.geomspace(1, 4, 64, dtype=np.float32), metropolis)

@@ -1,11 +1,12 @@
-"""Sweeps for networks with groups and tables, 64 chains at a time. A group is drawn as one."""
+"""Gibbs sweeps over the variables of a factor graph, in 64 replicas at once."""
 
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from necker.engine.gaps import flip_costs, gaps_of
+from necker.engine.factor_graph.tables import Conjunctions, FactorLayout
+from necker.engine.multispin.gaps import flip_costs, gaps_of, link_energies
 from necker.engine.noise import (
     UNIFORM_SPAN,
     Rules,
@@ -18,7 +19,6 @@ from necker.engine.noise import (
     open_stream,
     uniform,
 )
-from necker.engine.patterns import Fabric, Patterns
 from necker.engine.simd.vectors import (
     LANES,
     convert,
@@ -29,14 +29,12 @@ from necker.engine.simd.vectors import (
     store,
     where,
 )
-from necker.engine.wiring import Wiring
 from necker.engine.words import ALL_LANES, Words
-from necker.model.arrays import Floats
+from necker.model.arrays import Floats, Singles
 from necker.runtime.jit import lean_inlined, lean_kernel
 
-Singles = NDArray[np.float32]
-_ONE, _RUN, _WIDTH = np.uint64(1), np.uint64(8), np.uint64(LANES)
-# A variable that cannot mend all its tables weighs each broken one by exp(-1 / this).
+_ONE, _WIDTH = np.uint64(1), np.uint64(LANES)
+# A variable that cannot satisfy all its tables weighs each broken one by exp(-1 / this).
 _REPAIR_HEAT = 0.4
 
 
@@ -58,48 +56,54 @@ def _holds(words: Words, literal: Any) -> Any:
 
 
 @lean_inlined
-def _add_patterns(patterns: Patterns, run: Any, words: Words, total: Any) -> Any:
-    for p in range(np.uint64(patterns.starts[run]), np.uint64(patterns.starts[run + _ONE])):
+def _add_conjunctions(terms: Conjunctions, run: Any, words: Words, total: Any) -> Any:
+    for p in range(np.uint64(terms.starts[run]), np.uint64(terms.starts[run + _ONE])):
         met = ALL_LANES
-        for k in range(patterns.literal_starts[p], patterns.literal_starts[p + _ONE]):
-            met &= _holds(words, patterns.literals[k])
-        total = where(met, total + np.float64(patterns.amounts[p]), total)
+        for k in range(terms.literal_starts[p], terms.literal_starts[p + _ONE]):
+            met &= _holds(words, terms.literals[k])
+        total = where(met, total + np.float64(terms.amounts[p]), total)
     return total
 
 
 @lean_inlined
-def _entries(fabric: Fabric, table: int, words: Words, skipped: int) -> Any:
+def _entries(factor_layout: FactorLayout, table: int, words: Words, skipped: int) -> Any:
     """Where each lane stands in a large table, with the variable `skipped` at its first value.
 
     A group with several units on takes the last, and one with none its first value, so that any
     words give a place inside the table.
     """
-    look_ups = fabric.look_ups
+    look_ups = factor_layout.look_ups
     entries = splat(look_ups.table_starts[table], np.int32)
     for k in range(look_ups.scope_starts[table], look_ups.scope_starts[table + 1]):
         variable = look_ups.scopes[k]
         if variable != skipped:
-            first, before = np.int64(fabric.starts[variable]), entries
-            for x in range(1, fabric.starts[variable + 1] - first):
-                holds = _holds(words, fabric.literals[first + x])
+            first, before = np.int64(factor_layout.starts[variable]), entries
+            for x in range(1, factor_layout.starts[variable + 1] - first):
+                holds = _holds(words, factor_layout.literals[first + x])
                 entries = where(holds, before + x * look_ups.strides[k], entries)
     return entries
 
 
 @lean_inlined
-def _weigh_values(fabric: Fabric, v: Any, words: Words, costs: NDArray, broken: NDArray) -> None:
+def _value_costs(
+    factor_layout: FactorLayout, v: Any, words: Words, costs: NDArray, broken: NDArray
+) -> None:
     """Fill a row of `costs` and of `broken` for each value of the variable `v`."""
-    first, look_ups, zero = np.uint64(fabric.starts[v]), fabric.look_ups, splat(0, costs)
-    count = np.uint64(fabric.starts[v + _ONE]) - first
+    first, look_ups, zero = (
+        np.uint64(factor_layout.starts[v]),
+        factor_layout.look_ups,
+        splat(0, costs),
+    )
+    count = np.uint64(factor_layout.starts[v + _ONE]) - first
     for x in range(count):
-        literal, cost = np.uint64(fabric.literals[first + x]), zero
+        literal, cost = np.uint64(factor_layout.literals[first + x]), zero
         if not literal & _ONE:
-            cost = zero - gaps_of(fabric.wiring, words, literal >> _ONE, costs)
-        store(costs, x * _WIDTH, _add_patterns(fabric.soft, first + x, words, cost))
-        store(broken, x * _WIDTH, _add_patterns(fabric.hard, first + x, words, zero))
+            cost = zero - gaps_of(factor_layout.wiring, words, literal >> _ONE, costs)
+        store(costs, x * _WIDTH, _add_conjunctions(factor_layout.soft, first + x, words, cost))
+        store(broken, x * _WIDTH, _add_conjunctions(factor_layout.hard, first + x, words, zero))
     for k in range(look_ups.starts[v], look_ups.starts[v + _ONE]):
         table = look_ups.tables[k]
-        entries = _entries(fabric, table, words, np.int64(v))
+        entries = _entries(factor_layout, table, words, np.int64(v))
         for row in range(0, np.int64(count) * LANES, LANES):
             found = gather(look_ups.energies, entries)
             allowed, others = found < np.inf, load(broken, row)
@@ -109,23 +113,23 @@ def _weigh_values(fabric: Fabric, v: Any, words: Words, costs: NDArray, broken: 
 
 
 @lean_inlined
-def _enforce(costs: NDArray, broken: NDArray, rows: int, penalty: float, heat: Any) -> Any:
+def _penalise(costs: NDArray, broken: NDArray, rows: int, penalty: float, heat: Any) -> Any:
     """Fold the broken tables into the costs. Returns the heat at which to choose."""
     if penalty < np.inf:
         for row in range(0, rows, LANES):
             store(costs, row, load(broken, row) * penalty + load(costs, row))
         return heat
-    mendable = np.uint64(0)
+    satisfiable = np.uint64(0)
     for row in range(0, rows, LANES):
-        mendable |= load(broken, row) < 0.5
+        satisfiable |= load(broken, row) < 0.5
     for row in range(0, rows, LANES):
         count = load(broken, row)
-        store(costs, row, where(mendable, where(count < 0.5, load(costs, row), np.inf), count))
-    return where(mendable, heat, _REPAIR_HEAT)
+        store(costs, row, where(satisfiable, where(count < 0.5, load(costs, row), np.inf), count))
+    return where(satisfiable, heat, _REPAIR_HEAT)
 
 
 @lean_inlined
-def _bar_values(literals: Any, words: Words, free: Words, broken: NDArray) -> None:
+def _exclude_clamped(literals: Any, words: Words, free: Words, broken: NDArray) -> None:
     """Mark the values of a group that clamps rule out, as breaking more than any table can."""
     pinned = np.uint64(0)
     for x in range(len(literals)):
@@ -141,18 +145,18 @@ def _bar_values(literals: Any, words: Words, free: Words, broken: NDArray) -> No
 def _draw_value(
     literals: Any, words: Words, free: Words, costs: NDArray, heat: Any, draws: Any
 ) -> None:
-    """Switch on one member of a group, by inverting the sum of the odds."""
+    """Switch on one member of a group, by inverse transform sampling."""
     least = load(costs, 0)
     for row in range(LANES, len(literals) * LANES, LANES):
         cost = load(costs, row)
         least = where(cost < least, cost, least)
     warm, total = splat(1e-30, heat) < heat, splat(0, heat)
-    coldness, moving = splat(1, heat) / where(warm, heat, 1e-30), ALL_LANES
+    beta, moving = splat(1, heat) / where(warm, heat, 1e-30), ALL_LANES
     for x in range(len(literals)):
         cost = load(costs, x * LANES)
         # At zero temperature a tie keeps its state, as a lone unit's does.
         moving &= warm | ~(words[literals[x] >> 1] & (cost <= least))
-        total = total + decay(convert(cost - least, heat) * coldness)
+        total = total + decay(convert(cost - least, heat) * beta)
         store(costs, x * LANES, convert(total, costs))
     target, taken = convert(total * (draws * (1 / UNIFORM_SPAN)), costs), np.uint64(0)
     for x in range(len(literals)):
@@ -163,7 +167,7 @@ def _draw_value(
 
 @lean_kernel
 def sample_sweeps(
-    fabric: Fabric,
+    factor_layout: FactorLayout,
     penalty: float,
     words: Words,
     free: Words,
@@ -177,23 +181,25 @@ def sample_sweeps(
     """One sweep for each temperature, in steps, times each lane's factor.
 
     A broken table costs `penalty`, which is above zero. If that is infinite, a variable breaks no
-    table unless it must, and then wanders towards fewer. `scratch` has 64 numbers for each value
-    of the largest group. If `shuffle` holds a seed, each update picks its variable at random.
+    table unless it must, and then favours values that break fewer. `scratch` has 64 numbers for
+    each value of the largest group. If `shuffle` holds a seed, the scan is random.
     """
-    stream, (costs, broken), count = open_stream(seeds), scratch, len(fabric.starts) - 1
+    stream, (costs, broken), count = open_stream(seeds), scratch, len(factor_layout.starts) - 1
     for sweep in range(len(temperatures)):
         metropolis = is_metropolis(rules, sweep)
-        warmth = load(lane_factors, 0) * temperatures[sweep]
+        lane_heat = load(lane_factors, 0) * temperatures[sweep]
         for turn in range(np.uint64(count)):
             v = turn
             if len(shuffle):
                 v, shuffle[0] = next_below(shuffle[0], count)
-            literals = fabric.literals[fabric.starts[v] : fabric.starts[v + _ONE]]
+            literals = factor_layout.literals[
+                factor_layout.starts[v] : factor_layout.starts[v + _ONE]
+            ]
             lone = literals[0] & 1
-            _weigh_values(fabric, v, words, costs, broken)
+            _value_costs(factor_layout, v, words, costs, broken)
             if not lone:
-                _bar_values(literals, words, free, broken)
-            heat = _enforce(costs, broken, len(literals) * LANES, penalty, warmth)
+                _exclude_clamped(literals, words, free, broken)
+            heat = _penalise(costs, broken, len(literals) * LANES, penalty, lane_heat)
             if lone:
                 unit = literals[0] >> 1
                 rises = flip_costs(load(costs, 0) - load(costs, LANES), words[unit])
@@ -205,36 +211,21 @@ def sample_sweeps(
     close_stream(seeds, stream)
 
 
-@lean_inlined
-def link_energies(wiring: Wiring, words: Words) -> Any:
-    """The energy of links and biases in floating point, as float64 lanes, counting each link once.
-
-    Each unit must list its earlier neighbours before any later one.
-    """
-    total, size = splat(0, np.float64), np.uint64(len(words))
-    # Short runs are summed in the weights' own type, which loses next to nothing.
-    for begin in range(np.uint64(0), size, _RUN):
-        run = splat(0, wiring.weights)
-        for i in range(begin, min(begin + _RUN, size)):
-            gaps = splat(wiring.biases[i], run)
-            for k in range(wiring.starts[i], wiring.starts[i + _ONE]):
-                if wiring.neighbours[k] > i:
-                    break
-                gaps = where(words[wiring.neighbours[k]], gaps + wiring.weights[k], gaps)
-            run = where(words[i], run + gaps, run)
-        total = total - convert(run, total)
-    return total
-
-
 @lean_kernel
-def lane_energies(fabric: Fabric, words: Words, energies: Floats, broken: Floats) -> None:
+def lane_energies(
+    factor_layout: FactorLayout, words: Words, energies: Floats, broken: Floats
+) -> None:
     """Each chain's energy in steps, without penalties, and the number of tables that it breaks."""
-    look_ups, zero = fabric.look_ups, splat(0, energies)
-    total = link_energies(fabric.wiring, words)
-    total = _add_patterns(fabric.soft, np.uint64(len(fabric.literals)), words, total)
-    count = _add_patterns(fabric.hard, np.uint64(len(fabric.literals)), words, zero)
+    look_ups, zero = factor_layout.look_ups, splat(0, energies)
+    total = link_energies(factor_layout.wiring, words)
+    total = _add_conjunctions(
+        factor_layout.soft, np.uint64(len(factor_layout.literals)), words, total
+    )
+    count = _add_conjunctions(
+        factor_layout.hard, np.uint64(len(factor_layout.literals)), words, zero
+    )
     for table in range(len(look_ups.ceilings)):
-        found = gather(look_ups.energies, _entries(fabric, table, words, -1))
+        found = gather(look_ups.energies, _entries(factor_layout, table, words, -1))
         allowed = found < np.inf
         total = total + convert(where(allowed, found, look_ups.ceilings[table]), energies)
         count = where(allowed, count, count + 1)
@@ -243,12 +234,12 @@ def lane_energies(fabric: Fabric, words: Words, energies: Floats, broken: Floats
 
 
 @lean_kernel
-def unsettled_lanes(fabric: Fabric, words: Words, unsettled: Words) -> None:
+def invalid_lanes(factor_layout: FactorLayout, words: Words, invalid: Words) -> None:
     """For each unit, the lanes in which its group has not exactly one unit on."""
-    for v in range(len(fabric.starts) - 1):
+    for v in range(len(factor_layout.starts) - 1):
         some = several = np.uint64(0)
-        for x in range(fabric.starts[v], fabric.starts[v + 1]):
-            holds = _holds(words, fabric.literals[x])
+        for x in range(factor_layout.starts[v], factor_layout.starts[v + 1]):
+            holds = _holds(words, factor_layout.literals[x])
             some, several = some | holds, several | (some & holds)
-        for x in range(fabric.starts[v], fabric.starts[v + 1]):
-            unsettled[fabric.literals[x] >> 1] = several | ~some
+        for x in range(factor_layout.starts[v], factor_layout.starts[v + 1]):
+            invalid[factor_layout.literals[x] >> 1] = several | ~some

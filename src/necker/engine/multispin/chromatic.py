@@ -1,7 +1,8 @@
-"""Search on a graph so large that threads share one block of chains, colour by colour.
+"""Chromatic Metropolis sweeps for search: threads share one block of chains, colour by colour.
 
-Units of one colour are unlinked, so their chunks can move at once. Each chunk has its own noise,
-so the result does not depend on how chunks fall to threads.
+Units of one colour are unlinked, so they can move at once, as in the chromatic Gibbs sampler
+(Gonzalez et al. 2011). Each chunk of units has its own noise, so the result does not depend on the
+number of threads.
 """
 
 from collections.abc import Callable
@@ -11,31 +12,32 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from necker.engine.gaps import partial_energies
+from necker.engine.layout import Layout, Wiring
+from necker.engine.multispin.gaps import partial_energies
+from necker.engine.multispin.search import search_tier
+from necker.engine.multispin.strategy import MultiSpin
 from necker.engine.noise import SEARCH_NOISE, next_below, scale_noise
+from necker.engine.quantisation import Quantiser
 from necker.engine.simd.vectors import LANES, store
-from necker.engine.sparse import Sparse
-from necker.engine.sparse_search import search_tier
 from necker.engine.strategy import Block
-from necker.engine.wiring import Layout, Survey, Wiring
 from necker.engine.words import Words
 from necker.model.arrays import Floats
 from necker.runtime.jit import lean_kernel
 
 # From this many units on, a colour takes long enough to repay waiting for the other threads.
-SHARED_UNITS = 250_000
+CHROMATIC_UNITS = 250_000
 _CHUNK = 4096
 # A thread is woken only for at least this many chunks.
 _LEAST_CHUNKS = 4
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
 
-class Shared(Sparse):
-    """A sparse strategy whose search runs on `block.threads` threads."""
+class Chromatic(MultiSpin):
+    """A multi-spin strategy whose search runs on `block.threads` threads."""
 
-    def __init__(self, survey: Survey, layout: Layout) -> None:
-        super().__init__(survey, layout)
-        colours = layout.colour_bounds(survey.graph)
+    def __init__(self, quantiser: Quantiser, layout: Layout) -> None:
+        super().__init__(quantiser, layout)
+        colours = layout.colour_bounds(quantiser.graph)
         self.bounds = np.unique(
             np.r_[np.arange(0, self.size, _CHUNK), colours, layout.wiring.tiers]
         )
@@ -54,7 +56,7 @@ class Shared(Sparse):
         parts = np.empty((len(self.bounds) - 1, LANES))
         state = self.layout.wiring, block.words, self.bounds, parts
         with ThreadPoolExecutor(max(block.threads - 1, 1), "necker") as pool:
-            _split(pool, block.threads, _weigh_chunks, state, 0, len(parts))
+            _split(pool, block.threads, _chunk_energies, state, 0, len(parts))
         return parts.sum(axis=0)[: block.lanes] * self.layout.step
 
 
@@ -94,7 +96,7 @@ def _search_chunks(
 
 
 @lean_kernel
-def _weigh_chunks(
+def _chunk_energies(
     wiring: Wiring, words: Words, bounds: NDArray, parts: Floats, first: int, last: int
 ) -> None:
     for chunk in range(first, last):

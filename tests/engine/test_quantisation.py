@@ -1,10 +1,10 @@
-"""Reach, common measure and rounding against plain versions."""
+"""Reach, common gcd and rounding against plain versions."""
 
 import math
 
 import numpy as np
 import pytest
-from engine_twins import SHAPES, WEIGHTS, random_network, survey_of
+from engine_twins import SHAPES, WEIGHTS, quantiser_of, random_network
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -26,23 +26,23 @@ def extreme_gaps(weights, biases):
     st.lists(st.integers(-2000, 2000), min_size=1, max_size=12),
     st.sampled_from([1, 0.25, 0.1, 0.01, 1 / 3, math.pi, 1e-120, 7e120]),
 )
-def test_the_measure_is_the_greatest_common_divisor(multiples, unit):
-    measure = survey_of(path([multiple * unit for multiple in multiples])).measure
-    assert measure == pytest.approx(math.gcd(*multiples) * unit, rel=1e-12, abs=0)
+def test_the_gcd_is_the_greatest_common_divisor(multiples, unit):
+    gcd = quantiser_of(path([multiple * unit for multiple in multiples])).gcd
+    assert gcd == pytest.approx(math.gcd(*multiples) * unit, rel=1e-12, abs=0)
 
 
 @pytest.mark.parametrize(
     "values", [[1, math.sqrt(2), math.pi], [1, 2, 1 + 1e-12], [1e20, 0, 1, 0], [1, 0, 1e20, 0]]
 )
-def test_terms_without_a_usable_measure(values):
-    assert survey_of(path(values)).measure == 0
+def test_terms_without_a_usable_gcd(values):
+    assert quantiser_of(path(values)).gcd == 0
 
 
-def test_decimal_spins_keep_their_measure_through_the_change_to_bits():
+def test_decimal_spins_keep_their_gcd_through_the_change_to_bits():
     rng = np.random.default_rng(0)
     couplings = np.triu(rng.integers(-99, 100, (200, 200)) * (rng.random((200, 200)) < 0.1), 1)
     network = Network.from_ising(rng.integers(-99, 100, 200) / 100, couplings / 100)
-    assert survey_of(network).measure == pytest.approx(0.02)
+    assert quantiser_of(network).gcd == pytest.approx(0.02)
 
 
 @pytest.mark.parametrize("shape", SHAPES)
@@ -51,13 +51,13 @@ def test_decimal_spins_keep_their_measure_through_the_change_to_bits():
 @pytest.mark.parametrize("in_order", [False, True])
 def test_a_layout_is_the_network_to_within_its_stated_errors(shape, weights, share, in_order):
     network, temperature = random_network(shape, weights)
-    survey, matrix = survey_of(network), network.weights.toarray()
+    quantiser, matrix = quantiser_of(network), network.weights.toarray()
     reach = abs(np.array(extreme_gaps(matrix, network.biases))).max(axis=0)
-    np.testing.assert_allclose(survey.reach, reach, rtol=1e-12)
+    np.testing.assert_allclose(quantiser.gap_bounds, reach, rtol=1e-12)
 
-    step = survey.step(temperature * share)
-    assert step <= max(temperature * share, survey.measure, reach.max() * 2.0**-60)
-    layout = survey.lay_out(step, in_order)
+    step = quantiser.step(temperature * share)
+    assert step <= max(temperature * share, quantiser.gcd, reach.max() * 2.0**-60)
+    layout = quantiser.lay_out(step, in_order)
     wiring, order = layout.wiring, layout.order
     assert sorted(order) == list(range(network.size))
     rounded = np.zeros(matrix.shape)
@@ -75,6 +75,6 @@ def test_a_layout_is_the_network_to_within_its_stated_errors(shape, weights, sha
 
 
 def test_one_hub_does_not_widen_the_other_lanes():
-    survey = survey_of(Network({(0, leaf): 1 for leaf in range(1, 500)}))
-    layout = survey.lay_out(survey.step(np.inf))
+    quantiser = quantiser_of(Network({(0, leaf): 1 for leaf in range(1, 500)}))
+    layout = quantiser.lay_out(quantiser.step(np.inf))
     assert (layout.step, layout.wiring.tiers.tolist(), layout.order[-1]) == (1, [499, 500], 0)

@@ -1,20 +1,21 @@
-"""Search sweeps for sparse graphs: Metropolis moves with tabled noise, 64 chains at a time."""
+"""Metropolis sweeps for search: 64 replicas at once, in whole numbers, with tabulated noise."""
 
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from necker.engine.gaps import flip_costs, gaps_of
+from necker.engine.layout import Wiring
+from necker.engine.multispin.gaps import flip_costs, gaps_of
 from necker.engine.noise import next_below, scale_noise
 from necker.engine.simd.vectors import LANES, load
-from necker.engine.wiring import Wiring
 from necker.engine.words import Words
 from necker.runtime.jit import lean_inlined, lean_kernel
 
 
 @lean_inlined
 def search_tier(wiring: Wiring, words: Words, begin: int, end: int, table: Any, seed: Any) -> Any:
+    """Update the places from `begin` to `end`, in lanes of `table`'s type. Returns the seed."""
     for i in range(np.uint64(begin), np.uint64(end)):
         offset, seed = next_below(seed, len(table) - LANES)
         costs = flip_costs(gaps_of(wiring, words, i, table), words[i])

@@ -1,7 +1,7 @@
-"""Lay tables out for the sweeps: small ones as patterns of bits, large ones for looking up.
+"""Factor tables as the sweeps read them: small ones as conjunctions, large ones for looking up.
 
-A pattern is one entry of a table, written as the values that must all hold for it to count. The
-lanes in which they do are an AND of words, which is far cheaper than 64 look-ups. Values are
+A conjunction is one entry of a table, written as the values that must all hold for it to count.
+The lanes in which they do are an AND of words, which is far cheaper than 64 look-ups. Values are
 numbered as in `Variables.units`, and each is tested by a literal: twice a unit's position, plus
 one if that unit must be off.
 """
@@ -11,19 +11,19 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from necker.engine.wiring import Wiring
+from necker.engine.layout import Wiring
 from necker.model.arrays import Floats, Indices, Integers
 from necker.model.factors import Factors
 from necker.model.variables import Variables, ranks, starts_of
 
-# Looking up one value in 64 lanes costs about as much as testing this many patterns.
-_PATTERNS_FOR_A_LOOK_UP = 16
+# Looking up one value in 64 lanes costs about as much as testing this many conjunctions.
+_CONJUNCTIONS_FOR_A_LOOK_UP = 16
 
 
-class Patterns(NamedTuple):
-    """Value s meets the patterns `starts[s]` to `starts[s + 1]`, which leave out its own literal.
+class Conjunctions(NamedTuple):
+    """Value s is in the conjunctions `starts[s]` to `starts[s + 1]`, less its own literal.
 
-    One more run, after those of the values, holds every pattern whole.
+    One more run, after those of the values, holds every conjunction whole.
     """
 
     starts: Indices
@@ -49,17 +49,17 @@ class LookUps(NamedTuple):
     ceilings: NDArray
 
 
-class Fabric(NamedTuple):
+class FactorLayout(NamedTuple):
     """A network with groups or tables as kernels read it. Variable v has the values `starts[v]` on.
 
-    `soft` patterns add energy, in steps. Each of the `hard` ones breaks one constraint.
+    `soft` conjunctions add energy, in steps. Each of the `hard` ones breaks one constraint.
     """
 
     wiring: Wiring
     starts: Indices
     literals: Indices
-    soft: Patterns
-    hard: Patterns
+    soft: Conjunctions
+    hard: Conjunctions
     look_ups: LookUps
 
 
@@ -71,10 +71,10 @@ def finite_range(factors: Factors) -> tuple[Floats, Floats]:
     return np.nan_to_num(lowest, posinf=0), np.nan_to_num(highest, neginf=0)
 
 
-def weave(
+def lay_out_factors(
     wiring: Wiring, variables: Variables, factors: Factors, step: float
-) -> tuple[Fabric, float]:
-    """The fabric, in the type of the wiring's weights, and the constant energy that it omits."""
+) -> tuple[FactorLayout, float]:
+    """The tables, in the type of the wiring's weights, and the constant energy that they omit."""
     kind, lengths, starts = wiring.weights.dtype, factors.lengths, factors.table_starts[:-1]
     literals = 2 * variables.units
     off = np.flatnonzero(variables.units < 0)
@@ -87,17 +87,17 @@ def weave(
     def count(entries: NDArray) -> Integers:
         return np.add.reduceat(entries, starts, dtype=np.int64)
 
-    # Entries equal to the base need no pattern, and in a table from logic most are.
+    # Entries equal to the base need no conjunction, and in a table from logic most are.
     at_lowest, at_highest = (count(energies == np.repeat(x, lengths)) for x in (lowest, highest))
     bases = np.where(at_lowest >= at_highest, lowest, highest)
     amounts = (energies - np.repeat(bases, lengths)) / step
     values = np.bincount(factors.owners(), variables.sizes[factors.scopes], len(factors))
-    patterns = count(amounts != 0) + count(forbidden)
-    large = patterns * factors.arities > _PATTERNS_FOR_A_LOOK_UP * np.maximum(values, 1)
+    conjunctions = count(amounts != 0) + count(forbidden)
+    large = conjunctions * factors.arities > _CONJUNCTIONS_FOR_A_LOOK_UP * np.maximum(values, 1)
     listed = ~np.repeat(large, lengths)
 
-    soft = _patterns(factors, variables, literals, (amounts * listed).astype(kind))
-    hard = _patterns(factors, variables, literals, (forbidden & listed).astype(kind))
+    soft = _conjunctions(factors, variables, literals, (amounts * listed).astype(kind))
+    hard = _conjunctions(factors, variables, literals, (forbidden & listed).astype(kind))
     kept = factors.select(large)
     mention_starts, places = kept.by_variable(len(variables))
     strides = kept.strides(variables.sizes)
@@ -113,14 +113,16 @@ def weave(
         ((highest - bases) / step)[large].astype(kind),
     )
     value_starts = variables.starts.astype(np.uint32)
-    fabric = Fabric(wiring, value_starts, literals.astype(np.uint32), soft, hard, look_ups)
-    return fabric, float(bases.sum())
+    factor_layout = FactorLayout(
+        wiring, value_starts, literals.astype(np.uint32), soft, hard, look_ups
+    )
+    return factor_layout, float(bases.sum())
 
 
-def _patterns(
+def _conjunctions(
     factors: Factors, variables: Variables, literals: Integers, amounts: NDArray
-) -> Patterns:
-    """A pattern for each entry of the tables whose amount is not zero."""
+) -> Conjunctions:
+    """A conjunction for each entry of the tables whose amount is not zero."""
     entries = np.flatnonzero(amounts)
     tables = np.searchsorted(factors.table_starts, entries, side="right") - 1
     arities = factors.arities[tables]
@@ -130,7 +132,7 @@ def _patterns(
     strides = factors.strides(variables.sizes)[places]
     values = variables.starts[scope] + within // strides % variables.sizes[scope]
 
-    # One row for each value of each pattern, and then one for each pattern whole.
+    # One row for each value of each conjunction, and then one for each conjunction whole.
     whole = np.arange(len(entries))
     runs = np.append(values, np.full(len(entries), len(literals)))
     order = np.argsort(runs, kind="stable")
@@ -142,4 +144,4 @@ def _patterns(
     tested = literals[values[np.repeat(starts_of(arities)[sources], widths) + axes]]
     starts = starts_of(np.bincount(runs, minlength=len(literals) + 1))
     indices = (x.astype(np.uint32) for x in (starts, starts_of(widths), tested))
-    return Patterns(*indices, amounts[entries][sources])  # type: ignore[call-arg]
+    return Conjunctions(*indices, amounts[entries][sources])  # type: ignore[call-arg]
