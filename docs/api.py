@@ -22,7 +22,7 @@ CHAPTERS = {
 # What the packages call on each other, and users need not.
 INTERNAL = {
     "Network": "arrays variables clamps to_bits from_bits from_tables from_terms on_graph "
-    "link_weights",
+    "link_weights is_pairwise",
 }
 _SECTION = re.compile(r"(\w[\w ]*)\n-{3,}\n(.*)", re.DOTALL)
 

@@ -206,6 +206,11 @@ class Network(Units):
         return _read_only(self.couplings * (-4.0 if self.vartype == "spin" else -1.0))
 
     @property
+    def is_pairwise(self) -> bool:
+        """Whether it has only links and biases: no groups and no tables."""
+        return not (self.groups or self.factors)
+
+    @property
     def arrays(self) -> tuple[Indices, Indices, Floats, Floats]:
         """The starts, neighbours, couplings and linear terms, as kernels take them."""
         return self.graph.starts, self.graph.neighbours, self.couplings, self.linear

@@ -1,13 +1,13 @@
 """`anneal`: the best state of a network, with nothing to tune."""
 
-from collections.abc import Callable, Hashable, Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from math import inf
 from typing import Any
 
 from necker.engine.gpu import on_gpu
 from necker.model.network import Network, check_network
 from necker.optimise.job import Job
-from necker.optimise.options import Ledger, Limits
+from necker.optimise.options import Options, Progress
 from necker.optimise.solution import Solution
 from necker.runtime.executors import worker_count
 from necker.runtime.memory import check_memory
@@ -34,7 +34,7 @@ def anneal(
     threads: int | None = None,
     executor: Any = None,
     device: str | None = None,
-    progress: Callable[[float, float, float | None], None] | None = None,
+    progress: Progress | None = None,
 ) -> Solution:
     """The state of lowest energy that can be found. No single flip improves it.
 
@@ -81,5 +81,7 @@ def anneal(
     workers = worker_count(executor, 1 if on_gpu(device) else threads)
     needed = _BYTES_TO_SEARCH[0] * network.size + _BYTES_TO_SEARCH[1] * network.graph.links
     check_memory(needed, "annealing this network")
-    limits = Limits(seconds, most, target, chains and int(chains), workers, executor, device)
-    return Job(Ledger(network, limits, progress), rng).solve(given, constraints, start, int(keep))
+    options = Options(
+        seconds, most, target, chains and int(chains), workers, executor, device, progress
+    )
+    return Job(network, options, rng).solve(given, constraints, start, int(keep))

@@ -1,4 +1,4 @@
-"""The threshold rule, with the network's own unrounded weights."""
+"""Descent to a local minimum by single flips (the threshold rule), with unrounded weights."""
 
 import numpy as np
 

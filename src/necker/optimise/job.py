@@ -1,7 +1,9 @@
-"""One call of `anneal`: condition the network, reduce it, then prove or search what is left."""
+"""One call of `anneal`: condition the network, presolve it, run the methods, and report."""
 
 from collections.abc import Mapping
+from contextlib import ExitStack
 from functools import cached_property
+from math import inf, isnan
 from typing import Any
 
 import numpy as np
@@ -10,140 +12,213 @@ from necker.model.arrays import Bits
 from necker.model.conditioning import condition
 from necker.model.errors import ImpossibleError, NotMixedError, impossible
 from necker.model.network import Network
+from necker.optimise.constrained.annealer import ConstrainedAnnealer
 from necker.optimise.constrained.declaration import declare, declared_within
 from necker.optimise.constrained.recognition import recognise, seconds_to_recognise
 from necker.optimise.constrained.structure import Structure
 from necker.optimise.descent import descend
 from necker.optimise.exact import enumeration
-from necker.optimise.exact.methods import prove_afresh
-from necker.optimise.k_best.archive import RunnersUp
+from necker.optimise.k_best.archive import Archive
 from necker.optimise.k_best.neighbours import Neighbours
-from necker.optimise.options import Ledger
-from necker.optimise.presolve.penalties import cap_penalties, is_blurred
-from necker.optimise.presolve.reduction import Reduction, as_spins, reduce
-from necker.optimise.simulated_annealing.single_chain import anneal_in_haste, seconds_to_set_up
+from necker.optimise.options import Options
+from necker.optimise.portfolio import Portfolio
+from necker.optimise.presolve.presolved import Presolved
+from necker.optimise.simulated_annealing.annealer import Annealer
+from necker.optimise.simulated_annealing.choice import annealer_for
+from necker.optimise.simulated_annealing.search import Aims, Search
+from necker.optimise.simulated_annealing.single_chain import SingleChain, seconds_to_set_up
 from necker.optimise.solution import Solution
-from necker.optimise.stopping import Rounds
+from necker.optimise.stopping import final_reason
+from necker.runtime.budget import Budget
+from necker.runtime.executors import workers_for
+from necker.runtime.scheduler import ROUNDING, Find, Method, Report, Scheduler
 
 
 class Job:
-    """The way from the user's network to the one that is searched, and back."""
+    """The way from the user's network to the one that is searched, and back.
 
-    def __init__(self, ledger: Ledger, rng: Any) -> None:
-        self.ledger, self.budget, self._seed = ledger, ledger.budget, rng
+    `structure` holds the network's constraints, once they have been declared or looked for.
+    """
+
+    def __init__(self, network: Network, options: Options, rng: Any) -> None:
+        self.network, self.options, self._seed = network, options, rng
         if not (rng is None or (type(rng) is int and rng >= 0)):
             self._seed = np.random.default_rng(rng)  # which refuses a bad one
+        self.budget = Budget(options.seconds, self._report, options.workers, options.executor)
+        self.scheduler = Scheduler(self.budget)
+        self.enough = _energy_to_reach(network, options.target)
+        self.structure: Structure | None = None
+        self.searches: list[Search] = []
 
     @cached_property
     def rng(self) -> np.random.Generator:
         """Made on first use, as that takes longer than all else for a tiny network."""
         return np.random.default_rng(self._seed)
 
-    def solve(self, given: Mapping | None, constraints: Any, start: Any, keep: int) -> Solution:
+    @property
+    def sweeps(self) -> int:
+        """The work of each chain so far."""
+        return max((int(search.restarts.spent) for search in self.searches), default=0)
+
+    def solve(
+        self,
+        given: Mapping | None = None,
+        constraints: Any = None,
+        start: Any = None,
+        keep: int = 1,
+    ) -> Solution:
         """Run to the first limit, and return the `keep` best states."""
-        ledger, network = self.ledger, self.ledger.network
+        network = self.network
         rest = self.rest = condition(network, given)
-        free, starts, declared = rest.network, None, None
+        free, self.starts, self.declared = rest.network, None, None
         if start is not None:
             starts = np.atleast_2d(network.to_bits(start, "start"))
             if starts.ndim != 2 or not len(starts):
                 raise ValueError(f"start must be a state or rows of states; got {starts.shape}")
-            starts = starts[:, rest.free]
+            self.starts = starts[:, rest.free]
         if constraints is not None:
-            ledger.structure = declare(network, constraints)
-            declared = declared_within(ledger.structure, rest) if ledger.structure else None
-        self.plain = not (free.groups or free.factors) and declared is None
+            self.structure = declare(network, constraints)
+            self.declared = declared_within(self.structure, rest) if self.structure else None
+        self.plain = free.is_pairwise and self.declared is None
         # For the best state alone, elimination deals with groups and tables sooner.
-        listable = self.plain or declared is not None
+        listable = self.plain or self.declared is not None
         if keep > 1:
             listable = enumeration.is_in_time(free, keep, self.budget.remaining)
         try:
-            if listable and enumeration.fits(free, declared is not None):
-                ledger.proven = True
-                return ledger.solution(rest.expand(enumeration.lowest_states(free, keep, declared)))
+            if listable and enumeration.fits(free, self.declared is not None):
+                return self._solution(enumeration.lowest_states(free, keep, self.declared), True)
             with self.budget:
-                return ledger.solution(rest.expand(self._best_rows(declared, starts, keep)))
+                return self._solution(self._best_rows(keep), False)
         except ImpossibleError:  # the conditioned network knows nothing of the evidence
             raise impossible(given or network.evidence) from None
 
-    def _best_rows(self, declared: Structure | None, starts: Bits | None, keep: int) -> Bits:
+    def _best_rows(self, keep: int) -> Bits:
         network, budget = self.rest.network, self.budget
-        others = RunnersUp(network, keep) if keep > 1 else None
-        self.structure = declared
-        with budget.reserving(min(others.seconds_to_explore, budget.seconds / 2) if others else 0):
-            if declared is None:
-                bits = self._best_state(starts, others)
-            else:
-                bits = self._best_declared_state(declared, starts, others)
-        if others is None:
-            return bits[None]
-        others.offer(bits[None])
-        others.explore(Neighbours(network, self.structure, declared is not None), budget)
+        self.rules = self.declared
+        if keep == 1:
+            return self._best_state(0)[None]
+        archive = Archive(network, keep)
+        self.scheduler = Scheduler(budget, archive.offer)
+        with budget.reserving(min(archive.seconds_to_explore, budget.seconds / 2)):
+            archive.offer(self._best_state(archive.keep)[None])
+        archive.explore(Neighbours(network, self.rules, self.declared is not None), budget)
         if self.plain:
-            descend(network, polished := others.best(1))
-            others.offer(polished)
-        return others.best(keep)
+            descend(network, polished := archive.best(1))
+            archive.offer(polished)
+        return archive.best(keep)
 
-    def _best_declared_state(
-        self, structure: Structure, starts: Bits | None, others: RunnersUp | None
-    ) -> Bits:
-        """Only moves that keep declared constraints may run: no term stands for them."""
-        network = self.rest.network
-        rounds = Rounds(self.ledger, Reduction(network), others, self.rng)
-        search = rounds.add_ruled(network, structure, soft=False)
-        rounds.run(starts)
-        if not search.pool:
-            raise KeyboardInterrupt
-        return search.pool[0].bits
-
-    def _best_state(self, starts: Bits | None, others: RunnersUp | None) -> Bits:
-        ledger, network = self.ledger, self.rest.network
-        if self._is_too_late_for(network):
-            return self._hurry(network, starts)
-        capped = cap_penalties(network) if self.plain else network
-        reduction = Reduction(as_spins(capped) if self.plain else network)
+    def _best_state(self, gathered: int) -> Bits:
+        """The best state. Each round also reports up to so many other states of each block."""
+        network, scheduler = self.rest.network, self.scheduler
+        presolved = Presolved.unchanged(network)
         # Reduction would hide the runners-up, which differ from the best in the units it removes.
-        if self.plain and others is None:
-            reduction = reduce(reduction.core, self.budget)
-        rounds = Rounds(ledger, reduction, others, self.rng)
-        rounds.prover.prove_at_once()
-        if others or not ledger.proven:
-            self._search(rounds, starts)
-        if ledger.best is None:
+        if self.plain and not self._is_too_late_for(network):
+            presolved = Presolved.of(network, self.budget, reducing=not gathered)
+        aims = Aims(self.enough, gathered, self.starts, lambda: scheduler.best)
+        with ExitStack() as self._workers:
+            policy = Portfolio(
+                presolved if self.declared is None else None,
+                lambda: self._methods(presolved, aims),
+                self.options,
+                self.enough,
+                gathering=gathered > 0,
+            )
+            scheduler.run(policy)
+        if scheduler.best is None:
             self.budget.raise_if_interrupted()
             raise NotMixedError("no state that meets every hard constraint was found in the time")
-        bits, energy = reduction.restore(ledger.best.bits), ledger.best.energy
-        if self.plain and (reduction.core is not network or rounds.ruled):
+        energy, bits = scheduler.best
+        if self.plain and (presolved.core is not network or self.rules):
             # A local minimum by the user's own terms, which the search had rounded.
             energy = descend(network, bits := bits.copy())[0]
-        if rounds.ruled and rounds.ruled.pool:
-            # Among equals, the state that meets the constraints is the one that was meant.
-            ruled = rounds.ruled.pool[0]
-            if ruled.energy <= energy + 1e-13 * abs(energy - network.offset):
-                bits, energy = ruled.bits, ruled.energy
-        if self.plain and is_blurred(capped, energy):
-            bits = prove_afresh(ledger, network, bits)
+        # Among equals, the state that meets the constraints is the one that was meant.
+        for within in self.searches[0].pool[:1] if self.rules else ():
+            if within.energy <= energy + 1e-13 * abs(energy - network.offset):
+                return within.bits
         return bits
 
-    def _search(self, rounds: Rounds, starts: Bits | None) -> None:
-        ledger, whole, reduction = self.ledger, self.ledger.network, rounds.reduction
-        if self._is_too_late_for(reduction.core, share=0.5):
-            self._hurry(reduction.core, None if starts is None else reduction.project(starts))
-            return
-        if ledger.structure is None and self.budget.remaining > seconds_to_recognise(whole):
-            ledger.structure = recognise(whole, self.budget)
-        if ledger.structure and (structure := ledger.structure.within(self.rest)):
-            self.structure = structure
-            rounds.add_ruled(self.rest.network, structure, self.plain)
-        rounds.add_unruled()
-        rounds.run(starts)
+    def _methods(self, presolved: Presolved, aims: Aims) -> list[Method]:
+        """A search within any constraints and, unless they were declared, one by single flips."""
+        whole, free, budget = self.network, self.rest.network, self.budget
+        core = presolved.core
+        # A core that is still over bits had no time for presolve.
+        if self.plain and (core.vartype != "spin" or self._is_too_late_for(core, share=0.5)):
+            return [SingleChain(presolved, self.starts, self.rng)]
+        if self.structure is None and budget.remaining > seconds_to_recognise(whole):
+            self.structure = recognise(whole, budget)
+        if self.declared is None and self.structure:
+            self.rules = self.structure.within(self.rest) or None
+        if self.rules is not None:
+            annealer = ConstrainedAnnealer(free, self.rules, self.plain, self.rng, budget)
+            self._add_search(annealer, Presolved.unchanged(free), aims)
+        if self.declared is None:
+            # Looking for components would show in the milliseconds in which a target may be met.
+            splitting = not aims.gathered and self.enough == -inf
+            plain = annealer_for(core, self.rng, self.options.device, splitting)
+            self._add_search(plain, presolved, aims)
+        return [*self.searches]
+
+    def _add_search(self, annealer: Annealer, presolved: Presolved, aims: Aims) -> None:
+        workers = self._workers.enter_context(workers_for(annealer, self.budget))
+        # Searches that take turns must start with short rounds.
+        hurried = self.options.open_ended or self.enough > -inf or bool(self.structure)
+        self.searches.append(
+            Search(workers, annealer, presolved, aims, self.options, hurried, self.rng)
+        )
 
     def _is_too_late_for(self, network: Network, share: float = 1.0) -> bool:
         """Whether this `share` of the set-up, which is still to do, would outlast the time."""
         late = self.budget.remaining < share * seconds_to_set_up(network)
-        return self.plain and (late or self.budget.stopped is not None)
+        return late or self.budget.stopped is not None
 
-    def _hurry(self, network: Network, starts: Bits | None) -> Bits:
-        self.ledger.improve(find := anneal_in_haste(network, starts, self.budget, self.rng))
-        self.budget.stop("seconds")
-        return find.bits
+    def _report(self) -> None:
+        options, best, elapsed = self.options, self.scheduler.best, self.budget.elapsed
+        if options.progress and best:
+            share = min(max(elapsed / self.budget.seconds, self.sweeps / options.sweeps), 1.0)
+            value = self.network.objective.value(best.energy)
+            options.progress(elapsed, value, None if options.open_ended else share)
+
+    def _solution(self, rows: Bits, listed: bool) -> Solution:
+        """The answer, from states of the free units. Those `listed` are the best of all states."""
+        network, scheduler, elapsed = self.network, self.scheduler, self.budget.elapsed
+        states = network.from_bits(self.rest.expand(rows))
+        energies = network.energy(states)
+        if len(rows) > 1:
+            order = np.argsort(energies, kind="stable")
+            states, energies = states[order], energies[order]
+        # The last improvement is given the energy that the user's own terms add up to.
+        *steps, (found_at, _) = scheduler.history or [(elapsed, 0.0)]
+        steps.append((found_at, energies[0]))
+        history = np.array([(when, network.objective.value(energy)) for when, energy in steps])
+        stopped = final_reason(scheduler.stopped, self.budget.stopped)
+        verdict = stopped, listed or scheduler.proven, elapsed, self.sweeps
+        return Solution(network, states, energies, *verdict, history, self.structure)
+
+
+def _energy_to_reach(network: Network, target: float | None) -> float:
+    if target is None:
+        return -inf
+    if isnan(target):
+        raise ValueError("target must be a number; got nan")
+    energy = network.objective.energy(target)
+    if abs(energy) == inf:
+        return energy
+    return energy + ROUNDING * (abs(energy) + abs(network.objective.shift))
+
+
+def anneal_for(
+    network: Network, work: float, budget: Budget, seed: int, device: str | None
+) -> Report:
+    """One block's search of about `work` on this thread, which ends with another job's budget."""
+
+    def follow(*_: float | None) -> None:
+        if not budget.running():
+            raise KeyboardInterrupt
+
+    seconds = max(budget.remaining, 1e-9)
+    options = Options(seconds, device=device, progress=follow, blocks=1, work=work)
+    try:
+        best = Job(network, options, seed).solve()
+    except NotMixedError:
+        return Report(work)
+    return Report(work, Find(best.energy, network.to_bits(best.state)), best.proven)

@@ -1,50 +1,107 @@
-"""Share the work between searches of one problem. The one that gained last gets most of it."""
+"""Which method of `anneal` is owed work: the policy that the scheduler follows."""
 
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
 from math import inf
 
+from necker.optimise import stopping
+from necker.optimise.exact import enumeration
+from necker.optimise.exact.methods import ExactSolver
+from necker.optimise.options import Options
+from necker.optimise.presolve.presolved import Presolved
 from necker.optimise.simulated_annealing.search import Search
-from necker.runtime.executors import Workers
+from necker.runtime.scheduler import Method, Scheduler, Share
 
-# The others get this share of the leader's work, and at least this many rounds.
-_SHARE, _LEAST_ROUNDS = 0.15, 2
-
-
-@dataclass(frozen=True, eq=False)
-class Entrant:
-    """A search and its workers."""
-
-    search: Search
-    workers: Workers
-
-    @property
-    def work(self) -> float:
-        """Visits to links so far. Counts, not clocks, steer the turns, so that runs repeat."""
-        return self.search.planner.done * self.search.planner.work
+# Elimination gets these nominal seconds at once, and then this share of the searches' work.
+_QUICK_PROOF, _PROOF_SHARE = 0.002, 1 / 3
+# Groups and tables make search weak, so after one round it gets more: without `sweeps`, and with.
+_LONG_PROOF, _LIMITED_PROOF = 20.0, 0.02
+# Where the spin form blurs the best energy, it gets this long on the user's own terms.
+_UNROUNDED_PROOF = 1.0
+# Searches that do not lead get this share of the leader's work, and at least this many rounds.
+_FOLLOWER_SHARE, _LEAST_ROUNDS = 0.15, 2
 
 
-class Rivalry:
-    """Whose turn it is. The first entrant leads until another beats it."""
+class Portfolio:
+    """An exact solver and some searches, of which the one that gained last gets most of the work.
 
-    def __init__(self, entrants: list[Entrant]) -> None:
-        self.entrants, self.leader, self.energy = entrants, entrants[0], inf
+    `set_up` makes the searches, and is not called if the solver succeeds at once. An energy of
+    `enough` meets the target. With `gathering`, the searches go on after a proof.
+    """
 
-    def next(self) -> Entrant | None:
-        """The entrant to run, or None once each has made all its sweeps."""
-        able = [e for e in self.entrants if e.search.planner.spent < e.search.planner.sweeps]
-        behind = [entrant for entrant in able if entrant.work < _SHARE * self.leader.work]
-        return next(iter(behind or [self.leader] * (self.leader in able) or able), None)
-
-    def record(self, entrant: Entrant) -> bool:
-        """Note an entrant's round, and say whether it beat every round before."""
-        search = entrant.search
-        scale = abs(search.energy) + abs(search.annealer.network.offset)
-        won = search.energy + 1e-12 * scale < self.energy
-        if won:
-            self.leader, self.energy = entrant, search.energy
-        return won
+    def __init__(
+        self,
+        presolved: Presolved | None,
+        set_up: Callable[[], list[Method]],
+        options: Options,
+        enough: float,
+        gathering: bool,
+    ) -> None:
+        self.presolved, self.options, self.enough = presolved, options, enough
+        self._set_up, self.gathering = set_up, gathering
+        self.solver = self.unrounded = None
+        if presolved:
+            self.solver = ExactSolver(presolved)
+            self.unrounded = ExactSolver(Presolved.unchanged(presolved.network))
+        self.methods: list[Method] = []
 
     @property
-    def all_heard(self) -> bool:
-        """Whether each entrant has had a fair try."""
-        return all(len(entrant.search.planner.trail) >= _LEAST_ROUNDS for entrant in self.entrants)
+    def searches(self) -> list[Search]:
+        """The methods that anneal in rounds."""
+        return [method for method in self.methods if isinstance(method, Search)]
+
+    def shares(self, scheduler: Scheduler) -> Iterator[Share]:
+        yield from self._proofs(scheduler)
+        self.methods = self.methods or self._set_up()
+        leader = self._leader(scheduler)
+        for method in self.methods:
+            yield Share(method, _FOLLOWER_SHARE * scheduler.spent[leader])
+        yield from map(Share, [leader, *self.methods])
+
+    def _leader(self, scheduler: Scheduler) -> Method:
+        return next((x for x in self.methods if x is scheduler.leader), self.methods[0])
+
+    def _proofs(self, scheduler: Scheduler) -> Iterator[Share]:
+        presolved, options = self.presolved, self.options
+        if not (presolved and self.solver and self.unrounded) or scheduler.proven:
+            return
+        core, searched = presolved.core, scheduler.spent[self.methods[-1]] if self.methods else 0
+        total = _QUICK_PROOF + _PROOF_SHARE * searched
+        if searched and not core.is_pairwise:
+            total += _LONG_PROOF if min(options.sweeps, options.work) == inf else _LIMITED_PROOF
+        # A first round may reach a target sooner than elimination is set up.
+        if searched or self.enough == -inf or not core.is_pairwise or enumeration.fits(core):
+            yield Share(self.solver, total, self.solver.least)
+        if scheduler.best and presolved.blurs(scheduler.best.energy):
+            yield Share(self.unrounded, _UNROUNDED_PROOF)
+
+    def reason_to_stop(self, scheduler: Scheduler) -> str | None:
+        best, solved = scheduler.best, self.solver in scheduler.done and not self.gathering
+        searched = solved or any(scheduler.spent[method] for method in self.methods)
+        spent = None
+        if searched and not any(map(scheduler.owed, self._proofs(scheduler))):
+            spent = "settled" if solved else self._spent(scheduler)
+        reached = best is not None and best.energy <= self.enough
+        halted, proven = scheduler.budget.stopped, scheduler.proven
+        return stopping.reason_to_stop(
+            stopping.Standing(halted, proven, reached, self.gathering, searched, spent)
+        )
+
+    def _spent(self, scheduler: Scheduler) -> str | None:
+        """Why the searches should have no more work, if so."""
+        leader = self._leader(scheduler)
+        if not isinstance(leader, Search):  # one chain, which took all the time
+            return "seconds"
+        if scheduler.done.issuperset(self.methods):
+            return "sweeps"
+        if not (self.options.open_ended or scheduler.proven):
+            return None
+        if scheduler.best is None:
+            settled = scheduler.budget.elapsed > stopping.SECONDS_TO_FIND_AN_ALLOWED_STATE
+        else:
+            # The mean energy of spins is their offset. Otherwise the first allowed state stands in.
+            top = scheduler.history[0][1]
+            if len(self.methods) == 1 and self.presolved and self.presolved.core.is_pairwise:
+                top = self.presolved.core.offset
+            tried = all(len(search.restarts.trail) >= _LEAST_ROUNDS for search in self.searches)
+            settled = tried and stopping.has_settled(leader.restarts, top - scheduler.best.energy)
+        return "settled" if settled else None

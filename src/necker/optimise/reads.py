@@ -9,29 +9,25 @@ from typing import Any
 import numpy as np
 
 from necker.engine.simd.vectors import LANES
-from necker.engine.words import pack, random_words, unpack
 from necker.model.arrays import Bits
 from necker.model.conditioning import condition
 from necker.model.network import Network
 from necker.optimise.anneal import anneal
-from necker.optimise.constrained.annealer import PASSES, RuleAnnealer
+from necker.optimise.constrained.annealer import PASSES, ConstrainedAnnealer
 from necker.optimise.constrained.declaration import declare, declared_within
 from necker.optimise.constrained.recognition import recognise, seconds_to_recognise
 from necker.optimise.constrained.structure import Structure
-from necker.optimise.descent import descend
 from necker.optimise.job import Job
-from necker.optimise.options import Ledger, Limits
+from necker.optimise.options import Options
 from necker.optimise.presolve.penalties import cap_penalties
 from necker.optimise.presolve.reduction import as_spins
-from necker.optimise.simulated_annealing.cooling import Cooling, cool
-from necker.optimise.simulated_annealing.restarts import SECONDS_PER_VISIT
+from necker.optimise.simulated_annealing.cooling import Cooling
+from necker.optimise.simulated_annealing.search import THREAD_WORK
 from necker.optimise.simulated_annealing.spins import SpinAnnealer
 from necker.optimise.solution import Solution
-from necker.runtime.budget import Budget
+from necker.runtime.budget import SECONDS_PER_VISIT, Budget
 from necker.runtime.threads import share_out
 
-# Less work than this, in visits to a unit or a link, does not repay starting a thread.
-_WORK_FOR_A_THREAD = 3_000_000
 # The shortest read, a descent, takes this long for each unit and each link.
 _LEAST_SECONDS = 5e-8, 2e-9
 _TOLERATED_SECONDS = 1.0
@@ -74,16 +70,18 @@ class Reads:
     @cached_property
     def annealer(self) -> SpinAnnealer:
         """The schedule and the strategy, for a network that has links."""
-        return SpinAnnealer(self.network, self.budget, self.rng)
+        return SpinAnnealer(self.network, self.rng)
 
     @cached_property
-    def ruled(self) -> RuleAnnealer | None:
+    def constrained(self) -> ConstrainedAnnealer | None:
         """The moves within the constraints, declared or expressed by terms, if there are any."""
         if not self.declared and self.budget.remaining > 4 * seconds_to_recognise(self.network):
             self.structure = recognise(self.network, self.budget)
         if not self.structure:
             return None
-        return RuleAnnealer(self.network, self.structure, not self.declared, self.budget, self.rng)
+        return ConstrainedAnnealer(
+            self.network, self.structure, not self.declared, self.rng, self.budget
+        )
 
     @property
     def temperature_range(self) -> list[float]:
@@ -107,59 +105,32 @@ class Reads:
             start = None if starts is None else starts[done : done + batch, self.rest.free]
             share = len(bits) / (count - done)
             seconds = share * (self.budget.seconds / 2 - self.budget.elapsed)
-            if self.ruled:
-                self._fill_within_rules(self.ruled, bits, start, sweeps, seconds)
-            elif self.network.graph.links:
+            if self.constrained or self.network.graph.links:
                 self._fill(bits, start, sweeps, seconds)
             else:
                 fields = self.network.linear
                 bits[:] = np.where(fields, fields < 0, self.rng.integers(0, 2, bits.shape, bool))
             yield self.rest.expand(bits)
 
-    def _fill_within_rules(
-        self, annealer: RuleAnnealer, bits: Bits, starts: Bits | None, sweeps: int, seconds: float
-    ) -> None:
-        """A read is one chain, whose every sweep is a pass over the units."""
-        each = annealer.work(1) * SECONDS_PER_VISIT
-        threads = min(self.threads, 1 + sweeps * len(bits) * annealer.work(1) // _WORK_FOR_A_THREAD)
-
-        def run(task: tuple[int, np.int64]) -> None:
-            if budget.stopped:
-                return
-            row, rng = task[0], np.random.default_rng(task[1])
-            room = (seconds - budget.elapsed) * threads / (len(bits) - row) / each
-            plan = Cooling(int(max(min(room, sweeps / PASSES), 1)))
-            start = None if starts is None else starts[row : row + 1]
-            bits[row] = annealer.timed_by(budget).run(plan, start, 1, rng).find.bits
-
-        tasks = list(enumerate(self.rng.integers(2**63, size=len(bits))))
-        with Budget() as budget:
-            share_out(run, tasks, threads, budget)
-        budget.raise_if_interrupted()
-
     def _fill(self, bits: Bits, starts: Bits | None, sweeps: int, seconds: float) -> None:
-        strategy, firsts = self.annealer.strategy, range(0, len(bits), LANES)
-        work = sweeps * len(firsts) * strategy.work(min(len(bits), LANES))
-        threads = min(self.threads, len(firsts), 1 + work // _WORK_FOR_A_THREAD)
-        turns = -(-len(firsts) // threads)
+        """Anneal each row, a block at a time. A constrained read's sweep is one pass."""
+        annealer, width = self.constrained or self.annealer, 1 if self.constrained else LANES
+        firsts = range(0, len(bits), width)
+        sweeps = max(sweeps // PASSES, 1) if self.constrained else sweeps
+        each = annealer.work(min(len(bits), width)) * SECONDS_PER_VISIT
+        threads = min(self.threads, len(firsts), 1 + int(sweeps * len(firsts) * each / THREAD_WORK))
 
         def run(task: tuple[int, np.int64]) -> None:
             if budget.stopped:
                 return
-            first, rng = task[0], np.random.default_rng(task[1])
-            rows = bits[first : first + LANES]
-            if starts is None:
-                words = random_words(rng, strategy.size)
-            else:
-                words = pack(starts[first : first + len(rows)])
-            block, plan = strategy.block(words, rng, len(rows)), Cooling(sweeps, selection=0.0)
-            ends_at = seconds * (first // LANES // threads + 1) / turns
-            room = (ends_at - budget.elapsed) / (strategy.work(len(rows)) * SECONDS_PER_VISIT)
-            if room < 2 * sweeps:
-                plan = Cooling(int(max(min(room, sweeps), 1)), ends_at, selection=0.0)
-            cool(strategy, block, self.annealer.schedule, plan, budget)
-            rows[:] = unpack(strategy.words(block), len(rows))
-            descend(self.network, rows, rough=True)
+            rows, rng = slice(task[0], task[0] + width), np.random.default_rng(task[1])
+            turns = -(-len(firsts[task[0] // width :]) // threads)
+            allowed = (seconds - budget.elapsed) / turns
+            plan = Cooling(sweeps, selection=0.0)
+            if allowed < 2 * sweeps * each:
+                plan = Cooling(int(max(min(allowed / each, sweeps), 1)), allowed, selection=0.0)
+            start = None if starts is None else starts[rows]
+            bits[rows] = annealer.reads(plan, start, len(bits[rows]), rng, budget)
 
         tasks = list(zip(firsts, self.rng.integers(2**63, size=len(firsts)), strict=True))
         with Budget() as budget:
@@ -187,11 +158,10 @@ class Reads:
     ) -> Solution:
         """`anneal` with one block, which costs about as much as one chain of a scalar annealer."""
         most, blocks = inf if sweeps is None else sweeps, None if seconds else 1
-        ledger = Ledger(
-            self.model, Limits(seconds, most, target, None, self.threads, None, None, blocks), None
-        )
-        ledger.structure = self.structure
-        return Job(ledger, self.rng).solve(None, None, starts, 1)
+        options = Options(seconds, most, target, workers=self.threads, blocks=blocks)
+        job = Job(self.model, options, self.rng)
+        job.structure = self.structure
+        return job.solve(start=starts)
 
 
 def _rereadable(constraints: Any) -> Any:

@@ -32,7 +32,7 @@ class Report(NamedTuple):
     ----------
     work : the nominal seconds spent
     found : the method's best state, if it looks for states
-    proven : whether no state is lower than `found`
+    proven : whether no state is lower than the best that it has found
     done : whether the method has nothing more to give
     others : batches of further states that it met
     """
@@ -94,10 +94,9 @@ class Scheduler:
     def run(self, policy: Policy) -> str:
         """Give the next slice to the most urgent method that is owed one, until told to stop."""
         while not (reason := policy.reason_to_stop(self)):
-            for method, total, least in policy.shares(self):
-                owed = total - self.spent[method]
-                if owed > 0 and owed >= least and method not in self.done:
-                    self._record(method, method.advance(owed, self.budget))
+            for share in policy.shares(self):
+                if owed := self.owed(share):
+                    self._record(share.method, share.method.advance(owed, self.budget))
                     break
             else:
                 reason = "exhausted"
@@ -105,8 +104,14 @@ class Scheduler:
         self.stopped = reason
         return reason
 
+    def owed(self, share: Share) -> float:
+        """The work that a method could be given now, or 0."""
+        owed = share.total - self.spent[share.method]
+        return owed if owed >= share.least and share.method not in self.done else 0.0
+
     def _record(self, method: Method, report: Report) -> None:
         self.spent[method] += report.work
+        self.proven |= report.proven
         if report.done:
             self.done.add(method)
         for states in report.others if self._archive else ():
@@ -119,4 +124,3 @@ class Scheduler:
             self.history.append((self.budget.elapsed, found.energy))
         if found.energy + ROUNDING * abs(found.energy) < before:
             self.leader = method
-        self.proven |= report.proven

@@ -5,7 +5,6 @@ narrow mode that holds most of the probability. No check on the chains alone can
 """
 
 from dataclasses import replace
-from math import inf
 
 import numpy as np
 
@@ -15,9 +14,7 @@ from necker.inference.parallel_tempering.runs import TEAMS, Run, Setting
 from necker.inference.parallel_tempering.states import States
 from necker.inference.parallel_tempering.target import Target
 from necker.model.arrays import Bits
-from necker.model.errors import NotMixedError
-from necker.optimise.job import Job
-from necker.optimise.options import Ledger, Limits
+from necker.optimise.job import anneal_for
 from necker.runtime.budget import Budget
 
 # The search gets this share of the chains' work. While a hidden mode is plausible it gets the
@@ -130,15 +127,7 @@ def _anneal_once(
     target: Target, task: tuple[float, int], budget: Budget
 ) -> tuple[Bits, float, bool] | None:
     """A state, its energy in units of the temperature, and whether it is proven best."""
-
-    def follow(*_: float | None) -> None:
-        if not budget.running():
-            raise KeyboardInterrupt
-
-    network, (work, seed) = target.network, task
-    limits = Limits(max(budget.remaining, 1e-9), inf, None, None, 1, None, target.device, 1, work)
-    try:
-        best = Job(Ledger(network, limits, follow), seed).solve(None, None, None, 1)
-    except NotMixedError:
+    report = anneal_for(target.network, task[0], budget, task[1], target.device)
+    if report.found is None:
         return None
-    return network.to_bits(best.state), best.energy / target.temperature, best.proven
+    return report.found.bits, report.found.energy / target.temperature, report.proven

@@ -1,5 +1,6 @@
 """Anneal one chain at a time by moves that keep the rules, on temperatures found by trial."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,14 +12,17 @@ from necker.optimise.constrained.exchanges import Exchanges
 from necker.optimise.constrained.structure import Structure, all_hold
 from necker.optimise.constrained.tours import Tours
 from necker.optimise.descent import descend
-from necker.optimise.simulated_annealing.annealer import Annealer, Find, Harvest
-from necker.optimise.simulated_annealing.cooling import Cooling
+from necker.optimise.simulated_annealing.annealer import Annealer, Outcome
+from necker.optimise.simulated_annealing.cooling import Cooling, cool
 from necker.optimise.simulated_annealing.schedule import Schedule
 from necker.runtime.budget import Budget, Pace
+from necker.runtime.scheduler import Find
 
 # One chain makes this many passes in about the time of one sweep of a whole block.
 PASSES = 4
-_STAGES, _WALK = 8, 16
+_STAGES, _LEVELS = 8, 256
+# A walk for runners-up has this many passes, and goes back to the best state this often.
+_WALK_PASSES, _WALK = 256, 16
 # Annealing starts where this many moves of a pass go uphill, within these shares of its tries,
 # and ends at the last share.
 _HOT_CLIMBS, _HOT_SHARES, _COLD_SHARE = 8, (0.015, 0.06), 0.0005
@@ -27,22 +31,24 @@ _MAIN_RANGE = 5
 _TRIAL_STEP, _MOST_TRIAL_STEPS, _TRIAL_TRIES = 0.7, 100, 4000
 
 
-class RuleAnnealer(Annealer):
+class ConstrainedAnnealer(Annealer):
     """For a network with a structure. If it is `soft`, a last descent may break its rules."""
+
+    is_scalar = True
 
     def __init__(
         self,
         network: Network,
         structure: Structure,
         soft: bool,
-        budget: Budget,
         rng: np.random.Generator,
+        budget: Budget,
     ) -> None:
-        super().__init__(network, budget)
+        super().__init__(network)
         self.structure, self.soft = structure, soft
         self.exchanges = Exchanges(network, structure)
         self.moves = Tours.of(self.exchanges) or self.exchanges
-        self.schedule = self._try_temperatures(rng)
+        self.schedule = self._try_temperatures(rng, budget)
 
     @property
     def lanes(self) -> int:
@@ -51,7 +57,7 @@ class RuleAnnealer(Annealer):
     def work(self, lanes: int) -> int:
         return int(PASSES * self.moves.work)
 
-    def _try_temperatures(self, rng: np.random.Generator) -> Schedule:
+    def _try_temperatures(self, rng: np.random.Generator, budget: Budget) -> Schedule:
         """Cool one chain quickly, and note where it starts to order and where it freezes."""
         moves, chain = self.moves, self.moves.chain(None, rng)
         passes = 2 + _TRIAL_TRIES // moves.tries
@@ -64,7 +70,7 @@ class RuleAnnealer(Annealer):
             frozen = 0 if share > _COLD_SHARE else frozen + 1
             if not frozen:
                 cold = temperature * _TRIAL_STEP
-            if frozen == 3 or not self.budget.running():
+            if frozen == 3 or not budget.running():
                 break
             temperature *= _TRIAL_STEP**2 if share > 6 * hot_share else _TRIAL_STEP
         cold = min(cold, hot / 2)
@@ -73,26 +79,33 @@ class RuleAnnealer(Annealer):
         return Schedule(np.append(np.geomspace(hot, knee, 32), tail), 0.0)
 
     def run(
-        self, plan: Cooling, start: Bits | None, lanes: int, rng: np.random.Generator
-    ) -> Harvest:
-        moves, budget = self.moves, self.budget
+        self,
+        plan: Cooling,
+        start: Bits | None,
+        lanes: int,
+        rng: np.random.Generator,
+        budget: Budget,
+    ) -> Outcome:
+        moves = self.moves
         chain = moves.chain(None if start is None else start[rng.integers(len(start))], rng)
-        stages = 1 if plan.ends_at == np.inf else _STAGES
-        marks, pace = np.linspace(plan.begin, 1, stages + 1), Pace(budget, moves.work / 10)
-        left, done, began = PASSES * plan.sweeps, 0, budget.elapsed
-        for stage in range(stages):
-            if done:
-                now = budget.elapsed
-                left = int((plan.ends_at - now) * done / max(now - began, 1e-9))
-            count = max(left // (stages - stage), 0)
-            for part in pace.slices(count):
-                shares = np.arange(part.start, part.stop) / count
-                progress = marks[stage] + shares * (marks[stage + 1] - marks[stage])
-                moves.advance(chain, self.schedule.at(progress))
-                done += len(shares)
+        stages = 1 if plan.seconds == np.inf else _STAGES
+        plan, pace = plan._replace(sweeps=PASSES * plan.sweeps), Pace(budget, moves.work / 10)
+        sweep = partial(moves.advance, chain)
+        done = cool(sweep, self.schedule, plan, pace, stages, _LEVELS // stages)
         moves.advance(chain, np.zeros(3))
         find = self.settle(moves.best(chain), rng)
-        return Harvest(find, pack(find.bits[None]), np.zeros(1, np.int64), -(-done // PASSES))
+        return Outcome(find, pack(find.bits[None]), np.zeros(1, np.int64), -(-done // PASSES))
+
+    def reads(
+        self,
+        plan: Cooling,
+        starts: Bits | None,
+        count: int,
+        rng: np.random.Generator,
+        budget: Budget,
+    ) -> Bits:
+        """The state that one chain ends in."""
+        return self.run(plan, starts, count, rng, budget).find.bits
 
     def settle(self, bits: Bits, rng: np.random.Generator) -> Find:
         if self.soft:
@@ -104,17 +117,17 @@ class RuleAnnealer(Annealer):
             self.exchanges.advance(chain, np.zeros(2))
         return Find(self.network.energy(chain.best), chain.best)
 
-    def wander(self, start: Bits, count: int, rng: np.random.Generator) -> Bits:
-        """The states of a walk of `count` passes, ever warmer, that keeps going back to `start`."""
-        moves, met = self.moves, [start]
+    def shallow_states(self, best: Bits, rng: np.random.Generator, budget: Budget) -> Bits:
+        """The states of a walk, ever warmer, that keeps going back to `best`."""
+        moves, met = self.moves, [best]
         chain: Any = None
-        for turn in range(count):
-            if not self.budget.running():
+        for turn in range(_WALK_PASSES):
+            if not budget.running():
                 break
             if turn % _WALK == 0:
-                chain = moves.chain(start, rng)
+                chain = moves.chain(best, rng)
             chain.energies[1] = np.inf
-            moves.advance(chain, self.schedule.at(np.array([1 - turn / count])))
+            moves.advance(chain, self.schedule.at(np.array([1 - turn / _WALK_PASSES])))
             met.append(moves.best(chain))
         return np.array(met)
 

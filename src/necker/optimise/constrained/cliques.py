@@ -15,7 +15,7 @@ _LATE_SHARE = 0.45
 
 
 @dataclass(frozen=True, eq=False)
-class Recipe:
+class CliqueSearch:
     """How to look: each unit starts up to `rounds` cliques, from its links of highest `appeal`.
 
     A clique stops growing where its weakest link would fall to under `drop` times what it was.
@@ -28,7 +28,7 @@ class Recipe:
     level: bool
 
 
-def cliques(graph: Graph, weights: Floats, recipe: Recipe) -> tuple[Integers, Integers]:
+def cliques(graph: Graph, weights: Floats, recipe: CliqueSearch) -> tuple[Integers, Integers]:
     """Cliques of three or more units that share no link: their members, and where each starts."""
     room = (recipe.rounds + 2) * graph.size
     members, bounds = np.empty(room, np.int64), np.zeros(room // 3 + 2, np.int64)

@@ -11,7 +11,7 @@ from necker.model.conditioning import Conditioned
 from necker.model.errors import ImpossibleError
 from necker.model.network import Network
 from necker.optimise.constrained.recognition import own_groups
-from necker.optimise.constrained.structure import Rule, Structure, arrange
+from necker.optimise.constrained.structure import Cardinality, Structure, arrange
 from necker.runtime.threads import check_count
 
 _FORM = "constraints must be a list of pairs (units, count)"
@@ -47,7 +47,7 @@ def declared_within(structure: Structure, rest: Conditioned) -> Structure:
     return left
 
 
-def _rule(network: Network, place: int, pair: Any) -> Rule:
+def _rule(network: Network, place: int, pair: Any) -> Cardinality:
     is_pair = isinstance(pair, tuple | list) and len(pair) == 2
     if not is_pair or isinstance(pair[0], str) or not isinstance(pair[0], Iterable):
         raise ValueError(f"{_FORM}; entry {place} is {reprlib.repr(pair)}; {_UNWEIGHTED}")
@@ -65,7 +65,7 @@ def _rule(network: Network, place: int, pair: Any) -> Rule:
         raise ValueError(f"constraint {place} lists a unit twice; {_UNWEIGHTED}")
     if count > len(units):
         raise ValueError(f"constraint {place} asks for {count} of only {len(units)} units")
-    return Rule(np.sort(units), count, declared=True)
+    return Cardinality(np.sort(units), count, declared=True)
 
 
 def _has_weights(units: Any) -> bool:

@@ -12,7 +12,7 @@ import numpy as np
 from necker.model.arrays import Bits, Floats, Integers
 from necker.model.network import Network
 from necker.model.variables import starts_of
-from necker.optimise.constrained.structure import Rule, Structure
+from necker.optimise.constrained.structure import Cardinality, Structure
 
 _ROUNDING = 1e-9
 # A term of this share of P may well be part of a penalty.
@@ -47,7 +47,7 @@ class PenaltyFit:
         return homes
 
     @cached_property
-    def rules(self) -> list[Rule]:
+    def rules(self) -> list[Cardinality]:
         """The rows and then the columns."""
         return self.structure.rows + self.structure.columns
 

@@ -12,9 +12,9 @@ import numpy as np
 from necker.model.arrays import Bits, Floats, Integers
 from necker.model.network import Network
 from necker.model.variables import starts_of
-from necker.optimise.constrained.cliques import Recipe, cliques
+from necker.optimise.constrained.cliques import CliqueSearch, cliques
 from necker.optimise.constrained.screen import may_hold_constraints
-from necker.optimise.constrained.structure import Rule, Structure, arrange
+from necker.optimise.constrained.structure import Cardinality, Structure, arrange
 from necker.optimise.descent import descend
 from necker.runtime.budget import Budget
 
@@ -28,9 +28,9 @@ _MANY = 1000
 _SECONDS_PER_UNIT, _SECONDS_PER_LINK = 4e-6, 1e-7
 
 
-def own_groups(network: Network) -> list[Rule]:
+def own_groups(network: Network) -> list[Cardinality]:
     """The network's groups, as rules."""
-    return [Rule(np.array(group.units), 1, declared=True) for group in network.groups]
+    return [Cardinality(np.array(group.units), 1, declared=True) for group in network.groups]
 
 
 def seconds_to_recognise(network: Network) -> float:
@@ -68,9 +68,9 @@ def recognise(network: Network, budget: Budget) -> Structure:
     return best
 
 
-def _recipes(network: Network, weights: Floats) -> Iterator[Recipe]:
+def _recipes(network: Network, weights: Floats) -> Iterator[CliqueSearch]:
     # Penalties are usually the strongest links.
-    yield Recipe(weights, rounds=4, drop=0.6, level=False)
+    yield CliqueSearch(weights, rounds=4, drop=0.6, level=False)
     # Where conflicts are as strong, as in a colouring, the units of a group look alike, and the
     # link between two of them cancels both rewards.
     graph, rewards = network.graph, network.biases
@@ -78,16 +78,16 @@ def _recipes(network: Network, weights: Floats) -> Iterator[Recipe]:
     looks = graph.totals(np.sqrt(graph.degrees)[second]) + np.pi * graph.degrees
     alike = abs(looks[first] - looks[second]) < 1e-9 * looks[first]
     misfit = abs(weights - rewards[first] - rewards[second])
-    yield Recipe(alike - misfit / (misfit + abs(weights)), rounds=1, drop=0.6, level=True)
+    yield CliqueSearch(alike - misfit / (misfit + abs(weights)), rounds=1, drop=0.6, level=True)
     # Where some costs are stronger still, a penalty is the value that repeats most.
     if weights.min() < weights.max():
         _, kinds, counts = np.unique(weights, return_inverse=True, return_counts=True)
-        yield Recipe(counts[kinds].astype(float), rounds=2, drop=0.999, level=True)
+        yield CliqueSearch(counts[kinds].astype(float), rounds=2, drop=0.999, level=True)
 
 
 def _as_rules(
     members: Integers, bounds: Integers, minima: Bits, rewarded: Bits, barred: Bits
-) -> list[Rule]:
+) -> list[Cardinality]:
     """A rule for each clique, the most trustworthy first; `exact` if its count hardly varies."""
     if not len(members):
         return []
@@ -113,7 +113,9 @@ def _as_rules(
     )
     order = order[(np.diff(ends) > usual)[order]]
     columns = (part[order].tolist() for part in (ends[:-1], ends[1:], usual, steady))
-    return [Rule(members[a:b], count, exact) for a, b, count, exact in zip(*columns, strict=True)]
+    return [
+        Cardinality(members[a:b], count, exact) for a, b, count, exact in zip(*columns, strict=True)
+    ]
 
 
 def _convincing(structure: Structure, minima: Bits, live: int) -> Structure:

@@ -10,7 +10,7 @@ from necker.model.arrays import Bits
 from necker.model.network import Network
 from necker.optimise.constrained.leftovers import may_break_other_rules
 from necker.optimise.constrained.penalty_fit import PenaltyFit
-from necker.optimise.constrained.structure import Grid, Rule, Structure
+from necker.optimise.constrained.structure import Assignment, Cardinality, Structure
 from necker.wording import counted
 
 
@@ -49,7 +49,7 @@ class Constraint:
 def constraints_of(fit: PenaltyFit, bits: Bits) -> tuple[Constraint, ...]:
     """Each rule, checked against a state."""
     structure, names = fit.structure, fit.network.names
-    homes: list[tuple[Rule, int | None]] = [(rule, None) for rule in structure.lone]
+    homes: list[tuple[Cardinality, int | None]] = [(rule, None) for rule in structure.lone]
     for place, grid in enumerate(structure.grids):
         homes += [(rule, place) for rule in grid.rows + grid.columns]
     listed = []
@@ -98,7 +98,7 @@ def describe(structure: Structure, constraints: tuple[Constraint, ...]) -> str:
     )
 
 
-def _holds(fit: PenaltyFit, rule: Rule, found: int) -> bool | None:
+def _holds(fit: PenaltyFit, rule: Cardinality, found: int) -> bool | None:
     if rule.declared:
         return rule.allows(found)
     if not fit.is_certain:
@@ -117,7 +117,7 @@ def _has_hard_tables(network: Network) -> bool:
     return bool((tables.hard & (tables.arities > 1 if network.evidence else True)).any())
 
 
-def _name(grid: Grid) -> tuple[str, str]:
+def _name(grid: Assignment) -> tuple[str, str]:
     rows, columns = grid.cells.shape
     if rows == columns == len(grid.slots):
         return "permutation", f" of {rows:,}"

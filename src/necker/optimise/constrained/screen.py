@@ -1,4 +1,4 @@
-"""A glance at a few units, which tells most networks without constraints in microseconds.
+"""A test of 16 units that rules out penalty terms in most networks, within microseconds.
 
 A penalty P (sum of x - k)^2 over bits rewards each of its units, and links each pair by 2P.
 """

@@ -15,7 +15,7 @@ from necker.runtime.clock import off_the_clock
 
 
 @dataclass(frozen=True, eq=False)
-class Rule:
+class Cardinality:
     """`count` of `units` are on, or at most that many unless `exact`. A declared rule is hard."""
 
     units: Integers
@@ -29,11 +29,11 @@ class Rule:
 
 
 @dataclass(frozen=True, eq=False)
-class Grid:
+class Assignment:
     """Each row has one unit on, and each unit stands in one row and one column."""
 
-    rows: tuple[Rule, ...]
-    columns: tuple[Rule, ...]
+    rows: tuple[Cardinality, ...]
+    columns: tuple[Cardinality, ...]
 
     @cached_property
     def cells(self) -> Integers:
@@ -77,25 +77,25 @@ class Grid:
 class Structure:
     """Rules and grids, no two of which share a unit. The units in `barred` stay off."""
 
-    lone: tuple[Rule, ...] = ()
-    grids: tuple[Grid, ...] = ()
+    lone: tuple[Cardinality, ...] = ()
+    grids: tuple[Assignment, ...] = ()
     barred: tuple[int, ...] = ()
 
     def __bool__(self) -> bool:
         return bool(self.lone or self.grids)
 
     @property
-    def rules(self) -> list[Rule]:
+    def rules(self) -> list[Cardinality]:
         """Every rule."""
         return [*self.lone, *(rule for grid in self.grids for rule in grid.rows + grid.columns)]
 
     @property
-    def rows(self) -> list[Rule]:
+    def rows(self) -> list[Cardinality]:
         """The lone rules, and then the rows of the grids."""
         return [*self.lone, *(row for grid in self.grids for row in grid.rows)]
 
     @property
-    def columns(self) -> list[Rule]:
+    def columns(self) -> list[Cardinality]:
         """The columns of the grids."""
         return [column for grid in self.grids for column in grid.columns]
 
@@ -121,7 +121,7 @@ class Structure:
         return replace(arrange(left, len(rest.free)), barred=tuple(barred.tolist()))
 
 
-def arrange(rules: Sequence[Rule], size: int) -> Structure:
+def arrange(rules: Sequence[Cardinality], size: int) -> Structure:
     """The structure made of as many of `rules` as fit, the earlier ones first."""
     grids = _grids(rules, size)
     taken, lone = np.zeros(size, bool), []
@@ -141,12 +141,12 @@ def arrange(rules: Sequence[Rule], size: int) -> Structure:
     return Structure(tuple(lone), tuple(grids))
 
 
-def all_hold(rules: Sequence[Rule], bits: Bits) -> bool:
+def all_hold(rules: Sequence[Cardinality], bits: Bits) -> bool:
     """Whether a state meets every rule."""
     return all(rule.allows(int(np.count_nonzero(bits[rule.units]))) for rule in rules)
 
 
-def _grids(rules: Sequence[Rule], size: int) -> list[Grid]:
+def _grids(rules: Sequence[Cardinality], size: int) -> list[Assignment]:
     if len(rules) < 2:
         return []
     depth = np.bincount(np.concatenate([rule.units for rule in rules]))
@@ -169,7 +169,9 @@ def _grids(rules: Sequence[Rule], size: int) -> list[Grid]:
     return grids
 
 
-def _crossing_sets(rules: Sequence[Rule]) -> Iterator[tuple[list[Rule], list[Rule]]]:
+def _crossing_sets(
+    rules: Sequence[Cardinality],
+) -> Iterator[tuple[list[Cardinality], list[Cardinality]]]:
     """The two sides of each connected set of rules in which no two of one side share a unit."""
     homes = defaultdict(list)
     for place, rule in enumerate(rules):
@@ -191,11 +193,11 @@ def _crossing_sets(rules: Sequence[Rule]) -> Iterator[tuple[list[Rule], list[Rul
             yield near, [rules[place] for place in reached if sides[place]]
 
 
-def _mostly_one(rules: list[Rule]) -> bool:
+def _mostly_one(rules: list[Cardinality]) -> bool:
     return 3 * sum(rule.count - 1 for rule in rules) <= len(rules)
 
 
-def _grid(rows: list[Rule], columns: list[Rule]) -> Grid | None:
+def _grid(rows: list[Cardinality], columns: list[Cardinality]) -> Assignment | None:
     # Counts read off a few local minima may be out by one, so the shape of the grid corrects them.
     if any(row.declared and row.count > 1 for row in rows) or not _mostly_one(rows):
         return None
@@ -210,7 +212,7 @@ def _grid(rows: list[Rule], columns: list[Rule]) -> Grid | None:
             for c in columns
         ]
     full = sum(column.count for column in columns) == len(rows)
-    grid = Grid(
+    grid = Assignment(
         tuple(replace(row, count=1, exact=True) for row in rows),
         tuple(c if c.declared else replace(c, exact=full) for c in columns),
     )

@@ -5,6 +5,7 @@ import numpy as np
 from necker.model.arrays import Bits, Floats, Indices
 from necker.model.errors import impossible
 from necker.model.network import Network
+from necker.model.states import all_states, as_states
 from necker.optimise.constrained.structure import Structure
 from necker.runtime.jit import lean_inlined, lean_kernel
 
@@ -14,12 +15,11 @@ _MOST_RULED_UNITS = 14
 # The states of this many units make a table that stays in the nearest cache.
 _TABLE_UNITS = 9
 _SECONDS_PER_STATE = 1e-6
-_PLACES = 1 << np.arange(62)
 
 
 def fits(network: Network, declared: bool = False) -> bool:
     """Whether a network is small enough."""
-    if declared or network.groups or network.factors:
+    if declared or not network.is_pairwise:
         return network.size <= min(MOST_UNITS, _MOST_RULED_UNITS)
     return network.size <= MOST_UNITS
 
@@ -32,19 +32,19 @@ def is_in_time(network: Network, count: int, seconds: float) -> bool:
 def lowest_states(network: Network, count: int, declared: Structure | None = None) -> Bits:
     """The `count` best of the allowed states, the best first."""
     size = network.size
-    if network.groups or network.factors or declared is not None:
+    if declared is not None or not network.is_pairwise:
         return _lowest_allowed(network, count, Structure() if declared is None else declared)
     tabled = size if count > 1 else min(size, _TABLE_UNITS)
     room = np.empty((2 * (size - tabled + 1), 1 << tabled))
     best = _weigh(*network.arrays, float(network.off), tabled, room)
     if count == 1:
-        return (best & _PLACES[None, :size]).astype(bool)
+        return as_states(np.array([best]), size).view(bool)
     picks = np.argpartition(room[0], min(count, room.shape[1]) - 1)[:count]
-    return (picks[np.lexsort((picks, room[0, picks])), None] & _PLACES[:size]).astype(bool)
+    return as_states(picks[np.lexsort((picks, room[0, picks]))], size).view(bool)
 
 
 def _lowest_allowed(network: Network, count: int, declared: Structure) -> Bits:
-    bits = (np.arange(2**network.size)[:, None] & _PLACES[: network.size]).astype(bool)
+    bits = all_states(network.size).view(bool)
     bits = bits[~bits[:, list(declared.barred)].any(axis=1)]
     for rule in declared.rules:
         bits = bits[rule.allows(bits[:, rule.units].sum(axis=1))]

@@ -16,7 +16,7 @@ _SPARE_VALUES = 2**13
 _SECONDS_PER_TERM, _FIXED_TERMS, _FINDING = 5e-10, 1000, 40
 
 
-class RunnersUp:
+class Archive:
     """The best distinct allowed states of those offered: `keep` of them, and a few to spare."""
 
     def __init__(self, network: Network, keep: int) -> None:

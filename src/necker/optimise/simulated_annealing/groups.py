@@ -8,17 +8,18 @@ from necker.engine.strategy import Block, Strategy
 from necker.engine.words import lane_of, pack
 from necker.model.arrays import Bits
 from necker.model.network import Network
-from necker.optimise.simulated_annealing.annealer import Annealer, Find, Harvest
+from necker.optimise.simulated_annealing.annealer import Annealer, Outcome
 from necker.optimise.simulated_annealing.cooling import Cooling
 from necker.optimise.simulated_annealing.schedule import Schedule
 from necker.runtime.budget import Budget
+from necker.runtime.scheduler import Find
 
 
 class GroupAnnealer(Annealer):
     """For a network with groups or tables. A state that breaks a table has infinite energy."""
 
-    def __init__(self, network: Network, budget: Budget, device: str | None = None) -> None:
-        super().__init__(network, budget, device)
+    def __init__(self, network: Network, device: str | None = None) -> None:
+        super().__init__(network, device)
         spans = self.strategy.spans
         # A span bounds a move's cost from above, often loosely, so lower scales get their turn.
         scales = np.quantile(spans[spans > 0] if spans.any() else 1.0, [0.1, 0.4, 0.7, 1.0])
@@ -28,15 +29,20 @@ class GroupAnnealer(Annealer):
         return strategy_for(self.network, 0.0, device=self.device)
 
     def run(
-        self, plan: Cooling, start: Bits | None, lanes: int, rng: np.random.Generator
-    ) -> Harvest:
+        self,
+        plan: Cooling,
+        start: Bits | None,
+        lanes: int,
+        rng: np.random.Generator,
+        budget: Budget,
+    ) -> Outcome:
         most = 64 * (self.strategy.spans.sum() or 1.0)
         penalty = min(self.strategy.penalty * 2.0 ** min(plan.stiffness, 60), most)
-        return self._harvest(
-            *self._cool(self.strategy.with_penalty(penalty), plan, start, lanes, rng)
+        return self._outcome(
+            *self._cool(self.strategy.with_penalty(penalty), plan, start, lanes, rng, budget)
         )
 
-    def _harvest(self, block: Block, sweeps: int) -> Harvest:
+    def _outcome(self, block: Block, sweeps: int) -> Outcome:
         words = None
         # The bound is for chains that wander among forbidden states.
         for _ in range(200):
@@ -47,7 +53,7 @@ class GroupAnnealer(Annealer):
         ranking = np.lexsort((self.strategy.energies(block), self.strategy.broken(block)))
         words = self.strategy.words(block)
         bits = lane_of(words, ranking[0])
-        return Harvest(Find(self.network.energy(bits), bits), words, ranking, sweeps)
+        return Outcome(Find(self.network.energy(bits), bits), words, ranking, sweeps)
 
     def settle(self, bits: Bits, rng: np.random.Generator) -> Find:
-        return self._harvest(self.strategy.block(pack(bits[None]), rng, 1), 0).find
+        return self._outcome(self.strategy.block(pack(bits[None]), rng, 1), 0).find

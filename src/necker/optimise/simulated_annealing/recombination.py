@@ -1,4 +1,4 @@
-"""Improve what one anneal found by recombining it with its own chains and with earlier finds."""
+"""When to recombine what an anneal found, with its own chains or with the pool's elite."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -7,9 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from necker.engine.words import pack
-from necker.optimise.simulated_annealing.annealer import Annealer, Find, Harvest
+from necker.optimise.simulated_annealing.annealer import Annealer, Outcome
 from necker.optimise.simulated_annealing.cooling import Cooling
 from necker.optimise.simulated_annealing.spins import SpinAnnealer
+from necker.runtime.budget import Budget
+from necker.runtime.scheduler import Find
 
 # Merging over this many unrelated states leaves a network that is small, but has choices.
 PARTNERS = 5
@@ -20,8 +22,8 @@ _MOST_PATIENCE = 16
 
 
 @dataclass
-class _Purse:
-    """Sweeps pay for merges. The price doubles after each merge that wins nothing."""
+class _MergeCredit:
+    """Allows a merge after `patience` times its cost in sweeps; a miss doubles the patience."""
 
     price: float
     saved: float = 0.0
@@ -44,14 +46,14 @@ def price_of_a_merge(annealer: Annealer) -> float:
     return visits / annealer.work(annealer.lanes)
 
 
-class Breeder:
-    """The random numbers and the purses of one block of a search. It travels with its tasks."""
+class Recombiner:
+    """The random numbers and the credit for merges of one block. It travels with its tasks."""
 
     def __init__(self, price: float, rng: np.random.Generator) -> None:
         self.rng, self.price, self.merges = rng, price, 0
-        self._siblings, self._elders = _Purse(price), _Purse(price)
+        self._with_chains, self._with_elite = _MergeCredit(price), _MergeCredit(price)
 
-    def choose_elders(self, pool: Sequence[Find]) -> list[Find]:
+    def choose_elite(self, pool: Sequence[Find]) -> list[Find]:
         """The best of the earlier finds, and a few others."""
         others = self.rng.permutation(max(len(pool) - 1, 0))[: PARTNERS - 1]
         return [*pool[:1], *(pool[1 + other] for other in others)]
@@ -59,39 +61,40 @@ class Breeder:
     def improve(
         self,
         annealer: SpinAnnealer,
-        harvest: Harvest,
-        elders: Sequence[Find],
+        outcome: Outcome,
+        elite: Sequence[Find],
         plan: Cooling,
         allowance: float,
+        budget: Budget,
     ) -> Find:
-        """A state at least as good as the harvest's own. `merges` then counts what that took.
+        """A state at least as good as the outcome's own. `merges` then counts what that took.
 
         Work ends at the plan's `enough`. Piecewise merging may cost `allowance` sweeps.
         """
-        find, words, ranking = harvest.find, harvest.words, harvest.ranking
+        find, words, ranking = outcome.find, outcome.words, outcome.ranking
         self.merges = 0
 
         def wanted(paid: bool = False) -> bool:
             paid = paid or (self.merges + 1) * self.price <= allowance
-            return paid and find.energy > plan.enough and annealer.budget.running()
+            return paid and find.energy > plan.enough and budget.running()
 
         def with_chains(lanes: NDArray = ranking) -> Find:
             self.merges += 1
-            return annealer.combine(find, words, lanes, self.rng, plan.threads)
+            return annealer.combine(find, words, lanes, self.rng, budget, plan.threads)
 
-        def with_finds(others: Sequence[Find] = elders) -> Find:
+        def with_finds(others: Sequence[Find] = elite) -> Find:
             self.merges += 1
-            return merge_finds(annealer, find, others, self.rng, plan.threads)
+            return merge_finds(annealer, find, others, self.rng, budget, plan.threads)
 
-        if not harvest.piecewise:
+        if not outcome.piecewise:
             if len(ranking) > 1 and wanted(paid=True):
-                find = self._siblings.spend(harvest.sweeps, find, with_chains)
-            if elders and wanted(paid=True):
-                find = self._elders.spend(harvest.sweeps, find, with_finds)
+                find = self._with_chains.spend(outcome.sweeps, find, with_chains)
+            if elite and wanted(paid=True):
+                find = self._with_elite.spend(outcome.sweeps, find, with_finds)
             return find
-        if elders and wanted(paid=True):
-            find = annealer.cross(elders[0], pack(find.bits[None]), np.zeros(1, int))
-            find = with_finds([harvest.find]) if wanted() else find
+        if elite and wanted(paid=True):
+            find = annealer.cross(elite[0], pack(find.bits[None]), np.zeros(1, int))
+            find = with_finds([outcome.find]) if wanted() else find
         # Take the best pieces from a few unrelated chains at a time, for as long as that wins.
         misses = 0
         for first in range(0, len(ranking), PARTNERS):
@@ -107,8 +110,9 @@ def merge_finds(
     base: Find,
     others: Sequence[Find],
     rng: np.random.Generator,
+    budget: Budget,
     threads: int = 1,
 ) -> Find:
     """A state at least as good as `base`, made from its parts and those of `others`."""
     words = pack(np.array([other.bits for other in others]))
-    return annealer.combine(base, words, np.arange(len(others)), rng, threads)
+    return annealer.combine(base, words, np.arange(len(others)), rng, budget, threads)

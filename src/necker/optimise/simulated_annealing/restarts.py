@@ -1,14 +1,10 @@
-"""How long each round of a search is, where it starts, and when more rounds stop paying."""
+"""The restart strategy: how long each round of anneals is, and whether it reheats the best."""
 
-from bisect import bisect_right
 from dataclasses import dataclass, field
 from math import ceil, inf
 
 from necker.optimise.simulated_annealing.cooling import Cooling
-from necker.runtime.budget import Budget
 
-# One visit to a link on a current core. A repeatable search is steered by this, not by a clock.
-SECONDS_PER_VISIT = 3.3e-10
 _SHORTEST, _PILOT_SWEEPS, _FIRST_SWEEPS = 16, 64, 160
 # A pilot on a larger network shows as much in fewer sweeps.
 _PILOT_UNITS = 5000
@@ -21,8 +17,8 @@ _RESTARTS = (1 / 4, 1 / 4, 1 / 2, 1 / 4, 1 / 4, 1 / 2, 1, 2, *[1 / 16] * 24)
 
 
 @dataclass
-class Planner:
-    """Plans the rounds for a network of `size` units in which one sweep takes `work` visits.
+class Restarts:
+    """Plans the rounds for a network of `size` units in which a sweep costs `sweep_work`.
 
     `sweeps` is the limit for each chain, and `hurried` says that the search may end before any
     limit, so that short rounds should come first. `piecewise` holds where good states may differ in
@@ -30,8 +26,7 @@ class Planner:
     """
 
     size: int
-    work: int
-    budget: Budget
+    sweep_work: float
     sweeps: float
     hurried: bool
     piecewise: bool
@@ -56,37 +51,46 @@ class Planner:
         """The part of `sweeps` that is used up."""
         return min(self.done + ceil(self.charged), self.sweeps)
 
-    @property
-    def room(self) -> float:
-        """The sweeps for which there is still room."""
-        guess = self.work * SECONDS_PER_VISIT
-        # A pilot's time is mostly overhead.
-        each = self.seconds_per_sweep if len(self.trail) > 1 else 1.5 * guess * self.turns
-        return min(self.sweeps - self.spent, self.budget.remaining / each)
-
-    def next(self, resume: bool) -> Cooling:
-        """The next round. One with `begin` above zero starts from the best state.
+    def next(self, seconds: float, resume: bool) -> Cooling:
+        """The next round, with `seconds` left. If `begin` is above zero it reheats the best state.
 
         `resume` says that the caller brought states to start from.
         """
-        budget, rounds = self.room, len(self.trail)
+        # A pilot's time is mostly overhead.
+        timed = len(self.trail) > 1
+        each = self.seconds_per_sweep if timed else 1.5 * self.sweep_work * self.turns
+        left = self.sweeps - self.spent
+        room = min(left, seconds / each)
+        sweeps, begin, selection = self._choose(room, resume)
+        sweeps = max(sweeps, _SHORTEST)
+        if sweeps > 0.8 * room:  # what was left over would be of no use
+            sweeps = max(room, 1)
+        if not (sweeps > room / 4 > 0 and room < left):
+            return Cooling(int(sweeps), inf, begin, selection)
+        # The clock steers a round that matters, and leaves time to gather its chains.
+        share = 0.94 * min(sweeps / room, 1) / self.turns
+        return Cooling(int(sweeps), share * seconds, begin, selection)
+
+    def _choose(self, room: float, resume: bool) -> tuple[float, float, float]:
+        """The sweeps, the share of the schedule to skip, and the strength of selection."""
+        rounds = len(self.trail)
         # Varied chains are worth nothing without the sweeps to pay for merging them.
         piecewise = self.piecewise and self.sweeps - self.spent > 1.5 * self.price
         if not rounds:
-            pilot = min(_PILOT_SWEEPS * min(_PILOT_UNITS / self.size, 1), budget / 10)
-            sweeps = budget if budget < 3 * _SHORTEST else pilot
-            return self._fit(sweeps, budget, _TOUCH_UP * resume, float(not piecewise))
+            pilot = min(_PILOT_SWEEPS * min(_PILOT_UNITS / self.size, 1), room / 10)
+            sweeps = room if room < 3 * _SHORTEST else pilot
+            return sweeps, _TOUCH_UP * resume, float(not piecewise)
         if piecewise:
             # Recombining takes about as long again, so the last round must start early.
-            return self._fit(min(max(self._wish(), _FIRST_SWEEPS), budget / 3), budget, 0.0, 0.0)
+            return min(max(self._wish(), _FIRST_SWEEPS), room / 3), 0.0, 0.0
         if rounds == 1 and not self.hurried:
             # Past a few sweeps for each unit, several anneals do better than one.
-            sweeps = min(0.7 * budget, 2 * self.size)
-            return self._fit(max(sweeps, _FIRST_SWEEPS), budget, _REHEAT * resume, 1.0)
+            sweeps = min(0.7 * room, 2 * self.size)
+            return max(sweeps, _FIRST_SWEEPS), _REHEAT * resume, 1.0
         sweeps = self._wish()
-        if budget < self.longest / 5:
-            return self._fit(budget, budget, _TOUCH_UP, 0.4)
-        return self._fit(sweeps, budget, 0.0 if self.barren % 3 else _REHEAT, 1.0)
+        if room < self.longest / 5:
+            return room, _TOUCH_UP, 0.4
+        return sweeps, 0.0 if self.barren % 3 else _REHEAT, 1.0
 
     def _wish(self) -> float:
         if self.barren:
@@ -95,19 +99,11 @@ class Planner:
             )
         return min(2 * self.last, 1.5 * self.done)
 
-    def _fit(self, sweeps: float, budget: float, begin: float, selection: float) -> Cooling:
-        """A round that takes up the rest of the budget if it would leave only a scrap."""
-        sweeps = max(sweeps, _SHORTEST)
-        if sweeps > 0.8 * budget:
-            sweeps = max(budget, 1)
-        ends_at = inf
-        if sweeps > budget / 4 > 0 and budget < self.sweeps - self.spent:
-            # The clock steers a round that matters, and leaves time to gather its chains.
-            ends_at = self.budget.elapsed + 0.94 * self.budget.remaining * min(sweeps / budget, 1)
-        return Cooling(int(sweeps), ends_at, begin, selection)
-
-    def record(self, sweeps: int, seconds: float, energy: float, gained: bool) -> None:
-        """Note a finished round, and the best energy so far."""
+    def record(
+        self, sweeps: int, seconds: float, energy: float, gained: bool, repeats: int
+    ) -> None:
+        """Note a finished round, the best energy so far, and how many anneals found it again."""
+        self.repeats = 0 if gained else self.repeats + repeats
         self.done += sweeps
         self.last, self.longest = sweeps, max(self.longest, sweeps)
         if 4 * sweeps >= self.longest or len(self.trail) < 2:
@@ -115,18 +111,3 @@ class Planner:
         self.barren = 0 if gained else self.barren + 1
         self.gained_at = self.done if gained else self.gained_at
         self.trail.append((self.done, energy))
-
-    def settled(self, depth: float) -> bool:
-        """Whether the last three quarters of the work gained under 0.05% of `depth` a second.
-
-        In the first half second, the best energy must also have been found again: three times
-        in a long search, or five times in one many times longer than it took to find it.
-        """
-        seconds = self.done * self.work * SECONDS_PER_VISIT
-        # The larger a network, the likelier that short anneals all miss the same deep well.
-        plainly = self.repeats >= 5 and self.done >= max(8 * self.gained_at, self.size**2 / 50)
-        confirmed = plainly or (self.repeats >= 3 and self.done >= 20 * self.size)
-        if len(self.trail) < 4 or not (confirmed or seconds > 0.5):
-            return False
-        earlier = max(bisect_right(self.trail, (self.done // 4, inf)) - 1, 0)
-        return self.trail[earlier][1] - self.trail[-1][1] <= 5e-4 * seconds * depth

@@ -19,8 +19,8 @@ import necker
 from necker import Chains, Network, anneal
 from necker.elimination.bucket_elimination import best_state
 from necker.optimise import job
+from necker.optimise.crossover import tiles
 from necker.optimise.exact import enumeration, methods
-from necker.optimise.presolve import components
 from necker.optimise.simulated_annealing import spins
 
 
@@ -179,13 +179,13 @@ def test_merges_are_paid_for_in_sweeps(monkeypatch):
 
 
 def test_tiles_share_no_link_and_any_number_of_threads_merges_them_alike(monkeypatch):
-    monkeypatch.setattr(components, "_TILE_UNITS", 2500)
+    monkeypatch.setattr(tiles, "_TILE_UNITS", 2500)
     network, homes = glassy_torus(100), np.full(10_000, -1)
-    for home, units in enumerate(components.tiles(network.graph, np.random.default_rng(0))):
+    for home, units in enumerate(tiles.tiles(network.graph, np.random.default_rng(0))):
         homes[units] = home
     ends = homes[[network.graph.owners(), network.graph.neighbours]]
     assert homes.max() == 4 and ((ends[0] == ends[1]) | (ends.min(axis=0) < 0)).all()
-    assert components.tiles(random_spins(10_000, 6, 0).graph, np.random.default_rng(0)) == []
+    assert tiles.tiles(random_spins(10_000, 6, 0).graph, np.random.default_rng(0)) == []
     one, three = (anneal(network, sweeps=400, chains=64, rng=0, threads=n) for n in (1, 3))
     assert (one.state == three.state).all()
     monkeypatch.setattr(spins.SpinAnnealer, "combine", lambda _, base, *rest: base)

@@ -11,7 +11,8 @@ from scipy.sparse.csgraph import connected_components
 from necker import Network
 from necker.engine.row_sums import row_sums
 from necker.engine.words import pack
-from necker.optimise.crossover.partition_crossover import contract, cross, expands
+from necker.optimise.crossover.genetic_renormalisation import contract
+from necker.optimise.crossover.partition_crossover import cross, expands
 from necker.optimise.descent import descend
 from necker.optimise.exact.enumeration import lowest_states
 from necker.optimise.presolve.components import part_of
