@@ -113,7 +113,7 @@ def test_only_the_offset_tells_exactly_one_from_at_most_one():
     empty = dict.fromkeys(range(4), 0)
     assert solve(one_of(10, 4), 10, given=empty).feasible is False
     assert solve(one_of(10, 4), given=empty).feasible is None
-    assert solve(one_of(10, 4), given={0: 1, 1: 1}).feasible is False
+    assert solve(one_of(10, 4), 10, given={0: 1, 1: 1}).feasible is False
 
 
 def test_stated_constraints_are_vouched_for():
@@ -134,3 +134,11 @@ def test_solve_words_its_doubt(tmp_path):
     assert "perhaps 1 fixed count over 100 units; the terms leave the rules in doubt" in text
     record = json.loads((tmp_path / "best.json").read_text())
     assert (record["feasible"], record["constraints"][0]["holds"]) == (None, None)
+
+
+@pytest.mark.parametrize(("count", "shared"), [(5, -20), (2, 20)])
+def test_a_cost_that_all_units_share_passes_for_no_other_count(count, shared):
+    costs = np.triu(np.random.default_rng(count).normal(size=(30, 30)), 1) / 10
+    Q = costs + 10 * (np.ones((30, 30)) - 2 * count * np.eye(30)) + shared * np.eye(30)
+    best = solve(Q)
+    assert best.state.sum() != count and best.feasible is None

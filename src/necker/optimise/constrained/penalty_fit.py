@@ -120,7 +120,9 @@ class PenaltyFit:
         if self.network.offset == 0:
             # A graph of conflicts has cliques too, and a grid's spare side may be the one to fill.
             closed = all(rule.exact for rule in self.rules) and not self.loose_links.any()
-            return closed and self._costs_spare_most_units()
+            # A shared cost of 2P is exactly another count. Only a grid's shape rules that out.
+            lone = any(not rule.declared for rule in self.structure.lone)
+            return closed and not lone and self._costs_spare_most_units()
         # Costs on a rule's own links blur its P, and with it the offset to expect.
         inner = self.residual_links[np.isin(self.link_homes, self.recognised)]
         blurred = abs(inner).max() > _ROUNDING * weakest

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from necker.engine.local_fields.dense import DenseFields
 from necker.engine.gpu import on_gpu
+from necker.engine.local_fields.dense import DenseFields
 from necker.engine.multispin.chromatic import Chromatic
 from necker.engine.simd.vectors import LANES
 from necker.engine.strategy import Block, Strategy
