@@ -3,24 +3,24 @@
 import numpy as np
 
 from necker.examples.drawings import drawings
-from necker.pyramid.circuit import Circuit, Views
 from necker.pyramid.detectors import whole_weights
+from necker.pyramid.forward.batch import ForwardPass, Views
 from necker.pyramid.growth import Growth
-from necker.pyramid.layers import Layer, Pyramid
-from necker.pyramid.planning import Plan
-from necker.pyramid.sharing import Workers
+from necker.pyramid.layers import Pyramid, TransformLayer
+from necker.pyramid.schedule import GrowthSchedule
+from necker.runtime.budget import Budget
 
 
 def random_pyramid(shape, rng, competition="contrast"):
     pyramid = Pyramid.seed(shape, competition=competition)
     windows = rng.normal(size=(3, shape[2], 3, 3))
-    new = [Layer.of(whole_weights(windows - windows.mean((2, 3), keepdims=True)), 20, 1)]
+    new = [TransformLayer.of(whole_weights(windows - windows.mean((2, 3), keepdims=True)), 20, 1)]
     for level in range(1, len(pyramid.layers)):
         parents = pyramid.counts[level - 1] + len(new[-1])
         links = rng.integers([0, -1, -1, 0, 0], [parents, 2, 2, 30, 2], (6, 2, 5))
         links[:, 0, 4] = 0
         links[:, 1, 3] += 170 * links[:, 1, 4]
-        new.append(Layer.of(links, 1.75, 1))
+        new.append(TransformLayer.of(links, 1.75, 1))
     return pyramid.extended(new)[0]
 
 
@@ -28,15 +28,15 @@ def maps_of(pyramid, images):
     """The retina and the maps, with borders, that the product finds for up to 64 images."""
     images = np.ascontiguousarray(images.reshape(len(images), *pyramid.shape))
     views = Views.plain(np.arange(len(images)))
-    return Circuit(pyramid, keep_maps=True).activity(images, views)
+    return ForwardPass(pyramid, keep_maps=True).activity(images, views)
 
 
 def growth_on_drawings(per_class=12, cap=90, edges=True):
     images, names = drawings(per_class, 1)
     labels = np.unique(names, return_inverse=True)[1]
-    plan = Plan.checked(0.1, cap, "competition", False, None)
+    schedule = GrowthSchedule.checked(0.1, cap, "competition", False, None)
     seed = Pyramid.seed((32, 32, 1), edges)
-    return Growth(seed, images[..., None], labels, 6, plan, np.random.default_rng(0), Workers())
+    return Growth(seed, images[..., None], labels, 6, schedule, np.random.default_rng(0), Budget())
 
 
 def slow_retina(image, warp):
@@ -63,7 +63,7 @@ def slow_first_layer(pyramid, retina):
             contrast += abs(light[i, j + 1] - light[i, j - 1])
             contrast += abs(light[i + 1, j] - light[i - 1, j])
         if np.count_nonzero(layer.links[k]) > 1:
-            total = max(0, total - pyramid.grain * np.linalg.norm(layer.links[k]))
+            total = max(0, total - pyramid.noise_gate * np.linalg.norm(layer.links[k]))
         if pyramid.competition == "contrast" and np.count_nonzero(layer.links[k]) > 1:
             total *= np.sqrt(240 / (contrast + 40))
         maps[k, y, x] = min(255, layer.gains[k] * np.sqrt(total / 112))

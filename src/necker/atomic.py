@@ -131,10 +131,15 @@ def replacing_stream(path: PathLike) -> Iterator[io.BufferedWriter]:
         yield stream
 
 
+def missing_folders(path: Path) -> list[Path]:
+    """Those of `path` and its parents that do not exist, the deepest first."""
+    return [each for each in (path, *path.parents) if not each.exists()]
+
+
 @contextmanager
 def in_folder(path: PathLike) -> Iterator[None]:
     """As `together`, for files in the folder `path`. If it has to be made, a failure removes it."""
-    missing = [each for each in (Path(path), *Path(path).parents) if not each.exists()]
+    missing = missing_folders(Path(path))
     try:
         Path(path).mkdir(parents=True, exist_ok=True)
         with together():

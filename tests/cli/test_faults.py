@@ -205,9 +205,12 @@ def test_a_full_standard_output_is_reported_after_the_files_are_written(line, tm
     assert state.exists() == ("-o" in line)
 
 
-def test_a_log_that_standard_output_is_added_to_is_not_replaced(tmp_path):
+@pytest.mark.parametrize(
+    "line", ["solve --example -o /dev/stdout", "train {0}/new --example -o {0}/log"]
+)
+def test_a_log_that_standard_output_is_added_to_is_not_replaced(line, tmp_path):
     (log := tmp_path / "log").write_text("earlier")
-    arguments = ["solve", "--example", "-o", "/dev/stdout"]
+    arguments = line.format(tmp_path).split()
     ending = run_forked(arguments, lambda: os.dup2(os.open(log, os.O_WRONLY | os.O_APPEND), 1))
     assert "would erase" in ending[0] and log.read_text() == "earlier"
 

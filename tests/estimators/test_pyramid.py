@@ -12,7 +12,7 @@ from sklearn.utils.estimator_checks import check_estimator
 import necker
 from necker import PyramidClassifier, store
 from necker.examples.drawings import drawings, write_drawings
-from necker.pyramid import retina, strangeness
+from necker.pyramid import novelty, retina
 
 IMAGES, LABELS = drawings(12, 1)
 UNSEEN, TRUTH = drawings(100, 2)
@@ -339,19 +339,19 @@ def test_blank_inverted_and_scrambled_images_earn_no_confidence(model, odd, tmp_
     assert reasons.votes.sum() == pytest.approx(reasons.score, abs=1e-3)
 
 
-def test_images_that_were_strange_can_be_learned(model):
+def test_images_that_were_novel_can_be_learned(model):
     taught = deepcopy(model).partial_fit(255 - IMAGES, ["inverted"] * len(IMAGES))
     assert taught.predict_proba(255 - UNSEEN)[:, taught.classes_ == "inverted"].mean() > 0.7
 
 
-def test_the_traits_match_their_twin():
+def test_the_novelty_statistics_match_their_twin():
     image = np.random.default_rng(0).integers(0, 256, (1, 6, 9, 3), np.uint8)
     flat = image.ravel().astype(float)
     changes = (abs(flat[:-27] - flat[27:]) + abs(flat[:-27] - flat[3:-24])).sum() / flat.size
     expected = image[0, :-1].mean(), image[0, [0, -1]].mean(), np.log(changes + 0.25)
     distant = abs(flat - np.roll(flat, 3 * 27 + 3 * 3)).mean()
     nearby = min(abs(flat[:-27] - other).mean() for other in (flat[27:], flat[3:-24]))
-    assert strangeness.range_of(image)[1] == pytest.approx([*expected, nearby / (distant + 0.25)])
+    assert novelty.range_of(image)[1] == pytest.approx([*expected, nearby / (distant + 0.25)])
 
 
 @pytest.mark.parametrize(
@@ -391,8 +391,8 @@ def test_noise_is_shut_out_unless_the_signal_lies_beneath_it(model, tmp_path):
     rng, (images, labels) = np.random.default_rng(0), drawings(100, 3)
     grainy = fitted(np.uint8(rng.normal(60 + images / 2, 25).clip(0, 255)), labels)
     grainy.save(tmp_path / "model")
-    assert necker.load(tmp_path / "model").pyramid_.grain == pytest.approx(1.25 * 25, rel=0.2)
+    assert necker.load(tmp_path / "model").pyramid_.noise_gate == pytest.approx(1.25 * 25, rel=0.2)
     sides = np.arange(600) % 2
     faint = 128 + rng.normal(0, 25, (600, 24, 24))
     faint[sides == 1] += 4 * np.sin(np.arange(24))
-    assert fitted(faint, sides).pyramid_.grain == model.pyramid_.grain == 0
+    assert fitted(faint, sides).pyramid_.noise_gate == model.pyramid_.noise_gate == 0

@@ -7,11 +7,11 @@ import pytest
 
 from necker import Chains
 from necker.papers import EXPERIMENTS, Patterns, checks, reproduce
-from necker.papers.bench import Bench
+from necker.papers.context import ExperimentContext
 from necker.papers.hinton_sejnowski import settling
 from necker.papers.honavar_uhr import trials
 from necker.papers.patterns import SETS
-from necker.pyramid.published import VARIANTS, Epoch, Run
+from necker.pyramid.published import VARIANTS, Epoch, TrainingRun
 
 NAMES = list(EXPERIMENTS)
 OF_1983, OF_1989 = NAMES[: NAMES.index("ranking")], NAMES[NAMES.index("ranking") :]
@@ -35,7 +35,7 @@ def test_a_machine_that_runs_too_warm_fails(name, monkeypatch):
 
 
 def test_the_1989_experiments_report_and_draw_whatever_comes_out(monkeypatch, tmp_path):
-    monkeypatch.setattr(Bench, "size", lambda *_: 2)
+    monkeypatch.setattr(ExperimentContext, "size", lambda *_: 2)
     done = reproduce(OF_1989, patterns=Patterns.generate(10, 0))
     done.write(tmp_path)
     results = json.loads((tmp_path / "results.json").read_text())
@@ -59,9 +59,9 @@ def test_a_seed_fixes_a_result_whatever_else_runs():
 
 def test_the_order_is_the_papers_only_if_it_is_strict_and_stalls_count_last(monkeypatch):
     def order(epochs, stalled=""):
-        def scripted(bench, patterns, variant, voters):
+        def scripted(context, patterns, variant, voters):
             history = (Epoch(0, 0, 0, ()),) * epochs[VARIANTS.index(variant)]
-            run = Run(history, "stalled" if variant == stalled else "learnt")
+            run = TrainingRun(history, "stalled" if variant == stalled else "learnt")
             return [trials.Trial(run, 0, 0, 0, 0, 0, 0)]
 
         monkeypatch.setattr(trials, "trials", scripted)

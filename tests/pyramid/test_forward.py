@@ -11,13 +11,13 @@ from pyramid_twins import (
     slow_votes,
 )
 
-from necker.pyramid.blocks import credit, moments, to_blocks, to_rows, weigh, weigh_rows
-from necker.pyramid.circuit import UNWARPED, Circuit, Views
+from necker.pyramid.blocks import correlate, moments, to_blocks, to_rows, weigh, weigh_rows
 from necker.pyramid.detectors import EDGE_NAMES, built_in, whole_weights
-from necker.pyramid.glance import Glance
-from necker.pyramid.layers import Layer, Pyramid, map_sizes
-from necker.pyramid.readout import BATCH, Descent, Readout, find_basis, goals_for
-from necker.pyramid.sharing import Workers
+from necker.pyramid.forward.batch import UNWARPED, ForwardPass, Views
+from necker.pyramid.forward.single_image import SingleImagePass
+from necker.pyramid.layers import Pyramid, TransformLayer, map_sizes
+from necker.pyramid.readout import BATCH, Readout, ReadoutDescent, find_basis, targets_for
+from necker.runtime.budget import Budget
 
 
 @pytest.mark.parametrize(
@@ -26,13 +26,13 @@ from necker.pyramid.sharing import Workers
 )
 def test_each_stage_agrees_with_its_twin(shape, competition):
     rng = np.random.default_rng(0)
-    pyramid = replace(random_pyramid(shape, rng, competition), grain=9.0 * (shape[2] > 1))
+    pyramid = replace(random_pyramid(shape, rng, competition), noise_gate=9.0 * (shape[2] > 1))
     images = rng.integers(0, 256, (5, *shape), np.uint8)
     images[1] = 255 * (images[1] > 127)  # the extremes, where a sum could overflow
     warps = UNWARPED + rng.integers(-20, 20, (64, 6)) / 64  # exact in float32
     views = Views(np.arange(64) % 5, warps.astype(np.float32))
-    retina, maps = Circuit(pyramid, keep_maps=True).activity(images, views)
-    votes = to_rows(Circuit(pyramid).votes(images, views, Workers()))
+    retina, maps = ForwardPass(pyramid, keep_maps=True).activity(images, views)
+    votes = to_rows(ForwardPass(pyramid).votes(images, views, Budget()))
     for lane in 1, 63:
         seen = slow_retina(images[views.rows[lane]], warps[lane])
         assert (retina[..., lane] == seen).all()
@@ -59,20 +59,20 @@ def test_each_stage_agrees_with_its_twin(shape, competition):
         ((65, 33, 3), "none"),
     ],
 )
-def test_a_glance_votes_exactly_as_a_block_does(shape, competition):
+def test_a_single_image_votes_exactly_as_a_block_does(shape, competition):
     rng = np.random.default_rng(6)
     small, images = random_pyramid(shape, rng, competition), rng.integers(0, 256, (3, *shape), "u1")
     large = small.extended([layer[rng.integers(len(layer), size=130)] for layer in small.layers])[0]
-    looks = np.float32([UNWARPED, [2, 1, 0, -1, 0, -1], [-1.25, 1, 0, 1, 0, 1]])
+    test_warps = np.float32([UNWARPED, [2, 1, 0, -1, 0, -1], [-1.25, 1, 0, 1, 0, 1]])
     for pyramid in (
-        replace(small, grain=9.0),
+        replace(small, noise_gate=9.0),
         large,
         Pyramid.seed(shape),
         Pyramid.seed(shape, edges=False),
     ):
-        circuit = Circuit(pyramid)
-        expected = to_rows(circuit.mean_votes(images, np.arange(3), looks, Workers()), 3)
-        assert np.array_equal(Glance(circuit, looks).votes(images), expected)
+        forward = ForwardPass(pyramid)
+        expected = to_rows(forward.mean_votes(images, np.arange(3), test_warps, Budget()), 3)
+        assert np.array_equal(SingleImagePass(forward, test_warps).votes(images), expected)
 
 
 def test_depth_follows_the_size_of_the_image():
@@ -111,7 +111,7 @@ def test_p15_a_transform_is_copied_to_every_position():
 
 def test_p15_links_added_are_positions_times_fan_in():
     pyramid = Pyramid.seed((32, 32, 1))
-    window, pair = Layer.of(np.ones((1, 1, 3, 3))), pyramid.layers[1][:1]
+    window, pair = TransformLayer.of(np.ones((1, 1, 3, 3))), pyramid.layers[1][:1]
     assert pyramid.extended([window, pair[:0], pair[:0]])[0].links == pyramid.links + 32 * 32 * 9
     assert pyramid.extended([window[:0], pair, pair[:0]])[0].links == pyramid.links + 16 * 16 * 2
 
@@ -132,21 +132,26 @@ def test_products_agree_with_numpy():
     rows = rng.integers(0, 256, (640, 37), np.uint8)
     blocks, weights, errors = to_blocks(rows), rng.normal(size=(7, 37)), rng.normal(size=(7, 640))
     assert (to_rows(blocks) == rows).all()
-    np.testing.assert_allclose(weigh(blocks, weights, Workers(2)), weights @ rows.T, atol=0.01)
+    np.testing.assert_allclose(
+        weigh(blocks, weights, Budget(workers=2)), weights @ rows.T, atol=0.01
+    )
     sums = np.empty((640, 64), np.float32)
     weigh_rows(rows, np.pad(np.float32(weights.T), ((0, 64), (0, 0))).copy("C"), sums)
     np.testing.assert_allclose(sums[:, :7], rows @ weights.T, atol=0.01)
-    np.testing.assert_allclose(credit(blocks, errors, Workers(2)), errors @ rows, atol=0.05)
+    np.testing.assert_allclose(
+        correlate(blocks, errors, Budget(workers=2)), errors @ rows, atol=0.05
+    )
     np.testing.assert_allclose(moments(blocks), [rows.mean(0), rows.var(0)], rtol=1e-5)
 
 
 def test_descent_agrees_with_its_twin():
     rng, steps, leak = np.random.default_rng(5), 6, 0.3
-    labels, taught = rng.integers(0, 3, steps * BATCH), rng.random(steps * BATCH) < 0.8
+    labels, training = rng.integers(0, 3, steps * BATCH), rng.random(steps * BATCH) < 0.8
     rows = (rng.integers(0, 100, (len(labels), 70)) + 50 * labels[:, None]).astype(np.uint8)
-    basis = find_basis(to_blocks(rows), 16, Workers())
-    descent = Descent(Readout.blank(3, 70, 3), [basis], len(rows), leak)
-    Workers().run(descent.tasks(to_blocks(rows), goals_for(labels, 3, taught[None])))
+    basis = find_basis(to_blocks(rows), 16, Budget())
+    descent = ReadoutDescent(Readout.blank(3, 70, 3), [basis], len(rows), leak)
+    for task in descent.tasks(to_blocks(rows), targets_for(labels, 3, training[None])):
+        task()
 
     axes, z = to_rows(basis.axes), (rows - basis.mean) * basis.scale
     np.testing.assert_allclose(axes[:16] @ axes[:16].T, np.eye(16), atol=1e-4)
@@ -155,10 +160,10 @@ def test_descent_agrees_with_its_twin():
     for step, batch in enumerate(np.split(np.arange(len(rows)), steps)):
         rate, right = min(1, (step + 1) / 2) * (1 - step / steps), np.eye(3)[labels[batch]]
         errors = right - z[batch] @ weights - biases
-        errors *= np.where((errors > 0) == right, 1, leak) * taught[batch, None] / BATCH
+        errors *= np.where((errors > 0) == right, 1, leak) * training[batch, None] / BATCH
         velocity = 0.9 * velocity + damper @ z[batch].T @ errors
         weights += rate * basis.step * velocity
         biases += rate * errors.sum(0) / 2
-    found = descent.readout.scores(to_blocks(rows), Workers()).T
+    found = descent.readout.scores(to_blocks(rows), Budget()).T
     assert found.std() > 0.02
     np.testing.assert_allclose(found, z @ weights + biases, atol=1e-3)

@@ -9,12 +9,12 @@ from pyramid_twins import growth_on_drawings, maps_of
 
 from necker import PyramidClassifier
 from necker.examples.drawings import drawings
-from necker.pyramid.calibration import Record, fit_sharpness, probabilities
-from necker.pyramid.circuit import Views
-from necker.pyramid.extraction import FIRING, join_pairs, lift_windows
-from necker.pyramid.generation import compete, find_faults, propose
-from necker.pyramid.layers import PARENT, Layer, Pyramid
-from necker.pyramid.lessons import NEVER, Folds
+from necker.pyramid.calibration import HeldOutRecord, fit_inverse_temperature, probabilities
+from necker.pyramid.extraction import FIRING, extract_pairs, extract_windows
+from necker.pyramid.folds import NEVER, Folds
+from necker.pyramid.forward.batch import Views
+from necker.pyramid.generation import propose, sample_errors, select_candidates
+from necker.pyramid.layers import PARENT, Pyramid, TransformLayer
 from necker.pyramid.monitor import Decision, Monitor, Step
 
 IMAGES, LABELS = drawings(12, 1)
@@ -66,20 +66,20 @@ def test_an_easy_task_gets_a_smaller_pyramid_than_a_hard_one():
     assert sizes[0] < sizes[1] <= 200
 
 
-def test_p13_a_lifted_window_fires_on_its_source_and_a_blank_image_yields_none():
+def test_p13_an_extracted_window_fires_on_its_source_and_a_blank_image_yields_none():
     rng = np.random.default_rng(0)
     source = rng.integers(0, 256, (1, 3, 3, 1)).astype(np.int16)
-    windows = lift_windows(source, 4, rng)
+    windows = extract_windows(source, 4, rng)
     assert windows.shape == (4, 1, 3, 3)
     assert ((windows * source[..., 0]).sum((1, 2, 3)) > 0).all()
     assert not windows.sum((1, 2, 3)).any()
-    assert len(lift_windows(np.full((1, 9, 9, 2), 77, np.int16), 4, rng)) == 0
+    assert len(extract_windows(np.full((1, 9, 9, 2), 77, np.int16), 4, rng)) == 0
 
 
 def test_p14_a_pair_joins_neighbours_that_fired():
     rng = np.random.default_rng(1)
     block = (rng.integers(0, 256, (6, 3, 3, 1)) * (rng.random((6, 3, 3, 1)) < 0.5)).astype(np.uint8)
-    links = join_pairs(block, 200, 0.8, rng)
+    links = extract_pairs(block, 200, 0.8, rng)
     parent, down, across, threshold, negated = np.moveaxis(links, 2, 0)
     seen = block[parent, down + 1, across + 1, 0].astype(int)
     assert len(links) == 200
@@ -87,9 +87,9 @@ def test_p14_a_pair_joins_neighbours_that_fired():
     assert (seen[negated == 0] > FIRING).all()
     assert (np.where(negated, threshold - seen, seen - threshold) > 0).all()
     block[:] = 0
-    assert len(join_pairs(block, 9, 0.8, rng)) == 0
+    assert len(extract_pairs(block, 9, 0.8, rng)) == 0
     block[2, 1, 1] = 200  # one node alone can be joined only with the absence of another
-    assert join_pairs(block, 50, 0.8, rng)[:, 1, 4].all()
+    assert extract_pairs(block, 50, 0.8, rng)[:, 1, 4].all()
 
 
 def test_p22_parents_come_first_and_depth_rises_with_time():
@@ -113,7 +113,7 @@ def test_p23_a_useless_transform_goes_first_and_no_link_dangles():
     new[1].links[0, :, 3:] = [255, 0]  # it can never fire
     dead = new[1].links[0].copy()
     growth.add(new)
-    top = Layer.of([[[18, 0, 0, 5, 0], [0, 1, 0, 5, 0]]], 2, 2)
+    top = TransformLayer.of([[[18, 0, 0, 5, 0], [0, 1, 0, 5, 0]]], 2, 2)
     growth.add([new[0], top[:0], top])
     growth.reweight()
     before, maps = growth.history[-1], maps_of(growth.pyramid, IMAGES[:8])[1][2]
@@ -137,12 +137,14 @@ def test_p24_competition_passes_over_candidates_that_say_nothing_new():
     growth = growth_on_drawings(40)
     for _ in range(4):
         growth.reweight()
-    judged = (growth.circuit, growth.readout, growth.basis, growth.images, growth.labels)
-    faults = find_faults(*judged, growth.lessons.draw(3072), 1.0, growth.rng, growth.workers)
-    new = propose(growth.pyramid, growth.images, faults.misjudged, [0, 10, 0], 0.8, growth.rng)
+    judged = (growth.forward, growth.readout, growth.basis, growth.images, growth.labels)
+    examples = sample_errors(*judged, growth.augmenter.draw(3072), 1.0, growth.rng, growth.budget)
+    new = propose(growth.pyramid, growth.images, examples.misjudged, [0, 10, 0], 0.8, growth.rng)
     copies = growth.pyramid.layers[1]
     new[1] = copies + new[1]
-    winners = compete(growth.pyramid, new, [0, 5, 0], growth.images, faults, growth.workers)
+    winners = select_candidates(
+        growth.pyramid, new, [0, 5, 0], growth.images, examples, growth.budget
+    )
     assert len(winners[1]) == 5
     assert (winners[1].born > 0).all()
 
@@ -162,7 +164,7 @@ def test_p25_a_wider_tolerance_never_loses_a_match():
     pyramid, matches = Pyramid.seed((32, 32, 1)), []
     beneath = maps_of(pyramid, IMAGES[::2])[1][0]
     for tolerance in 0.3, 0.6, 0.9:
-        pairs = Layer.of(join_pairs(beneath, 30, tolerance, np.random.default_rng(0)))
+        pairs = TransformLayer.of(extract_pairs(beneath, 30, tolerance, np.random.default_rng(0)))
         grown, _ = pyramid.extended([pyramid.layers[0][:0], pairs, pairs[:0]])
         matches.append(maps_of(grown, IMAGES[::2])[1][1] > 0)
     for narrow, wide in pairwise(matches):
@@ -199,19 +201,25 @@ def test_every_class_keeps_an_image_to_learn_from():
     labels = np.repeat(np.arange(4), [1, 2, 3, 50])
     for seed in range(20):
         folds = Folds.for_count(len(labels))
-        dealt = folds.deal(labels, np.random.default_rng(seed))
+        dealt = folds.assign(labels, np.random.default_rng(seed))
         assert dealt[0] == NEVER
-        assert all(set(labels[taught]) == {0, 1, 2, 3} for taught in folds.taking_part(dealt))
+        assert all(
+            set(labels[training]) == {0, 1, 2, 3} for training in folds.training_masks(dealt)
+        )
 
 
-def test_calibration_recovers_a_known_sharpness_and_holds_an_error_rate():
+def test_calibration_recovers_a_known_temperature_and_holds_an_error_rate():
     rng = np.random.default_rng(6)
     scores = rng.normal(size=(40_000, 4))
     labels = rng.multinomial(1, probabilities(5 * scores)).argmax(1)
-    assert fit_sharpness(scores, labels) == pytest.approx(5, rel=0.03)  # 4 standard errors
-    records = [Record.of(5 * scores[k::40], labels[k::40]) for k in range(40)]
-    everything = Record.of(5 * scores, labels)
-    rates = [everything.wrong[everything.doubts <= r.most_doubt(0.05)].mean() for r in records]
+    assert fit_inverse_temperature(scores, labels) == pytest.approx(
+        5, rel=0.03
+    )  # 4 standard errors
+    records = [HeldOutRecord.of(5 * scores[k::40], labels[k::40]) for k in range(40)]
+    everything = HeldOutRecord.of(5 * scores, labels)
+    rates = [
+        everything.wrong[everything.risks <= r.rejection_threshold(0.05)].mean() for r in records
+    ]
     assert np.mean(np.array(rates) > 0.05) < 0.3  # 0.1 is promised
     assert 0.02 < np.mean(rates) < 0.05 < everything.wrong.mean()
-    assert Record.of(scores[:9], scores[:9].argmax(1)).most_doubt(0.05) < 0
+    assert HeldOutRecord.of(scores[:9], scores[:9].argmax(1)).rejection_threshold(0.05) < 0

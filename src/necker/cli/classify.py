@@ -45,15 +45,14 @@ def classify(
     """
     import numpy as np
 
-    from necker.estimators.saved_pyramid import SavedPyramid, decide
     from necker.files.folders import find_images
     from necker.files.results import as_text, write_table
     from necker.pyramid.calibration import probabilities
 
     if output and output.suffix:
         check_suffix(output, (".csv", ".tsv"))
-    saved = images.load_classifier(model, SavedPyramid)
-    classes = [str(name) for name in saved.classes]
+    saved = images.load_classifier(model, threads)
+    classes = [str(name) for name in saved.classes_]
     listing = find_images(list(image), classes)
     outputs.check([output], None, [model, *listing.paths])
     listing = listing.readable(threads) if skip_unreadable else listing
@@ -63,11 +62,11 @@ def classify(
     parts = []
     with progress_bar() as show:
         for first in range(0, len(listing.paths), IMAGES_AT_ONCE):
-            parts.append(saved.scores(listing.paths[first : first + IMAGES_AT_ONCE], threads))
+            parts.append(saved.class_scores(listing.paths[first : first + IMAGES_AT_ONCE]))
             show("classifying", (first + IMAGES_AT_ONCE) / len(listing.paths))
     scores = np.concatenate(parts)
     unknown = UNKNOWN if UNKNOWN not in classes else f"({UNKNOWN})"
-    answers = list(map(str, decide(saved.model, saved.classes, scores, error_rate, unknown)))
+    answers = list(map(str, saved.decide(scores, error_rate, unknown)))
 
     header = ["file", "class", "probability", *(["label"] if any(listing.labels) else [])]
     columns = zip(listing.paths, answers, probabilities(scores).max(1), listing.labels, strict=True)
@@ -84,9 +83,10 @@ def classify(
     if error_rate is not None:
         notes.append((UNKNOWN, f"{answers.count(unknown):,} of {len(answers):,} images"))
         if answers.count(unknown) == len(answers):
-            held_out = len(saved.model.weights.record.wrong)
-            notes.append(("", f"{held_out:,} held-out images may be too few for that rate"))
-    notes += _marks(listing.labels, answers, classes, unknown)
+            notes.append(
+                ("", f"{saved.n_held_out_:,} held-out images may be too few for that rate")
+            )
+    notes += _accuracy_rows(listing.labels, answers, classes, unknown)
     with redirect_stdout(sys.stderr if as_csv and not output else sys.stdout):
         print_rows(notes)
     if output:
@@ -94,7 +94,7 @@ def classify(
             write_table(output, header, cells)
 
 
-def _marks(
+def _accuracy_rows(
     truths: tuple[str | None, ...], answers: list[str], classes: list[str], unknown: str
 ) -> list[tuple[str, str]]:
     """The rows that score the answers given for labelled images."""
@@ -103,6 +103,6 @@ def _marks(
         return []
     right = sum(truth == answer for truth, answer in pairs)
     rows = [("right", f"{right:,} of {len(pairs):,} answers ({right / len(pairs):.2%})")]
-    if strange := sorted({truth for truth, _ in pairs} - set(classes)):
-        rows.append(("", f"counted as wrong, as the model has no such class: {', '.join(strange)}"))
+    if foreign := sorted({truth for truth, _ in pairs} - set(classes)):
+        rows.append(("", f"counted as wrong, as the model has no such class: {', '.join(foreign)}"))
     return rows

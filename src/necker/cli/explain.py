@@ -36,14 +36,12 @@ def explain(
     MODEL is one that train wrote. The page stands alone, and shows the growth curve, every
     transform, and where the votes for IMAGE came from.
     """
-    from necker.estimators.grower import PyramidGrower
-    from necker.estimators.pyramid_page import write_page
+    from necker.classification.page import write_page
 
     if label is not None and not image:
         raise ValueError("--class needs an IMAGE to explain")
     outputs.check([output], None, [model_file])
-    model = images.load_classifier(model_file, PyramidGrower)
-    model.threads = threads
+    model = images.load_classifier(model_file, threads)
     label = next((name for name in model.classes_.tolist() if str(name) == label), label)
     with outputs.writing(output):
         with progress_bar():

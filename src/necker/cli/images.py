@@ -12,11 +12,14 @@ if TYPE_CHECKING:
 SKIP_UNREADABLE = Option("--skip-unreadable", "Name unreadable images and go on without them.")
 
 
-def load_classifier(path: Path, form: Any) -> Any:
-    """The image classifier in a model file, as an object of the class `form`."""
+def load_classifier(path: Path, threads: int | None) -> Any:
+    """The image classifier in a model file, set to run on so many `threads`."""
     from necker import store
+    from necker.classification.classifier import ImageClassifier
 
-    return store.read_as(path, "PyramidClassifier", form, "an image classifier")
+    model = store.read_as(path, "PyramidClassifier", ImageClassifier, "an image classifier")
+    model.threads = threads
+    return model
 
 
 def passed_over(listing: "Listing") -> list[tuple[str, str]]:

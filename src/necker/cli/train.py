@@ -51,12 +51,12 @@ def train(
     FOLDER has a subfolder of images for each class. Ctrl-C or SIGTERM keeps the model as far as
     it has got.
     """
-    from necker.estimators.grower import PyramidGrower
-    from necker.estimators.pyramid_page import accuracy_of, size_of
+    from necker.classification.classifier import ImageClassifier
+    from necker.classification.page import accuracy_of, size_of
     from necker.examples.drawings import write_drawings
     from necker.files.folders import read_folder
 
-    atomic.check_outputs([output])
+    outputs.check([output], None, [])
     if example and folder.exists():
         raise ValueError(f"{folder} exists; --example makes a new folder, so leave it out")
     if example:
@@ -64,7 +64,7 @@ def train(
             write_drawings(draft, rng=1989)
     with progress_bar("listing images"):
         listing = read_folder(folder, skip_unreadable, settings["threads"])
-    atomic.check_outputs([output], inputs=listing.paths)
+    outputs.check([output], None, listing.paths)
     sizes = sorted(Counter(listing.labels).values())
     each = f"{sizes[0]:,}" + f" to {sizes[-1]:,}" * (sizes[0] < sizes[-1])
     found = f"{folder}: {len(listing.paths):,} in {len(sizes):,} classes of {each}"
@@ -72,7 +72,7 @@ def train(
 
     finished = False
     with progress_bar() as show, suppress(KeyboardInterrupt):
-        model = PyramidGrower(random_state=seed, verbose=show, **settings)
+        model = ImageClassifier(random_state=seed, verbose=show, **settings)
         model.fit(listing.paths, listing.labels)
         finished = True
     if not hasattr(model, "history_"):

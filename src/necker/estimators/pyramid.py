@@ -1,4 +1,4 @@
-"""`PyramidClassifier`: the growing pyramid, with scikit-learn's face."""
+"""`PyramidClassifier`: the growing pyramid, as a scikit-learn estimator."""
 
 from typing import Any
 
@@ -13,13 +13,17 @@ from sklearn.base import (
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.multiclass import unique_labels
 
-from necker.estimators.grower import PyramidGrower
-from necker.estimators.pictures import as_labels
-from necker.pyramid.model import Model
+from necker.classification.classifier import ImageClassifier
+from necker.classification.inputs import as_labels
+from necker.pyramid.model import PyramidModel
 
 
 class PyramidClassifier(
-    PyramidGrower, ClassNamePrefixFeaturesOutMixin, ClassifierMixin, TransformerMixin, BaseEstimator
+    ImageClassifier,
+    ClassNamePrefixFeaturesOutMixin,
+    ClassifierMixin,
+    TransformerMixin,
+    BaseEstimator,
 ):
     """An image classifier that grows its own features, after Honavar and Uhr (1989).
 
@@ -47,12 +51,12 @@ class PyramidClassifier(
     ----------
     classes_, image_shape_ : the labels, sorted, and the shape that flat rows are given.
     mirror_ : whether mirrored images were used.
-    history_ : a `Step` for each spell of reweighting, growth and discarding.
+    history_ : a `Step` for each phase of reweighting, growth and discarding.
     held_out_accuracy_, n_held_out_ : measured on images that the weights judging them never saw.
     """
 
     # `set_output` wraps only the methods that a class holds itself.
-    transform = PyramidGrower.transform
+    transform = ImageClassifier.transform
 
     def _labels(self, y: Any, count: int) -> NDArray:
         return as_labels(y, count)
@@ -60,7 +64,7 @@ class PyramidClassifier(
     def _distinct(self, groups: list[NDArray]) -> NDArray:
         return unique_labels(*(np.tile(group, 3) for group in groups))
 
-    def _fitted(self) -> Model:
+    def _fitted(self) -> PyramidModel:
         if not self.__sklearn_is_fitted__():
             raise NotFittedError("this PyramidClassifier is not fitted yet; call fit first")
         return self._model

@@ -26,7 +26,8 @@ def below(label: str, limit: float, measured: float) -> Check:
 
 def rate(label: str, expected: float, events: ArrayLike) -> Check:
     """Independent true-or-false `events` against their probability, by the exact binomial test."""
-    count, hits = np.size(events), int(np.sum(events))
+    count = np.size(events)
+    hits = int(np.sum(events))
     tail = min(bdtr(hits, count, expected), bdtrc(hits - 1, count, expected))
     error = np.sqrt(expected * (1 - expected) / count)
     rule = f"binomial test, n = {count:,}, standard error {error:.2g}"

@@ -64,7 +64,8 @@ class Patterns:
 
     @classmethod
     def _of(cls, images: NDArray, names: NDArray, source: str) -> Self:
-        by_class, names = {}, np.strings.lower(np.strings.strip(names.astype(str)))
+        by_class = {}
+        names = np.strings.lower(np.strings.strip(names.astype(str)))
         for name in CLASSES:
             own = images[names == name.lower()][:MOST]
             if len(own) < FEWEST:

@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from necker import __version__
-from necker.atomic import PathLike, check_outputs, in_folder, replacing
-from necker.papers.bench import Bench
+from necker.atomic import PathLike, check_outputs, in_folder, missing_folders, replacing
 from necker.papers.checks import FALSE_ALARM, SIGNIFICANCE
+from necker.papers.context import ExperimentContext
 from necker.papers.hinton_sejnowski import bayes, discussion, learning, rates, settling
 from necker.papers.honavar_uhr import comparison, conjectures, extensions
 from necker.papers.patterns import Patterns
@@ -18,7 +18,7 @@ from necker.report.papers import TITLE, write_findings
 from necker.runtime.threads import check_count
 
 PAGE, RESULTS = "index.html", "results.json"
-EXPERIMENTS: dict[str, Callable[[Bench], Finding]] = {
+EXPERIMENTS: dict[str, Callable[[ExperimentContext], Finding]] = {
     experiment.__name__.replace("_", "-"): experiment
     for experiment in (
         rates.passing,
@@ -57,7 +57,7 @@ class Reproduction:
     """The `findings` of one run, by the name of each experiment."""
 
     findings: dict[str, Finding]
-    bench: Bench
+    context: ExperimentContext
 
     @property
     def results(self) -> list[dict[str, Any]]:
@@ -68,7 +68,7 @@ class Reproduction:
         measured = {check.label: check.measured for check in finding.checks}
         measured |= {table.title: table.rows for table in finding.tables}
         if finding.rows[0].startswith("P"):
-            measured["data"] = self.bench.patterns.source
+            measured["data"] = self.context.patterns.source
         return {
             "name": name,
             "rows": list(finding.rows),
@@ -87,11 +87,12 @@ class Reproduction:
                 draft.write_text(text + "\n", encoding="utf-8")
 
     def _notes(self) -> dict[str, str]:
-        kind = "quick run, on small samples" if self.bench.quick else "full run"
-        source = self.bench.given.source if self.bench.given else "generated drawings"
+        kind = "quick run, on small samples" if self.context.quick else "full run"
+        source = self.context.given.source if self.context.given else "generated drawings"
         return {
-            "": f"A {kind}, by necker {__version__} with seed {self.bench.seed}. Every value under "
-            "'Ours' was computed in this run. An experiment holds if all its checks do. A check of "
+            "": f"A {kind}, by necker {__version__} with seed {self.context.seed}. "
+            "Every value under 'Ours' was computed in this run. "
+            "An experiment holds if all its checks do. A check of "
             f"a true equality fails once in {1 / FALSE_ALARM:,.0f} runs; a claim that one thing "
             f"beats another must pass a one-sided test at {SIGNIFICANCE:.0%}.",
             "H": "This paper reports no experiment, so its numbers here are what its equations "
@@ -118,13 +119,14 @@ def reproduce(
     >>> reproduce("passing", quick=True).results[0]["rows"]
     ['H1']
     """
-    chosen, bench = known(names), Bench(quick, check_count(seed, "seed", least=0), patterns)
+    chosen = known(names)
+    context = ExperimentContext(quick, check_count(seed, "seed", least=0), patterns)
     findings = {}
     for done, name in enumerate(chosen):
         if progress:
             progress(name, done / len(chosen))
-        findings[name] = EXPERIMENTS[name](bench)
-    return Reproduction(findings, bench)
+        findings[name] = EXPERIMENTS[name](context)
+    return Reproduction(findings, context)
 
 
 def known(names: str | Iterable[str] | None) -> list[str]:
@@ -143,8 +145,7 @@ def claim_folder(folder: PathLike) -> tuple[Path, Path]:
     if folder.exists() and not folder.is_dir():
         raise ValueError(f"cannot write to {folder}: it is a file; name a folder")
     page, results = folder / PAGE, folder / RESULTS
-    missing = [each for each in (folder, *folder.parents) if not each.exists()]
-    check_outputs(missing[-1:] or [page, results])
+    check_outputs(missing_folders(folder)[-1:] or [page, results])
     for path, is_ours in ((page, _is_our_page), (results, _are_our_results)):
         if path.exists() and not (path.is_file() and is_ours(path.read_bytes())):
             advice = "move it, or name another folder"

@@ -1,23 +1,32 @@
-"""Votes in blocks, [block, vote, 64 images], and their products with weights.
+"""Matrix products with votes that are stored as bytes in blocks, [block, vote, 64 images].
 
-The products read bytes as they lie and work on five columns at once, which fills the registers
-of a wide CPU. A general matrix product would first need a copy in floats, four times the size.
+The products read the bytes in place and work on five columns at once, which fills the registers of
+a wide CPU. A general matrix product would first need a copy in floats, four times the size.
 """
+
+from collections.abc import Callable
 
 import numpy as np
 from numpy.typing import NDArray
 
 from necker.engine.simd.alignment import aligned
 from necker.engine.simd.vectors import LANES, convert, lane_sum, load, splat, store
-from necker.pyramid.sharing import Workers
+from necker.model.arrays import Singles
+from necker.runtime.budget import Budget
 from necker.runtime.jit import lean_kernel
+from necker.runtime.threads import share_out
 
-GROUP = 5
-Floats = NDArray[np.float32]
+GROUP = 5  # columns whose sums are held in registers at once
 Votes = NDArray[np.uint8]
 
 
-def padded(matrix: NDArray, width: int | None = None) -> Floats:
+def in_slices(work: Callable[[slice], object], count: int, step: int, budget: Budget) -> None:
+    """Call `work` on slices of `step` that cover `range(count)`, on the budget's threads."""
+    parts = [slice(start, min(start + step, count)) for start in range(0, count, step)]
+    share_out(work, parts, budget.workers, budget)
+
+
+def padded(matrix: NDArray, width: int | None = None) -> Singles:
     """`matrix` with rows of zeros up to a multiple of five, and columns up to `width`."""
     rows, columns = matrix.shape
     result = aligned((-(-rows // GROUP) * GROUP, width or columns), np.float32)
@@ -40,7 +49,7 @@ def to_blocks(rows: NDArray) -> NDArray:
 
 
 @lean_kernel
-def weigh_group(blocks: NDArray, weights: Floats, sums: Floats) -> None:
+def weigh_group(blocks: NDArray, weights: Singles, sums: Singles) -> None:
     """sums[c, image] = sum over votes of weights[c, vote] * that vote, for five columns c."""
     count, line = blocks.shape[1], sums.shape[1]
     for block in range(len(blocks)):
@@ -57,7 +66,7 @@ def weigh_group(blocks: NDArray, weights: Floats, sums: Floats) -> None:
 
 
 @lean_kernel
-def weigh_rows(rows: Votes, weights: Floats, sums: Floats) -> None:
+def weigh_rows(rows: Votes, weights: Singles, sums: Singles) -> None:
     """The same sums, to the last bit, for votes [image, vote]: classes lie in the lanes.
 
     `weights` is [vote, column], with room for 64 more after it. `sums` is [image, whole lanes].
@@ -71,7 +80,7 @@ def weigh_rows(rows: Votes, weights: Floats, sums: Floats) -> None:
 
 
 @lean_kernel
-def credit_group(blocks: NDArray, errors: Floats, sums: Floats) -> None:
+def correlate_group(blocks: NDArray, errors: Singles, sums: Singles) -> None:
     """sums[c, vote] += sum over images of errors[c, image] * that vote, for five columns c."""
     count, line = blocks.shape[1], errors.shape[1]
     for first in range(0, len(blocks), 8):  # so many blocks' errors stay in the nearest cache
@@ -101,7 +110,7 @@ def _add_moments(blocks: Votes, moments: NDArray[np.float64]) -> None:
             moments[1, k] += lane_sum(value * value)
 
 
-def moments(blocks: Votes) -> tuple[Floats, Floats]:
+def moments(blocks: Votes) -> tuple[Singles, Singles]:
     """The mean and variance of each vote."""
     sums = np.zeros((2, blocks.shape[1]))
     _add_moments(blocks, sums)
@@ -109,18 +118,23 @@ def moments(blocks: Votes) -> tuple[Floats, Floats]:
     return mean.astype(np.float32), np.maximum(square - mean**2, 0).astype(np.float32)
 
 
-def weigh(blocks: Votes, weights: NDArray, workers: Workers) -> Floats:
+def weigh(blocks: Votes, weights: NDArray, budget: Budget) -> Singles:
     """`weights` [column, vote] times the votes: [column, image]."""
+    # With thousands of classes, a copy of the weights is a large part of the cost.
     ready = len(weights) % GROUP == 0 and weights.dtype == np.float32 and weights.flags.carray
     groups = weights if ready else padded(weights)
     sums = aligned((len(groups), len(blocks) * LANES), np.float32)
-    workers.each(lambda part: weigh_group(blocks, groups[part], sums[part]), len(groups), GROUP)
+    in_slices(
+        lambda part: weigh_group(blocks, groups[part], sums[part]), len(groups), GROUP, budget
+    )
     return sums[: len(weights)]
 
 
-def credit(blocks: Votes, errors: NDArray, workers: Workers) -> Floats:
+def correlate(blocks: Votes, errors: NDArray, budget: Budget) -> Singles:
     """`errors` [column, image] times the transposed votes: [column, vote]."""
     groups = padded(errors, len(blocks) * LANES)
     sums = np.zeros((len(groups), blocks.shape[1]), np.float32)
-    workers.each(lambda part: credit_group(blocks, groups[part], sums[part]), len(groups), GROUP)
+    in_slices(
+        lambda part: correlate_group(blocks, groups[part], sums[part]), len(groups), GROUP, budget
+    )
     return sums[: len(errors)]

@@ -1,4 +1,8 @@
-"""From scores to probabilities, and to the doubt beyond which the answer is "unknown"."""
+"""Temperature scaling of class scores, and selective classification at a given error rate.
+
+Guo, Pleiss, Sun & Weinberger (2017), "On calibration of modern neural networks"; Geifman & El-Yaniv
+(2017), "Selective classification for deep neural networks".
+"""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -6,7 +10,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-UNCHECKED_SHARPNESS = 3.0
+DEFAULT_INVERSE_TEMPERATURE = 3.0  # used when no image is held out
 CONFIDENCE = 0.9
 
 
@@ -16,57 +20,59 @@ def probabilities(scores: NDArray) -> NDArray[np.float64]:
     return odds / odds.sum(1, keepdims=True)
 
 
-def doubts(scores: NDArray) -> NDArray[np.float64]:
-    """The chance that each row's best class is wrong, without the rounding of 1 - p."""
+def risks(scores: NDArray) -> NDArray[np.float64]:
+    """The probability that each row's best class is wrong, without the rounding of 1 - p."""
     return np.sort(probabilities(scores), axis=1)[:, :-1].sum(1)
 
 
-def fit_sharpness(scores: NDArray, labels: NDArray) -> float:
-    """The factor on held-out `scores` [image, class] under which `labels` are likeliest."""
+def fit_inverse_temperature(scores: NDArray, labels: NDArray) -> float:
+    """The factor on held-out `scores` [image, class] that minimises the cross-entropy."""
     from scipy.optimize import minimize_scalar
     from scipy.special import log_softmax
 
     if not len(labels):
-        return UNCHECKED_SHARPNESS
-    # As in Platt's scaling, one imagined error keeps a clean sheet from meaning certainty.
-    slip = 1 / (len(labels) + 2)
+        return DEFAULT_INVERSE_TEMPERATURE
+    # As in Platt's scaling, smoothed labels keep the factor finite when no answer is wrong.
+    smoothing = 1 / (len(labels) + 2)
 
-    def surprise(log_factor: float) -> float:
+    def cross_entropy(log_factor: float) -> float:
         logs = log_softmax(np.exp(log_factor) * scores.astype(float), axis=1)
-        return -float((1 - slip) * logs[np.arange(len(labels)), labels].mean() + slip * logs.mean())
+        return -float(
+            (1 - smoothing) * logs[np.arange(len(labels)), labels].mean() + smoothing * logs.mean()
+        )
 
-    best = minimize_scalar(surprise, bounds=(-3, 5), method="bounded", options={"xatol": 1e-3})
+    best = minimize_scalar(cross_entropy, bounds=(-3, 5), method="bounded", options={"xatol": 1e-3})
     return float(np.exp(best.x))
 
 
 @dataclass(frozen=True, eq=False)
-class Record:
-    """How the model fared on held-out images: its `doubts`, rising, and which were `wrong`."""
+class HeldOutRecord:
+    """The `risks` of the held-out images, in rising order, and which answers were `wrong`."""
 
-    doubts: NDArray[np.float32]
+    risks: NDArray[np.float32]
     wrong: NDArray[np.bool_]
 
     @classmethod
-    def of(cls, scores: NDArray, labels: NDArray) -> "Record":
+    def of(cls, scores: NDArray, labels: NDArray) -> "HeldOutRecord":
         """The record of calibrated, held-out `scores`."""
-        doubt = doubts(scores).astype(np.float32)
-        order = np.argsort(doubt)
-        return cls(doubt[order], (scores.argmax(1) != labels)[order])
+        risk = risks(scores).astype(np.float32)
+        order = np.argsort(risk)
+        return cls(risk[order], (scores.argmax(1) != labels)[order])
 
     @property
     def accuracy(self) -> float:
-        """The share judged rightly, or NaN if nothing was held out."""
+        """The share classified correctly, or NaN if nothing was held out."""
         return 1 - float(self.wrong.mean()) if len(self.wrong) else float("nan")
 
-    def most_doubt(self, error_rate: float) -> float:
-        """The greatest doubt up to which answers were wrong less often than `error_rate`.
+    def rejection_threshold(self, error_rate: float) -> float:
+        """The greatest risk up to which answers were wrong less often than `error_rate`.
 
-        It goes by the upper 90% Clopper-Pearson bound, and is negative if no doubt is low enough.
+        It goes by the upper 90% Clopper-Pearson bound, and is negative if no risk is low enough.
         """
         if not 0 < error_rate < 1:
             raise ValueError(f"error_rate must lie between 0 and 1, as in 0.01; got {error_rate!r}")
         safe = self._bounds <= error_rate
-        return float(self.doubts[safe][-1]) * (1 + 1e-6) if safe.any() else -1.0
+        return float(self.risks[safe][-1]) * (1 + 1e-6) if safe.any() else -1.0
 
     @cached_property
     def _bounds(self) -> NDArray[np.float64]:
@@ -74,6 +80,6 @@ class Record:
 
         errors = np.cumsum(self.wrong)
         right = np.arange(1, len(errors) + 1) - errors
-        # Answers of equal doubt stand or fall together.
-        last = (right > 0) & (np.diff(self.doubts, append=np.inf) > 0)
+        # A threshold cannot part answers of equal risk.
+        last = (right > 0) & (np.diff(self.risks, append=np.inf) > 0)
         return np.where(last, betaincinv(errors + 1, np.maximum(right, 1), CONFIDENCE), 1)

@@ -29,7 +29,8 @@ def built_in(channels: int) -> dict[str, NDArray[np.float64]]:
         weights[channel] = window
         return weights
 
-    edges, dot = edge_detectors(), np.pad([[1.0]], 1)
+    edges = edge_detectors()
+    dot = np.pad([[1.0]], 1)
     # Opposites lie side by side, so that one weighted sum serves both.
     found = {EDGE_NAMES[k]: placed(edges[k]) for k in (0, 4, 1, 5, 2, 6, 3, 7)}
     found |= {"bright spot": placed(9 * dot - 1), "dark spot": placed(1 - 9 * dot)}
@@ -43,7 +44,8 @@ def built_in(channels: int) -> dict[str, NDArray[np.float64]]:
 
 def whole_weights(windows: NDArray) -> NDArray[np.int16]:
     """Windows, none of them blank, as the largest whole numbers whose sums always fit 16 bits."""
-    light, colour = windows[:, 0].reshape(-1, WINDOW**2), windows[:, 1:]
+    light = windows[:, 0].reshape(-1, WINDOW**2)
+    colour = windows[:, 1:]
     one_sign = np.maximum(light.clip(min=0).sum(1), -light.clip(max=0).sum(1))
     reach = 255 * one_sign + 128 * abs(colour).sum((1, 2, 3))
     scaled = windows * (255 * FULL_STEP / reach)[:, None, None, None]

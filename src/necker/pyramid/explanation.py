@@ -1,4 +1,4 @@
-"""Reasons: what each transform looks for, and where in an image the votes came from."""
+"""Feature visualisation, and class activation maps (Zhou et al., 2016) that sum to the score."""
 
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -8,15 +8,15 @@ from numpy.typing import NDArray
 
 from necker.engine.simd.vectors import LANES
 from necker.pyramid.blocks import to_rows
-from necker.pyramid.circuit import Circuit, Images, Views, tents
 from necker.pyramid.detectors import built_in, colours
+from necker.pyramid.forward.batch import ForwardPass, Images, Views, tents
 from necker.pyramid.layers import REACH, Pyramid
-from necker.pyramid.model import Model
-from necker.pyramid.sharing import Workers
+from necker.pyramid.model import PyramidModel
+from necker.runtime.budget import Budget
 
 TYPICAL_OF = 24  # the strongest matches, whose mean is a transform's typical patch
 MOST_EXAMPLES = 512
-_RESTING = 4  # so that a vote for the absence of a feature still has a place
+_BASELINE = 4  # added to activity, so that a vote for an absent feature can be located
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,9 +86,10 @@ class Reasons:
     transforms: tuple[Transform, ...] = field(repr=False)
 
 
-def describe(model: Model, examples: Images | None = None) -> tuple[Transform, ...]:
+def describe(model: PyramidModel, examples: Images | None = None) -> tuple[Transform, ...]:
     """Every transform of a model, layer after layer."""
-    pyramid, names = model.pyramid, list(built_in(model.pyramid.shape[2]))
+    pyramid = model.pyramid
+    names = list(built_in(model.pyramid.shape[2]))
     worths = iter(model.weights.worth / max(model.weights.worth.sum(), 1e-30))
     typical = [] if examples is None else _typical_patches(pyramid, examples)
     layers: list[list[Transform]] = []
@@ -142,10 +143,11 @@ def _inner(maps: NDArray, size: tuple[int, int]) -> NDArray:
 
 def _typical_patches(pyramid: Pyramid, images: Images) -> list[NDArray[np.uint8]]:
     """For each layer, [transform, y, x, channel]: the mean patch where a transform fires most."""
-    circuit, views = Circuit(pyramid, keep_maps=True), Views.plain(np.arange(len(images)))
+    forward = ForwardPass(pyramid, keep_maps=True)
+    views = Views.plain(np.arange(len(images)))
     peaks: list[list[NDArray]] = [[] for _ in pyramid.layers]
     for first in range(0, len(views), LANES):
-        _, maps = circuit.activity(images, views[first : first + LANES])
+        _, maps = forward.activity(images, views[first : first + LANES])
         for found, layer, (h, w) in zip(peaks, maps, pyramid.sizes, strict=True):
             flat = _inner(layer, (h, w)).reshape(len(layer), h * w, LANES)
             found.append(np.stack([flat.max(1), flat.argmax(1)]))
@@ -154,7 +156,8 @@ def _typical_patches(pyramid: Pyramid, images: Images) -> list[NDArray[np.uint8]
         strengths, places = np.concatenate(found, axis=2)[..., : len(images)]
         best = np.argsort(-strengths, axis=1)[:, : min(TYPICAL_OF, len(images) // 8 + 1)]
         cells = np.divmod(np.take_along_axis(places, best, 1), pyramid.sizes[level][1])
-        side, stride = pyramid.field(level), 2 ** (level + 1)
+        side = pyramid.field(level)
+        stride = 2 ** (level + 1)
         offsets = np.arange(side) - (side - stride) // 2
         ys, xs = (
             (stride * cell[..., None] + offsets).clip(0, size - 1)
@@ -169,40 +172,43 @@ def _typical_patches(pyramid: Pyramid, images: Images) -> list[NDArray[np.uint8]
 
 
 def locate_votes(
-    model: Model, image: Images, column: int, size: tuple[int, int]
+    model: PyramidModel, image: Images, column: int, size: tuple[int, int]
 ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
     """One class's score for one image, less the bias: by pixel of `size`, and by transform.
 
     A vote is shared among the positions that it averages, by how much each gave.
     """
-    pyramid, weights, looks = model.pyramid, model.weights, model.looks
-    votes = to_rows(model.circuit.mean_votes(image, np.zeros(1), looks, Workers()), 1)[0]
-    amounts = weights.weights[column].astype(float) * (votes.astype(float) - weights.usual)
-    views = Views(np.zeros(LANES, np.int64), np.resize(looks, (LANES, 6)))
-    _, maps = Circuit(pyramid, keep_maps=True).activity(image, views)
+    pyramid, weights, test_warps = model.pyramid, model.weights, model.test_warps
+    votes = to_rows(model.forward.mean_votes(image, np.zeros(1), test_warps, Budget()), 1)[0]
+    amounts = weights.weights[column].astype(float) * (votes.astype(float) - weights.means)
+    views = Views(np.zeros(LANES, np.int64), np.resize(test_warps, (LANES, 6)))
+    _, maps = ForwardPass(pyramid, keep_maps=True).activity(image, views)
     ends = np.cumsum(
         [n * rows * cols for n, (rows, cols) in zip(pyramid.counts, pyramid.grids, strict=True)]
     )
-    located, by_transform = np.zeros(size), []
+    located = np.zeros(size)
+    by_transform = []
     for level, share in enumerate(np.split(amounts, ends[:-1])):
         (h, w), grid = pyramid.sizes[level], pyramid.grids[level]
-        share, down, across = share.reshape(-1, *grid), tents(grid[0], h), tents(grid[1], w)
-        activity = _inner(maps[level], (h, w))[..., : len(looks)] + float(_RESTING)
+        share = share.reshape(-1, *grid)
+        down = tents(grid[0], h)
+        across = tents(grid[1], w)
+        activity = _inner(maps[level], (h, w))[..., : len(test_warps)] + float(_BASELINE)
         rates = share / (down @ activity.mean(3) @ across.T)
-        by_look = np.einsum("kyx,kyxi->iyx", down.T @ rates @ across, activity) / len(looks)
+        by_warp = np.einsum("kyx,kyxi->iyx", down.T @ rates @ across, activity) / len(test_warps)
         stride = 2 ** (level + 1)
         rows, columns = (
             _spread(*a, stride) for a in zip(size, pyramid.shape, (h, w), strict=False)
         )
-        mirrored = looks[:, 5] < 0
-        located += rows @ by_look[~mirrored].sum(0) @ columns.T
-        located += rows @ by_look[mirrored].sum(0) @ columns[::-1].T
+        mirrored = test_warps[:, 5] < 0
+        located += rows @ by_warp[~mirrored].sum(0) @ columns.T
+        located += rows @ by_warp[mirrored].sum(0) @ columns[::-1].T
         by_transform.append(share.sum((1, 2)))
     return located, np.concatenate(by_transform)
 
 
 def _spread(pixels: int, retina: int, positions: int, stride: int) -> NDArray[np.float64]:
-    """[pixel, position]: a bell over the pixels beneath each position. Each column sums to 1."""
+    """[pixel, position]: a Gaussian over the pixels beneath each position, which sums to 1."""
     centres = (np.arange(positions) + 0.5) * stride
     distances = np.square(((np.arange(pixels)[:, None] + 0.5) * retina / pixels - centres) / stride)
     bells = np.exp(-2 * (distances - distances.min(0)))

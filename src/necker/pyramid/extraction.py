@@ -1,4 +1,4 @@
-"""Extraction: candidate transforms, each lifted from one place in one misjudged image."""
+"""Extraction (Honavar & Uhr, 1989): candidate transforms, each from one place in one image."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -6,38 +6,31 @@ from numpy.typing import NDArray
 from necker.pyramid.detectors import WINDOW, whole_weights
 from necker.pyramid.layers import REACH
 
-PLACES = 8  # windows compared for each one lifted
-TICKETS = 12  # nodes in the lottery for each link
-NEGATED_SHARE = 0.3
+WINDOWS_DRAWN = 8  # windows compared for each one extracted
+NODES_DRAWN = 12  # nodes among which each link is drawn
+NEGATED_SHARE = 0.3  # of the second links
 FIRING = 16  # the activity above which a node has fired
-NOISE = 0.3  # the share of the mean variance below which whitening does not magnify
 
 
-def lift_windows(
+def extract_windows(
     retina: NDArray[np.int16], count: int, rng: np.random.Generator
 ) -> NDArray[np.int16]:
-    """Up to `count` detectors from busy windows of `retina` [channel, y, x, image].
+    """Up to `count` detectors from high-variance windows of `retina` [channel, y, x, image].
 
-    Each is a window less its mean brightness, whitened, so that it responds to what
-    sets that window apart from the usual. A blank image yields nothing.
+    Each is a window less its mean brightness. A blank image yields nothing.
     """
-    channels, height, width, images = retina.shape
+    _, height, width, images = retina.shape
     ends = (height - WINDOW + 1, width - WINDOW + 1, images)
-    y, x, image = rng.integers(0, ends, (max(count, 64) * PLACES, 3)).T
+    y, x, image = rng.integers(0, ends, (count * WINDOWS_DRAWN, 3)).T
     windows = np.lib.stride_tricks.sliding_window_view(retina, (WINDOW, WINDOW), (1, 2))
     patches = windows[:, y, x, image].swapaxes(0, 1).astype(float)
     patches[:, :1] -= patches[:, :1].mean((2, 3), keepdims=True)
-    patches = patches.reshape(len(patches), -1)
-    covariance = patches.T @ patches / len(patches)
-    tickets = np.sqrt(patches.std(1)) * rng.random(len(patches))
-    busiest = tickets.reshape(-1, PLACES).argmax(1)[:count] + PLACES * np.arange(count)
-    chosen = patches[busiest][tickets[busiest] > 0]
-    noise = NOISE * covariance.diagonal().mean() + 1e-6
-    whitened = np.linalg.solve(covariance + noise * np.eye(len(covariance)), chosen.T).T
-    return whole_weights(whitened.reshape(-1, channels, WINDOW, WINDOW))
+    priorities = np.sqrt(patches.std((1, 2, 3))) * rng.random(len(patches))
+    best = priorities.reshape(count, -1).argmax(1) + WINDOWS_DRAWN * np.arange(count)
+    return whole_weights(patches[best][priorities[best] > 0])
 
 
-def join_pairs(
+def extract_pairs(
     maps: NDArray[np.uint8], count: int, tolerance: float, rng: np.random.Generator
 ) -> NDArray[np.int16]:
     """Up to `count` transforms, each joining two neighbours in `maps` [node, y, x, image].
@@ -49,8 +42,8 @@ def join_pairs(
     tries = 3 * count
     ends = (height - 2 * REACH, width - 2 * REACH, images)
     y, x, image = rng.integers(0, ends, (tries, 3)).T[..., None, None]
-    parent = rng.integers(0, nodes, (tries, 2, TICKETS))
-    down, across = rng.integers(-REACH, REACH + 1, (2, tries, 2, TICKETS))
+    parent = rng.integers(0, nodes, (tries, 2, NODES_DRAWN))
+    down, across = rng.integers(-REACH, REACH + 1, (2, tries, 2, NODES_DRAWN))
     activity = maps[parent, y + down + REACH, x + across + REACH, image].astype(np.float32)
     negated = rng.random((tries, 2)) < [0, NEGATED_SHARE]
     odds = np.where(negated[..., None], np.square(np.square(260 - activity)), activity)

@@ -1,4 +1,8 @@
-"""Generation: extract candidates from errors, and let them compete to explain those errors."""
+"""Generation (Honavar & Uhr, 1989): extract candidate transforms, and keep the best of them.
+
+The paper keeps every candidate. Ours are ranked by the covariance of their votes with the residual
+errors, as in the cascade-correlation of Fahlman & Lebiere (1990).
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -7,77 +11,69 @@ import numpy as np
 from numpy.typing import NDArray
 
 from necker.engine.simd.vectors import LANES
-from necker.pyramid.blocks import Floats, Votes, credit, moments, to_rows, weigh
-from necker.pyramid.circuit import Circuit, Images, Views
-from necker.pyramid.extraction import join_pairs, lift_windows
-from necker.pyramid.layers import Layer, Pyramid
-from necker.pyramid.readout import Basis, Readout, residuals
-from necker.pyramid.sharing import Workers
+from necker.model.arrays import Singles
+from necker.pyramid.blocks import Votes, correlate, moments, to_rows, weigh
+from necker.pyramid.extraction import extract_pairs, extract_windows
+from necker.pyramid.forward.batch import ForwardPass, Images, Views
+from necker.pyramid.layers import Pyramid, TransformLayer
+from necker.pyramid.readout import PrincipalBasis, Readout, residuals
+from necker.runtime.budget import Budget
 
-CANDIDATES = 5  # for each place
+CANDIDATES = 5  # for each transform added
 MOST_CANDIDATES = 3000  # in a layer, which bounds the memory for their votes
 MOST_PARENTS = 64  # the oldest of a higher layer, so that only their maps need be kept
-HEATS = 4
-MOST_SOURCES = 4 * LANES
-MOST_ERROR_COLUMNS = 30
-TYPICAL_OUTPUT = 100
+MOST_SOURCES = 4 * LANES  # views from which candidates are extracted
+TYPICAL_OUTPUT = 100  # of 255: what a new transform's gain brings its typical output to
 MOST_GAIN = 12
-USELESS = 0.15  # of the median worth
+RIDGE = 0.02  # of the mean variance of the candidates' votes
+USELESS = 0.15  # the share of the median worth at which a transform is discarded
 
 
 @dataclass(frozen=True, eq=False)
-class Faults:
-    """Where a read-out goes wrong: the `hard` views with their `errors`, and the `misjudged`."""
+class ErrorSample:
+    """A `sample` of views with the read-out's `errors` on them, and the `misjudged` views."""
 
-    hard: Views
-    errors: Floats  # [column, view], less what the present votes could explain
-    known: Floats  # [direction, view], orthonormal: what the present votes mostly say
+    sample: Views
+    errors: Singles  # [column, view], with the `known` directions projected out
+    known: Singles  # [direction, view], orthonormal: the principal components of the votes
     misjudged: Views
 
 
-def find_faults(
-    circuit: Circuit,
+def sample_errors(
+    forward: ForwardPass,
     readout: Readout,
-    basis: Basis,
+    basis: PrincipalBasis,
     images: Images,
     labels: NDArray,
     views: Views,
     leak: float,
     rng: np.random.Generator,
-    workers: Workers,
-) -> Faults:
-    """Judge `views`, and keep the harder third, weighted to stand for them all."""
-    scores, truth = (
-        readout.scores(circuit.votes(images, views, workers), workers),
-        labels[views.rows],
-    )
-    errors = residuals(scores, truth, leak)
-    sizes = abs(errors).sum(0) + 1e-4
-    priorities = sizes / (1 - rng.random(len(sizes)))
-    count, order = len(views) // (3 * LANES) * LANES, np.argsort(-priorities)
-    hard = order[:count]
-    errors = errors[:, hard] / np.minimum(1, sizes[hard] / priorities[order[count]])
-    if len(errors) > MOST_ERROR_COLUMNS:  # random mixtures of the classes rank candidates as well
-        errors = rng.standard_normal((MOST_ERROR_COLUMNS, len(errors))) @ errors
-
+    budget: Budget,
+) -> ErrorSample:
+    """Score `views`. The residuals of the first third are kept, which ranks candidates as well."""
+    votes = forward.votes(images, views, budget)
+    scores = readout.scores(votes, budget)
+    truth = labels[views.rows]
+    count = len(votes) // 3 * LANES
+    errors = residuals(scores[:, :count], truth[:count], leak)
     axes = to_rows(basis.axes)[basis.damping > 0] * basis.scale
-    said = np.r_[
-        np.ones((1, count)), weigh(circuit.votes(images, views[hard], workers), axes, workers)
-    ]
-    known = np.linalg.qr(said.T)[0].T
+    components = np.r_[np.ones((1, count)), weigh(votes[: count // LANES], axes, budget)]
+    known = np.linalg.qr(components.T)[0].T
     errors -= errors @ known.T @ known
 
-    rivals = np.where(np.arange(len(scores))[:, None] == truth, -np.inf, scores).max(0)
-    leads = scores[truth, np.arange(len(truth))] - rivals
-    # With hardly an error, the closest calls stand in.
-    wrong = rng.permutation(np.argsort(leads)[: max(LANES, (leads <= 0).sum())])
+    best_wrong = np.where(np.arange(len(scores))[:, None] == truth, -np.inf, scores).max(0)
+    margins = scores[truth, np.arange(len(truth))] - best_wrong
+    # Where errors do not fill a block, the views of least margin are added.
+    wrong = rng.permutation(np.argsort(margins)[: max(LANES, (margins <= 0).sum())])
     misjudged = views[wrong[: len(wrong) // LANES * LANES]]
-    return Faults(views[hard], errors.astype(np.float32), known.astype(np.float32), misjudged)
+    return ErrorSample(
+        views[:count], errors.astype(np.float32), known.astype(np.float32), misjudged
+    )
 
 
-def entrants(places: int) -> int:
-    """How many candidates compete for so many places."""
-    return max(places, min(CANDIDATES * places, MOST_CANDIDATES))
+def candidate_count(wanted: int) -> int:
+    """How many candidates to extract when so many transforms are `wanted`."""
+    return max(wanted, min(CANDIDATES * wanted, MOST_CANDIDATES))
 
 
 def propose(
@@ -87,28 +83,29 @@ def propose(
     counts: Sequence[int],
     tolerance: float,
     rng: np.random.Generator,
-) -> list[Layer]:
-    """Up to `counts` new transforms for each layer, from `sources`, with gains to suit."""
+) -> list[TransformLayer]:
+    """Up to `counts` new transforms for each layer, from `sources`, with normalised gains."""
     born = 1 + max(layer.born.max(initial=0) for layer in pyramid.layers)
     found = [[layer.links[:0]] for layer in pyramid.layers]
-    circuit, blocks = Circuit(pyramid, keep_maps=True), min(len(sources), MOST_SOURCES) // LANES
+    forward = ForwardPass(pyramid, keep_maps=True)
+    blocks = min(len(sources), MOST_SOURCES) // LANES
     for block in range(blocks):
-        retina, maps = circuit.activity(images, sources[block * LANES : (block + 1) * LANES])
+        retina, maps = forward.activity(images, sources[block * LANES : (block + 1) * LANES])
         for level, count in enumerate(counts):
             share = len(range(block, count, blocks))
             if share and level == 0:
-                found[0].append(lift_windows(retina, share, rng))
+                found[0].append(extract_windows(retina, share, rng))
             elif share and len(maps[level - 1]):
                 parents = maps[level - 1][: MOST_PARENTS if level > 1 else None]
-                found[level].append(join_pairs(parents, share, tolerance, rng))
+                found[level].append(extract_pairs(parents, share, tolerance, rng))
     new = [
-        Layer.of(np.concatenate(links), 1 if level else 8, born)
+        TransformLayer.of(np.concatenate(links), 1 if level else 8, born)
         for level, links in enumerate(found)
     ]
     trial, _ = pyramid.extended(new)
-    if trial.competition == "winner":  # a crowd of candidates would silence each other
+    if trial.competition == "winner":  # so many candidates would zero each other
         trial = replace(trial, competition="none")
-    _, maps = Circuit(trial, keep_maps=True).activity(images, sources[:LANES])
+    _, maps = ForwardPass(trial, keep_maps=True).activity(images, sources[:LANES])
     for layer, activity in zip(new, maps, strict=True):
         outputs = activity[len(activity) - len(layer) :, ..., : LANES // 2].astype(np.float32)
         typical = np.einsum("kyxi,kyxi->k", outputs, outputs) / (outputs.sum((1, 2, 3)) + 1)
@@ -116,64 +113,44 @@ def propose(
     return new
 
 
-def compete(
+def select_candidates(
     pyramid: Pyramid,
-    candidates: Sequence[Layer],
+    candidates: Sequence[TransformLayer],
     counts: Sequence[int],
     images: Images,
-    faults: Faults,
-    workers: Workers,
-) -> list[Layer]:
+    found: ErrorSample,
+    budget: Budget,
+) -> list[TransformLayer]:
     """Of each layer's candidates, the `counts` whose votes best explain the errors."""
-    errors, winners = faults.errors.copy(), []
+    winners = []
     for level, (layer, count) in enumerate(zip(candidates, counts, strict=True)):
         if len(layer) > count:
             only = [other if other is layer else other[:0] for other in candidates]
             trial, _ = pyramid.extended(only)
-            wanted = [
-                np.arange(n) >= old for n, old in zip(trial.counts, pyramid.counts, strict=True)
-            ]
-            trial, _ = trial.reduced(wanted)
-            cells = int(np.prod(pyramid.grids[level]))
-            votes = Circuit(trial).votes(images, faults.hard, workers)
-            layer = layer[_pursue(votes, len(layer), cells, count, errors, faults.known, workers)]
+            new = [np.arange(n) >= old for n, old in zip(trial.counts, pyramid.counts, strict=True)]
+            votes = ForwardPass(trial.reduced(new)[0]).votes(images, found.sample, budget)
+            # The candidates' votes come last, after those of their parents.
+            first = -len(layer) * int(np.prod(pyramid.grids[level]))
+            gains = _error_reductions(votes, first, found, budget).reshape(len(layer), -1)
+            layer = layer[np.argsort(-gains.sum(1))[:count]]
         winners.append(layer)
     return winners
 
 
-def _pursue(
-    votes: Votes,
-    field: int,
-    cells: int,
-    count: int,
-    errors: Floats,
-    known: Floats,
-    workers: Workers,
-) -> NDArray[np.intp]:
-    """Matching pursuit among the last `field` transforms, in heats. It uses up `errors`.
+def _error_reductions(votes: Votes, first: int, found: ErrorSample, budget: Budget) -> Singles:
+    """For each vote from `first` on, the squared error that a ridge fit to it would remove.
 
-    A vote is worth its squared product with the errors, over the part of its variance that is new.
+    That is its squared product with the errors, over its variance outside the known directions.
     """
-    first = votes.shape[1] - field * cells
     variance = moments(votes)[1][first:] * len(votes) * LANES
-    old = credit(votes, known, workers)[:, first:]
-    noise = 0.02 * variance.mean() + 1
-    novelty = (variance - np.square(old[1:]).sum(0)).clip(min=0) + noise
-    chosen = np.empty(0, np.intp)
-    for heat in np.array_split(np.arange(count), min(count, HEATS)):
-        worth = np.square(credit(votes, errors, workers)[:, first:]).sum(0) / novelty
-        worth = worth.reshape(field, cells).sum(1)
-        worth[chosen] = -1
-        best = np.argsort(-worth)[: len(heat)]
-        chosen = np.append(chosen, best)
-        own = (best[:, None] * cells + np.arange(cells)).ravel()[: len(known.T) // 3]
-        new = np.hstack([*votes[:, first + own]]) - old[:, own].T @ known
-        gram = new @ new.T + np.float32(noise) * np.eye(len(new), dtype=np.float32)
-        errors -= np.linalg.solve(gram, new @ errors.T).T @ new
-    return chosen
+    old = correlate(votes, found.known[1:], budget)[:, first:]
+    unexplained = (variance - np.square(old).sum(0)).clip(min=0)
+    ridge = RIDGE * variance.mean() + 1
+    products = correlate(votes, found.errors, budget)[:, first:]
+    return np.square(products).sum(0) / (unexplained + ridge)
 
 
-def worth_of(pyramid: Pyramid, readout: Readout, basis: Basis) -> list[Floats]:
+def worth_of(pyramid: Pyramid, readout: Readout, basis: PrincipalBasis) -> list[Singles]:
     """For each layer's transforms, the variance that their votes add to the scores."""
     by_vote = np.square(readout.weights / basis.scale).sum(0) * basis.variance
     owners = np.repeat(np.arange(len(pyramid.cells)), pyramid.cells)
@@ -181,8 +158,8 @@ def worth_of(pyramid: Pyramid, readout: Readout, basis: Basis) -> list[Floats]:
     return np.split(worths, np.cumsum(pyramid.counts)[:-1])
 
 
-def useful(layer: Layer, worth: Floats) -> NDArray[np.bool_]:
-    """Which transforms earn their place, beside those that have had as long to gain weight."""
+def useful(layer: TransformLayer, worth: Singles) -> NDArray[np.bool_]:
+    """Which transforms to keep: those built in, and those not far below others of their round."""
     wanted = layer.born == 0
     for born in np.unique(layer.born[~wanted]):
         peers = layer.born == born

@@ -13,21 +13,22 @@ import numpy as np
 from numpy.typing import NDArray
 
 from necker.pyramid.detectors import WINDOW, built_in, whole_weights
+from necker.pyramid.records import ArrayRecord
 
 # The columns of a link of a higher transform. It passes what its parent gives beyond the
 # threshold or, if negated, what its parent falls short of it. The transform passes the lesser.
 PARENT, DOWN, ACROSS, THRESHOLD, NEGATED = range(5)
 REACH = 1  # a link reads a position at most this far from its own
 COMPETITIONS = ("contrast", "winner", "none")
-TOP_SIDE = 4
+TOP_SIDE = 4  # the most positions along a side of the top layer
 GRIDS = (5, 3, 2)  # cells along each side through which a transform votes, by layer
-EDGE_GAIN = 14.0
+EDGE_GAIN = 14.0  # brings the root of a full step of 255 near the top of a byte
 
 Masks = Sequence[NDArray[np.bool_]]
 
 
 @dataclass(frozen=True, eq=False)
-class Layer:
+class TransformLayer(ArrayRecord):
     """Transforms: their `links`, output `gains`, and the round in which each was `born`.
 
     In the first layer `links` has shape (transforms, channels, 3, 3); above it, (transforms, 2, 5).
@@ -39,21 +40,26 @@ class Layer:
     born: NDArray[np.int16]
 
     @classmethod
-    def of(cls, links: NDArray, gain: float = 1.0, born: int = 0) -> "Layer":
+    def of(cls, links: NDArray, gain: float = 1.0, born: int = 0) -> "TransformLayer":
         """Transforms that share a gain and a round of birth."""
         count = len(links)
         gains, rounds = np.full(count, gain, np.float32), np.full(count, born, np.int16)
         return cls(np.asarray(links, np.int16), gains, rounds)
 
-    def __len__(self) -> int:
-        return len(self.links)
 
-    def __getitem__(self, chosen: NDArray | slice) -> "Layer":
-        return Layer(self.links[chosen], self.gains[chosen], self.born[chosen])
+def relays(count: int) -> NDArray[np.int16]:
+    """The links of `count` transforms, each of which passes one parent on unchanged."""
+    links = np.zeros((count, 2, 5), np.int16)
+    links[:, :, PARENT] = np.arange(count)[:, None]
+    return links
 
-    def __add__(self, other: "Layer") -> "Layer":
-        parts = zip(vars(self).values(), vars(other).values(), strict=True)
-        return Layer(*map(np.concatenate, parts))
+
+def check_links(links: NDArray, parents: int, reach: int) -> None:
+    """Refuse links of higher transforms that lead outside the maps: kernels check no bounds."""
+    fits = links.dtype == np.int16 and links.shape[1:] == (2, 5)
+    least, most = [0, -reach, -reach, 0, 0], [parents - 1, reach, reach, 255, 1]
+    if not fits or (links < least).any() or (links > most).any():
+        raise ValueError("a transform's link leads nowhere")
 
 
 def map_sizes(height: int, width: int) -> list[tuple[int, int]]:
@@ -71,13 +77,13 @@ class Pyramid:
 
     `competition` is that among the detectors at one position: "contrast" divides them by the
     local contrast, "winner" silences all but the strongest, and "none" leaves them alone.
-    Detectors ignore as much response as noise with the standard deviation `grain` would cause.
+    Responses are soft-thresholded at what noise of standard deviation `noise_gate` would cause.
     """
 
     shape: tuple[int, int, int]
-    layers: tuple[Layer, ...]
+    layers: tuple[TransformLayer, ...]
     competition: str = "contrast"
-    grain: float = 0.0
+    noise_gate: float = 0.0
 
     def __repr__(self) -> str:
         return f"<Pyramid with {self.counts} transforms, on a retina of shape {self.shape}>"
@@ -90,10 +96,9 @@ class Pyramid:
         windows = whole_weights(np.array(list(built_in(shape[2]).values())))
         windows = windows if edges else windows[:0]
         # The second layer relays each detector, so that the third can join it to a grown one.
-        relays = np.zeros((len(windows), 2, 5))
-        relays[:, :, PARENT] = np.arange(len(windows))[:, None]
-        empty = [Layer.of(relays[:0]) for _ in map_sizes(*shape[:2])[2:]]
-        return cls(shape, (Layer.of(windows, EDGE_GAIN), Layer.of(relays), *empty), competition)
+        second = TransformLayer.of(relays(len(windows)))
+        empty = [second[:0] for _ in map_sizes(*shape[:2])[2:]]
+        return cls(shape, (TransformLayer.of(windows, EDGE_GAIN), second, *empty), competition)
 
     @cached_property
     def sizes(self) -> list[tuple[int, int]]:
@@ -131,7 +136,7 @@ class Pyramid:
         """The side, in pixels, of the square that one position of `layers[level]` can see."""
         return WINDOW + 1 + (2 * REACH + 1) * (2 ** (level + 1) - 2)
 
-    def extended(self, new: Sequence[Layer]) -> "tuple[Pyramid, NDArray[np.bool_]]":
+    def extended(self, new: Sequence[TransformLayer]) -> "tuple[Pyramid, NDArray[np.bool_]]":
         """With `new` transforms at the end of each layer, and which of its votes are old."""
         pairs = list(zip(self.layers, new, strict=True))
         grown = replace(self, layers=tuple(old + more for old, more in pairs))
@@ -146,7 +151,7 @@ class Pyramid:
         return needed
 
     def reduced(self, wanted: Masks) -> "tuple[Pyramid, NDArray[np.bool_]]":
-        """Only the `wanted` transforms and their parents, and which of today's votes remain."""
+        """Only the `wanted` transforms and their parents, and which of the votes remain."""
         kept = self.with_parents(wanted)
         layers = [layer[mask] for layer, mask in zip(self.layers, kept, strict=True)]
         for layer, beneath in zip(layers[1:], kept, strict=False):
@@ -157,15 +162,12 @@ class Pyramid:
         """Refuse a pyramid whose links lead outside it, since the kernels check no bounds."""
         if self.competition not in COMPETITIONS:
             raise ValueError(f"competition must be one of {COMPETITIONS}; got {self.competition!r}")
-        if not 0 <= self.grain <= 255:
-            raise ValueError(f"there can be no noise of {self.grain}")
+        if not 0 <= self.noise_gate <= 255:
+            raise ValueError(f"there can be no noise of {self.noise_gate}")
         for level, layer in enumerate(self.layers):
             form = (2, 5) if level else (self.shape[2], WINDOW, WINDOW)
             whole = layer.links.shape[1:] == form and layer.links.dtype == np.int16
             if not whole or not layer.gains.shape == layer.born.shape == (len(layer),):
                 raise ValueError(f"layer {level + 1} has arrays of the wrong shape")
-            if level and len(layer):
-                least, most = layer.links.min((0, 1)), layer.links.max((0, 1))
-                limits = [self.counts[level - 1] - 1, REACH, REACH, 255, 1]
-                if (least < [0, -REACH, -REACH, 0, 0]).any() or (most > limits).any():
-                    raise ValueError(f"a link of layer {level + 1} leads nowhere")
+            if level:
+                check_links(layer.links, self.counts[level - 1], REACH)

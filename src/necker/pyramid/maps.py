@@ -1,15 +1,15 @@
-"""Detectors and transforms applied at every place of one large image, for evidence by pixel."""
+"""Dense feature maps for segmentation: detectors and transforms at every pixel of one image."""
 
 import numpy as np
 from numpy.typing import NDArray
 
 from necker.pyramid.detectors import built_in
-from necker.pyramid.extraction import join_pairs
+from necker.pyramid.extraction import extract_pairs
 from necker.pyramid.layers import ACROSS, DOWN, NEGATED, PARENT, REACH, THRESHOLD
 from necker.runtime.jit import lean_inlined, lean_kernel
 
 Maps = NDArray[np.uint8]
-Transforms = NDArray[np.int16]  # [transform, link, column], as in `Layer`
+Transforms = NDArray[np.int16]  # [transform, link, column], as in `TransformLayer`
 
 DETECTORS = 10  # eight edges and two spots
 STRIDES = (1, 2)  # pixels to one step of a link
@@ -29,31 +29,16 @@ def detect(grey: NDArray[np.float32]) -> Maps:
     return maps
 
 
-def relays() -> Transforms:
-    """A transform for each detector, which passes it on unchanged."""
-    links = np.zeros((DETECTORS, 2, 5), np.int16)
-    links[:, :, PARENT] = np.arange(DETECTORS)[:, None]
-    return links
-
-
 def extract(maps: Maps, y: NDArray, x: NDArray, count: int, rng: np.random.Generator) -> Transforms:
-    """Up to `count` transforms, each lifted from one of the places (`y`, `x`)."""
+    """Up to `count` transforms, each extracted at one of the places (`y`, `x`)."""
     found = []
     for stride in STRIDES:
         steps = MARGIN + stride * np.arange(-REACH, REACH + 1)
         windows = maps[:, y + steps[:, None, None], x + steps[:, None]]
-        links = join_pairs(windows, count // len(STRIDES), TOLERANCE, rng)
+        links = extract_pairs(windows, count // len(STRIDES), TOLERANCE, rng)
         links[:, :, [DOWN, ACROSS]] *= stride
         found.append(links)
     return np.concatenate(found)
-
-
-def check_transforms(links: Transforms) -> None:
-    """Refuse links that lead outside the maps, since the kernel checks no bounds."""
-    fits = links.dtype == np.int16 and links.shape[1:] == (2, 5)
-    least, most = [0, -MARGIN, -MARGIN, 0, 0], [DETECTORS - 1, MARGIN, MARGIN, 255, 1]
-    if not fits or (links < least).any() or (links > most).any():
-        raise ValueError("a transform's link leads nowhere")
 
 
 def cell_means(maps: Maps, links: Transforms, side: int) -> NDArray[np.float32]:
@@ -90,7 +75,8 @@ def _read(maps: Maps, link: Transforms, y: int) -> tuple[Maps, int, int]:
 
 @lean_kernel
 def _cell_means(maps: Maps, links: Transforms, side: int, sums: NDArray, means: NDArray) -> None:
-    height, width = maps.shape[1] - 2 * MARGIN, len(sums)
+    height = maps.shape[1] - 2 * MARGIN
+    width = len(sums)
     for k in range(len(links)):
         for row in range(means.shape[1]):
             rows = min(side, height - row * side)
@@ -104,7 +90,8 @@ def _cell_means(maps: Maps, links: Transforms, side: int, sums: NDArray, means: 
                     second = np.int16(other_sign * (other[x] - other_threshold))
                     sums[x] += max(min(first, second), np.int16(0))
             for column in range(means.shape[2]):
-                total, columns = 0, min(side, width - column * side)
+                total = 0
+                columns = min(side, width - column * side)
                 for x in range(columns):
                     total += sums[np.uint64(column * side + x)]
                 means[k, row, column] = np.float32(total) / np.float32(rows * columns)

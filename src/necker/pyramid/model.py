@@ -1,4 +1,4 @@
-"""A trained pyramid: everything that is needed to judge an image, and nothing of any image."""
+"""A trained pyramid: all that is needed to classify an image. It holds no image."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -9,131 +9,133 @@ from numpy.typing import NDArray
 
 from necker.engine.simd.tiles import whole
 from necker.engine.simd.vectors import LANES
-from necker.pyramid.blocks import Floats, Votes, to_rows, weigh_rows
-from necker.pyramid.calibration import Record, fit_sharpness
-from necker.pyramid.circuit import Circuit, Images
-from necker.pyramid.glance import Glance
+from necker.model.arrays import Singles
+from necker.pyramid.blocks import Votes, in_slices, to_rows, weigh_rows
+from necker.pyramid.calibration import HeldOutRecord, fit_inverse_temperature
+from necker.pyramid.forward.batch import ForwardPass, Images
+from necker.pyramid.forward.single_image import SingleImagePass
 from necker.pyramid.layers import Pyramid
+from necker.pyramid.novelty import shrinkage
 from necker.pyramid.readout import Readout
-from necker.pyramid.retina import Retina, Source
-from necker.pyramid.sharing import Workers
-from necker.pyramid.strangeness import shares
+from necker.pyramid.retina import ImageSource, Retina
+from necker.runtime.budget import Budget
 
-_ALONE = Workers()
 FEW = 10  # images, which take about as long one by one as a block does
 
 
 @dataclass(frozen=True, eq=False)
-class Weights:
-    """A class's score is its `weights` times the votes' excess over the `usual`, plus its bias.
+class CalibratedWeights:
+    """A class's score is its `weights` times the votes' excess over their `means`, plus its bias.
 
     The softmax of the scores is calibrated, as `record` shows. `worth` is the variance that each
     transform adds to the scores.
     """
 
     weights: NDArray[np.float16]
-    biases: Floats
-    usual: NDArray[np.uint8]
-    worth: Floats
-    record: Record
+    biases: Singles
+    means: NDArray[np.uint8]
+    worth: Singles
+    record: HeldOutRecord
 
     @classmethod
     def calibrated(
-        cls, readout: Readout, usual: Floats, worth: Floats, scores: NDArray, labels: NDArray
-    ) -> "Weights":
+        cls, readout: Readout, means: Singles, worth: Singles, scores: NDArray, labels: NDArray
+    ) -> "CalibratedWeights":
         """From a read-out, and the `scores` [image, class] that held-out images were given."""
-        sharpness, centre = fit_sharpness(scores, labels), np.rint(usual).astype(np.uint8)
+        inverse_temperature = fit_inverse_temperature(scores, labels)
+        centre = np.rint(means).astype(np.uint8)
         biases = readout.biases + readout.weights @ centre
-        # What all classes share moves no probability, and would only cloud the explanations.
-        weights = sharpness * (readout.weights - readout.weights.mean(0))
+        # A term common to all classes changes no probability, but would appear in explanations.
+        weights = inverse_temperature * (readout.weights - readout.weights.mean(0))
         return cls(
             weights.astype(np.float16),
-            (sharpness * (biases - biases.mean())).astype(np.float32),
+            (inverse_temperature * (biases - biases.mean())).astype(np.float32),
             centre,
-            (sharpness**2 * worth).astype(np.float32),
-            Record.of(sharpness * scores, labels),
+            (inverse_temperature**2 * worth).astype(np.float32),
+            HeldOutRecord.of(inverse_temperature * scores, labels),
         )
 
     @cached_property
     def readout(self) -> Readout:
-        """The same scores, from the votes as they are."""
+        """The same scores, from votes that are not centred."""
         weights = self.weights.astype(np.float32)
-        offsets = weights.astype(float) @ self.usual
+        offsets = weights.astype(float) @ self.means
         return Readout(weights, (self.biases - offsets).astype(np.float32))
 
-    def of_rows(self, votes: Votes) -> Floats:
+    def of_rows(self, votes: Votes) -> Singles:
         """The scores [image, class] of `votes` [image, vote]."""
         sums = np.empty((len(votes), whole(len(self.biases))), np.float32)
         weigh_rows(votes, self._by_vote, sums)
         return sums[:, : len(self.biases)] + self.readout.biases
 
     @cached_property
-    def _by_vote(self) -> Floats:
+    def _by_vote(self) -> Singles:
         return np.pad(self.readout.weights.T, ((0, LANES), (0, 0))).copy("C")
 
 
 @dataclass(frozen=True, eq=False)
-class Model:
-    """An image's votes are the mean over its `looks`, each a warp of the retina.
+class PyramidModel:
+    """An image's votes are the mean over `test_warps`, which is test-time augmentation.
 
-    `traits` is the range of the training images; see `strangeness`.
+    `training_range` bounds the statistics of the training images; see `novelty`.
     """
 
     retina: Retina
     pyramid: Pyramid
-    looks: Floats
-    weights: Weights
-    traits: Floats
+    test_warps: Singles
+    weights: CalibratedWeights
+    training_range: Singles
 
     @cached_property
-    def circuit(self) -> Circuit:
-        """The pyramid, ready to run."""
-        return Circuit(self.pyramid)
+    def forward(self) -> ForwardPass:
+        """The forward pass for blocks of images."""
+        return ForwardPass(self.pyramid)
 
     @cached_property
-    def glance(self) -> Glance:
-        """The pyramid, ready to run on a few images."""
-        return Glance(self.circuit, self.looks)
+    def single_image(self) -> SingleImagePass:
+        """The forward pass for one image at a time."""
+        return SingleImagePass(self.forward, self.test_warps)
 
     @property
     def mirrored(self) -> bool:
         """Whether a mirrored image keeps its class."""
-        return bool((self.looks[:, 5] < 0).any())
+        return bool((self.test_warps[:, 5] < 0).any())
 
-    def scores(self, source: Source, threads: int) -> Floats:
+    def scores(self, source: ImageSource, threads: int) -> Singles:
         """The calibrated scores [image, class]."""
-        if len(source) <= FEW:
-            images = self.retina.view(source, slice(None))
-            return self.weights.of_rows(self.glance.votes(images)) * shares(images, self.traits)
-        scores = np.empty((len(source), len(self.weights.biases)), np.float32)
+        return self._in_batches(self._scores, len(self.weights.biases), source, threads)
 
-        def judge(part: slice) -> None:
-            images = self.retina.view(source, part)
-            found = self.weights.readout.scores(self._votes(images), _ALONE)
-            scores[part] = found[:, : len(images)].T * shares(images, self.traits)
-
-        self._share(judge, source, threads)
-        return scores
-
-    def features(self, source: Source, threads: int) -> Floats:
+    def features(self, source: ImageSource, threads: int) -> Singles:
         """The votes [image, vote], from 0 to 1."""
-        if len(source) <= FEW:
-            votes = self.glance.votes(self.retina.view(source, slice(None)))
-            return np.divide(votes, 255, dtype=np.float32)
-        features = np.empty((len(source), self.pyramid.votes), np.float32)
+        return self._in_batches(self._features, self.pyramid.votes, source, threads)
 
-        def describe(part: slice) -> None:
-            images = self.retina.view(source, part)
-            features[part] = to_rows(self._votes(images), len(images))
-            features[part] /= 255
+    def _scores(self, images: Images) -> Singles:
+        if len(images) <= FEW:
+            scores = self.weights.of_rows(self.single_image.votes(images))
+        else:
+            scores = self.weights.readout.scores(self._votes(images), Budget()).T[: len(images)]
+        return scores * shrinkage(images, self.training_range)
 
-        self._share(describe, source, threads)
-        return features
+    def _features(self, images: Images) -> Singles:
+        if len(images) <= FEW:
+            votes = self.single_image.votes(images)
+        else:
+            votes = to_rows(self._votes(images), len(images))
+        return np.divide(votes, 255, dtype=np.float32)
 
     def _votes(self, images: Images) -> Votes:
-        return self.circuit.mean_votes(images, np.arange(len(images)), self.looks, _ALONE)
+        return self.forward.mean_votes(images, np.arange(len(images)), self.test_warps, Budget())
 
-    @staticmethod
-    def _share(work: Callable[[slice], None], source: Source, threads: int) -> None:
-        workers = Workers(threads) if threads > 1 and len(source) > LANES else _ALONE
-        workers.each(work, len(source), 4 * LANES if isinstance(source, np.ndarray) else LANES)
+    def _in_batches(
+        self, work: Callable[[Images], Singles], width: int, source: ImageSource, threads: int
+    ) -> Singles:
+        """The rows that `work` gives, for each batch of `source` as the retina sees it."""
+        rows = np.empty((len(source), width), np.float32)
+
+        def fill(part: slice) -> None:
+            rows[part] = work(self.retina.view(source, part))
+
+        # Lists are decoded image by image, which smaller tasks share out more evenly.
+        step = 4 * LANES if isinstance(source, np.ndarray) else LANES
+        in_slices(fill, len(source), step, Budget(workers=threads))
+        return rows

@@ -1,4 +1,4 @@
-"""The performance monitor: from the history of training, whether to reweight, grow or stop."""
+"""The performance monitor of Honavar and Uhr (1989): whether to reweight, grow or stop."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -63,7 +63,7 @@ Policy = Callable[[Sequence[Step]], Decision]
 class Monitor:
     """The default policy. The paper leaves its plateau test open, so this one is ours.
 
-    Reweight while a spell cuts the held-out loss by the share `progress`. On a plateau, stop if
+    Reweight while a phase cuts the held-out loss by the share `progress`. On a plateau, stop if
     every class is at the `target` accuracy, or if the last growth cut the loss by less than the
     share `price`; otherwise grow.
     """
@@ -85,8 +85,8 @@ class Monitor:
         if now.worst_class_accuracy >= self.target and convincing:
             return "stop"
         plateaus = [before.loss for before, step in pairwise(history) if step.action == "grow"]
-        # Few held-out images leave doubt, and growth gets the benefit of it.
-        doubt = 1 / max(now.checked, 1) ** 0.5
-        if plateaus and now.loss > (1 - self.price + doubt) * plateaus[-1]:
+        # The loss on few held-out images is noisy, so the test is relaxed by about its error.
+        slack = 1 / max(now.checked, 1) ** 0.5
+        if plateaus and now.loss > (1 - self.price + slack) * plateaus[-1]:
             return "stop"
         return "grow"

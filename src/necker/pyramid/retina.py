@@ -1,10 +1,9 @@
-"""The retina: images of any size, type and polarity, as the bytes that a pyramid reads."""
+"""Preprocessing: images of any size, type and polarity, as the bytes that a pyramid reads."""
 
 import math
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,8 +11,10 @@ from PIL import Image
 
 from necker.images.checks import checked_stack
 from necker.images.scale import WHITES, nearest_white, stretched_range, to_bytes
-from necker.pyramid.circuit import Images
-from necker.pyramid.sharing import Workers
+from necker.pyramid.blocks import in_slices
+from necker.pyramid.forward.batch import Images
+from necker.runtime.budget import Budget
+from necker.runtime.threads import share_out
 
 USUAL_SIDES = (24, 64)  # by default, the retina's area lies between these squared
 SIDE_LIMITS = (4, 512)
@@ -22,7 +23,7 @@ PIXELS_AT_ONCE = 2**20
 MOST_BYTES_IN_MEMORY = 2**28
 
 # An array [image, y, x] or [image, y, x, channel], or a sequence of single images.
-Source = NDArray | Sequence[NDArray]
+ImageSource = NDArray | Sequence[NDArray]
 
 
 @dataclass(frozen=True)
@@ -46,7 +47,7 @@ class Retina:
     dim: bool = False
 
     @classmethod
-    def suited_to(cls, source: Source, resolution: int | None, workers: Workers) -> "Retina":
+    def suited_to(cls, source: ImageSource, resolution: int | None, budget: Budget) -> "Retina":
         """The retina for images like these, with about `resolution` squared pixels if given."""
         if isinstance(source, np.ndarray):
             parts = [range(len(source))]
@@ -55,11 +56,11 @@ class Retina:
             parts = [range(index, index + 1) for index in spaced]
 
         def survey(part: range) -> list[list[float]]:
-            workers.budget.raise_if_interrupted()
-            return [_facts(_checked(stack, first)) for first, stack in _stacks(source, part)]
+            budget.raise_if_interrupted()
+            return [_summary(_checked(stack, first)) for first, stack in _stacks(source, part)]
 
-        facts = np.vstack(workers.run([partial(survey, part) for part in parts]))
-        values, whites, sizes, colour, within, dim = np.split(facts, [3, 4, 6, 7, 8], axis=1)
+        summaries = np.vstack(share_out(survey, parts, budget.workers, budget))
+        values, whites, sizes, colour, within, dim = np.split(summaries, [3, 4, 6, 7, 8], axis=1)
         peak = abs(values[np.isnan(whites[:, 0])]).max(initial=0)
         white = nearest_white(peak)
         values /= np.nan_to_num(whites, nan=white)
@@ -69,7 +70,7 @@ class Retina:
         signs = not within.any(), bool(dim.any() and (whites == WHITES["uint16"]).all())
         return cls(shape, low, high, white, inverted, *signs)
 
-    def view(self, source: Source, part: slice) -> Images:
+    def view(self, source: ImageSource, part: slice) -> Images:
         """The images in `part` of `source`, as the pyramid sees them."""
         chosen = range(len(source))[part]
         seen = [
@@ -78,7 +79,10 @@ class Retina:
         return np.ascontiguousarray(seen[0]) if len(seen) == 1 else np.concatenate(seen)
 
     def view_all(
-        self, source: Source, workers: Workers, report: Callable[[float], None] = lambda share: None
+        self,
+        source: ImageSource,
+        budget: Budget,
+        report: Callable[[float], None] = lambda share: None,
     ) -> Images:
         """All of `source`. What is too much for memory goes to a temporary file."""
         shape = (len(source), *self.shape)
@@ -97,12 +101,12 @@ class Retina:
                 images = np.memmap(file, np.uint8, "r+", shape=shape)
 
         def fill(part: slice) -> None:
-            if workers.budget.running():
+            if budget.running():
                 images[part] = self.view(source, part)
                 report(part.stop / len(source))
 
-        workers.each(fill, len(source), 1024 if isinstance(source, np.ndarray) else 8)
-        workers.budget.raise_if_interrupted()
+        in_slices(fill, len(source), 1024 if isinstance(source, np.ndarray) else 8, budget)
+        budget.raise_if_interrupted()
         return images
 
     def shown(self, images: NDArray) -> NDArray:
@@ -133,11 +137,12 @@ class Retina:
 
     def _check_scale(self, stack: NDArray, brightness: NDArray, first: int) -> None:
         """Refuse images that the training images' unusual range would wash out."""
-        span, means = self.high - self.low, brightness.mean((1, 2, 3))
+        span = self.high - self.low
+        means = brightness.mean((1, 2, 3))
         odd = (means > self.high + max(span, 0.1)) | (means < self.low - max(span, 0.1))
         odd |= stack.dtype.name in WHITES and self.low < -span / 8
         if self.wide and self.low < -span / 8:
-            odd |= _are_shares(stack)
+            odd |= _in_unit_range(stack)
         for k in np.flatnonzero(odd)[:1]:
             raise ValueError(
                 f"image {first + k} has values from {float(stack[k].min()):g} to "
@@ -147,7 +152,8 @@ class Retina:
 
     def _whites(self, stack: NDArray, first: int) -> NDArray[np.float64]:
         """For each image. One from 0 to 255 may follow training from 0 to 1, and the reverse."""
-        least, most = stack.min((1, 2, 3), keepdims=True), stack.max((1, 2, 3), keepdims=True)
+        least = stack.min((1, 2, 3), keepdims=True)
+        most = stack.max((1, 2, 3), keepdims=True)
         whites = np.full(most.shape, self.white)
         if self.white == 1 and self.low >= 0:
             standardised = (least < -0.5) & (most < 16)
@@ -175,20 +181,25 @@ class Retina:
         return stack if stack.shape[3] == channels else stack.repeat(channels, axis=3)
 
 
-def _facts(stack: NDArray) -> list[float]:
-    """The least, greatest and mean value, white if the type has one, and the size; then whether
-    any image has colour, lies within 0 to 1, or has no value above 255."""
+def _summary(stack: NDArray) -> list[float]:
+    """A summary of a stack, as one row of numbers.
+
+    The least, greatest and mean value, white if the type has one, and the size; then whether any
+    image has colour, lies within 0 to 1, or has no value above 255.
+    """
     mean = stack[:: len(stack) // 64 + 1].mean(dtype=float)
-    least, most = stack.min((1, 2, 3)), stack.max((1, 2, 3))
+    least = stack.min((1, 2, 3))
+    most = stack.max((1, 2, 3))
     colour = (stack[..., 1:] != stack[..., :1]).any()
     signs = colour, ((least >= 0) & (most <= 1)).any(), most.min() <= 255
     white = WHITES.get(stack.dtype.name, np.nan)
     return [float(x) for x in (least.min(), most.max(), mean, white, *stack.shape[1:3], *signs)]
 
 
-def _are_shares(stack: NDArray) -> NDArray[np.bool_]:
+def _in_unit_range(stack: NDArray) -> NDArray[np.bool_]:
     """Which images run from 0 to 1 as standardised ones never do: from 0 itself, or in 255ths."""
-    least, most = stack.min((1, 2, 3)), stack.max((1, 2, 3))
+    least = stack.min((1, 2, 3))
+    most = stack.max((1, 2, 3))
     found = (least >= 0) & (least < most) & (most <= 1)
     for k in np.flatnonzero(found & (least > 0)):
         steps = 255.0 * stack[k]
@@ -205,10 +216,11 @@ def _size_for(usual: NDArray, resolution: int | None) -> tuple[int, int]:
     return int(height), int(width)
 
 
-def _stacks(source: Source, chosen: range) -> Iterator[tuple[int, NDArray]]:
+def _stacks(source: ImageSource, chosen: range) -> Iterator[tuple[int, NDArray]]:
     """Runs of the `chosen` images as arrays, each after the number of its first image."""
     if isinstance(source, np.ndarray):
-        step, end = max(1, PIXELS_AT_ONCE // max(source[0].size, 1)), chosen.stop
+        step = max(1, PIXELS_AT_ONCE // max(source[0].size, 1))
+        end = chosen.stop
         for first in range(chosen.start, end, step):
             yield first, source[first : min(first + step, end)]
     else:

@@ -31,7 +31,7 @@ class Series:
 
 
 @dataclass(frozen=True, eq=False)
-class Panel:
+class Chart:
     """One pair of axes; `log` names those that are logarithmic."""
 
     title: str
@@ -41,8 +41,13 @@ class Panel:
     log: Literal["", "x", "y", "xy"] = ""
 
 
+def bar_chart(title: str, x: str, y: str, ticks: Sequence[str], heights: dict[str, Any]) -> Chart:
+    """A bar at each of `ticks`, for each named row of `heights`."""
+    return Chart(title, x, y, [Series(name, ticks, row, "bars") for name, row in heights.items()])
+
+
 @dataclass(frozen=True, eq=False)
-class Table:
+class ResultTable:
     """Rows of values; each is a dict with the same keys, the first of which names the row."""
 
     title: str
@@ -62,8 +67,8 @@ class Finding:
     claim: str
     method: str
     checks: Sequence[Check]
-    panels: Sequence[Panel]
-    tables: Sequence[Table] = ()
+    charts: Sequence[Chart]
+    tables: Sequence[ResultTable] = ()
     pictures: Sequence[tuple[str, NDArray]] = ()
     cube: NDArray | None = None
     remark: str = ""

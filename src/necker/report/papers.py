@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from necker.report.findings import Finding, Panel, Series
+from necker.report.findings import Chart, Finding, Series
 from necker.report.page import Html, chart, picture, table, tag, write_page
 
 TITLE = "Two papers, claim by claim"
@@ -68,7 +68,8 @@ def _mark(holds: bool, text: str = "") -> Html:
 
 
 def _verdict(finding: Finding) -> Html:
-    held, count = sum(check.holds for check in finding.checks), len(finding.checks)
+    held = sum(check.holds for check in finding.checks)
+    count = len(finding.checks)
     return _mark(finding.holds, f"fails {count - held} of {count}" if 0 < held < count else "")
 
 
@@ -99,7 +100,7 @@ def _section(name: str, finding: Finding) -> Html:
         tag("p", tag("b", "Method. "), finding.method),
         tag("p", tag("b", "Outcome. "), finding.remark) if finding.remark else "",
         "" if finding.cube is None else _cube(finding.cube),
-        _figure(finding.panels),
+        _figure(finding.charts),
         tag("div", pictures, class_="row cards") if pictures else "",
         [tag("div", part, class_="wide") for part in tables],
         id=name,
@@ -107,26 +108,26 @@ def _section(name: str, finding: Finding) -> Html:
     )
 
 
-def _figure(panels: Sequence[Panel]) -> Html:
+def _figure(charts: Sequence[Chart]) -> Html:
     from matplotlib import rc_context
     from matplotlib.figure import Figure
 
-    columns = min(len(panels), 3)
-    rows = -(-len(panels) // columns)
+    columns = min(len(charts), 3)
+    rows = -(-len(charts) // columns)
     # Text left as text makes the page a third of the size; the salt makes it repeatable.
     with rc_context({"font.size": 9, "svg.fonttype": "none", "svg.hashsalt": "necker"}):
         figure = Figure(figsize=(10.5, 3.1 * rows), layout="constrained")
         grid = figure.add_gridspec(rows, max(columns, 2))
-        for k, panel in enumerate(panels):
-            _draw(figure.add_subplot(grid[divmod(k, columns)]), panel)
-        return chart(figure, "; ".join(panel.title for panel in panels))
+        for k, plot in enumerate(charts):
+            _draw(figure.add_subplot(grid[divmod(k, columns)]), plot)
+        return chart(figure, "; ".join(plot.title for plot in charts))
 
 
-def _draw(axes: Any, panel: Panel) -> None:
+def _draw(axes: Any, plot: Chart) -> None:
     from matplotlib.ticker import NullLocator
 
-    bars = [series for series in panel.series if series.style == "bars"]
-    for k, series in enumerate(panel.series):
+    bars = [series for series in plot.series if series.style == "bars"]
+    for k, series in enumerate(plot.series):
         colour = f"C{k if series.colour is None else series.colour}"
         if series.style == "bars":
             _bars(axes, series, bars.index(series), len(bars), colour)
@@ -134,22 +135,23 @@ def _draw(axes: Any, panel: Panel) -> None:
         axes.plot(series.x, series.y, label=series.label, color=colour, **_STYLES[series.style])
         if series.band is not None:
             axes.fill_between(series.x, *series.band, color=colour, alpha=0.13, linewidth=0)
-    for name in panel.log:
+    for name in plot.log:
         axes.set(**{f"{name}scale": "log"})
         getattr(axes, f"{name}axis").set_major_formatter("{x:g}")
         getattr(axes, f"{name}axis").set_minor_locator(NullLocator())
-    axes.set(xlabel=panel.x, ylabel=panel.y, axisbelow=True)
-    axes.set_title(panel.title, loc="left", fontsize=10)
+    axes.set(xlabel=plot.x, ylabel=plot.y, axisbelow=True)
+    axes.set_title(plot.title, loc="left", fontsize=10)
     axes.grid(alpha=0.25)
     axes.spines[["top", "right"]].set_visible(False)
-    if any(series.label for series in panel.series):
+    if any(series.label for series in plot.series):
         if bars:
             axes.margins(y=0.1 * len(bars) + 0.1)
         axes.legend(fontsize=8, framealpha=0.7)
 
 
 def _bars(axes: Any, series: Series, place: int, count: int, colour: str) -> None:
-    ticks, width = np.arange(len(series.x)), 0.8 / count
+    ticks = np.arange(len(series.x))
+    width = 0.8 / count
     spread = None if series.band is None else abs(np.array(series.band) - series.y)
     middles = ticks + (place + 0.5) * width - 0.4
     axes.bar(middles, series.y, width, yerr=spread, label=series.label, color=colour)

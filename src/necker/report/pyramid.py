@@ -1,9 +1,8 @@
-"""The page of `necker explain`: how a pyramid grew, what it sees, and where it goes wrong."""
+"""Sections of the page of `necker explain`: reasons, errors, growth and transforms."""
 
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,52 +11,22 @@ from PIL import Image
 
 from necker.pyramid.explanation import Link, Reasons, Transform
 from necker.pyramid.monitor import Step
-from necker.report.page import Html, chart, picture, table, tag, write_page
+from necker.report.page import Html, chart, picture, table, tag
 
 MOST_TREES = 4  # for each layer
 MOST_TREE_DEPTH = 2
 MOST_MATRIX_CLASSES = 40
-MOST_MISTAKES = 24
 THUMBNAIL = 256
 
 
 @dataclass(frozen=True, eq=False)
-class Judged:
+class Classified:
     """An image, its `name`, and the `chances` of its likeliest classes, best first."""
 
     name: str
     pixels: NDArray
     chances: Sequence[tuple[str, float]]
     truth: str | None = None
-
-
-@dataclass(frozen=True, eq=False)
-class Trial:
-    """A model's `answers` on labelled images, and its most confident `mistakes`."""
-
-    name: str
-    truths: Sequence[str]
-    answers: Sequence[str]
-    mistakes: Sequence[Judged]
-
-
-def write_explanation(
-    path: Path,
-    title: str,
-    summary: str,
-    history: Sequence[Step],
-    transforms: Sequence[Transform],
-    example: tuple[Judged, Reasons] | None = None,
-    trial: Trial | None = None,
-) -> None:
-    """Write the page."""
-    sections = [
-        _example(*example, transforms) if example else [],
-        _trial(trial) if trial else [],
-        _growth(history),
-        _transforms(transforms),
-    ]
-    write_page(path, title, tag("p", summary), *sections)
 
 
 def _thumbnail(pixels: NDArray, side: int = THUMBNAIL) -> NDArray[np.uint8]:
@@ -76,41 +45,43 @@ def _percent(share: float) -> str:
     return "over 99.9%" if share > 0.999 else f"{share:.1%}"
 
 
-def _example(image: Judged, reasons: Reasons, transforms: Sequence[Transform]) -> list[Any]:
+def reasons(image: Classified, found: Reasons, transforms: Sequence[Transform]) -> list[Any]:
+    """One image's map of votes, and the transforms that added most to its score."""
     from matplotlib import colormaps
 
     shown = _thumbnail(image.pixels)
-    votes = np.asarray(Image.fromarray(reasons.votes.astype("f4")).resize(shown.shape[1::-1]))
+    votes = np.asarray(Image.fromarray(found.votes.astype("f4")).resize(shown.shape[1::-1]))
     heat = colormaps["RdBu_r"](0.5 + votes / (2 * np.abs(votes).max() or 1))[..., :3]
     grey = shown.reshape(*shown.shape[:2], -1).mean(2, keepdims=True)
     views = [
         (shown, image.name),
-        (255 * heat, f"Votes for {reasons.label}: red for, blue against"),
+        (255 * heat, f"Votes for {found.label}: red for, blue against"),
         (0.65 * 255 * heat + 0.35 * grey, "The two together"),
     ]
     figures = [_figure(picture(pixels.astype(np.uint8), text), text) for pixels, text in views]
     chances = table(["class", "probability"], [(name, _percent(p)) for name, p in image.chances])
-    strongest = np.argsort(-reasons.by_transform)[:10]
+    strongest = np.argsort(-found.by_transform)[:10]
     tiles = [
-        _tile(transforms[k], _to(transforms[k]), f" {reasons.by_transform[k]:+.2f}")
+        _tile(transforms[k], _to(transforms[k]), f" {found.by_transform[k]:+.2f}")
         for k in strongest
     ]
     return [
-        tag("h2", f"Why {reasons.label}"),
-        tag("p", f"The map sums to the class's score, {reasons.score:.2f}. Scores are log odds."),
+        tag("h2", f"Why {found.label}"),
+        tag("p", f"The map sums to the class's score, {found.score:.2f}. Scores are log odds."),
         tag("div", figures, chances, class_="row large"),
         tag("p", "The transforms that added most to that score:"),
         tag("div", tiles, class_="row tiles"),
     ]
 
 
-def _trial(trial: Trial) -> list[Any]:
-    pairs = Counter(zip(trial.truths, trial.answers, strict=True))
-    right, totals = sum(n for (a, b), n in pairs.items() if a == b), Counter(trial.truths)
-    names = sorted({*trial.truths, *trial.answers})
+def confusion(source: str, pairs: Counter, mistakes: Sequence[Classified]) -> list[Any]:
+    """The confusion matrix of the counts of (truth, answer) `pairs`, and the worst `mistakes`."""
+    right = sum(n for (truth, answer), n in pairs.items() if truth == answer)
+    totals = Counter(truth for truth, _ in pairs.elements())
+    names = sorted({name for pair in pairs for name in pair})
     text = (
-        f"{right:,} of the {len(trial.truths):,} images in {trial.name} are judged rightly "
-        f"({right / len(trial.truths):.1%}). Any that were also trained on make this too high. "
+        f"{right:,} of the {pairs.total():,} images in {source} are judged rightly "
+        f"({right / pairs.total():.1%}). Any that were also trained on make this too high. "
         "Rows are true classes, and columns are answers."
     )
     if len(names) <= MOST_MATRIX_CLASSES:
@@ -130,7 +101,7 @@ def _trial(trial: Trial) -> list[Any]:
             f" ({_percent(case.chances[0][1])})",
             tag("div", case.name),
         )
-        for case in trial.mistakes
+        for case in mistakes
     ]
     return [
         tag("h2", "Confusion matrix"),
@@ -169,7 +140,8 @@ def _matrix_picture(names: list[str], pairs: Counter, totals: Counter) -> Html:
     return picture(pixels, "confusion matrix", style="width:32rem;image-rendering:pixelated")
 
 
-def _growth(history: Sequence[Step]) -> list[Any]:
+def growth(history: Sequence[Step]) -> list[Any]:
+    """Held-out accuracy and size against time, with a table of every step."""
     from matplotlib.figure import Figure
 
     figure = Figure(figsize=(10, 3.1), layout="constrained")
@@ -227,7 +199,8 @@ def _cropped(transform: Transform) -> NDArray[np.uint8]:
     drawn = np.argwhere((transform.picture != 128).any(2))
     if not len(drawn):
         return transform.picture
-    low, high = drawn.min(0), drawn.max(0) + 1
+    low = drawn.min(0)
+    high = drawn.max(0) + 1
     side = min((high - low).max() + 2, len(transform.picture))
     y, x = ((low + high - side) // 2).clip(0, len(transform.picture) - side)
     return transform.picture[y : y + side, x : x + side]
@@ -259,7 +232,8 @@ def _tree(transform: Transform, link: Link | None = None, depth: int = 0) -> Htm
     return tag("div", top, [tag("div", parents, class_="row")] if parents else [], class_="tree")
 
 
-def _transforms(transforms: Sequence[Transform]) -> list[Any]:
+def gallery(transforms: Sequence[Transform]) -> list[Any]:
+    """Every transform by layer, with trees for those of most worth."""
     typical = any(transform.typical is not None for transform in transforms)
     text = (
         "A transform of layer 1 looks for a small pattern of pixels. A higher one joins two from "
@@ -271,12 +245,12 @@ def _transforms(transforms: Sequence[Transform]) -> list[Any]:
         own = sorted((t for t in transforms if t.layer == layer), key=lambda t: -t.worth)
         trees = [_tree(t) for t in own if len(t.links) == 2][:MOST_TREES]
         tiles = [_tile(t, tag("b", t.name), _recipe(t), id=_anchor(t)) for t in own]
-        gallery = tag("div", tiles, class_="row tiles")
+        everything = tag("div", tiles, class_="row tiles")
         summary = tag("summary", f"All {len(own)}, the weightiest first")
         parts += [
             tag("h3", f"Layer {layer}: {sum(t.worth for t in own):.0%} of the votes"),
             tag("div", trees, class_="row trees"),
-            tag("details", summary, gallery) if trees else gallery,
+            tag("details", summary, everything) if trees else everything,
         ]
     return parts
 

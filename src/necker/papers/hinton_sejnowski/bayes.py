@@ -8,9 +8,9 @@ from scipy.special import comb, expit
 from necker import Chains, Hypotheses, Mosaic, Network, infer, sample
 from necker.learning.exact import descend
 from necker.papers import checks
-from necker.papers.bench import Bench
+from necker.papers.context import ExperimentContext
 from necker.papers.hinton_sejnowski.networks import states_of, tally
-from necker.report.findings import Finding, Panel, Series
+from necker.report.findings import Chart, Finding, Series, bar_chart
 
 TABLE = np.array([[0.4, 0.1], [0.2, 0.3]])  # P(evidence, hypothesis)
 RELIABILITY = 0.75
@@ -22,9 +22,11 @@ def _joint(names: list[str], table: np.ndarray) -> Network:
     return model.network()
 
 
-def symmetric_weight(bench: Bench) -> Finding:
-    count, net = bench.size(20_000, 200_000), _joint(["e", "h"], TABLE)
-    (e, h), both = (TABLE[1].sum(), TABLE[:, 1].sum()), TABLE[1, 1]
+def symmetric_weight(context: ExperimentContext) -> Finding:
+    count = context.size(20_000, 200_000)
+    net = _joint(["e", "h"], TABLE)
+    (e, h) = (TABLE[1].sum(), TABLE[:, 1].sum())
+    both = TABLE[1, 1]
     likelihoods = TABLE / TABLE.sum(axis=0)
     ratios = likelihoods[:, 1] / likelihoods[:, 0]
     simple = Hypotheses()
@@ -35,9 +37,10 @@ def symmetric_weight(bench: Bench) -> Finding:
         [infer(network, given={"e": seen})["h"] for seen in (False, True)]
         for network in (simple.network(), net)
     )
-    truth, weight = TABLE[:, 1] / TABLE.sum(axis=1), net.weights[0, 1]
+    truth = TABLE[:, 1] / TABLE.sum(axis=1)
+    weight = net.weights[0, 1]
     second_form = np.log(both * (1 - e - h + both) / ((e - both) * (h - both)))
-    counts = tally(Chains(net, count, rng=bench.rng("symmetric weight")).advance(30).states)
+    counts = tally(Chains(net, count, rng=context.rng("symmetric weight")).advance(30).states)
     cases, bars = ["e absent", "e present"], {"Bayes": truth, "Eq 5": by_eq5, "Eq 6": by_eq6}
     return Finding(
         "Bayes' rule and the symmetric weight",
@@ -57,19 +60,13 @@ def symmetric_weight(bench: Bench) -> Finding:
             ),
             checks.fits("The machine returns the table", TABLE.ravel(), counts),
         ],
-        [
-            Panel(
-                "The probability of the hypothesis",
-                "",
-                "P(h)",
-                [Series(name, cases, heights, "bars") for name, heights in bars.items()],
-            )
-        ],
+        [bar_chart("The probability of the hypothesis", "", "P(h)", cases, bars)],
     )
 
 
-def dependent_cues(bench: Bench) -> Finding:
-    slip, rows = 0.05, states_of(3)
+def dependent_cues(context: ExperimentContext) -> Finding:
+    slip = 0.05
+    rows = states_of(3)
     world = TABLE.T[:, :, None] * np.array([[1 - slip, slip], [slip, 1 - slip]])  # h, e, its copy
     naive = Hypotheses()
     naive.joint([0, 1], world.sum(axis=2))
@@ -93,11 +90,12 @@ def dependent_cues(bench: Bench) -> Finding:
             checks.below("Worst error, fitted / independent", 0.1, misses[0] / misses[1]),
         ],
         [
-            Panel(
+            bar_chart(
                 "Independence counts one cue twice",
                 "cue, copy",
                 "P(h)",
-                [Series(name, ["00", "01", "10", "11"], y, "bars") for name, y in bars.items()],
+                ["00", "01", "10", "11"],
+                bars,
             )
         ],
     )
@@ -111,8 +109,10 @@ def _cued(cues: int) -> Network:
     return model.network()
 
 
-def calibration(bench: Bench) -> Finding:
-    scenes, rng, sizes = bench.size(3000, 20_000), bench.rng("calibration"), (1, 2, 4, 8, 16, 32)
+def calibration(context: ExperimentContext) -> Finding:
+    scenes = context.size(3000, 20_000)
+    rng = context.rng("calibration")
+    sizes = (1, 2, 4, 8, 16, 32)
     found, accuracies, exact, stated, correct = [], [], [], [], []
     for cues in sizes:
         net = _cued(cues)
@@ -130,7 +130,7 @@ def calibration(bench: Bench) -> Finding:
             correct.append((truths := world[world[:, 1:].sum(axis=1) == k, 0]).mean())
             found.append(checks.rate(f"True, of scenes with {k} of 4 cues on", stated[-1], truths))
     one = Chains(_cued(1), 1, {1: 1}, rng)
-    ticks = [one.advance(1).states[0, 0] for _ in range(bench.size(1000, 10_000))]
+    ticks = [one.advance(1).states[0, 0] for _ in range(context.size(1000, 10_000))]
     found.append(checks.rate("One machine's time on, given one cue", RELIABILITY, ticks))
     return Finding(
         "Readings as often as they are right",
@@ -141,13 +141,13 @@ def calibration(bench: Bench) -> Finding:
         "the time. A machine sees the cues, and gives one reading.",
         found,
         [
-            Panel(
+            Chart(
                 "Calibration, with four cues",
                 "probability by the network",
                 "share of scenes where it is true",
                 [Series("", [0, 1], [0, 1], "dashed", 7), Series("", stated, correct, "dots", 0)],
             ),
-            Panel(
+            Chart(
                 "More evidence",
                 "cues",
                 "share of right readings",
@@ -158,11 +158,17 @@ def calibration(bench: Bench) -> Finding:
     )
 
 
-def mosaic(bench: Bench) -> Finding:
-    count, rng, tiles, tilings = bench.size(2000, 20_000), bench.rng("mosaic"), 4, (1, 2, 4, 8)
-    found, series, bounds = [], [], [1 / tiles / (2 * k) for k in tilings]
+def mosaic(context: ExperimentContext) -> Finding:
+    count = context.size(2000, 20_000)
+    rng = context.rng("mosaic")
+    tiles = 4
+    tilings = (1, 2, 4, 8)
+    found = []
+    series = []
+    bounds = [1 / tiles / (2 * k) for k in tilings]
     for dimensions in (1, 2):
-        points, errors = rng.random((count, dimensions)), []
+        points = rng.random((count, dimensions))
+        errors = []
         for k in tilings:
             code = Mosaic(np.zeros(dimensions), np.ones(dimensions), tiles, k)
             errors.append(abs(code.decode(code.encode(points)).value - points).max())
@@ -173,11 +179,14 @@ def mosaic(bench: Bench) -> Finding:
     def bell(x: np.ndarray, middle: np.ndarray | float, width: float) -> np.ndarray:
         return np.exp(-(((x - middle) / width) ** 2) / 2)
 
-    code, model, prior = Mosaic(0, 10, 8, 4), Hypotheses(), 0.3
+    code = Mosaic(0, 10, 8, 4)
+    model = Hypotheses()
+    prior = 0.3
     model.add("near", prior)
     model.quantity("depth", code, lambda x, near: bell(x, np.where(near, 3, 7), 1.5), "near")
     model.likelihood("depth", lambda x: bell(x, 4.5, 1.5))
-    beliefs, x = infer(model.network()), code.centres[0]
+    beliefs = infer(model.network())
+    x = code.centres[0]
     joint = bell(x[:, None], np.array([7, 3]), 1.5)
     joint *= np.array([1 - prior, prior]) / joint.sum(axis=0) * bell(x[:, None], 4.5, 1.5)
     joint /= joint.sum()
@@ -196,13 +205,13 @@ def mosaic(bench: Bench) -> Finding:
         "Then a depth and the hypothesis 'near' are inferred together, against enumeration.",
         found,
         [
-            Panel(
+            Chart(
                 "Coarse tiles, fine values",
                 "tilings",
                 "worst error",
                 [*series, Series("r / 2k", tilings, bounds, "dashed", 7)],
             ),
-            Panel(
+            Chart(
                 "The posterior over depth",
                 "depth",
                 "probability",

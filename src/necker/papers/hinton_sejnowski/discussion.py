@@ -8,9 +8,9 @@ from necker.engine.one_way import OneWay
 from necker.inference.mean_field import mean_field
 from necker.model.arrays import Floats
 from necker.papers import checks
-from necker.papers.bench import Bench
+from necker.papers.context import ExperimentContext
 from necker.papers.hinton_sejnowski.networks import PAIR_WEIGHT, boltzmann, pair, states_of
-from necker.report.findings import Check, Finding, Panel, Series
+from necker.report.findings import Chart, Check, Finding, Series, bar_chart
 
 _BIAS = -0.5
 
@@ -37,9 +37,14 @@ def _input_errors(net: Network, trials: int, rng: np.random.Generator) -> Floats
     return wrong / whole.mean()
 
 
-def one_way(bench: Bench) -> Finding:
-    rng, size, chains, trials = bench.rng("one way"), 256, bench.size(256, 2048), bench.size(20, 80)
-    net, sweeps, sizes = _uniform(size), 25, np.array([16, 64, 256])
+def one_way(context: ExperimentContext) -> Finding:
+    rng = context.rng("one way")
+    size = 256
+    chains = context.size(256, 2048)
+    trials = context.size(20, 80)
+    net = _uniform(size)
+    sweeps = 25
+    sizes = np.array([16, 64, 256])
     runs = {
         "intact": Chains(net, chains, rng=rng).advance(sweeps).states,
         "thinned": OneWay(net, doubled=False, rng=rng).run(chains, sweeps),
@@ -70,8 +75,8 @@ def one_way(bench: Bench) -> Finding:
         "symmetric network; a one-way network is allowed a further 1/n, as it only approximates.",
         found,
         [
-            Panel(f"{size} units", "", "mean activity", [means]),
-            Panel(
+            Chart(f"{size} units", "", "mean activity", [means]),
+            Chart(
                 "What a unit hears, with doubled weights",
                 "units",
                 "relative error of its input",
@@ -87,9 +92,10 @@ def one_way(bench: Bench) -> Finding:
     )
 
 
-def ensembles(bench: Bench) -> Finding:
-    count, sweeps = bench.size(20_000, 200_000), np.arange(1, 41)
-    run = Chains(pair(), count, rng=bench.rng("ensembles"), start=[0, 0], order="listed")
+def ensembles(context: ExperimentContext) -> Finding:
+    count = context.size(20_000, 200_000)
+    sweeps = np.arange(1, 41)
+    run = Chains(pair(), count, rng=context.rng("ensembles"), start=[0, 0], order="listed")
     first = np.array([run.advance(1).states[:, 0] for _ in sweeps])
     exact = (1 - np.tanh(PAIR_WEIGHT / 4) ** (2 * sweeps - 1)) / 2
     found = [checks.rate(f"Machines on after sweep {k + 1}", exact[k], first[k]) for k in range(3)]
@@ -106,13 +112,13 @@ def ensembles(bench: Bench) -> Finding:
         f"{count:,} pairs of units start at 00, and the first unit of each is watched.",
         found,
         [
-            Panel(
+            Chart(
                 "Across machines",
                 "sweeps",
                 "share with the unit on",
                 [Series("exact", sweeps, exact), Series("counted", sweeps, first.mean(1), "dots")],
             ),
-            Panel(
+            Chart(
                 "Across time, in three machines",
                 "sweeps",
                 "share of time on so far",
@@ -125,9 +131,12 @@ def ensembles(bench: Bench) -> Finding:
     )
 
 
-def cube(bench: Bench) -> Finding:
-    count, rng, side = bench.size(4096, 32_768), bench.rng("cube"), np.repeat([1, -1], 4)
-    net, reading = Network(1.5 * (np.outer(side, side) - np.eye(8)), np.full(8, 0.75)), side > 0
+def cube(context: ExperimentContext) -> Finding:
+    count = context.size(4096, 32_768)
+    rng = context.rng("cube")
+    side = np.repeat([1, -1], 4)
+    net = Network(1.5 * (np.outer(side, side) - np.eye(8)), np.full(8, 0.75))
+    reading = side > 0
     # A sweep keeps 0.99897 of the memory of the start, so this many keep four millionths.
     states = Chains(net, count, rng=rng, start=reading).advance(12_000).states
     events = {
@@ -137,7 +146,8 @@ def cube(bench: Bench) -> Finding:
         "Two corners of one face are near": lambda s: s[:, 0] * s[:, 1] == 1,
         "Corners of opposite faces are near": lambda s: s[:, 0] * s[:, 4] == 1,
     }
-    every, shares = states_of(8), boltzmann(net)
+    every = states_of(8)
+    shares = boltzmann(net)
     found = [
         checks.rate(name, shares @ event(every), event(states)) for name, event in events.items()
     ]
@@ -147,7 +157,8 @@ def cube(bench: Bench) -> Finding:
         return [chances @ event(every) for event in events.values()]
 
     level, tilted = mean_field(net), mean_field(net, 0.5 + 1e-6 * side)
-    one, stride = Chains(net, 1, rng=rng, start=reading), 100
+    one = Chains(net, 1, rng=rng, start=reading)
+    stride = 100
     frames = np.array([one.advance(stride).states[0] for _ in range(400)]) > 0
     leaning = frames @ side
     flips = int(np.count_nonzero(np.diff(np.sign(leaning[abs(leaning) == 4]))))
@@ -174,13 +185,8 @@ def cube(bench: Bench) -> Finding:
         "against mean field: from 0.5, and from a tilt of a millionth.",
         found,
         [
-            Panel("One machine", "sweeps", "near corners: one face less the other", [trace]),
-            Panel(
-                "What goes with what",
-                "",
-                "probability",
-                [Series(label, names, heights, "bars") for label, heights in bars.items()],
-            ),
+            Chart("One machine", "sweeps", "near corners: one face less the other", [trace]),
+            bar_chart("What goes with what", "", "probability", names, bars),
         ],
         cube=frames,
         remark=f"Real values fail in two ways: they stay at {level[0]:.3g} and lose the readings, "

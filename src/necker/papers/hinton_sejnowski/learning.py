@@ -9,9 +9,9 @@ from necker import Network, infer, sample
 from necker.learning.exact import descend, from_ratios, misfit
 from necker.model.arrays import Floats
 from necker.papers import checks
-from necker.papers.bench import Bench
+from necker.papers.context import ExperimentContext
 from necker.papers.hinton_sejnowski.networks import boltzmann, random_network, states_of
-from necker.report.findings import Check, Finding, Panel, Series
+from necker.report.findings import Chart, Check, Finding, Series
 
 
 def _parameters(network: Network) -> Floats:
@@ -27,19 +27,24 @@ def _with_parameters(values: Floats, size: int) -> Network:
 
 def _descent(net: Network, world: Any, steps: int, rate: float) -> tuple[Network, Any, Floats]:
     """The network after `steps`, with some numbers of steps and G after each."""
-    marks, values = np.unique(np.geomspace(1, steps, 16).round().astype(int)), []
+    marks = np.unique(np.geomspace(1, steps, 16).round().astype(int))
+    values = []
     for done, mark in pairwise([0, *marks]):
         net = descend(net, *world, steps=mark - done, rate=rate)
         values.append(misfit(net, *world).value)
     return net, marks, np.array(values)
 
 
-def ratios(bench: Bench) -> Finding:
-    rng, size, pairs = bench.rng("ratios"), 12, 200
-    true, (states, others) = random_network(size, rng), rng.integers(2, size=(2, pairs, size))
+def ratios(context: ExperimentContext) -> Finding:
+    rng = context.rng("ratios")
+    size = 12
+    pairs = 200
+    true = random_network(size, rng)
+    (states, others) = rng.integers(2, size=(2, pairs, size))
     wanted = true.energy(others) - true.energy(states)
     fitted = from_ratios(states, others, np.exp(wanted))
-    got, ends = fitted.energy(others) - fitted.energy(states), map(_parameters, (true, fitted))
+    got = fitted.energy(others) - fitted.energy(states)
+    ends = map(_parameters, (true, fitted))
     original, learnt = ends
     return Finding(
         "Learning from ratios",
@@ -52,20 +57,29 @@ def ratios(bench: Bench) -> Finding:
             checks.close("Largest error in a log ratio", 0, abs(got - wanted).max()),
             checks.close("Largest error in a weight", 0, abs(learnt - original).max()),
         ],
-        [Panel("Weights and biases", "true", "learnt", [Series("", original, learnt, "dots")])],
+        [Chart("Weights and biases", "true", "learnt", [Series("", original, learnt, "dots")])],
     )
 
 
-def convexity(bench: Bench) -> Finding:
-    rng, size, starts, steps = bench.rng("convexity"), 4, bench.size(4, 12), 3000
-    true, rows, ends = random_network(size, rng, 0.5), states_of(size), np.tril_indices(size)
-    world, series, errors, finals = (rows, boltzmann(true)), [], [], []
+def convexity(context: ExperimentContext) -> Finding:
+    rng = context.rng("convexity")
+    size = 4
+    starts = context.size(4, 12)
+    steps = 3000
+    true = random_network(size, rng, 0.5)
+    rows = states_of(size)
+    ends = np.tril_indices(size)
+    world = (rows, boltzmann(true))
+    series = []
+    errors = []
+    finals = []
     for _ in range(starts):
         net, marks, values = _descent(random_network(size, rng, 2), world, steps, 1.5)
         series.append(Series("", marks, np.maximum(values, 1e-12), "line", 0))
         errors.append(abs(_parameters(net) - _parameters(true)).max())
         finals.append(values[-1])
-    somewhere, nudge = random_network(size, rng), 1e-5
+    somewhere = random_network(size, rng)
+    nudge = 1e-5
 
     def slope(change: Floats) -> Floats:
         moved = _with_parameters(_parameters(somewhere) + change, size)
@@ -88,13 +102,17 @@ def convexity(bench: Bench) -> Finding:
             checks.close("Final G, worst start", 0, max(finals), 1e-6),
             checks.close("Largest error in a weight", 0, max(errors), 0.01),
         ],
-        [Panel("Every start reaches the same end", "steps", "G", series, "xy")],
+        [Chart("Every start reaches the same end", "steps", "G", series, "xy")],
     )
 
 
-def parity(bench: Bench) -> Finding:
-    rng, count, every = bench.rng("parity"), bench.size(4000, 40_000), states_of(3)
-    even, series, nets = every[every.sum(axis=1) % 2 == 0], [], []
+def parity(context: ExperimentContext) -> Finding:
+    rng = context.rng("parity")
+    count = context.size(4000, 40_000)
+    every = states_of(3)
+    even = every[every.sum(axis=1) % 2 == 0]
+    series = []
+    nets = []
     for label, size, steps, rate in (("no", 3, 1000, 1), ("one", 4, 90_000, 1.5)):
         net, marks, values = _descent(random_network(size, rng), (even,), steps, rate)
         series.append(Series(f"{label} hidden unit", marks, values))
@@ -103,16 +121,15 @@ def parity(bench: Bench) -> Finding:
         checks.close("G with no hidden unit", np.log(2), misfit(nets[0], even).value, 1e-6),
         checks.below("G with one", 0.001, misfit(net, even).value),
     ]
-    joint, answers = boltzmann(net).reshape(2, 2, 2, 2).sum(axis=3), []
+    joint = boltzmann(net).reshape(2, 2, 2, 2).sum(axis=3)
+    answers = []
     for a, b, xor in even.tolist():
         answers.append(infer(net, given={0: a, 1: b})[2])
         found.append(checks.close(f"P(third bit) given {a}{b}: their XOR", xor, answers[-1], 0.01))
     rest = sample(net, count, given={0: 1}, rng=rng).states[:, 1:3]
     for b, c in even[even[:, 0] == 1, 1:].tolist():
-        label, exact = (
-            f"Draws given one bit: 1 completed as 1{b}{c}",
-            joint[1, b, c] / joint[1].sum(),
-        )
+        label = f"Draws given one bit: 1 completed as 1{b}{c}"
+        exact = joint[1, b, c] / joint[1].sum()
         found.append(checks.rate(label, exact, (rest == [b, c]).all(axis=1)))
     bars = Series("", ["00", "01", "10", "11"], answers, "bars")
     return Finding(
@@ -124,28 +141,33 @@ def parity(bench: Bench) -> Finding:
         "bits is independent. Then two bits are clamped.",
         found,
         [
-            Panel("Learning parity", "steps", "G", series, "xy"),
-            Panel("Completion is XOR", "the two bits given", "P(third bit on)", [bars]),
+            Chart("Learning parity", "steps", "G", series, "xy"),
+            Chart("Completion is XOR", "the two bits given", "P(third bit on)", [bars]),
         ],
     )
 
 
-def local_minima(bench: Bench) -> Finding:
-    rng, starts, rows = bench.rng("local minima"), bench.size(12, 20), states_of(6)
-    rates, noise = np.array([0.9, 0.8]), 0.3
+def local_minima(context: ExperimentContext) -> Finding:
+    rng = context.rng("local minima")
+    starts = context.size(12, 20)
+    rows = states_of(6)
+    rates = np.array([0.9, 0.8])
+    noise = 0.3
     even = rows.reshape(-1, 2, 3).sum(axis=2) % 2 == 0
     world = rows, np.where(even, rates, 1 - rates).prod(axis=1)
     # The hidden unit can model one group; G is then what the other's parity is worth.
     worse, better = np.log(2) + rates * np.log(rates) + (1 - rates) * np.log(1 - rates)
     runs = [_descent(random_network(7, rng), world, 2000, 1.5) for _ in range(starts)]
-    ends, middle = np.array([values[-1] for _, _, values in runs]), (worse + better) / 2
+    ends = np.array([values[-1] for _, _, values in runs])
+    middle = (worse + better) / 2
     trapped = runs[abs(ends - worse).argmin()][0]
 
     def carry_on(noise: float) -> float:
         net = descend(trapped, *world, steps=3000, noise=noise, rng=rng)
         return misfit(net, *world).value
 
-    quiet, noisy = carry_on(0), np.array([carry_on(noise) for _ in range(starts)])
+    quiet = carry_on(0)
+    noisy = np.array([carry_on(noise) for _ in range(starts)])
     escapes = int((noisy < middle).sum())
     levels = [Series("", [1, starts], [level] * 2, "dashed", 7) for level in (worse, better)]
     return Finding(
@@ -162,14 +184,14 @@ def local_minima(bench: Bench) -> Finding:
             Check("Escapes with noise", "some", escapes, f"one or more of {starts}", escapes > 0),
         ],
         [
-            Panel(
+            Chart(
                 f"Descent: {(ends < middle).sum()} of {starts} starts reach the better minimum",
                 "steps",
                 "G",
                 [Series("", marks[4:], values[4:], "line", 0) for _, marks, values in runs],
                 "x",
             ),
-            Panel(
+            Chart(
                 "From the worse minimum, with noise",
                 "trial",
                 "final G",

@@ -1,13 +1,12 @@
 """Small networks that several experiments use, and their answers by enumeration."""
 
-from itertools import product
-
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import softmax
 
 from necker import Network
 from necker.model.arrays import Floats
+from necker.model.states import all_states
 
 PAIR_WEIGHT = 4
 
@@ -25,7 +24,7 @@ def random_network(size: int, rng: np.random.Generator, spread: float = 1.0) -> 
 
 def states_of(size: int) -> NDArray[np.int8]:
     """Every state, counting up in binary with the last unit fastest."""
-    return np.array(list(product([0, 1], repeat=size)), np.int8)
+    return all_states(size)[:, ::-1].copy()
 
 
 def boltzmann(network: Network, temperature: float = 1.0) -> Floats:

@@ -4,13 +4,18 @@ import numpy as np
 
 from necker.engine import signals
 from necker.papers import checks
-from necker.papers.bench import Bench
-from necker.report.findings import Finding, Panel, Series
+from necker.papers.context import ExperimentContext
+from necker.report.findings import Chart, Finding, Series
 
 
-def passing(bench: Bench) -> Finding:
-    machines, rng = bench.size(20_000, 200_000), bench.rng("passing")
-    steps, jump, low, high, other = np.arange(10), 4, 0.2, 0.8, 0.3
+def passing(context: ExperimentContext) -> Finding:
+    machines = context.size(20_000, 200_000)
+    rng = context.rng("passing")
+    steps = np.arange(10)
+    jump = 4
+    low = 0.2
+    high = 0.8
+    other = 0.3
     chances = np.where(steps < jump, low, high)
     a = signals.emit(np.repeat(chances[:, None], machines, axis=1), rng)
     outputs = {
@@ -33,7 +38,7 @@ def passing(bench: Bench) -> Finding:
             checks.rate("Gate, one step later", high / 2, gated[jump + 1]),
         ],
         [
-            Panel(
+            Chart(
                 "Each output follows in one step",
                 "step",
                 "share of machines with the unit on",
@@ -43,8 +48,11 @@ def passing(bench: Bench) -> Finding:
     )
 
 
-def pools(bench: Bench) -> Finding:
-    trials, rng, fast, slow = bench.size(4_000, 40_000), bench.rng("pools"), 100, 90
+def pools(context: ExperimentContext) -> Finding:
+    trials = context.size(4_000, 40_000)
+    rng = context.rng("pools")
+    fast = 100
+    slow = 90
     delay = (fast + slow) / (fast - slow) ** 2
 
     def lead(seconds: float, units: int) -> np.ndarray:
@@ -52,7 +60,8 @@ def pools(bench: Bench) -> Finding:
         return counts[0] - counts[1]
 
     found = [checks.mean("Difference in counts over 0.1 s", 1, lead(0.1, 1))]
-    times, series = np.geomspace(0.005, 5, 10), []
+    times = np.geomspace(0.005, 5, 10)
+    series = []
     for colour, units in enumerate((1, 4, 16)):
         leads = lead(delay / units, units)
         at = f"Pool of {units}, after {delay / units:.3g} s"
@@ -71,5 +80,5 @@ def pools(bench: Bench) -> Finding:
         f"Poisson counts in {trials:,} trials. The difference should equal its standard deviation "
         f"after {delay}/N seconds.",
         found,
-        [Panel("Counted, and in theory", "seconds", "difference / its deviation", series, "x")],
+        [Chart("Counted, and in theory", "seconds", "difference / its deviation", series, "x")],
     )

@@ -6,7 +6,7 @@ from scipy.special import expit, logsumexp
 from necker import Chains, Network, infer
 from necker.engine.signals import emit
 from necker.papers import checks
-from necker.papers.bench import Bench
+from necker.papers.context import ExperimentContext
 from necker.papers.hinton_sejnowski.networks import (
     PAIR_WEIGHT,
     boltzmann,
@@ -15,13 +15,17 @@ from necker.papers.hinton_sejnowski.networks import (
     states_of,
     tally,
 )
-from necker.report.findings import Finding, Panel, Series
+from necker.report.findings import Chart, Finding, Series, bar_chart
 
 
-def decision_rule(bench: Bench) -> Finding:
-    count, rng = bench.size(10_000, 100_000), bench.rng("decision rule")
-    gaps, fine = np.arange(-12, 13) / 2, np.linspace(-6, 6, 241)
-    units, series, found = Network({}, gaps), [], []
+def decision_rule(context: ExperimentContext) -> Finding:
+    count = context.size(10_000, 100_000)
+    rng = context.rng("decision rule")
+    gaps = np.arange(-12, 13) / 2
+    fine = np.linspace(-6, 6, 241)
+    units = Network({}, gaps)
+    series = []
+    found = []
     for colour, temperature in enumerate((1, 0.25)):
         on = Chains(units, count, rng=rng).advance(1, temperature).states
         series.append(Series("", fine, expit(fine / temperature), "line", colour))
@@ -40,22 +44,26 @@ def decision_rule(bench: Bench) -> Finding:
         "previous state (Eq 3). As the temperature falls to zero, the sigmoid becomes a step.",
         f"Unlinked units with these gaps decide once in each of {count:,} machines.",
         found,
-        [Panel("Figure 1, redrawn: Eq 3 and counted decisions", "energy gap", "P(on)", series)],
+        [Chart("Figure 1, redrawn: Eq 3 and counted decisions", "energy gap", "P(on)", series)],
     )
 
 
-def equilibrium(bench: Bench) -> Finding:
-    count, rng, two = bench.size(20_000, 200_000), bench.rng("equilibrium"), pair()
+def equilibrium(context: ExperimentContext) -> Finding:
+    count = context.size(20_000, 200_000)
+    rng = context.rng("equilibrium")
+    two = pair()
     in_turn = tally(Chains(two, count, rng=rng).advance(40).states)
     together = emit(np.full((count, 2), 0.5), rng)
     for _ in range(40):
         together = emit(expit(two.gaps(together)), rng)
     six = random_network(6, rng, 0.5)
     states = Chains(six, count, rng=rng).advance(100).states
-    energies, shares = six.energy(states_of(6)), boltzmann(six)
+    energies = six.energy(states_of(6))
+    shares = boltzmann(six)
     # Quarters by energy, so that no expected count is too small for chi-squared.
     quarters = np.argsort(energies).reshape(4, -1)
-    names, exact = ["00", "01", "10", "11"], boltzmann(two)
+    names = ["00", "01", "10", "11"]
+    exact = boltzmann(two)
     bars = {"Eq 4": exact, "in turn": in_turn / count, "in lockstep": tally(together) / count}
     line = Series("Eq 4", np.sort(energies), np.sort(shares)[::-1])
     return Finding(
@@ -74,13 +82,8 @@ def equilibrium(bench: Bench) -> Finding:
             ),
         ],
         [
-            Panel(
-                "Two units that like to agree",
-                "state",
-                "probability",
-                [Series(name, names, heights, "bars") for name, heights in bars.items()],
-            ),
-            Panel(
+            bar_chart("Two units that like to agree", "state", "probability", names, bars),
+            Chart(
                 "The 64 states of a random network",
                 "energy",
                 "probability",
@@ -91,8 +94,10 @@ def equilibrium(bench: Bench) -> Finding:
     )
 
 
-def cooling(bench: Bench) -> Finding:
-    count, rng, sweeps = bench.size(20_000, 200_000), bench.rng("cooling"), np.arange(1, 31)
+def cooling(context: ExperimentContext) -> Finding:
+    count = context.size(20_000, 200_000)
+    rng = context.rng("cooling")
+    sweeps = np.arange(1, 31)
     found, series, low = [], [], []
     temperatures = np.array([2, 1, 0.5])
     for colour, temperature in enumerate(temperatures.tolist()):
@@ -100,7 +105,8 @@ def cooling(bench: Bench) -> Finding:
         last = np.array([run.advance(1, temperature).states[:, 1] for _ in sweeps])
         memory = np.tanh(PAIR_WEIGHT / 4 / temperature) ** 2
         agreed = run.advance(200, temperature).energies == 0
-        at, exact = f"T = {temperature:g}", boltzmann(pair(), temperature)[[0, 3]].sum()
+        at = f"T = {temperature:g}"
+        exact = boltzmann(pair(), temperature)[[0, 3]].sum()
         found.append(checks.rate(f"{at}: P(lowest energy)", exact, agreed))
         found.append(checks.mean(f"{at}: memory kept in a sweep", memory, 1 - 2 * last[0]))
         series.append(Series("", sweeps, memory**sweeps, "line", colour))
@@ -115,25 +121,31 @@ def cooling(bench: Bench) -> Finding:
         "their memory of that start.",
         found,
         [
-            Panel("Colder is better", "temperature", "P(lowest energy)", [bars]),
-            Panel("Colder is slower", "sweeps", "memory of the start", series),
+            Chart("Colder is better", "temperature", "P(lowest energy)", [bars]),
+            Chart("Colder is slower", "sweeps", "memory of the start", series),
         ],
     )
 
 
-def annealing(bench: Bench) -> Finding:
-    networks, starts, size = bench.size(10, 40), 512, 14
-    rng, lengths, every = bench.rng("annealing"), (3, 10, 30, 100, 1000), states_of(size)
+def annealing(context: ExperimentContext) -> Finding:
+    networks = context.size(10, 40)
+    starts = 512
+    size = 14
+    rng = context.rng("annealing")
+    lengths = (3, 10, 30, 100, 1000)
+    every = states_of(size)
     hits = np.empty((1 + len(lengths), networks, starts), bool)
     for k in range(networks):
         network = Network.from_ising(np.zeros(size), np.triu(rng.normal(size=(size, size)), 1))
-        energies, start = network.energy(2 * every - 1), rng.choice([-1, 1], (starts, size))
+        energies = network.energy(2 * every - 1)
+        start = rng.choice([-1, 1], (starts, size))
         for row, length in enumerate((0, *lengths)):
             run = Chains(network, starts, rng=rng, start=start)
             run.advance(length, np.geomspace(4, 0.3, length)).advance(size, 0)
             hits[row, k] = run.energies < energies.min() + checks.ROUNDING
     shares = hits.mean(axis=(1, 2))
-    warm, cold = infer(network).log_z, infer(network, 0.5).log_z
+    warm = infer(network).log_z
+    cold = infer(network, 0.5).log_z
     squared = 2 * (-energies - warm)
     gap = abs(np.exp(-2 * energies - cold) - np.exp(squared - logsumexp(squared))).max()
     longest = f"{lengths[-1]:,} sweeps"
@@ -162,7 +174,7 @@ def annealing(bench: Bench) -> Finding:
             ),
         ],
         [
-            Panel(
+            Chart(
                 "Finding the best state",
                 "sweeps of cooling",
                 "share of starts",

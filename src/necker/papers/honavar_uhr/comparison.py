@@ -5,13 +5,15 @@ from dataclasses import replace
 import numpy as np
 
 from necker.papers import checks
-from necker.papers.bench import Bench
+from necker.papers.context import ExperimentContext
 from necker.papers.honavar_uhr.trials import (
     PATIENCE,
     READINGS,
     bars,
     column,
     curve,
+    higher,
+    lower,
     median,
     order,
     runs,
@@ -22,32 +24,36 @@ from necker.papers.honavar_uhr.trials import (
 )
 from necker.papers.patterns import SETS
 from necker.pyramid.published import VARIANTS
-from necker.report.findings import Check, Finding, Panel, Series, Table
+from necker.report.findings import Chart, Check, Finding, ResultTable, Series
 
 # What the paper reports for T, D and E.
 EPOCHS = {"LGE": 8, "LG-": 26, "L-E": 90, "L--": 600}
 LINKS = {"LGE": 6000, "LG-": 8000, "L-E": 16_000, "L--": 16_000}
 TRANSFORMS = {"LGE": 6, "LG-": 14}
-GROWING, FIXED, ORDER = VARIANTS[:2], VARIANTS[2:], ", ".join(VARIANTS)
+GROWING = VARIANTS[:2]
+FIXED = VARIANTS[2:]
+ORDER = ", ".join(VARIANTS)
 KEPT = (0.25, 0.5, 0.75, 1.0)
 
 
-def _table(bench: Bench, patterns: str) -> Table:
-    rows = [summary(v, trials(bench, patterns, v)) for v in VARIANTS]
-    rows += [summary(f"{v}, apex", trials(bench, patterns, v, "top")) for v in FIXED]
-    return Table(f"{patterns.capitalize()}: medians and quartiles of {runs(bench)} runs", rows)
+def _table(context: ExperimentContext, patterns: str) -> ResultTable:
+    rows = [summary(v, trials(context, patterns, v)) for v in VARIANTS]
+    rows += [summary(f"{v}, apex", trials(context, patterns, v, "top")) for v in FIXED]
+    return ResultTable(
+        f"{patterns.capitalize()}: medians and quartiles of {runs(context)} runs", rows
+    )
 
 
-def _order(bench: Bench, patterns: str, voters: str = "all") -> Check:
-    words, holds = order(bench, patterns, voters)
+def _order(context: ExperimentContext, patterns: str, voters: str = "all") -> Check:
+    words, holds = order(context, patterns, voters)
     label = f"Order by epochs, {patterns}" + ", apex voting" * (voters == "top")
     return Check(label, ORDER, words, "medians, strictly", holds)
 
 
-def _outcome(bench: Bench, patterns: str) -> str:
-    words, holds = order(bench, patterns, "all")
-    splits = [split_for(bench, patterns, k) for k in range(runs(bench))]
-    perfect = [t.run.ended == "perfect" for v in VARIANTS for t in trials(bench, patterns, v)]
+def _outcome(context: ExperimentContext, patterns: str) -> str:
+    words, holds = order(context, patterns, "all")
+    splits = [split_for(context, patterns, k) for k in range(runs(context))]
+    perfect = [t.run.ended == "perfect" for v in VARIANTS for t in trials(context, patterns, v)]
     nearest = []
     for train, _, (images, labels) in splits:
         taught, seen = (x.reshape(len(x), -1).astype(np.float32) for x in (train.images, images))
@@ -56,48 +62,48 @@ def _outcome(bench: Bench, patterns: str) -> str:
     return (
         f"On {patterns}, the order {ORDER} {'appears' if holds else 'does not appear'}: by epochs "
         f"it is {words}, and by accuracy on {len(labels):,} untouched drawings it is "
-        f"{order(bench, patterns, 'all', 'accuracy')[0]}. For scale, guessing scores "
+        f"{order(context, patterns, 'all', 'accuracy')[0]}. For scale, guessing scores "
         f"{1 / len(SETS[patterns][0]):.2f}, and the most similar training image "
         f"{median(nearest):.2f}. {sum(perfect)} of {len(perfect)} runs reached 100% on the test "
         "drawings; the epochs of the rest are those needed to learn the training drawings."
     )
 
 
-def _curves(bench: Bench, patterns: str, title: str, name: str = "test_accuracy") -> Panel:
-    series = [curve(v, trials(bench, patterns, v), k, name) for k, v in enumerate(VARIANTS)]
-    return Panel(title, "training epochs", f"% right, {name.partition('_')[0]} images", series, "x")
+def _curves(
+    context: ExperimentContext, patterns: str, title: str, name: str = "test_accuracy"
+) -> Chart:
+    series = [curve(v, trials(context, patterns, v), k, name) for k, v in enumerate(VARIANTS)]
+    return Chart(title, "training epochs", f"% right, {name.partition('_')[0]} images", series, "x")
 
 
-def _untouched(bench: Bench, patterns: str) -> Panel:
-    groups = {v: 100 * column(trials(bench, patterns, v), "accuracy") for v in VARIANTS}
-    return Panel("Untouched drawings", "", "% right: median, quartiles", [bars("", groups)])
+def _untouched(context: ExperimentContext, patterns: str) -> Chart:
+    groups = {v: 100 * column(trials(context, patterns, v), "accuracy") for v in VARIANTS}
+    return Chart("Untouched drawings", "", "% right: median, quartiles", [bars("", groups)])
 
 
-def ranking(bench: Bench) -> Finding:
-    own = {v: trials(bench, "letters", v) for v in VARIANTS}
-    found = [_order(bench, "letters", voters) for voters in READINGS]
+def ranking(context: ExperimentContext) -> Finding:
+    own = {v: trials(context, "letters", v) for v in VARIANTS}
+    found = [_order(context, "letters", voters) for voters in READINGS]
     for grown, fixed in (("LGE", "L-E"), ("LG-", "L--")):
         pair = f"{grown}, {fixed}"
         paper = [EPOCHS[grown], EPOCHS[fixed]]
         found.append(sooner(f"Fewer epochs: {pair}", paper, own[grown], own[fixed]))
         few, many = column(own[grown], "links"), column(own[fixed], "links")
-        paper, ours = [LINKS[grown], LINKS[fixed]], [median(few), median(many)]
-        found.append(checks.beats(f"Fewer links: {pair}", paper, ours, many, few))
+        found.append(lower(f"Fewer links: {pair}", [LINKS[grown], LINKS[fixed]], few, many))
     few, many = (column(own[v], "generated") for v in GROWING)
-    paper, ours = list(TRANSFORMS.values()), [median(few), median(many)]
-    found.append(checks.beats("Fewer transforms: LGE, LG-", paper, ours, many, few))
+    found.append(lower("Fewer transforms: LGE, LG-", list(TRANSFORMS.values()), few, many))
     share = np.mean([t.run.ended == "perfect" for v in EPOCHS for t in own[v]]).item()
     label = "Share of local runs that reach 100% on test images"
     found.append(Check(label, 1, share, "more than half", share > 0.5))
-    figure = _curves(bench, "letters", "Figure 5, redrawn; dots are the paper's")
+    figure = _curves(context, "letters", "Figure 5, redrawn; dots are the paper's")
     reported = [Series("", [epochs], [100], "dots", k) for k, epochs in enumerate(EPOCHS.values())]
     reported.append(Series("", [1, EPOCHS["L--"]], [60, 60], "dashed", len(EPOCHS)))
-    shown = {name: images[0] * np.uint8(255) for name, images in bench.patterns.by_class.items()}
+    shown = {name: images[0] * np.uint8(255) for name, images in context.patterns.by_class.items()}
     return Finding(
         "Figure 5: the five variants",
         ("P20",),
         f"Generation learns sooner and with fewer links. From best to worst the order is {ORDER}.",
-        f"{runs(bench)} runs on T, D and E, with 4 training and 3 test drawings of each. A run "
+        f"{runs(context)} runs on T, D and E, with 4 training and 3 test drawings of each. A run "
         "ends at 100% on those test drawings, or once no training error is left to learn from; it "
         f"has stalled after {PATIENCE} epochs without progress. Links count every copy, with those "
         "from the retina and to the classes. The paper does not say which nodes the classes read: "
@@ -105,34 +111,34 @@ def ranking(bench: Bench) -> Finding:
         found,
         [
             replace(figure, series=[*figure.series, *reported]),
-            _curves(bench, "letters", "The same runs, in training", "train_accuracy"),
-            _untouched(bench, "letters"),
+            _curves(context, "letters", "The same runs, in training", "train_accuracy"),
+            _untouched(context, "letters"),
         ],
-        [_table(bench, "letters")],
-        [(f"{name} ({bench.patterns.source})", image) for name, image in shown.items()],
-        remark=_outcome(bench, "letters"),
+        [_table(context, "letters")],
+        [(f"{name} ({context.patterns.source})", image) for name, image in shown.items()],
+        remark=_outcome(context, "letters"),
     )
 
 
-def _contrast(bench: Bench, variants: tuple[str, ...]) -> list[Panel]:
-    panels = []
+def _contrast(context: ExperimentContext, variants: tuple[str, ...]) -> list[Chart]:
+    charts = []
     for name, words in (("epochs", "epochs"), ("accuracy", "untouched accuracy")):
         series = [
-            bars(label, {v: column(trials(bench, "letters", v, voters), name) for v in variants})
+            bars(label, {v: column(trials(context, "letters", v, voters), name) for v in variants})
             for voters, label in READINGS.items()
         ]
-        panels.append(Panel(f"{words.capitalize()}: median and quartiles", "", words, series))
-    return panels
+        charts.append(Chart(f"{words.capitalize()}: median and quartiles", "", words, series))
+    return charts
 
 
-def locality(bench: Bench) -> Finding:
+def locality(context: ExperimentContext) -> Finding:
     found = []
     for voters, suffix in (("all", ""), ("top", ", apex voting")):
-        local, random = (trials(bench, "letters", v, voters) for v in ("L--", "R--"))
+        local, random = (trials(context, "letters", v, voters) for v in ("L--", "R--"))
         found.append(sooner(f"Fewer epochs: L--, R--{suffix}", [600, "never"], local, random))
         high, low = column(local, "accuracy"), column(random, "accuracy")
-        label, ours = f"Higher accuracy: L--, R--{suffix}", [median(high), median(low)]
-        found.append(checks.beats(label, [1, 0.6], ours, high, low))
+        found.append(higher(f"Higher accuracy: L--, R--{suffix}", [1, 0.6], high, low))
+        ours = [median(high), median(low)]
         label, parted = f"Either side of 60%: L--, R--{suffix}", ours[0] > 0.6 >= ours[1]
         found.append(Check(label, [1, 0.6], ours, "medians", parted))
     found.append(checks.close("Links between layers", LINKS["L--"], local[0].inner_links, 500))
@@ -141,37 +147,38 @@ def locality(bench: Bench) -> Finding:
         ("P18",),
         "A network with local fields learns the letters, in about 600 epochs. One of the same size "
         "with random fields never passes 60%.",
-        f"The {runs(bench)} runs on the letters, paired by their drawings, under both readings of "
-        "the class wiring. Accuracy is on the untouched drawings.",
+        f"The {runs(context)} runs on the letters, paired by their drawings, under both readings "
+        "of the class wiring. Accuracy is on the untouched drawings.",
         found,
-        _contrast(bench, ("L--", "R--")),
+        _contrast(context, ("L--", "R--")),
     )
 
 
-def edges(bench: Bench) -> Finding:
+def edges(context: ExperimentContext) -> Finding:
     pairs = ("L-E", "L--", "all"), ("L-E", "L--", "top"), ("LGE", "LG-", "all")
     return Finding(
         "Built-in edge detectors",
         ("P19",),
         "Edge detectors built into the first layer speed learning, with generation or without.",
-        f"The {runs(bench)} runs on the letters, paired by their drawings. Our edges are Sobel's.",
+        f"The {runs(context)} runs on the letters, paired by their drawings. "
+        "Our edges are Sobel's.",
         [
             sooner(
                 f"Fewer epochs: {given}, {bare}" + ", apex voting" * (voters == "top"),
                 [EPOCHS[given], EPOCHS[bare]],
-                *(trials(bench, "letters", v, voters) for v in (given, bare)),
+                *(trials(context, "letters", v, voters) for v in (given, bare)),
             )
             for given, bare, voters in pairs
         ],
-        _contrast(bench, VARIANTS[:4]),
+        _contrast(context, VARIANTS[:4]),
     )
 
 
-def pattern_sets(bench: Bench) -> Finding:
+def pattern_sets(context: ExperimentContext) -> Finding:
     others = list(SETS)[1:]
-    found = [_order(bench, patterns, voters) for patterns in others for voters in READINGS]
+    found = [_order(context, patterns, voters) for patterns in others for voters in READINGS]
     for v in GROWING:
-        three, six = trials(bench, "letters", v), trials(bench, "all six", v)
+        three, six = trials(context, "letters", v), trials(context, "all six", v)
         found.append(
             sooner(f"{v}, epochs: letters, all six", [EPOCHS[v], 2 * EPOCHS[v]], three, six)
         )
@@ -179,11 +186,10 @@ def pattern_sets(bench: Bench) -> Finding:
             ("links", "links", [LINKS[v], LINKS[v] + 2000]),
             ("upper", "transforms above layer 1", "about twice as many"),
         ):
-            few, many = column(three, name), column(six, name)
-            label, ours = f"{v}, {words}: letters, all six", [median(few), median(many)]
-            found.append(checks.beats(label, paper, ours, many, few))
+            label = f"{v}, {words}: letters, all six"
+            found.append(lower(label, paper, column(three, name), column(six, name)))
     epochs = {
-        patterns: {v: column(trials(bench, patterns, v), "epochs") for v in VARIANTS}
+        patterns: {v: column(trials(context, patterns, v), "epochs") for v in VARIANTS}
         for patterns in SETS
     }
     longer = median(list(epochs["objects"].values())) / median(list(epochs["letters"].values()))
@@ -192,21 +198,21 @@ def pattern_sets(bench: Bench) -> Finding:
         ("P21",),
         "The same order holds for apple, cup and banana, which take about 10% longer, and for all "
         "six classes, which take about twice the epochs and grow more links.",
-        f"{runs(bench)} runs of each variant on each set, as for the letters.",
+        f"{runs(context)} runs of each variant on each set, as for the letters.",
         found,
         [
-            *(_curves(bench, patterns, patterns.capitalize()) for patterns in others),
-            Panel("Epochs: median and quartiles", "", "epochs", [bars(*x) for x in epochs.items()]),
+            *(_curves(context, patterns, patterns.capitalize()) for patterns in others),
+            Chart("Epochs: median and quartiles", "", "epochs", [bars(*x) for x in epochs.items()]),
         ],
-        [_table(bench, patterns) for patterns in others],
-        remark=" ".join(_outcome(bench, patterns) for patterns in others)
+        [_table(context, patterns) for patterns in others],
+        remark=" ".join(_outcome(context, patterns) for patterns in others)
         + f" The objects take {longer:.2f} times the epochs of the letters.",
     )
 
 
-def connectivity(bench: Bench) -> Finding:
-    count = bench.size(4, 20)
-    own = {(v, k): trials(bench, "letters", v, "top", k, count) for v in FIXED for k in KEPT}
+def connectivity(context: ExperimentContext) -> Finding:
+    count = context.size(4, 20)
+    own = {(v, k): trials(context, "letters", v, "top", k, count) for v in FIXED for k in KEPT}
     rows = [summary(f"{v}, {kept:.0%}", some) for (v, kept), some in own.items()]
     possible = 4 * 2 * 2048
     found = [
@@ -227,7 +233,7 @@ def connectivity(bench: Bench) -> Finding:
         "depends on the links that were kept.",
         found,
         [
-            Panel(
+            Chart(
                 f"Figure 5 for {v}",
                 "training epochs",
                 "% right, test images",
@@ -236,5 +242,5 @@ def connectivity(bench: Bench) -> Finding:
             )
             for v in FIXED
         ],
-        [Table(f"Medians and quartiles of {count} runs", rows)],
+        [ResultTable(f"Medians and quartiles of {count} runs", rows)],
     )

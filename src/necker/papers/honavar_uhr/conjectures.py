@@ -5,19 +5,20 @@ from copy import deepcopy
 import numpy as np
 
 from necker.papers import checks
-from necker.papers.bench import Bench
+from necker.papers.context import ExperimentContext
 from necker.papers.honavar_uhr.trials import (
     PATIENCE,
     bars,
     column,
-    median,
+    higher,
+    lower,
     runs,
     split_for,
     trials,
 )
 from necker.papers.patterns import CLASSES, LETTERS, TAUGHT, Examples
 from necker.pyramid.published import VARIANTS, PublishedPyramid, Training
-from necker.report.findings import Finding, Panel, Series
+from necker.report.findings import Chart, Finding, Series
 
 
 def _size(examples: Examples, rng: np.random.Generator) -> int:
@@ -27,32 +28,34 @@ def _size(examples: Examples, rng: np.random.Generator) -> int:
     return network.generated
 
 
-def _shaken(examples: Examples, reach: int, rng: np.random.Generator) -> Examples:
+def _shifted(examples: Examples, reach: int, rng: np.random.Generator) -> Examples:
     """Copies of each class's first drawing, each moved by up to `reach` pixels."""
     originals = np.repeat(examples.images[::TAUGHT], TAUGHT, axis=0)
     moved = [np.roll(image, rng.integers(-reach, reach + 1, 2), (0, 1)) for image in originals]
     return Examples(np.array(moved), examples.labels)
 
 
-def generalisation(bench: Bench) -> Finding:
-    found, own = [], {v: trials(bench, "all six", v) for v in VARIANTS}
+def generalisation(context: ExperimentContext) -> Finding:
+    found = []
+    own = {v: trials(context, "all six", v) for v in VARIANTS}
     for grown, fixed in (("LGE", "L-E"), ("LG-", "L--")):
         high, low = column(own[grown], "accuracy"), column(own[fixed], "accuracy")
-        label, ours = f"Untouched accuracy: {grown}, {fixed}", [median(high), median(low)]
-        found.append(checks.beats(label, "higher when grown", ours, high, low))
+        label = f"Untouched accuracy: {grown}, {fixed}"
+        found.append(higher(label, "higher when grown", high, low))
     by_classes: dict[str, list[int]] = {"2": [], "4": [], "6": []}
     by_shift: dict[str, list[int]] = {"0": [], "1": [], "3": []}
-    for k in range(runs(bench)):
-        rng = bench.rng("generalisation", k)
+    for k in range(runs(context)):
+        rng = context.rng("generalisation", k)
         for count, sizes in by_classes.items():
             classes = rng.permutation(CLASSES)[: int(count)].tolist()
-            sizes.append(_size(bench.patterns.split(classes, 0, rng).train, rng))
+            sizes.append(_size(context.patterns.split(classes, 0, rng).train, rng))
         for reach, sizes in by_shift.items():
-            sizes.append(_size(_shaken(split_for(bench, "letters", k).train, int(reach), rng), rng))
+            sizes.append(
+                _size(_shifted(split_for(context, "letters", k).train, int(reach), rng), rng)
+            )
     for label, groups in (("2 classes, 6", by_classes), ("no shifts, up to 3 pixels", by_shift)):
         few, *_, many = groups.values()
-        ours = [median(few), median(many)]
-        found.append(checks.beats(f"Transforms: {label}", "more with variety", ours, many, few))
+        found.append(lower(f"Transforms: {label}", "more with variety", few, many))
     dots = [
         Series(v, column(some, "links") / 1000, column(some, "accuracy"), "dots")
         for v, some in own.items()
@@ -62,31 +65,35 @@ def generalisation(bench: Bench) -> Finding:
         ("P27",),
         "Conjectured: a network that grows only as needed generalises better than a large fixed "
         "one, and its size matches the variety in its data.",
-        f"The {runs(bench)} runs on all six classes give accuracy against size. Then LG- learns "
+        f"The {runs(context)} runs on all six classes give accuracy against size. Then LG- learns "
         "more and more classes, and shifted copies of one drawing of each letter.",
         found,
         [
-            Panel("Each run on all six classes", "thousands of links", "untouched accuracy", dots),
-            Panel("Size and classes", "classes", "transforms", [bars("", by_classes)]),
-            Panel(
+            Chart("Each run on all six classes", "thousands of links", "untouched accuracy", dots),
+            Chart("Size and classes", "classes", "transforms", [bars("", by_classes)]),
+            Chart(
                 "Size and distortion", "largest shift, pixels", "transforms", [bars("", by_shift)]
             ),
         ],
     )
 
 
-def escape(bench: Bench) -> Finding:
-    count, size, span, silent = runs(bench), 2, 30, 0
+def escape(context: ExperimentContext) -> Finding:
+    count = runs(context)
+    size = 2
+    span = 30
+    silent = 0
     ways = {
         "reweighting alone": (False, None),
         "with generation": (True, None),
         "generation and discarding, same size": (True, size),
     }
     curves: dict[str, list[list[float]]] = {name: [] for name in ways}
-    finals: dict[str, list[float]] = {name: [] for name in ways}
     for k in range(4 * count):
-        train = split_for(bench, "letters", k).train
-        stuck = Training(PublishedPyramid("LG-", len(LETTERS), rng=bench.rng("escape", k)), *train)
+        train = split_for(context, "letters", k).train
+        stuck = Training(
+            PublishedPyramid("LG-", len(LETTERS), rng=context.rng("escape", k)), *train
+        )
         for image in stuck.network.rng.choice(len(train.labels), size).tolist():
             stuck.grow(image)
         if stuck.run(*train, span, grow=False).ended != "stalled":
@@ -95,9 +102,9 @@ def escape(bench: Bench) -> Finding:
         for name, (grow, cap) in ways.items():
             training = Training(deepcopy(stuck.network), *train, max_transforms=cap)
             curves[name].append([1 - training.epoch(grow) for _ in range(span)])
-            finals[name].append(curves[name][-1][-1])
-        if len(finals[name]) == count:
+        if len(curves[name]) == count:
             break
+    finals = {name: [errors[-1] for errors in own] for name, own in curves.items()}
     plain, *others = finals
     stalled = len(finals[plain])
     return Finding(
@@ -118,7 +125,7 @@ def escape(bench: Bench) -> Finding:
             for name in others
         ],
         [
-            Panel(
+            Chart(
                 "From the same stalled networks",
                 "further epochs",
                 "mean training error",

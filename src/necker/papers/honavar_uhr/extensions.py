@@ -1,14 +1,24 @@
 """What generation builds, and the improvements to it that the paper proposes."""
 
 from copy import deepcopy
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from necker.papers import checks
-from necker.papers.bench import Bench
-from necker.papers.honavar_uhr.trials import PATIENCE, accuracy, bars, median, runs, split_for
+from necker.papers.context import ExperimentContext
+from necker.papers.honavar_uhr.trials import (
+    PATIENCE,
+    accuracy,
+    bars,
+    higher,
+    lower,
+    median,
+    runs,
+    split_for,
+)
 from necker.papers.patterns import CLASSES, LETTERS, Split
 from necker.pyramid.published import (
     LearnedRating,
@@ -19,13 +29,15 @@ from necker.pyramid.published import (
 )
 from necker.pyramid.published.extraction import Candidate
 from necker.pyramid.published.layers import DEPTH, Layer, window_sources
-from necker.report.findings import Check, Finding, Panel, Series, Table
+from necker.report.findings import Chart, Check, Finding, ResultTable, Series
 
 
-def _grown(bench: Bench, patterns: str, k: int, **options: Any) -> tuple[Training, Split]:
+def _grown(
+    context: ExperimentContext, patterns: str, k: int, **options: Any
+) -> tuple[Training, Split]:
     """Run k of the network that starts with no links, and its drawings."""
-    split = split_for(bench, patterns, k)
-    network = PublishedPyramid("LG-", split.train.labels.max() + 1, rng=bench.rng(patterns, k))
+    split = split_for(context, patterns, k)
+    network = PublishedPyramid("LG-", split.train.labels.max() + 1, rng=context.rng(patterns, k))
     training = Training(network, *split.train, **options)
     training.run(*split.test, PATIENCE)
     return training, split
@@ -40,8 +52,8 @@ def _inked(weights: NDArray) -> NDArray[np.uint8]:
     return (255 - np.sqrt(abs(shade)) * ink).astype(np.uint8)
 
 
-def growth_order(bench: Bench) -> Finding:
-    trainings = [_grown(bench, "all six", k)[0] for k in range(runs(bench))]
+def growth_order(context: ExperimentContext) -> Finding:
+    trainings = [_grown(context, "all six", k)[0] for k in range(runs(context))]
     logs = [np.array([level for _, level in training.log]) for training in trainings]
     halves = np.array(
         [[half.mean() for half in np.array_split(log, 2)] for log in logs if len(log) > 1]
@@ -49,7 +61,7 @@ def growth_order(bench: Bench) -> Finding:
     early = sum(
         int((below.born[above.parents[:, 0]] > above.born[:, None]).any(axis=1).sum())
         for training in trainings
-        for below, above in zip(training.network.layers, training.network.layers[1:], strict=False)
+        for below, above in pairwise(training.network.layers)
     )
     deepest = max((t.network for t in trainings), key=lambda net: net.transforms[::-1])
     pictures = [
@@ -64,7 +76,7 @@ def growth_order(bench: Bench) -> Finding:
         "Simple features first",
         ("P22",),
         "Simple, local features are learnt before complex, global ones.",
-        f"{runs(bench)} runs of LG- on all {len(CLASSES)} classes. The layer to grow is drawn "
+        f"{runs(context)} runs of LG- on all {len(CLASSES)} classes. The layer to grow is drawn "
         "evenly among those where something fired, so this order is built into generation, as the "
         "paper says. Pictures show patches of retina from the deepest run: blue wants ink, and red "
         "wants none.",
@@ -79,13 +91,13 @@ def growth_order(bench: Bench) -> Finding:
             ),
         ],
         [
-            Panel(
+            Chart(
                 "Depth with time",
                 "transform, in order of generation",
                 "mean layer",
                 [Series("", counts + 1, depths, "joined")],
             ),
-            Panel(
+            Chart(
                 "Final sizes: median and quartiles",
                 "layer",
                 "transforms",
@@ -97,15 +109,19 @@ def growth_order(bench: Bench) -> Finding:
 
 
 def _dangling(network: PublishedPyramid) -> int:
-    pairs = zip(network.layers, network.layers[1:], strict=False)
+    pairs = pairwise(network.layers)
     return sum(int((above.sources >= below.nodes).sum()) for below, above in pairs)
 
 
-def discarding(bench: Bench) -> Finding:
-    count, cap, first, dangling, held = runs(bench), 4, 0, 0, []
+def discarding(context: ExperimentContext) -> Finding:
+    count = runs(context)
+    cap = 4
+    first = 0
+    dangling = 0
+    held = []
     before, halved, capped = [], [], []
     for k in range(count):
-        training, split = _grown(bench, "letters", k)
+        training, split = _grown(context, "letters", k)
         network = training.network
         before.append(accuracy(network, split.untouched))
         planted = deepcopy(network)
@@ -122,7 +138,7 @@ def discarding(bench: Bench) -> Finding:
             network.discard(training.rows)
         training.run(*split.test, PATIENCE, grow=False)
         halved.append(accuracy(network, split.untouched))
-        small = _grown(bench, "letters", k, max_transforms=cap)[0].network
+        small = _grown(context, "letters", k, max_transforms=cap)[0].network
         capped.append(accuracy(small, split.untouched))
         held.append(sum(small.transforms))
         dangling += _dangling(network) + _dangling(small)
@@ -142,13 +158,14 @@ def discarding(bench: Bench) -> Finding:
             checks.close("Links left dangling", 0, dangling, 0),
             checks.below("Transforms under the cap, largest run", cap, max(held)),
         ],
-        [Panel("Median and quartiles", "", "untouched accuracy", [bars("", groups)])],
-        [Table(f"Medians of {count} runs", rows)],
+        [Chart("Median and quartiles", "", "untouched accuracy", [bars("", groups)])],
+        [ResultTable(f"Medians of {count} runs", rows)],
     )
 
 
-def proposals(bench: Bench) -> Finding:
-    count, size = runs(bench), 6
+def proposals(context: ExperimentContext) -> Finding:
+    count = runs(context)
+    size = 6
     ratings = {
         "random": None,
         "information": by_information,
@@ -158,9 +175,9 @@ def proposals(bench: Bench) -> Finding:
     epochs: dict[str, list[int]] = {name: [] for name in ratings}
     accuracies: dict[str, list[float]] = {name: [] for name in ratings}
     for k in range(count):
-        split = split_for(bench, "letters", k)
+        split = split_for(context, "letters", k)
         for name, rating in ratings.items():
-            network = PublishedPyramid("LG-", len(LETTERS), rng=bench.rng("proposals", k))
+            network = PublishedPyramid("LG-", len(LETTERS), rng=context.rng("proposals", k))
             training = Training(network, *split.train, rating=rating)
             errors = 0
             for _ in range(size):
@@ -174,13 +191,10 @@ def proposals(bench: Bench) -> Finding:
             accuracies[name].append(accuracy(network, split.untouched))
     found: list[Check] = []
     for name in list(ratings)[1:]:
-        for words, wanted, values, sign in (
-            ("Epochs", "fewer", epochs, -1),
-            ("Accuracy", "higher", accuracies, 1),
-        ):
-            new, old = np.array(values[name]), np.array(values["random"])
-            label, ours = f"{words}: {name}, random", [median(new), median(old)]
-            found.append(checks.beats(label, wanted, ours, sign * new, sign * old))
+        found += [
+            lower(f"Epochs: {name}, random", "fewer", epochs[name], epochs["random"]),
+            higher(f"Accuracy: {name}, random", "higher", accuracies[name], accuracies["random"]),
+        ]
     return Finding(
         "Better proposals",
         ("P24",),
@@ -191,7 +205,7 @@ def proposals(bench: Bench) -> Finding:
         f"training error, up to {PATIENCE}. The learnt rating is carried from run to run.",
         found,
         [
-            Panel("Median and quartiles", "", "epochs", [bars("", epochs)]),
-            Panel("Median and quartiles", "", "untouched accuracy", [bars("", accuracies)]),
+            Chart("Median and quartiles", "", "epochs", [bars("", epochs)]),
+            Chart("Median and quartiles", "", "untouched accuracy", [bars("", accuracies)]),
         ],
     )

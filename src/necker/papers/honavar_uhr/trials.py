@@ -9,9 +9,9 @@ import numpy as np
 
 from necker.model.arrays import Floats
 from necker.papers import checks
-from necker.papers.bench import Bench
+from necker.papers.context import ExperimentContext
 from necker.papers.patterns import SETS, Examples, Split
-from necker.pyramid.published import VARIANTS, PublishedPyramid, Run, Training
+from necker.pyramid.published import VARIANTS, PublishedPyramid, Training, TrainingRun
 from necker.report.findings import Check, Series
 
 PATIENCE = 50
@@ -22,7 +22,7 @@ READINGS = {"all": "every node votes", "top": "only the apex of a fixed network 
 class Trial:
     """One run, with the final network's size and its accuracy on the untouched drawings."""
 
-    run: Run
+    run: TrainingRun
     accuracy: float
     links: int
     inner_links: int
@@ -41,14 +41,14 @@ class Trial:
         return np.inf if self.run.ended == "stalled" else self.epochs
 
 
-def runs(bench: Bench) -> int:
+def runs(context: ExperimentContext) -> int:
     """How many runs each comparison takes."""
-    return bench.size(20, 50)
+    return context.size(20, 50)
 
 
-def split_for(bench: Bench, patterns: str, run: int) -> Split:
+def split_for(context: ExperimentContext, patterns: str, run: int) -> Split:
     """The drawings of one run on one of the three pattern sets."""
-    return bench.patterns.split(*SETS[patterns], bench.rng("split", patterns, run))
+    return context.patterns.split(*SETS[patterns], context.rng("split", patterns, run))
 
 
 def accuracy(network: PublishedPyramid, examples: Examples) -> float:
@@ -57,7 +57,7 @@ def accuracy(network: PublishedPyramid, examples: Examples) -> float:
 
 
 def trials(
-    bench: Bench,
+    context: ExperimentContext,
     patterns: str,
     variant: str,
     voters: Any = "all",
@@ -70,15 +70,18 @@ def trials(
     key = patterns, variant, voters, kept
 
     def trial(k: int) -> Trial:
-        split, classes = split_for(bench, patterns, k), len(SETS[patterns][0])
-        net = PublishedPyramid(variant, classes, kept=kept, voters=voters, rng=bench.rng(key, k))
+        split = split_for(context, patterns, k)
+        classes = len(SETS[patterns][0])
+        net = PublishedPyramid(variant, classes, kept=kept, voters=voters, rng=context.rng(key, k))
         training = Training(net, *split.train)
         run = training.run(*split.test, PATIENCE)
         sizes = net.links, net.inner_links, net.parameters, net.generated
         upper = sum(level > 1 for _, level in training.log)
         return Trial(run, accuracy(net, split.untouched), *sizes, upper)
 
-    return [bench.shared(repr((key, k)), partial(trial, k)) for k in range(count or runs(bench))]
+    return [
+        context.shared(repr((key, k)), partial(trial, k)) for k in range(count or runs(context))
+    ]
 
 
 def column(some: Sequence[Trial], name: str) -> Floats:
@@ -91,9 +94,9 @@ def median(values: Any) -> float:
     return float(np.median(values))
 
 
-def spread(values: Any) -> dict[str, float]:
-    """The median, with the lower and upper quartile."""
-    figures = np.percentile(values, [50, 25, 75]).round(3).tolist()
+def spread(some: Sequence[Trial], name: str) -> dict[str, float]:
+    """The median of one figure, with its lower and upper quartile."""
+    figures = np.percentile(column(some, name), [50, 25, 75]).round(3).tolist()
     return dict(zip(("median", "low", "high"), figures, strict=True))
 
 
@@ -102,23 +105,37 @@ def summary(name: str, some: Sequence[Trial]) -> dict[str, Any]:
     ends = [trial.run.ended for trial in some]
     return {
         "variant": name,
-        "epochs": spread(column(some, "epochs")),
-        "links": spread(column(some, "links")),
+        "epochs": spread(some, "epochs"),
+        "links": spread(some, "links"),
         "free weights": median(column(some, "parameters")),
-        "transforms generated": spread(column(some, "generated")),
-        "untouched accuracy": spread(column(some, "accuracy")),
+        "transforms generated": spread(some, "generated"),
+        "untouched accuracy": spread(some, "accuracy"),
         "short of 100%": len(some) - ends.count("perfect"),
         "stalled": ends.count("stalled"),
     }
 
 
-def order(bench: Bench, patterns: str, voters: str, name: str = "cost") -> tuple[str, bool]:
+def order(
+    context: ExperimentContext, patterns: str, voters: str, name: str = "cost"
+) -> tuple[str, bool]:
     """The variants from best median to worst, and whether that is strictly the paper's order."""
     sign = -1 if name == "accuracy" else 1
-    medians = {v: sign * median(column(trials(bench, patterns, v, voters), name)) for v in VARIANTS}
+    medians = {
+        v: sign * median(column(trials(context, patterns, v, voters), name)) for v in VARIANTS
+    }
     ranks = [[v for v in VARIANTS if medians[v] == m] for m in sorted(set(medians.values()))]
     words = ", ".join(" = ".join(tied) for tied in ranks)
     return words, words == ", ".join(VARIANTS)
+
+
+def higher(label: str, paper: Any, one: Any, other: Any) -> Check:
+    """Whether `one` is above `other` in paired runs. Their medians are shown."""
+    return checks.beats(label, paper, [median(one), median(other)], one, other)
+
+
+def lower(label: str, paper: Any, one: Any, other: Any) -> Check:
+    """Whether `one` is below `other` in paired runs. Their medians are shown."""
+    return checks.beats(label, paper, [median(one), median(other)], other, one)
 
 
 def sooner(label: str, paper: Any, quick: Sequence[Trial], slow: Sequence[Trial]) -> Check:
@@ -133,11 +150,12 @@ def curve(label: str, some: Sequence[Trial], colour: int, name: str = "test_accu
     values = 100 * np.array(
         [[getattr(t.run.history[min(k, t.epochs) - 1], name) for k in epochs] for t in some]
     )
-    middle, error = values.mean(axis=0), values.std(axis=0, ddof=1) / np.sqrt(len(some))
+    middle = values.mean(axis=0)
+    error = values.std(axis=0, ddof=1) / np.sqrt(len(some))
     return Series(label, epochs, middle, "line", colour, (middle - error, middle + error))
 
 
-def bars(label: str, groups: dict[str, Any], colour: int | None = None) -> Series:
+def bars(label: str, groups: dict[str, Any]) -> Series:
     """A bar at each group's median, with a whisker between its quartiles."""
     low, middle, high = np.array([np.percentile(x, [25, 50, 75]) for x in groups.values()]).T
-    return Series(label, list(groups), middle, "bars", colour, (low, high))
+    return Series(label, list(groups), middle, "bars", band=(low, high))

@@ -1,20 +1,21 @@
-"""Layers of threshold nodes: their wiring, their firing, and the error's way down through them.
+"""Layers of threshold nodes: their wiring, their outputs, and the propagation of errors.
 
 Layer 0 is the retina. A layer's nodes are numbered by transform, then row, then column.
 """
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from necker.model.arrays import Singles
 from necker.pyramid.detectors import WINDOW
+from necker.pyramid.records import ArrayRecord
 from necker.runtime.jit import lean_kernel
 
 SIDE, DEPTH = 32, 5
 ABSENT = -1  # the source of a link that was left out, or that would reach beyond the retina
-Singles = NDArray[np.float32]
 Sources = NDArray[np.int32]
 
 
@@ -33,12 +34,13 @@ def window_sources() -> Sources:
 def block_sources(level: int, parents: NDArray, corners: NDArray) -> Sources:
     """Sources [transform, place, link] that read `parents` at `corners` of the 2x2 beneath."""
     y, x = np.indices((side(level),) * 2).reshape(2, -1, 1)
-    wide, (down, across) = side(level - 1), np.divmod(corners[:, None], 2)
+    wide = side(level - 1)
+    (down, across) = np.divmod(corners[:, None], 2)
     return ((parents[:, None] * wide + 2 * y + down) * wide + 2 * x + across).astype(np.int32)
 
 
 @dataclass(frozen=True, eq=False)
-class Layer:
+class Layer(ArrayRecord):
     """Transforms, each copied to every place of one layer. The copies share their weights."""
 
     sources: Sources  # [transform, place, link]: a node of the layer beneath
@@ -62,16 +64,6 @@ class Layer:
             np.full(count, born, np.int64),
             np.zeros((count, places, 0), np.float32),
         )
-
-    def __len__(self) -> int:
-        return len(self.sources)
-
-    def __getitem__(self, which: Any) -> "Layer":
-        return Layer(*(getattr(self, part.name)[which] for part in fields(self)))
-
-    def __add__(self, other: "Layer") -> "Layer":
-        names = [part.name for part in fields(self)]
-        return Layer(*(np.concatenate([getattr(self, n), getattr(other, n)]) for n in names))
 
     @property
     def nodes(self) -> int:
@@ -142,7 +134,8 @@ def _share(
 
 def fixed_layer(level: int, local: bool, kept: float, rng: np.random.Generator) -> Layer:
     """A layer of Figure 2 with random weights. Above layer 1, it has `kept` of its links."""
-    count, places = 2 * 4**level, side(level) ** 2
+    count = 2 * 4**level
+    places = side(level) ** 2
     if level == 1:
         sources = np.tile(window_sources(), (count, 1, 1))
     else:
@@ -159,5 +152,5 @@ def fixed_layer(level: int, local: bool, kept: float, rng: np.random.Generator) 
 
 
 def empty_layer(level: int) -> Layer:
-    """A layer whose nodes are all still in the pool."""
+    """A layer with no transforms."""
     return Layer.of(np.zeros((0, side(level) ** 2, WINDOW**2 if level == 1 else 2)), [], 0.0)

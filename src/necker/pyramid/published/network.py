@@ -6,7 +6,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from necker.model.arrays import Floats
+from necker.model.arrays import Floats, Singles
 from necker.model.terms import numbers
 from necker.pyramid.detectors import edge_detectors
 from necker.pyramid.published.extraction import Candidate, extract
@@ -15,7 +15,6 @@ from necker.pyramid.published.layers import (
     DEPTH,
     SIDE,
     Layer,
-    Singles,
     empty_layer,
     fixed_layer,
     side,
@@ -25,7 +24,7 @@ from necker.runtime.threads import check_count
 
 VARIANTS = ("LGE", "LG-", "L-E", "L--", "R--")  # in the paper's order, the best first
 INK = 1 / 3  # of full brightness, above which a pixel is on
-# The largest random class weight. Votes that start above one step of learning drown what is learnt.
+# The largest random class weight. Larger ones would outweigh a step of learning.
 FIRST_VOTES = 0.0002
 _BATCH = 64
 
@@ -83,13 +82,17 @@ class PublishedPyramid:
                 raise ValueError(f"{name} must be above 0 and at most 1; got {share!r}")
         if not (0 < rate < np.inf and 0 <= margin < np.inf):
             raise ValueError(f"rate must be above 0 and margin at least 0; got {rate}, {margin}")
-        self.variant, self.classes = variant, check_count(classes, "classes", least=2)
+        self.variant = variant
+        self.classes = check_count(classes, "classes", least=2)
         self.rate, self.margin, self.tolerance = rate, margin, tolerance
-        self.grows, self.generated, self.rng = "G" in variant, 0, np.random.default_rng(rng)
+        self.grows = "G" in variant
+        self.generated = 0
+        self.rng = np.random.default_rng(rng)
         if self.grows and kept != 1:
             raise ValueError(f"kept is for the fixed variants; {variant} grows its own links")
 
-        levels, local = range(1, DEPTH + 1), "L" in variant
+        levels = range(1, DEPTH + 1)
+        local = "L" in variant
         layers = [
             empty_layer(level) if self.grows else fixed_layer(level, local, kept, self.rng)
             for level in levels
@@ -161,7 +164,8 @@ class PublishedPyramid:
         also the error of the node it came from, reversed if that node favours the right class.
         """
         scores = self.tally(activity)[0]
-        right, scores[label] = float(scores[label]), -np.inf
+        right = float(scores[label])
+        scores[label] = -np.inf
         wrong = int(scores.argmax())
         if right > scores[wrong]:
             return False
@@ -173,7 +177,8 @@ class PublishedPyramid:
         for level in range(DEPTH, 0, -1):
             layer = self.layers[level - 1]
             if layer.votes.size:
-                votes, shares = layer.votes.reshape(-1, self.classes), share * outputs[level]
+                votes = layer.votes.reshape(-1, self.classes)
+                shares = share * outputs[level]
                 errors += shares * np.sign(votes[:, wrong] - votes[:, label])
                 votes[:, wrong] -= shares
             errors = layer.reweight(errors, outputs[level - 1])
@@ -227,7 +232,8 @@ class PublishedPyramid:
             sizes = f"layers 1 to {DEPTH} hold {self.transforms}"
             raise ValueError(f"there is no transform {index} in layer {level}; {sizes}")
         wide = side(level)
-        nodes, strengths = np.array([(index * wide + wide // 2) * wide + wide // 2]), np.ones(1)
+        nodes = np.array([(index * wide + wide // 2) * wide + wide // 2])
+        strengths = np.ones(1)
         for layer in self.layers[level - 1 :: -1]:
             transform, place = np.divmod(nodes, layer.sources.shape[1])
             sources = layer.sources[transform, place]

@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import entr, softmax
 
-from necker.model.arrays import Floats
+from necker.model.arrays import Floats, Singles
 from necker.pyramid.published.extraction import Candidate
-from necker.pyramid.published.layers import DEPTH, Singles
+from necker.pyramid.published.layers import DEPTH
 from necker.pyramid.published.network import PublishedPyramid
 
 Labels = NDArray[np.intp]
@@ -18,8 +18,9 @@ Rating = Callable[[PublishedPyramid, Sequence[Candidate], Singles, Labels], int]
 def by_information(
     network: PublishedPyramid, candidates: Sequence[Candidate], rows: Singles, labels: Labels
 ) -> int:
-    """The candidate whose copies tell most about the class, summed over the copies."""
-    activity, members = network.activity(rows), (labels == np.unique(labels)[:, None]) * 1.0
+    """The candidate of most mutual information with the class, summed over its copies."""
+    activity = network.activity(rows)
+    members = (labels == np.unique(labels)[:, None]) * 1.0
 
     def information(candidate: Candidate) -> float:
         fired = candidate.transform.fire(activity[candidate.level - 1])
@@ -43,7 +44,8 @@ class LearnedRating:
     """
 
     def __init__(self) -> None:
-        self._products, self._gains = np.eye(DEPTH + 2), np.zeros(DEPTH + 2)
+        self._products = np.eye(DEPTH + 2)
+        self._gains = np.zeros(DEPTH + 2)
 
     def __call__(
         self,
@@ -56,10 +58,10 @@ class LearnedRating:
         for form, (level, _, transform) in zip(forms, candidates, strict=True):
             ink = (transform.weights > 0).mean() if level == 1 else 0
             form[[level - 1, -2, -1]] = 1, ink, ink**2
-        doubt = np.linalg.inv(self._products)
-        # Ridge regression, with a bonus for forms that have seldom been tried.
-        bonus = np.sqrt((forms @ doubt * forms).sum(axis=1))
-        best = int((forms @ doubt @ self._gains + bonus).argmax())
+        covariance = np.linalg.inv(self._products)
+        # An upper confidence bound on a ridge regression, as in LinUCB (Li et al., 2010).
+        bonus = np.sqrt((forms @ covariance * forms).sum(axis=1))
+        best = int((forms @ covariance @ self._gains + bonus).argmax())
         self._products += np.outer(forms[best], forms[best])
         self._gains += forms[best] * _gains(network, [candidates[best]], rows, labels)[0]
         return best

@@ -7,7 +7,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from necker.pyramid.published.layers import Singles
+from necker.model.arrays import Singles
 from necker.pyramid.published.network import PublishedPyramid, retina
 from necker.pyramid.published.proposals import Rating
 from necker.runtime.threads import check_count
@@ -37,7 +37,7 @@ class Epoch:
 
 
 @dataclass(frozen=True)
-class Run:
+class TrainingRun:
     """A run's epochs, and why it ended.
 
     "perfect" is the paper's goal, 100% on the test images. "learnt" is short of that, but with no
@@ -82,7 +82,9 @@ class Training:
         self._accuracies: dict[int, list[float]] = {k: [] for k in self.labels.tolist()}
 
     def _examples(self, images: Any, labels: Any) -> tuple[Singles, NDArray[np.intp]]:
-        rows, labels, classes = retina(images), np.asarray(labels), self.network.classes
+        rows = retina(images)
+        labels = np.asarray(labels)
+        classes = self.network.classes
         if labels.shape != (len(rows),) or not len(rows):
             raise ValueError(f"each image needs one label; got {len(rows)} and {labels.shape}")
         if labels.dtype.kind not in "iu" or not ((labels >= 0) & (labels < classes)).all():
@@ -91,7 +93,8 @@ class Training:
 
     def epoch(self, grow: bool = True) -> float:
         """Present each training image once, in random order; return the share judged rightly."""
-        network, right = self.network, np.zeros(len(self.rows), bool)
+        network = self.network
+        right = np.zeros(len(self.rows), bool)
         self.epochs += 1
         for k in network.rng.permutation(len(self.rows)).tolist():
             label = int(self.labels[k])
@@ -122,10 +125,11 @@ class Training:
 
     def run(
         self, test_images: ArrayLike, test_labels: ArrayLike, patience: int = 100, grow: bool = True
-    ) -> Run:
+    ) -> TrainingRun:
         """Train and test in turn. A run stalls after `patience` epochs with no new best."""
         rows, labels = self._examples(test_images, test_labels)
-        network, patience = self.network, check_count(patience, "patience")
+        network = self.network
+        patience = check_count(patience, "patience")
         history: list[Epoch] = []
         best, best_at = -1.0, 0
         while len(history) - best_at < patience:
@@ -133,7 +137,8 @@ class Training:
             tested = float((network.tally(network.activity(rows)).argmax(axis=1) == labels).mean())
             history.append(Epoch(trained, tested, network.links, network.transforms))
             if 1 in (tested, trained):
-                return Run(tuple(history), "perfect" if tested == 1 else "learnt")
+                return TrainingRun(tuple(history), "perfect" if tested == 1 else "learnt")
             if trained > best:
-                best, best_at = trained, len(history)
-        return Run(tuple(history), "stalled")
+                best = trained
+                best_at = len(history)
+        return TrainingRun(tuple(history), "stalled")

@@ -11,7 +11,8 @@ from necker.atomic import PathLike
 from necker.images import checks
 from necker.images.scale import Exposure
 from necker.model.arrays import Singles
-from necker.pyramid.maps import DETECTORS, Transforms, check_transforms
+from necker.pyramid.layers import check_links
+from necker.pyramid.maps import DETECTORS, MARGIN, Transforms
 from necker.vision.mrf.prior import Labels
 from necker.vision.segmentation.colour import BINS, ColourModel
 from necker.vision.segmentation.crf import ImageCrf, StrokeEvidence
@@ -101,7 +102,7 @@ class Segmenter:
         details, arrays = stored.details, stored.arrays
         classes, halvings = tuple(map(int, details["classes"])), int(details["halvings"])
         black, white = map(float, details["tones"])
-        check_transforms(arrays["transforms"])
+        check_links(arrays["transforms"], DETECTORS, MARGIN)
         features = DETECTORS * (halvings + OCTAVES) + len(arrays["transforms"])
         widths = {"colours": (BINS, BINS**3), "weights": (features,), "biases": (1,)}
         for name, allowed in widths.items():

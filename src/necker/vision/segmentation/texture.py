@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from necker.images.filters import blur, shrink
 from necker.model.arrays import Singles
 from necker.pyramid import maps
+from necker.pyramid.layers import relays
 from necker.pyramid.maps import Transforms
 
 CELL = 4  # pixels along the side of a cell of texture, at the working size
@@ -28,12 +29,14 @@ class TextureFeatures:
         parts = []
         for octave in range(halvings + OCTAVES):
             detected = maps.detect(grey)
-            parts.append(maps.cell_means(detected, maps.relays(), CELL << halvings >> octave))
+            parts.append(
+                maps.cell_means(detected, relays(maps.DETECTORS), CELL << halvings >> octave)
+            )
             if octave == halvings:
                 self._maps = detected
             grey = shrink(grey, 2)
         self.shape = parts[0].shape[1:]
-        self.features, self.transforms = self._smooth(np.concatenate(parts)), maps.relays()[:0]
+        self.features, self.transforms = self._smooth(np.concatenate(parts)), relays(0)
 
     def add(self, transforms: Transforms, features: Singles | None = None) -> None:
         """Take on more transforms, whose `features` may be known already."""

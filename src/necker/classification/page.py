@@ -1,5 +1,6 @@
 """A fitted `PyramidClassifier` described for people: in two lines, or on a page."""
 
+from collections import Counter
 from pathlib import Path
 from typing import Any
 
@@ -9,8 +10,12 @@ from scipy.special import betaincinv
 from necker.atomic import PathLike, check_outputs
 from necker.files.folders import Listing, find_images
 from necker.files.images import read_image
-from necker.pyramid.calibration import doubts, probabilities
-from necker.report.pyramid import MOST_MISTAKES, THUMBNAIL, Judged, Trial, write_explanation
+from necker.pyramid.calibration import probabilities, risks
+from necker.report import page
+from necker.report import pyramid as sections
+from necker.report.pyramid import Classified
+
+MOST_MISTAKES = 24
 
 
 def write_page(
@@ -27,21 +32,24 @@ def write_page(
     listing = find_images([data], classes) if data else Listing((), ())
     check_outputs([path], [image, *listing.paths])
     listing = listing.readable(model.threads) if skip_unreadable else listing
-    example = None
-    if image:
-        scores = model.class_scores([image])[0]
-        example = _judged(Path(image), scores, classes), model.explain(image, label)
-    trial = _trial(model, Path(data), listing, classes) if data else None
+    body = []
     transforms = model.transforms(listing.paths or None)
+    if image:
+        example = _classified(Path(image), model.class_scores([image])[0], classes)
+        body += sections.reasons(example, model.explain(image, label), transforms)
+    if data:
+        body += _confusion(model, Path(data), listing, classes)
+    body += sections.growth(model.history_) + sections.gallery(transforms)
     summary = f"{len(classes):,} classes; {size_of(model)}; {accuracy_of(model)}."
-    write_explanation(Path(path), title, summary, model.history_, transforms, example, trial)
+    page.write_page(Path(path), title, page.tag("p", summary), body)
     return listing
 
 
 def size_of(model: Any) -> str:
     """A line on a model's transforms."""
     pyramid = model.pyramid_
-    (height, width, channels), layers = pyramid.shape, " + ".join(map(str, pyramid.counts))
+    (height, width, channels) = pyramid.shape
+    layers = " + ".join(map(str, pyramid.counts))
     kind = "colour" if channels > 1 else "grey"
     return f"{sum(pyramid.counts):,} transforms ({layers}) on {width}x{height} {kind} pixels"
 
@@ -61,13 +69,15 @@ def accuracy_of(model: Any) -> str:
     )
 
 
-def _judged(path: Path, scores: NDArray, classes: list[str], truth: str | None = None) -> Judged:
+def _classified(
+    path: Path, scores: NDArray, classes: list[str], truth: str | None = None
+) -> Classified:
     chances = probabilities(scores[None])[0]
     best = [(classes[k], float(chances[k])) for k in (-chances).argsort()[:6]]
-    return Judged(path.name, read_image(path, THUMBNAIL), best, truth)
+    return Classified(path.name, read_image(path, sections.THUMBNAIL), best, truth)
 
 
-def _trial(model: Any, folder: Path, listing: Listing, classes: list[str]) -> Trial:
+def _confusion(model: Any, folder: Path, listing: Listing, classes: list[str]) -> list[Any]:
     if not listing.paths:
         raise ValueError(f"{folder}: none of the images can be read")
     truths = {k: truth for k, truth in enumerate(listing.labels) if truth}
@@ -75,8 +85,9 @@ def _trial(model: Any, folder: Path, listing: Listing, classes: list[str]) -> Tr
         raise ValueError(f"{folder}: no subfolder is named for a class, such as {classes[0]!r}")
     scores = model.class_scores(listing.paths)
     answers = {k: classes[scores[k].argmax()] for k in truths}
-    wrong = [k for k in doubts(scores).argsort() if k in truths and answers[k] != truths[k]]
+    wrong = [k for k in risks(scores).argsort() if k in truths and answers[k] != truths[k]]
     worst = [
-        _judged(listing.paths[k], scores[k], classes, truths[k]) for k in wrong[:MOST_MISTAKES]
+        _classified(listing.paths[k], scores[k], classes, truths[k]) for k in wrong[:MOST_MISTAKES]
     ]
-    return Trial(folder.resolve().name, list(truths.values()), list(answers.values()), worst)
+    pairs = Counter(zip(truths.values(), answers.values(), strict=True))
+    return sections.confusion(folder.resolve().name, pairs, worst)

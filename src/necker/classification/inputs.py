@@ -1,4 +1,4 @@
-"""The many ways in which users hand over images and labels, as one kind of source."""
+"""Images as arrays, flat rows, lists, paths or folders, brought to one kind of source."""
 
 import math
 import os
@@ -12,7 +12,7 @@ from PIL import Image
 
 from necker.files.folders import find_images
 from necker.files.images import ImageList
-from necker.pyramid.retina import Source
+from necker.pyramid.retina import ImageSource
 from necker.runtime.threads import check_count
 
 LONGEST_STRIP = 64
@@ -24,7 +24,7 @@ def is_path(value: Any) -> bool:
     return isinstance(value, str | os.PathLike)
 
 
-def as_source(X: Any, estimator: Any, reset: bool) -> Source:
+def as_source(X: Any, estimator: Any, reset: bool) -> ImageSource:
     """`X` as an array or a sequence of images. With `reset`, the estimator adopts its shape."""
     least_side = DECODED_SIDE * (estimator.resolution or 64)
     if is_path(X):
@@ -32,7 +32,7 @@ def as_source(X: Any, estimator: Any, reset: bool) -> Source:
     elif isinstance(X, Image.Image):
         X = [X]
     if _holds_whole_images(X):
-        source: Source = ImageList(list(X), least_side)
+        source: ImageSource = ImageList(list(X), least_side)
     elif np.ndim(X) < 3 if hasattr(X, "shape") else True:
         return _from_rows(X, estimator, reset)
     else:
@@ -75,6 +75,7 @@ def _from_rows(X: Any, estimator: Any, reset: bool) -> NDArray:
         rows = validate_data(estimator, X, **how)
         estimator.image_shape_ = _shape_of_rows(rows.shape[1], _given_shape(estimator))
         return rows.reshape(-1, *estimator.image_shape_)
+    # scikit-learn's checks take several times as long as classifying one image.
     plain = type(X) is np.ndarray and X.ndim == 2 and X.dtype.kind in "uif" and len(X) > 0
     rows = X if plain else check_array(X, estimator=estimator, input_name="X", **how)
     if rows.shape[1] != estimator.n_features_in_:

@@ -1,8 +1,9 @@
-"""The work of `PyramidClassifier`, apart from scikit-learn, whose import commands are spared."""
+"""Fit, apply, explain and save a growing pyramid."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import astuple
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -10,31 +11,29 @@ from numpy.typing import NDArray
 
 from necker import store
 from necker.atomic import PathLike
-from necker.estimators.pictures import as_source, is_path
-from necker.estimators.saved_pyramid import decide
+from necker.classification.inputs import as_source, is_path
 from necker.files.folders import read_folder
-from necker.pyramid import explanation, storing
-from necker.pyramid.blocks import Floats
-from necker.pyramid.calibration import probabilities
+from necker.model.arrays import Singles
+from necker.pyramid import explanation, serialisation
+from necker.pyramid.calibration import probabilities, risks
 from necker.pyramid.explanation import Reasons, Transform
-from necker.pyramid.grain import gated_if_better
 from necker.pyramid.growth import Growth
 from necker.pyramid.layers import Pyramid
-from necker.pyramid.model import Model
+from necker.pyramid.model import PyramidModel
 from necker.pyramid.monitor import Policy, Step
-from necker.pyramid.planning import Plan
-from necker.pyramid.retina import SIDE_LIMITS, Retina, Source
-from necker.pyramid.sharing import Workers
-from necker.pyramid.strangeness import shares
-from necker.pyramid.training import Statistics, conclude, learn_more
-from necker.runtime.blas import one_blas_thread
-from necker.runtime.fitting import generator, plain_settings, working
+from necker.pyramid.noise_gate import gated_if_better
+from necker.pyramid.novelty import shrinkage
+from necker.pyramid.rehearsal import RehearsalState, calibrated_model, reweight_with_rehearsal
+from necker.pyramid.retina import SIDE_LIMITS, ImageSource, Retina
+from necker.pyramid.schedule import GrowthSchedule
+from necker.runtime.budget import Budget
+from necker.runtime.fitting import StageProgress, generator, plain_settings, working
 from necker.runtime.threads import check_count, thread_count
 
 MOST_CLASSES = 2000
 
 
-class PyramidGrower:
+class ImageClassifier:
     """Takes the arguments of `PyramidClassifier`, and has its methods. Labels go unchecked."""
 
     image_shape_: tuple[int, ...]
@@ -87,21 +86,20 @@ class PyramidGrower:
         known = self._classes(self.classes_, labels, classes)
         old = self._statistics.renumbered(np.searchsorted(known, self.classes_), len(known))
         rng = np.random.default_rng([self._seed, int(old.counts.sum())])
-        with self._working() as (workers, _):
-            images, codes = (
-                self._model.retina.view_all(source, workers),
-                np.searchsorted(known, labels),
+        with self._working() as (budget, _):
+            images = self._model.retina.view_all(source, budget)
+            codes = np.searchsorted(known, labels)
+            learned = reweight_with_rehearsal(
+                self._model, old, images, codes, self._schedule(), rng, budget
             )
-            self._adopt(
-                *learn_more(self._model, old, images, codes, self._plan(), rng, workers), known
-            )
+            self._adopt(*learned, known)
         return self
 
-    def class_scores(self, X: Any) -> Floats:
+    def class_scores(self, X: Any) -> Singles:
         """Scores of the images `X`, (images, classes). Their softmax is `predict_proba`."""
         return self._fitted().scores(as_source(X, self, False), thread_count(self.threads))
 
-    def decision_function(self, X: Any) -> Floats:
+    def decision_function(self, X: Any) -> Singles:
         """The `class_scores` of `X` or, for two classes, the lead of the second."""
         scores = self.class_scores(X)
         return scores[:, 1] - scores[:, 0] if scores.shape[1] == 2 else scores
@@ -125,9 +123,16 @@ class PyramidGrower:
 
         `error_rate` and `unknown` are as in `predict`.
         """
-        return decide(self._fitted(), self.classes_, scores, error_rate, unknown)
+        record = self._fitted().weights.record
+        answers = self.classes_[scores.argmax(1)]
+        if error_rate is None:
+            return answers
+        if unknown in self.classes_.tolist():
+            raise ValueError(f"{unknown!r} is a class; choose another label for unknown images")
+        rejected = risks(scores) > record.rejection_threshold(error_rate)
+        return np.where(rejected, np.array(unknown, object), answers.astype(object))
 
-    def transform(self, X: Any) -> Floats:
+    def transform(self, X: Any) -> Singles:
         """The votes of every transform for `X`, (images, votes), from 0 to 1."""
         return self._fitted().features(as_source(X, self, False), thread_count(self.threads))
 
@@ -137,13 +142,14 @@ class PyramidGrower:
         if examples is None:
             return explanation.describe(model)
         source = as_source(examples, self, False)
-        spaced = slice(None, None, -(-len(source) // explanation.MOST_EXAMPLES))
-        sample = [source[k] for k in range(len(source))[spaced]]
+        step = -(-len(source) // explanation.MOST_EXAMPLES)
+        sample = [source[k] for k in range(0, len(source), step)]
         return explanation.describe(model, model.retina.view(sample, slice(None)))
 
     def explain(self, image: Any, label: Any = None) -> Reasons:
         """Where the votes for `label`, by default the likeliest class, came from in an `image`."""
-        model, names = self._fitted(), self.classes_.tolist()
+        model = self._fitted()
+        names = self.classes_.tolist()
         source = as_source([image], self, False)
         scores = model.scores(source, 1)
         if label is not None and label not in names:
@@ -151,11 +157,10 @@ class PyramidGrower:
         column = int(scores.argmax()) if label is None else names.index(label)
         seen = model.retina.view(source, slice(1))
         votes, by_transform = explanation.locate_votes(model, seen, column, source[0].shape[:2])
-        share, chance = (
-            float(shares(seen, model.traits)[0, 0]),
-            float(probabilities(scores)[0, column]),
-        )
-        bias, by_transform = share * float(model.weights.biases[column]), share * by_transform
+        share = float(shrinkage(seen, model.training_range)[0, 0])
+        chance = float(probabilities(scores)[0, column])
+        bias = share * float(model.weights.biases[column])
+        by_transform = share * by_transform
         votes = share * votes + bias / votes.size
         score = float(scores[0, column])
         return Reasons(names[column], score, chance, bias, votes, by_transform, self.transforms())
@@ -168,7 +173,7 @@ class PyramidGrower:
         The file `image` adds its votes for `label`, by default the likeliest class. `data`, a
         folder of class folders, adds a confusion matrix and small copies of the worst mistakes.
         """
-        from necker.estimators.pyramid_page import write_page
+        from necker.classification.page import write_page
 
         self._fitted()
         write_page(self, path, image, data, label)
@@ -186,7 +191,9 @@ class PyramidGrower:
         """
         if statistics and self._fitted() and self._statistics is None:
             raise ValueError("this model was loaded without statistics, so it has none to save")
-        details, arrays = storing.pack(self._fitted(), self._statistics if statistics else None)
+        details, arrays = serialisation.pack(
+            self._fitted(), self._statistics if statistics else None
+        )
         details |= {
             "settings": plain_settings(self) | {"policy": None, "threads": None},
             "classes": self.classes_,
@@ -201,9 +208,11 @@ class PyramidGrower:
     def from_stored(cls, stored: store.Stored) -> Self:
         """The classifier that `save` described."""
         details = stored.details
-        self, classes = cls(**details["settings"]), np.array(details["classes"])
-        self._adopt(*storing.unpack(details, stored.arrays, len(classes)), classes)
-        self.image_shape_, self._seed = tuple(details["image_shape"]), int(details["seed"])
+        self = cls(**details["settings"])
+        classes = np.array(details["classes"])
+        self._adopt(*serialisation.unpack(details, stored.arrays, len(classes)), classes)
+        self.image_shape_ = tuple(details["image_shape"])
+        self._seed = int(details["seed"])
         self.n_features_in_ = int(np.prod(self.image_shape_))
         self.history_ = tuple(map(Step.from_row, details["history"]))
         if details["names"] is not None:
@@ -211,40 +220,38 @@ class PyramidGrower:
         return self
 
     def _fit(self, X: Any, y: Any, classes: Any) -> Self:
-        plan = self._plan()
+        schedule = self._schedule()
         self.__dict__.pop("_model", None)
         source, labels = self._labelled(X, y, reset=True)
         known = self._classes(labels, classes)
         self._seed = int(generator(self.random_state).integers(2**53))
-        with self._working() as (workers, progress):
+        with self._working() as (budget, progress):
             progress("reading images", 0.0)
-            retina = Retina.suited_to(source, self.resolution, workers)
-            images = retina.view_all(
-                source, workers, lambda share: progress("reading images", share)
-            )
+            retina = Retina.suited_to(source, self.resolution, budget)
+            images = retina.view_all(source, budget, partial(progress, "reading images"))
             seed = Pyramid.seed(retina.shape, bool(self.edges), self.competition)
             codes = np.searchsorted(known, labels)
 
             def start(pyramid: Pyramid) -> Growth:
                 rng = np.random.default_rng(self._seed)
-                return Growth(pyramid, images, codes, len(known), plan, rng, workers, progress)
+                return Growth(pyramid, images, codes, len(known), schedule, rng, budget, progress)
 
             growth = start(gated_if_better(seed, images, start))
             growth.run()
-            self._adopt(*conclude(growth, retina), known)
+            self._adopt(*calibrated_model(growth, retina), known)
             self.history_ = tuple(growth.history)
         return self
 
-    def _plan(self) -> Plan:
+    def _schedule(self) -> GrowthSchedule:
         if self.resolution is not None:
             resolution = check_count(self.resolution, "resolution", SIDE_LIMITS[0])
             if resolution > SIDE_LIMITS[1] // 2:
                 raise ValueError(f"resolution may be at most {SIDE_LIMITS[1] // 2}")
-        return Plan.checked(
+        return GrowthSchedule.checked(
             self.effort, self.max_transforms, self.guidance, self.mirror, self.policy
         )
 
-    def _labelled(self, X: Any, y: Any, reset: bool) -> tuple[Source, NDArray]:
+    def _labelled(self, X: Any, y: Any, reset: bool) -> tuple[ImageSource, NDArray]:
         if is_path(X) and y is None:
             listing = read_folder(X, one_will_do=not reset)
             X, y = listing.paths, listing.labels
@@ -252,19 +259,24 @@ class PyramidGrower:
         return source, self._labels(y, len(source))
 
     @contextmanager
-    def _working(self) -> Iterator[tuple[Workers, Any]]:
-        # The few matrix products are small; threads of their own would only fight ours.
-        with working(self.verbose) as (budget, progress), one_blas_thread():
-            yield Workers(thread_count(self.threads), budget), progress
+    def _working(self) -> Iterator[tuple[Budget, StageProgress]]:
+        from necker.runtime.blas import one_blas_thread
 
-    def _adopt(self, model: Model, statistics: Statistics | None, classes: NDArray) -> None:
+        # The few matrix products are small; threads of their own would only compete with ours.
+        with working(self.verbose) as (budget, progress), one_blas_thread():
+            budget.workers = thread_count(self.threads)
+            yield budget, progress
+
+    def _adopt(
+        self, model: PyramidModel, statistics: RehearsalState | None, classes: NDArray
+    ) -> None:
         self._model, self._statistics, self.classes_ = model, statistics, classes
         self.held_out_accuracy_ = model.weights.record.accuracy
         self.n_held_out_ = len(model.weights.record.wrong)
         self.mirror_ = model.mirrored
         self._n_features_out = model.pyramid.votes
 
-    def _fitted(self) -> Model:
+    def _fitted(self) -> PyramidModel:
         return self._model
 
     def __sklearn_is_fitted__(self) -> bool:

@@ -1,19 +1,22 @@
-"""A pyramid laid out in memory, ready to turn images into votes and maps."""
+"""The forward pass in blocks of 64 images: a pyramid's memory layout, and the calls on it."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from operator import call
 
 import numpy as np
 from numpy.typing import NDArray
 
 from necker.engine.simd.alignment import aligned
 from necker.engine.simd.vectors import LANES
-from necker.pyramid import forward
 from necker.pyramid.blocks import Votes
-from necker.pyramid.forward import BORDER, Scratch, Tables, run_blocks
+from necker.pyramid.forward import kernels
+from necker.pyramid.forward.kernels import BORDER, FlatPyramid, PassBuffers, run_blocks
 from necker.pyramid.layers import ACROSS, DOWN, NEGATED, PARENT, REACH, THRESHOLD, Pyramid
-from necker.pyramid.sharing import Workers
+from necker.pyramid.records import ArrayRecord
+from necker.runtime.budget import Budget
+from necker.runtime.threads import share_out
 
 UNWARPED = np.array([0, 1, 0, 0, 0, 1], np.float32)
 BLOCKS_PER_TASK = 4
@@ -22,8 +25,8 @@ Images = NDArray[np.uint8]  # [image, y, x, channel]: grey, or red, green and bl
 
 
 @dataclass(frozen=True, eq=False)
-class Views:
-    """Rows of an array of images, each under a warp [row, 6], in whole blocks."""
+class Views(ArrayRecord):
+    """`rows` of an array of images, each under an affine warp [row, 6], in whole blocks."""
 
     rows: NDArray[np.int64]
     warps: NDArray[np.float32]
@@ -35,12 +38,6 @@ class Views:
             np.arange(len(rows) - len(rows) % -LANES), mode="wrap"
         )
         return cls(filled, UNWARPED[None].repeat(len(filled), axis=0))
-
-    def __len__(self) -> int:
-        return len(self.rows)
-
-    def __getitem__(self, chosen: NDArray | slice) -> "Views":
-        return Views(self.rows[chosen], self.warps[chosen])
 
 
 def for_kernel(images: Images, pyramid: Pyramid) -> Images:
@@ -58,13 +55,13 @@ def read_only(array: NDArray) -> NDArray:
 
 
 def tents(cells: int, positions: int) -> NDArray[np.float64]:
-    """For each cell, weights over positions that peak at its centre and sum to 1."""
+    """Triangular pooling windows [cell, position]; each peaks in its cell and sums to 1."""
     centres = (np.arange(cells)[:, None] + 0.5) / cells
     weights = (1 - cells * abs((np.arange(positions) + 0.5) / positions - centres)).clip(min=0)
     return weights / weights.sum(1, keepdims=True)
 
 
-class Circuit:
+class ForwardPass:
     """Runs one pyramid, from any number of threads.
 
     Transforms that nothing reads share one map, which keeps the work inside the cache, unless
@@ -80,13 +77,10 @@ class Circuit:
         layers = np.c_[pyramid.sizes, [LANES * w for _, w in self.frames], pyramid.grids]
         gains = np.concatenate([layer.gains for layer in pyramid.layers], dtype=np.float32)
         winners = pyramid.counts[0] if pyramid.competition == "winner" else 0
-        self.tables = Tables(layers, transforms, gains, *self._sums(), *self._tents(), winners)
-        self._idle: list[Scratch] = []
-
-    def __reduce__(self) -> tuple[type, tuple[Pyramid]]:
-        return Circuit, (self.pyramid,)  # the scratch arrays hold the last images seen
+        self.tables = FlatPyramid(layers, transforms, gains, *self._sums(), *self._tents(), winners)
 
     def _place_maps(self, keep_maps: bool) -> tuple[list[int], NDArray[np.int64]]:
+        """Where each layer's maps start in the buffer, and `FlatPyramid.transforms`."""
         layers, starts = self.pyramid.layers, [0]
         tables: list[NDArray[np.int64]] = []
         for level, (layer, (height, width)) in enumerate(zip(layers, self.frames, strict=True)):
@@ -97,14 +91,15 @@ class Circuit:
             # An odd length spreads the same position of many maps over the sets of the cache.
             length = (height * width | 1) * LANES
             table = np.zeros((len(layer), 8), np.int64)
-            table[:, forward.LEVEL] = level
-            table[:, forward.MAP] = starts[-1] + slots * length + REACH * (width + 1) * LANES
+            table[:, kernels.LEVEL] = level
+            table[:, kernels.MAP] = starts[-1] + slots * length + REACH * (width + 1) * LANES
             if level:
-                links, line = layer.links.astype(np.int64), self.frames[level - 1][1]
-                parents = tables[-1][:, forward.MAP][links[..., PARENT]]
+                links = layer.links.astype(np.int64)
+                line = self.frames[level - 1][1]
+                parents = tables[-1][:, kernels.MAP][links[..., PARENT]]
                 shifts = (links[..., DOWN] * line + links[..., ACROSS]) * LANES
                 flips = 255 * links[..., NEGATED]
-                table[:, forward.FIRST :] = np.c_[
+                table[:, kernels.FIRST :] = np.c_[
                     parents + shifts, links[..., THRESHOLD] ^ flips, flips
                 ]
             tables.append(table)
@@ -112,6 +107,7 @@ class Circuit:
         return starts, np.concatenate(tables)
 
     def _sums(self) -> tuple[NDArray[np.int64], NDArray[np.int64], NDArray[np.int16]]:
+        """The first layer as sparse filters: `FlatPyramid.sums` and the taps that it indexes."""
         layer = self.pyramid.layers[0]
         windows, (_, height, width, _) = layer.links, self._retina
         owners, channels, ys, xs = np.nonzero(windows)
@@ -121,7 +117,9 @@ class Circuit:
         # Brightness and colour are levels, which contrast must not scale.
         divided = (np.diff(ends) > 1) & (self.pyramid.competition == "contrast")
         lengths = np.sqrt(np.square(windows, dtype=float).sum((1, 2, 3)))
-        gates = (self.pyramid.grain * lengths * (np.diff(ends) > 1)).clip(max=2**14).astype(int)
+        gates = (
+            (self.pyramid.noise_gate * lengths * (np.diff(ends) > 1)).clip(max=2**14).astype(int)
+        )
         sums, k = [], 0
         while k < len(windows):
             paired = bool(k < len(opposed) and opposed[k])
@@ -130,6 +128,7 @@ class Circuit:
         return np.array(sums, np.int64).reshape(-1, 6), offsets, windows[windows != 0]
 
     def _tents(self) -> tuple[NDArray[np.uint16], NDArray[np.int64]]:
+        """The pooling windows in fixed point, and the span over which each is not zero."""
         sizes, grids = self.pyramid.sizes, self.pyramid.grids
         weights = np.zeros((len(sizes), 2, np.max(grids), np.max(sizes)), np.uint16)
         for level, axis in np.ndindex(len(sizes), 2):
@@ -140,27 +139,24 @@ class Circuit:
         spans = np.stack([used.argmax(3), used.shape[3] - used[..., ::-1].argmax(3)], axis=3)
         return weights, spans
 
-    def scratch(self) -> Scratch:
-        """Arrays for one thread to work in."""
-        try:
-            return self._idle.pop()
-        except IndexError:
-            return Scratch(
-                aligned(self._retina, np.int16),
-                aligned((self._starts[-1],), np.uint8),
-                aligned((self.pyramid.sizes[0][1] * LANES,), np.uint16),
-                aligned((LANES,), np.int64),
-            )
+    def buffers(self) -> PassBuffers:
+        """New arrays for one thread to work in."""
+        return PassBuffers(
+            aligned(self._retina, np.int16),
+            aligned((self._starts[-1],), np.uint8),
+            aligned((self.pyramid.sizes[0][1] * LANES,), np.uint16),
+            aligned((LANES,), np.int64),
+        )
 
-    def fill(self, images: Images, views: Views, votes: Votes) -> Scratch:
-        """Write the votes of `views`. The scratch returned is valid until the next call."""
-        frozen, scratch = for_kernel(images, self.pyramid), self.scratch()
-        run_blocks(self.tables, scratch, frozen, views.rows, views.warps.T.copy(), votes)
-        self._idle.append(scratch)
-        return scratch
+    def fill(self, images: Images, views: Views, votes: Votes) -> PassBuffers:
+        """Write the votes of `views`; return the buffers, which hold the last block's maps."""
+        frozen = for_kernel(images, self.pyramid)
+        buffers = self.buffers()
+        run_blocks(self.tables, buffers, frozen, views.rows, views.warps.T.copy(), votes)
+        return buffers
 
     def empty_votes(self, count: int) -> Votes:
-        """Room for the votes of `count` views."""
+        """SingleImageBuffers for the votes of `count` views."""
         return aligned((count // LANES, self.pyramid.votes, LANES), np.uint8)
 
     def tasks(self, images: Images, views: Views, votes: Votes) -> list[Callable[[], object]]:
@@ -171,38 +167,39 @@ class Circuit:
             for k in range(0, len(votes), step)
         ]
 
-    def votes(self, images: Images, views: Views, workers: Workers) -> Votes:
+    def votes(self, images: Images, views: Views, budget: Budget) -> Votes:
         """The votes of `views`, in blocks."""
         votes = self.empty_votes(len(views))
-        if workers.threads == 1:
+        if budget.workers == 1:
             self.fill(images, views, votes)
         else:
-            workers.run(self.tasks(images, views, votes))
+            share_out(call, self.tasks(images, views, votes), budget.workers, budget)
         return votes
 
-    def mean_votes(self, images: Images, rows: NDArray, looks: NDArray, workers: Workers) -> Votes:
-        """The votes of some `rows`, averaged over the warps `looks`."""
+    def mean_votes(
+        self, images: Images, rows: NDArray, test_warps: NDArray, budget: Budget
+    ) -> Votes:
+        """Test-time augmentation: the votes of some `rows`, averaged over `test_warps`."""
         views = Views.plain(rows)
-        views.warps[:] = looks[0]
-        votes = self.votes(images, views, workers)
-        if len(looks) > 1:
-            total = votes + np.uint16(len(looks) // 2)
-            for look in looks[1:]:
-                views.warps[:] = look
-                workers.run(self.tasks(images, views, votes))
-                total += votes
-            np.floor_divide(total, len(looks), out=votes, casting="unsafe")
+        views.warps[:] = test_warps[0]
+        votes = self.votes(images, views, budget)
+        if len(test_warps) > 1:
+            total = votes + np.uint16(len(test_warps) // 2)
+            for warp in test_warps[1:]:
+                views.warps[:] = warp
+                total += self.votes(images, views, budget)
+            np.floor_divide(total, len(test_warps), out=votes, casting="unsafe")
         return votes
 
     def activity(self, images: Images, views: Views) -> tuple[NDArray[np.int16], list[NDArray]]:
         """For one block: the retina and each layer's maps, as [node, y, x, image] with borders.
 
-        The circuit must keep its maps. The arrays are valid until its next call.
+        It needs `keep_maps`.
         """
-        scratch = self.fill(images, views, self.empty_votes(LANES))
+        buffers = self.fill(images, views, self.empty_votes(LANES))
         maps = []
         for level, (count, frame) in enumerate(zip(self.pyramid.counts, self.frames, strict=True)):
-            slots = scratch.maps[self._starts[level] : self._starts[level + 1]]
+            slots = buffers.maps[self._starts[level] : self._starts[level + 1]]
             area = frame[0] * frame[1] * LANES
             maps.append(slots.reshape(count + 1, -1)[:count, :area].reshape(count, *frame, LANES))
-        return scratch.retina, maps
+        return buffers.retina, maps

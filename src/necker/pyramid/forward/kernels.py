@@ -1,4 +1,4 @@
-"""The forward pass, on a block of 64 images at once.
+"""The kernels of the forward pass, on a block of 64 images at once.
 
 Every array of activity has the 64 images along its last axis, so that a shift is an offset in
 memory and each operation is one vector. Maps are bytes with a border of zeros.
@@ -27,16 +27,17 @@ from necker.runtime.jit import lean_inlined, lean_kernel
 
 BORDER = WINDOW // 2
 GAIN_BITS = 4  # the gain of a higher transform counts sixteenths
-# A detector is divided by the root of its local contrast, which has a floor against noise.
+# Local contrast normalisation: a response is scaled by sqrt(USUAL / (contrast + FLOOR)), where the
+# contrast is the sum of eight absolute differences of brightness.
 CONTRAST_FLOOR, USUAL_CONTRAST = 40.0, 240.0
-# The columns of `Tables.layers`, `Tables.transforms` and `Tables.sums`.
+# The columns of `FlatPyramid.layers`, `FlatPyramid.transforms` and `FlatPyramid.sums`.
 HEIGHT, WIDTH, STRIDE, CELL_ROWS, CELL_COLUMNS = range(5)
 LEVEL, MAP, FIRST, SECOND, FIRST_THRESHOLD, SECOND_THRESHOLD, FIRST_FLIP, SECOND_FLIP = range(8)
 TAPS_FROM, TAPS_TO, OWNER, PAIRED, DIVIDED, GATE = range(6)
 
 
-class Tables(NamedTuple):
-    """A pyramid as flat arrays. Positions in `Scratch` count elements."""
+class FlatPyramid(NamedTuple):
+    """A pyramid as flat arrays. Positions in `PassBuffers` count elements."""
 
     layers: NDArray[np.int64]
     transforms: NDArray[np.int64]
@@ -49,7 +50,7 @@ class Tables(NamedTuple):
     winners: int  # the number of detectors of which only the strongest fires
 
 
-class Scratch(NamedTuple):
+class PassBuffers(NamedTuple):
     """The arrays that one thread works in."""
 
     retina: NDArray[np.int16]  # [channel, y, x, image]
@@ -64,7 +65,9 @@ def _pixel(images: NDArray, offsets: Any) -> Any:
 
 
 @lean_inlined
-def look(images: NDArray, origins: NDArray, warps: NDArray, first: int, retina: NDArray) -> None:
+def warp_retina(
+    images: NDArray, origins: NDArray, warps: NDArray, first: int, retina: NDArray
+) -> None:
     """Fill the retina with each image's nearest pixels under its own affine map."""
     _, height, width, channels = images.shape
     plane, count = retina.size // channels, warps.shape[1]
@@ -78,10 +81,12 @@ def look(images: NDArray, origins: NDArray, warps: NDArray, first: int, retina: 
             down = minimum(maximum(top + load(warps, 2 * count + first) * u, 0), height - 1)
             across = minimum(maximum(left + load(warps, 5 * count + first) * u, 0), width - 1)
             place = (convert(down, np.int32) * width + convert(across, np.int32)) * channels
-            offsets, here = convert(place, start) + start, (y * retina.shape[2] + x) * LANES
+            offsets = convert(place, start) + start
+            here = (y * retina.shape[2] + x) * LANES
             value = _pixel(images, offsets)
             if channels == 3:
-                green, blue = _pixel(images, offsets + 1) * 2, _pixel(images, offsets + 2)
+                green = _pixel(images, offsets + 1) * 2
+                blue = _pixel(images, offsets + 2)
                 store(retina, plane + here, (value - blue) >> 1)
                 store(retina, 2 * plane + here, (green - value - blue) >> 2)
                 value = (value + green + blue) >> 2
@@ -89,19 +94,20 @@ def look(images: NDArray, origins: NDArray, warps: NDArray, first: int, retina: 
 
 
 @lean_inlined
-def _distance(retina: NDArray, here: int, step: int) -> Any:
+def _absolute_difference(retina: NDArray, here: int, step: int) -> Any:
     one, other = load(retina, here - step), load(retina, here + step)
     return maximum(one - other, other - one)
 
 
 @lean_inlined
 def _emit(maps: NDArray, place: int, total: Any, factor: Any) -> None:
+    """Store sqrt(total * factor), saturated to a byte."""
     level = square_root(convert(total, np.float32) * factor)
     store(maps, place, convert(convert(minimum(level, 255), np.int32), maps))
 
 
 @lean_inlined
-def detect(tables: Tables, retina: NDArray, maps: NDArray) -> None:
+def detect(tables: FlatPyramid, retina: NDArray, maps: NDArray) -> None:
     """The first layer: weighted sums, rectified, averaged over 2x2, gated and square-rooted."""
     line, sums = retina.shape[2] * LANES, tables.sums
     for y in range(tables.layers[0, HEIGHT]):
@@ -110,7 +116,9 @@ def detect(tables: Tables, retina: NDArray, maps: NDArray) -> None:
             place = y * tables.layers[0, STRIDE] + x * LANES
             contrast = splat(0, retina)
             for corner in (here, here + LANES, here + line, here + line + LANES):
-                contrast += _distance(retina, corner, LANES) + _distance(retina, corner, line)
+                contrast += _absolute_difference(retina, corner, LANES) + _absolute_difference(
+                    retina, corner, line
+                )
             plain = splat(1 / FULL_STEP, np.float32)
             floored = convert(contrast, np.float32) + CONTRAST_FLOOR
             divided = plain * square_root(splat(USUAL_CONTRAST, np.float32) / floored)
@@ -124,7 +132,8 @@ def detect(tables: Tables, retina: NDArray, maps: NDArray) -> None:
                     d += load(retina, source + line + LANES) * weight
                 a, b, c, d = a >> 2, b >> 2, c >> 2, d >> 2
                 on = maximum(a, 0) + maximum(b, 0) + maximum(c, 0) + maximum(d, 0)
-                owner, gate = np.uint64(sums[k, OWNER]), sums[k, GATE]
+                owner = np.uint64(sums[k, OWNER])
+                gate = sums[k, GATE]
                 factor = (divided if sums[k, DIVIDED] else plain) * (
                     tables.gains[owner] * tables.gains[owner]
                 )
@@ -136,9 +145,10 @@ def detect(tables: Tables, retina: NDArray, maps: NDArray) -> None:
 
 
 @lean_inlined
-def _compete(tables: Tables, maps: NDArray, place: int) -> None:
-    """Silence every detector at one position but the first of the strongest."""
-    best, taken = splat(0, maps), np.uint64(0)
+def _compete(tables: FlatPyramid, maps: NDArray, place: int) -> None:
+    """Winner-take-all: zero every detector at one position but the first of the strongest."""
+    best = splat(0, maps)
+    taken = np.uint64(0)
     for k in range(tables.winners):
         best = maximum(best, load(maps, tables.transforms[k, MAP] + place))
     for k in range(tables.winners):
@@ -164,18 +174,20 @@ def pooled(upper: Any, lower: Any, gain: Any) -> Any:
 @lean_inlined
 def match(maps: NDArray, here: int, first: Any, second: Any) -> Any:
     """The lesser of what two links pass. Flipping its bits negates a link."""
-    one, other = load(maps, first[0] + here) ^ first[2], load(maps, second[0] + here) ^ second[2]
+    one = load(maps, first[0] + here) ^ first[2]
+    other = load(maps, second[0] + here) ^ second[2]
     return minimum(maximum(one, first[1]) - first[1], maximum(other, second[1]) - second[1])
 
 
 @lean_inlined
-def _join(tables: Tables, k: int, maps: NDArray) -> None:
+def _join(tables: FlatPyramid, k: int, maps: NDArray) -> None:
     """A higher transform: the graded AND of two links, averaged over 2x2."""
     row, level = tables.transforms, tables.transforms[k, LEVEL]
     first = row[k, FIRST], row[k, FIRST_THRESHOLD], row[k, FIRST_FLIP]
     second = row[k, SECOND], row[k, SECOND_THRESHOLD], row[k, SECOND_FLIP]
     line, stride = tables.layers[level - 1, STRIDE], tables.layers[level, STRIDE]
-    gain, target = np.int64(tables.gains[k] * (1 << GAIN_BITS)), row[k, MAP]
+    gain = np.int64(tables.gains[k] * (1 << GAIN_BITS))
+    target = row[k, MAP]
     for y in range(tables.layers[level, HEIGHT]):
         for x in range(tables.layers[level, WIDTH]):
             high = 2 * (y * line + x * LANES)
@@ -187,10 +199,10 @@ def _join(tables: Tables, k: int, maps: NDArray) -> None:
 
 @lean_inlined
 def vote(
-    tables: Tables, level: Any, source: int, scratch: Scratch, votes: NDArray, place: int
+    tables: FlatPyramid, level: Any, source: int, buffers: PassBuffers, votes: NDArray, place: int
 ) -> int:
     """Average a map under overlapping tents, write the votes at `place`, and return the next."""
-    maps, row = scratch.maps, scratch.row
+    maps, row = buffers.maps, buffers.row
     stride, tents, spans = tables.layers[level, STRIDE], tables.tents, tables.spans
     for i in range(np.uint64(tables.layers[level, CELL_ROWS])):
         top, bottom = np.uint64(spans[level, 0, i, 0]), np.uint64(spans[level, 0, i, 1])
@@ -215,7 +227,12 @@ def vote(
 
 @lean_kernel
 def run_blocks(
-    tables: Tables, scratch: Scratch, images: NDArray, rows: NDArray, warps: NDArray, votes: NDArray
+    tables: FlatPyramid,
+    buffers: PassBuffers,
+    images: NDArray,
+    rows: NDArray,
+    warps: NDArray,
+    votes: NDArray,
 ) -> None:
     """Write `votes` [block, vote, image] for the `rows` of `images`, each under its warp.
 
@@ -224,11 +241,11 @@ def run_blocks(
     place = 0
     for block in range(len(votes)):
         for lane in range(LANES):
-            scratch.origins[lane] = rows[block * LANES + lane] * images.strides[0]
-        look(images, scratch.origins, warps, block * LANES, scratch.retina)
-        detect(tables, scratch.retina, scratch.maps)
+            buffers.origins[lane] = rows[block * LANES + lane] * images.strides[0]
+        warp_retina(images, buffers.origins, warps, block * LANES, buffers.retina)
+        detect(tables, buffers.retina, buffers.maps)
         for k in range(len(tables.transforms)):
             level = np.uint64(tables.transforms[k, LEVEL])
             if level:
-                _join(tables, k, scratch.maps)
-            place = vote(tables, level, tables.transforms[k, MAP], scratch, votes, place)
+                _join(tables, k, buffers.maps)
+            place = vote(tables, level, tables.transforms[k, MAP], buffers, votes, place)

@@ -8,26 +8,37 @@ import numpy as np
 from numpy.typing import NDArray
 
 from necker.engine.simd.vectors import LANES
-from necker.pyramid.calibration import Record
-from necker.pyramid.layers import Layer, Pyramid, map_sizes
-from necker.pyramid.lessons import Folds
-from necker.pyramid.model import Model, Weights
+from necker.pyramid.calibration import HeldOutRecord
+from necker.pyramid.folds import Folds
+from necker.pyramid.layers import Pyramid, TransformLayer, map_sizes
+from necker.pyramid.model import CalibratedWeights, PyramidModel
+from necker.pyramid.novelty import ANYTHING
 from necker.pyramid.readout import Readout
+from necker.pyramid.rehearsal import RehearsalState, VoteSample
 from necker.pyramid.retina import SIDE_LIMITS, Retina
-from necker.pyramid.strangeness import ANYTHING
-from necker.pyramid.training import Sample, Statistics
 
 Arrays = Mapping[str, NDArray]
+# An array is stored as "record.field", under the field's own name unless it is listed here.
+_STORED_AS = {
+    "test_warps": "looks",
+    "training_range": "traits",
+    "means": "usual",
+    "risks": "doubts",
+}
 
 
 def _flatten(prefix: str, record: Any) -> dict[str, NDArray]:
-    values = {f"{prefix}.{part.name}": getattr(record, part.name) for part in fields(record)}
-    return {name: value for name, value in values.items() if isinstance(value, np.ndarray)}
+    values = {part.name: getattr(record, part.name) for part in fields(record)}
+    return {_key(prefix, name): x for name, x in values.items() if isinstance(x, np.ndarray)}
 
 
 def _gather(kind: type, prefix: str, arrays: Arrays, **given: Any) -> Any:
     names = (part.name for part in fields(kind) if part.name not in given)
-    return kind(**{name: arrays[f"{prefix}.{name}"] for name in names}, **given)
+    return kind(**{name: arrays[_key(prefix, name)] for name in names}, **given)
+
+
+def _key(prefix: str, name: str) -> str:
+    return f"{prefix}.{_STORED_AS.get(name, name)}"
 
 
 def _expect(array: NDArray, dtype: type, *shape: int) -> None:
@@ -35,13 +46,15 @@ def _expect(array: NDArray, dtype: type, *shape: int) -> None:
         raise ValueError(f"an array should hold finite {dtype.__name__} in the shape {shape}")
 
 
-def pack(model: Model, statistics: Statistics | None) -> tuple[dict[str, Any], dict[str, NDArray]]:
+def pack(
+    model: PyramidModel, statistics: RehearsalState | None
+) -> tuple[dict[str, Any], dict[str, NDArray]]:
     """The details and the arrays."""
     details: dict[str, Any] = {
         "retina": asdict(model.retina),
         "competition": model.pyramid.competition,
+        "grain": model.pyramid.noise_gate,
     }
-    details["grain"] = model.pyramid.grain
     parts = {f"layer{level}": layer for level, layer in enumerate(model.pyramid.layers)}
     records = {**parts, "model": model, "class": model.weights, "record": model.weights.record}
     if statistics:
@@ -54,7 +67,7 @@ def pack(model: Model, statistics: Statistics | None) -> tuple[dict[str, Any], d
 
 def unpack(
     details: dict[str, Any], arrays: Arrays, classes: int
-) -> tuple[Model, Statistics | None]:
+) -> tuple[PyramidModel, RehearsalState | None]:
     """What `pack` was given. The kernels check no bounds, so all sizes are checked here."""
     height, width, channels = map(int, details["retina"]["shape"])
     retina = Retina(**{**details["retina"], "shape": (height, width, channels)})
@@ -62,33 +75,37 @@ def unpack(
     if not (sides_fit and channels in (1, 3) and retina.low < retina.high and retina.white > 0):
         raise ValueError(f"there can be no {retina}")
     levels = range(len(map_sizes(height, width)))
-    layers = tuple(_gather(Layer, f"layer{level}", arrays) for level in levels)
+    layers = tuple(_gather(TransformLayer, f"layer{level}", arrays) for level in levels)
     pyramid = Pyramid(retina.shape, layers, details["competition"], float(details.get("grain", 0)))
     pyramid.check()
-    weights = _gather(Weights, "class", arrays, record=_gather(Record, "record", arrays))
-    looks, checked = arrays["model.looks"], len(weights.record.wrong)
-    _expect(looks, np.float32, min(max(len(looks), 1), 16), 6)
+    weights = _gather(
+        CalibratedWeights, "class", arrays, record=_gather(HeldOutRecord, "record", arrays)
+    )
+    test_warps = arrays["model.looks"]
+    checked = len(weights.record.wrong)
+    _expect(test_warps, np.float32, min(max(len(test_warps), 1), 16), 6)
     _expect(weights.weights, np.float16, classes, pyramid.votes)
     _expect(weights.biases, np.float32, classes)
-    _expect(weights.usual, np.uint8, pyramid.votes)
+    _expect(weights.means, np.uint8, pyramid.votes)
     _expect(weights.worth, np.float32, sum(pyramid.counts))
-    _expect(weights.record.doubts, np.float32, checked)
+    _expect(weights.record.risks, np.float32, checked)
     _expect(weights.record.wrong, np.bool_, checked)
-    traits = arrays.get("model.traits", ANYTHING)
-    traits = np.hstack([traits, ANYTHING[:, traits.shape[-1] :]])  # older files know fewer
-    _expect(traits, np.float32, *ANYTHING.shape)
-    model = Model(retina, pyramid, looks, weights, traits)
+    stored = arrays.get("model.traits", ANYTHING)  # older files hold fewer statistics
+    training_range = np.hstack([stored, ANYTHING[:, stored.shape[-1] :]])
+    _expect(training_range, np.float32, *ANYTHING.shape)
+    model = PyramidModel(retina, pyramid, test_warps, weights, training_range)
     if "folds" not in details:
         return model, None
 
     folds = Folds(float(details["folds"]["share"]), tuple(details["folds"]["left_out"]))
-    readout, counts = _gather(Readout, "readout", arrays), arrays["statistics.counts"]
+    readout = _gather(Readout, "readout", arrays)
+    counts = arrays["statistics.counts"]
     _expect(readout.weights, np.float32, len(folds.left_out) * classes, pyramid.votes)
     _expect(readout.biases, np.float32, len(folds.left_out) * classes)
     _expect(counts, np.int64, classes)
-    rehearsal, held_out = (_gather(Sample, name, arrays) for name in ("rehearsal", "held_out"))
+    rehearsal, held_out = (_gather(VoteSample, name, arrays) for name in ("rehearsal", "held_out"))
     for sample, count in (rehearsal, len(rehearsal) // LANES * LANES), (held_out, len(held_out)):
         _expect(sample.votes, np.uint8, count, pyramid.votes)
         _expect(sample.labels, np.int64, count)
         _expect(sample.folds, np.int8, count)
-    return model, Statistics(folds, readout, counts, rehearsal, held_out)
+    return model, RehearsalState(folds, readout, counts, rehearsal, held_out)

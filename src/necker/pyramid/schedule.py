@@ -1,4 +1,8 @@
-"""What `effort` buys: how large a pyramid may grow, where, and how long it is reweighted."""
+"""The training schedule that `effort` sets: sizes, growth by layer, and lengths of reweighting.
+
+The coefficients trade time against accuracy. Phases grow with the square root of the images, the
+votes and the effort.
+"""
 
 import math
 from dataclasses import dataclass
@@ -7,8 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from necker.pyramid.blocks import Floats
-from necker.pyramid.circuit import UNWARPED
+from necker.model.arrays import Singles
+from necker.pyramid.forward.batch import UNWARPED
 from necker.pyramid.layers import Pyramid
 from necker.pyramid.monitor import Monitor, Policy
 from necker.pyramid.readout import BATCH, CHUNK
@@ -20,9 +24,9 @@ HIGHEST_CEILING = 4000  # more effort than this needs goes into reweighting, so 
 MOST_TRANSFORMS = 20_000
 MOST_EFFORT = 100
 DETECTOR_SHARES = {1: 0.02, 3: 0.07}  # by channels: colour needs more detectors
-SECOND_SHARE, UPPER_SHARE = 0.6, 0.4
-FEW_IMAGES = 1000
-MANY_IMAGES = 60_000  # past this, only the last spell of reweighting gets longer
+SECOND_SHARE, UPPER_SHARE = 0.6, 0.4  # of a round's transforms: in layer 2, and above it
+FEW_IMAGES = 1000  # with fewer, the final preconditioner has a lower rank
+MANY_IMAGES = 60_000  # past this, only the final phase of reweighting gets longer
 
 
 def whole_batches(count: float) -> int:
@@ -31,7 +35,7 @@ def whole_batches(count: float) -> int:
 
 
 @dataclass(frozen=True)
-class Plan:
+class GrowthSchedule:
     """How to train; `PyramidClassifier` describes each setting."""
 
     effort: float
@@ -41,8 +45,10 @@ class Plan:
     policy: Policy
 
     @classmethod
-    def checked(cls, effort: Any, cap: Any, guidance: Any, mirror: Any, policy: Any) -> "Plan":
-        """The plan for a user's settings, of which None means the default."""
+    def checked(
+        cls, effort: Any, cap: Any, guidance: Any, mirror: Any, policy: Any
+    ) -> "GrowthSchedule":
+        """The schedule for a user's settings, of which None means the default."""
         if not isinstance(effort, Real) or not 0 < float(effort) <= MOST_EFFORT:
             raise ValueError(f"effort must be above 0 and at most {MOST_EFFORT}; got {effort!r}")
         effort = float(effort)
@@ -64,17 +70,17 @@ class Plan:
         return ceiling if self.max_transforms is None else self.max_transforms
 
     def basis_size(self, images: int) -> tuple[int, int]:
-        """For the last spell: the views from which a basis is found, and its rank."""
+        """For the final phase: the views from which a basis is found, and its rank."""
         if images < FEW_IMAGES or self.effort < 0.25:
             return CHUNK, 64 if self.effort < 0.25 else 128
         return 2 * CHUNK, 192 if self.effort < 3 else 320
 
-    def spell(self, images: int, votes: int) -> int:
-        """The views in one spell of reweighting between growths."""
+    def phase(self, images: int, votes: int) -> int:
+        """The views in one phase of reweighting between growths."""
         return whole_batches(max(6 * BATCH, 0.45 * self._scale(images) * math.sqrt(votes)))
 
-    def last_spell(self, images: int) -> int:
-        """The views in the last spell."""
+    def final_phase(self, images: int) -> int:
+        """The views in the final phase."""
         views = max(900 * math.sqrt(images), 2 * images, 60 * BATCH)
         return whole_batches(max(views * math.sqrt(self.effort), 16 * BATCH))
 
@@ -82,17 +88,19 @@ class Plan:
         """The views that are searched for errors before a growth."""
         return whole_batches(min(max(6 * BATCH, 30 * self._scale(images)), 36 * BATCH))
 
-    def looks(self, mirrored: bool) -> Floats:
-        """The warps over which an image's votes are averaged when it is judged."""
+    def test_warps(self, mirrored: bool) -> Singles:
+        """The warps of test-time augmentation: mirroring and, from effort 3, shifts of a pixel."""
         shifts = [(0, 0), (0, 1), (1, 0), (0, -1), (-1, 0)][: 5 if self.effort >= 3 else 1]
         sides = (1, -1) if mirrored else (1,)
-        looks = np.tile(UNWARPED, (len(shifts) * len(sides), 1))
-        looks[:, [0, 3, 5]] = [(*shift, side) for side in sides for shift in shifts]
-        return looks
+        test_warps = np.tile(UNWARPED, (len(shifts) * len(sides), 1))
+        test_warps[:, [0, 3, 5]] = [(*shift, side) for side in sides for shift in shifts]
+        return test_warps
 
     def quotas(self, pyramid: Pyramid, rounds: int) -> list[int]:
         """How many transforms to add to each layer, after so many `rounds` of growth."""
-        counts, cap, usual = pyramid.counts, self.cap(pyramid), CEILINGS[pyramid.shape[2]]
+        counts = pyramid.counts
+        cap = self.cap(pyramid)
+        usual = CEILINGS[pyramid.shape[2]]
         grown = sum(int((layer.born > 0).sum()) for layer in pyramid.layers)
         room = cap - sum(counts)
         if room <= 0 or (grown and room < 0.1 * cap):
@@ -109,7 +117,8 @@ class Plan:
             return [min(total, 12)] + [0] * (len(counts) - 1)
         detectors = DETECTOR_SHARES[pyramid.shape[2]] * min(1, CEILINGS[1] / (grown + total)) ** 0.3
         shares = np.zeros(len(counts))
-        shares[:2], shares[2:depth] = (detectors, SECOND_SHARE), UPPER_SHARE / max(depth - 2, 1)
+        shares[:2] = (detectors, SECOND_SHARE)
+        shares[2:depth] = UPPER_SHARE / max(depth - 2, 1)
         ends = np.ceil(shares.cumsum() / shares.sum() * total - 1e-9)
         return np.diff(ends, prepend=0).astype(int).tolist()
 

@@ -13,7 +13,7 @@ Value = TypeVar("Value")
 
 
 @dataclass(frozen=True, eq=False)
-class Bench:
+class ExperimentContext:
     """The settings of one run of experiments. `given` are the user's drawings, if any."""
 
     quick: bool
@@ -38,5 +38,6 @@ class Bench:
     @property
     def patterns(self) -> Patterns:
         """The drawings for the 1989 experiments."""
-        count, rng = self.size(40, 250), self.rng("drawings")
+        count = self.size(40, 250)
+        rng = self.rng("drawings")
         return self.given or self.shared("drawings", lambda: Patterns.generate(count, rng))
