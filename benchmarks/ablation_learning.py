@@ -75,7 +75,7 @@ def numbers(rng, rows, kind, columns=8):
     cells = rng.normal(size=(rows, 3)) @ rng.normal(size=(3, columns))
     if kind == "curved":
         cells = np.where(np.arange(columns) % 2, np.sin(cells), np.exp(cells / 3))
-    cells += rng.normal(0, {"linear": 0.1, "curved": 0.2}.get(kind, 2), cells.shape)
+    cells += rng.normal(0, {"tight": 0.01, "linear": 0.1, "curved": 0.2}.get(kind, 2), cells.shape)
     if kind == "totals":
         cells[:, :4] = cells[:, 4:] + np.roll(cells[:, 4:], 1, axis=1)
     return cells / cells.std(axis=0)
@@ -110,20 +110,25 @@ CASES = {
     "fit 5,000 x 60": fit(causes, 5000, 60, hidden=30, steps=6000),
     "fit one-hot, noisy": fit(one_hot, 3000, 4, 0.2, hidden=8, steps=4000),
     "fit one-hot, clusters": fit(one_hot, 3000, 4, 0.0, hidden=8, steps=8000),
+    "fit one-hot, weak": fit(one_hot, 3000, 4, 0.7, hidden=8, steps=4000),
     "fit 200 x 1,000": wide_fit,
     "transform 10,000 x 64": ask("transform", 10_000, 64),
-    "score 100 x 16": ask("score", 100, 16),
+    "score 100 x 8": ask("score", 100, 8),
+    "score 100 x 20, 500 hidden": ask("score", 100, 20, 500),
     "score 100 x 40, 8 hidden": ask("score", 100, 40, 8, "layers"),
     "impute 400, linear": impute(400, "linear"),
     "impute 400, curved": impute(400, "curved"),
     "impute 400, noisy": impute(400, "noisy"),
+    "impute 60, noisy": impute(60, "noisy"),
+    "impute 400, tight": impute(400, "tight"),
     "impute 400, totals": impute(400, "totals", 0.1),
-    "impute 8,000, linear": impute(8000, "linear"),
+    "impute 24,000, linear": impute(24_000, "linear"),
     "transform 10,000 x 8": impute(10_000, "noisy", 0.1, fitted_on=300),
+    "transform 10,000 x 8, curved": impute(10_000, "curved", 0.1, fitted_on=400),
     "read 10,000 x 9": read_csv,
 }
 IMPUTING = "impute 400, linear", "impute 400, curved", "impute 400, noisy"
-ONE_HOT = "fit one-hot, noisy", "fit one-hot, clusters"
+ONE_HOT = "fit one-hot, weak", "fit one-hot, noisy", "fit one-hot, clusters"
 FITTING = "fit 3,000 x 14", "fit 5,000 x 60"
 
 basis, pages = contrastive_divergence._basis, minibatches.TrainingSet.pages
@@ -156,14 +161,13 @@ LEARNING, IMPUTATION, READING = (
 )
 SWITCHES = {
     "Restarts of free chains from rows": (settings(restart=0.0), (*FITTING, *ONE_HOT)),
-    "Warm-up of hidden units": (settings(warm_up=0), (*FITTING, *ONE_HOT)),
     "Block moves on one-hot sets": (
         {LEARNING + "binary.find_one_hot_sets": lambda *_: []},
         ONE_HOT,
     ),
     "Annealed steps for trapped chains": (
         {LEARNING + "training.are_trapped": lambda *_: False},
-        ONE_HOT[1:],
+        ONE_HOT[2:],
     ),
     "Persistent values for blanks": (
         {LEARNING + "minibatches.TrainingSet.pages": never_burnt_in},
@@ -182,9 +186,12 @@ SWITCHES = {
         {LEARNING + "likelihood.BinaryModel.features": features_by_posteriors},
         ["transform 10,000 x 64"],
     ),
-    "log Z by enumeration": ({LEARNING + "likelihood._MOST_ENUMERATED": 0}, ["score 100 x 16"]),
+    "log Z by enumeration": (
+        {LEARNING + "likelihood._MOST_ENUMERATED": 0},
+        ["score 100 x 8", "score 100 x 20, 500 hidden"],
+    ),
     "log Z by elimination": (
-        {LEARNING + "likelihood._MOST_LINKS": 0},
+        {LEARNING + "likelihood._MOST_ENTRIES": 1},
         ["score 100 x 40, 8 hidden"],
     ),
     "Smooth basis for biases": (
@@ -193,11 +200,11 @@ SWITCHES = {
     ),
     "Candidates that differ in penalty": (
         {IMPUTATION + "model_selection._CANDIDATES": [model_selection._USUAL] * 4},
-        IMPUTING,
+        (*IMPUTING, "impute 60, noisy", "impute 400, tight"),
     ),
     "Several minibatches to a step": (
         {IMPUTATION + "model_selection.ModelSelection.__post_init__": single_minibatches},
-        ["impute 8,000, linear"],
+        ["impute 24,000, linear"],
     ),
     "Linear equations": (
         {IMPUTATION + "imputer.find_equations": lambda _: []},
@@ -209,7 +216,7 @@ SWITCHES = {
     ),
     "Skipping idle hidden units": (
         {LEARNING + "machine.Machine.uses_hidden": True},
-        ["transform 10,000 x 8", IMPUTING[0]],
+        ["transform 10,000 x 8, curved"],
     ),
     "Plain numbers by the scanner": (
         {READING + "plain_numbers": lambda *_: None},

@@ -120,7 +120,7 @@ class BoltzmannMachine(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEs
         steps = binary.auto_steps(rows, architecture) if self.steps is None else self.steps
         steps = check_count(steps, "steps", least=0)
         trainer = Trainer(
-            architecture, self._hyperparameters(rows, steps // 8), np.random.default_rng(self._seed)
+            architecture, self._hyperparameters(rows), np.random.default_rng(self._seed)
         )
         rates = training.linear_decay(steps, trainer.settings.rate)
         with working(self.verbose) as (budget, progress):
@@ -308,9 +308,10 @@ class BoltzmannMachine(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEs
             )
         return binary.architecture_for(rows, layers, self.links)
 
-    def _hyperparameters(self, rows: TrainingSet, warm_up: int = 0) -> Hyperparameters:
+    def _hyperparameters(self, rows: TrainingSet) -> Hyperparameters:
         return replace(
-            binary.settings_for(rows, warm_up).penalised(check_amount(self.penalty, "penalty")),
+            binary.settings_for(rows),
+            penalty=check_amount(self.penalty, "penalty"),
             rate=check_amount(self.learning_rate, "learning_rate"),
             noise=check_amount(self.noise, "noise"),
         )

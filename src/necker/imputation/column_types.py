@@ -2,9 +2,8 @@
 
 import re
 from collections.abc import Hashable
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from decimal import Decimal
-from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -13,7 +12,7 @@ from numpy.typing import NDArray
 
 from necker.files.tables.dates import are_dates
 from necker.imputation.bins import Bins
-from necker.learning.machine import BLANK
+from necker.learning.layout import BLANK
 from necker.model.arrays import Floats
 
 MOST_CATEGORIES = 10_000
@@ -133,12 +132,9 @@ class Column:
 
     def encode(self, cells: Cells) -> NDArray:
         """The value of each cell of categories. One that was never seen is `BLANK`."""
+        places = {label: k for k, label in enumerate(self.labels)}
         codes, seen = pd.factorize(cells)
-        return np.array([*(self._places.get(x, BLANK) for x in seen.tolist()), BLANK])[codes]
-
-    @cached_property
-    def _places(self) -> dict[Any, int]:
-        return {label: k for k, label in enumerate(self.labels)}
+        return np.array([*(places.get(x, BLANK) for x in seen.tolist()), BLANK])[codes]
 
     def code(self, shares: Floats, detail: int) -> Floats:
         """A centred code for each value, with more units for more `detail`, from 1 to 8.
@@ -203,8 +199,7 @@ class Column:
 
     def record(self) -> dict[str, Any]:
         """The column as the details of a model file, with only the number of its bins."""
-        parts = {part.name: getattr(self, part.name) for part in fields(self)}
-        return parts | {"scale": None, "bins": self.size if self.bins else 0}
+        return vars(self) | {"scale": None, "bins": self.size if self.bins else 0}
 
     @classmethod
     def from_record(cls, record: dict[str, Any], edges: Floats) -> Self:

@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from necker.engine.simd.vectors import LANES
-from necker.learning.machine import Machine, Values
+from necker.learning.layout import Values
+from necker.learning.machine import Machine
 from necker.learning.minibatches import page_slices
 from necker.learning.sampling import conditional_marginals
 from necker.model.arrays import Floats, Integers

@@ -16,7 +16,8 @@ from necker.imputation.column_types import Column
 from necker.imputation.ensemble import SWEEPS, Ensemble
 from necker.imputation.equations import Equation, solve
 from necker.learning.contrastive_divergence import Hyperparameters, Trainer
-from necker.learning.machine import BLANK, Architecture, Machine, Values, in_tiles
+from necker.learning.layout import BLANK, Values
+from necker.learning.machine import Architecture, Machine, in_tiles
 from necker.learning.minibatches import TrainingSet
 from necker.learning.sampling import conditional_marginals
 from necker.learning.training import linear_decay, reweigh_modes, train
@@ -173,11 +174,13 @@ class ModelSelection:
         self, number: int, rng: np.random.Generator, start: NDArray | None = None
     ) -> Trainer:
         architecture = self.with_hidden if number == _WITH_HIDDEN else self.pairwise
-        settings, units = _CANDIDATES[number].penalised(self.penalty), len(self.pairwise.owners)
+        settings, units = _CANDIDATES[number], len(self.pairwise.owners)
         # Each weight's noise adds to every field, so a wide table takes smaller steps.
         rate = settings.rate * min(np.sqrt(100 / units), 1)
         spread = settings.spread * min(np.sqrt(30 / units), 1)
-        settings = replace(settings, rate=rate, spread=spread, blocks=self.blocks)
+        settings = replace(
+            settings, rate=rate, spread=spread, blocks=self.blocks, penalty=self.penalty
+        )
         ordinal = [j for j, each in enumerate(self.columns) if each.bins and each.size > 2]
         return Trainer(architecture, settings, rng, start, ordinal)
 

@@ -12,7 +12,8 @@ from numpy.typing import NDArray
 from necker.imputation.column_types import Cells, Column
 from necker.imputation.ensemble import Ensemble
 from necker.imputation.equations import Equation, solve
-from necker.learning.machine import BLANK, Machine, Values, from_arrays, to_arrays
+from necker.learning.layout import BLANK, Values
+from necker.learning.machine import Machine, from_arrays, to_arrays
 from necker.model.arrays import Floats
 
 _NO_BINS = np.zeros((3, 0))

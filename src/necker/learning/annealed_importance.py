@@ -11,7 +11,8 @@ from scipy.special import logsumexp
 
 from necker.engine.simd.vectors import LANES
 from necker.learning.binary import uncentred_biases
-from necker.learning.machine import Machine, Values
+from necker.learning.layout import Values
+from necker.learning.machine import Machine
 from necker.learning.minibatches import page_slices, systematic_resample
 from necker.learning.sampling import advance, sample_blanks, schedule
 from necker.model.arrays import Floats

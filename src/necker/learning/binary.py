@@ -1,6 +1,6 @@
-"""Machines of 0/1 units: their data, links and defaults, and conversion to and from `Network`."""
+"""Machines of 0/1 units: their data, links and defaults, and their uncentred form."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -9,11 +9,12 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array, issparse, tril
 
 from necker.learning.contrastive_divergence import Hyperparameters
-from necker.learning.machine import BLANK, MAX_WEIGHTS, Architecture, Machine, in_tiles
+from necker.learning.layout import BLANK
+from necker.learning.machine import MAX_WEIGHTS, Architecture, Machine, in_tiles
 from necker.learning.minibatches import TrainingSet, is_grey
 from necker.model.arrays import Floats
 from necker.model.network import Network
-from necker.model.terms import Terms, numbers
+from necker.model.terms import numbers
 from necker.model.variables import ranks
 from necker.runtime.memory import check_memory
 
@@ -157,19 +158,6 @@ def uncentred_biases(machine: Machine) -> tuple[Floats, float]:
     return on - off - shift, float(off.sum() + rates @ shift / 2)
 
 
-def to_network(machine: Machine, names: Sequence[Hashable]) -> Network:
-    """The machine as a network of uncentred 0/1 units."""
-    architecture = machine.architecture
-    terms = Terms(
-        -uncentred_biases(machine)[0],
-        architecture.first,
-        architecture.second,
-        -machine.links,
-        names,
-    )
-    return Network.from_terms(terms, "binary")
-
-
 def from_network(network: Network, visible: int) -> Machine:
     """The machine that gives states the same probabilities as `network` does at temperature 1."""
     if network.groups or network.factors:
@@ -189,14 +177,14 @@ def auto_steps(rows: TrainingSet, architecture: Architecture) -> int:
     return int(max(cheap, min(3 * len(rows.places) / 64, 100_000)))
 
 
-def settings_for(rows: TrainingSet, warm_up: int) -> Hyperparameters:
-    """The settings for data of this shape, with up to `warm_up` steps for hidden units alone."""
+def settings_for(rows: TrainingSet) -> Hyperparameters:
+    """The default hyperparameters for data of this shape."""
     columns = rows.values.shape[1]
     # With many rows to a column, hidden units cannot memorise them, and need less of L1.
     scarcity = min(np.sqrt(10 * columns / rows.count), 1)
     # Higher-order structure, such as parity, gives no gradient while the weights are small.
     spread = float(np.clip(5 / columns, DEFAULTS.spread, 1.5))
     l1, l2 = DEFAULTS.l1_hidden * scarcity, DEFAULTS.l2_hidden * min(columns / 100, 1)
-    l1 *= 0.3 if is_grey(rows.values) else 1  # rows that are drawn afresh cannot be memorised
-    wait = int(warm_up * (1 - scarcity**2))
-    return replace(DEFAULTS, l1_hidden=l1, l2_hidden=l2, spread=spread, warm_up=wait)
+    if is_grey(rows.values):  # rows that are drawn afresh cannot be memorised
+        l1 *= 0.3
+    return replace(DEFAULTS, l1_hidden=l1, l2_hidden=l2, spread=spread)

@@ -6,8 +6,7 @@ that share no link contribute their exact means.
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from typing import Self
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,8 +15,8 @@ from necker.engine.simd.vectors import LANES
 from necker.engine.words import ALL_LANES, Words
 from necker.learning import gradient
 from necker.learning.gibbs import sweep, update_units
-from necker.learning.layout import ChainBatch, CodedModel, new_batch
-from necker.learning.machine import Architecture, Machine, Values
+from necker.learning.layout import ChainBatch, CodedModel, Values, new_batch
+from necker.learning.machine import Architecture, Machine
 from necker.learning.minibatches import PAGE_CELLS, TrainingSet
 from necker.model.arrays import Floats, Integers, Singles
 from necker.runtime.budget import Budget, Pace
@@ -28,8 +27,6 @@ _ROUND = 256
 _NOISY_ROUND = 8
 # Clamped sweeps for blanks, and for linked hidden units, that are not yet burnt in.
 _BLANK_SWEEPS, _HIDDEN_SWEEPS = 3, 5
-# An L1 penalty that no gradient outweighs.
-_HOLDING = 4.0
 
 
 @dataclass(frozen=True)
@@ -41,8 +38,7 @@ class Hyperparameters:
     spread of random weight changes, as a multiple of the rate.
 
     A step takes `blocks` minibatches. Links to hidden units start with the deviation `spread`.
-    Links among the columns learn sooner, and would leave hidden units nothing to learn from, so
-    they stay at zero for `warm_up` steps.
+    `penalty` multiplies every penalty.
     """
 
     rate: float
@@ -56,12 +52,7 @@ class Hyperparameters:
     blocks: int = 1
     noise: float = 0.0
     spread: float = 0.05
-    warm_up: int = 0
-
-    def penalised(self, factor: float) -> Self:
-        """These settings with every penalty multiplied by `factor`."""
-        names = "l1", "l1_hidden", "l2", "l2_hidden", "l2_biases"
-        return replace(self, **{name: factor * getattr(self, name) for name in names})
+    penalty: float = 1.0
 
 
 class Trainer:
@@ -81,17 +72,14 @@ class Trainer:
         self.architecture, self.settings, self.rng = architecture, settings, rng
         self.age = 0
         self.trapped = self._started = False
-        self.places = gradient.ParameterMap(_runs(architecture), *_basis(architecture, ordinal))
-        links, values = len(architecture.first), len(architecture.base)
-        size = links + values + len(self.places.basis)
+        self.places = gradient.ParameterMap(architecture.runs, *_basis(architecture, ordinal))
+        links = len(architecture.first)
+        size = links + len(architecture.base) + len(self.places.basis)
         self.adam = gradient.AdamState(*np.zeros((6, size), np.float32))
         if start is None:  # hidden units that start alike would stay alike
             start = architecture.to_hidden * rng.normal(0, settings.spread, links)
         self.adam.parameters[: len(start)] = start
-        self._model = architecture.layout._replace(
-            weights=np.zeros(architecture.layout.panel_places[-1], np.float32),
-            biases=np.zeros(values + LANES, np.float32),
-        )
+        self._model = architecture.zero_model()
         self._clamped, self._free = new_batch(self._model, rng), new_batch(self._model, rng)
         self._free.free[:] = ALL_LANES
         gradient.install(self._model, self.places, self.adam.parameters)
@@ -110,7 +98,7 @@ class Trainer:
     @chains.setter
     def chains(self, states: Values) -> None:
         self._free.values[:] = states.T
-        update_units(self._model, self._free, 0)
+        update_units(self._model, self._free)
 
     def run(self, rows: TrainingSet, rates: Floats, budget: Budget, every: int) -> Iterator[int]:
         """Take a step at each rate; yield the number taken, at least once in `every` steps."""
@@ -120,6 +108,7 @@ class Trainer:
         room = max(PAGE_CELLS // (len(architecture.codes) * settings.blocks * LANES), 1)
         length = min(every, room, _NOISY_ROUND if settings.noise else _ROUND)
         pages = rows.pages(architecture, length * settings.blocks, self.rng)
+        self._set_penalties(rows.count)
         for begin in range(0, len(rates), length):
             table, picks, burnt_in = next(pages)
             picks = picks.reshape(length, settings.blocks, LANES)
@@ -128,8 +117,6 @@ class Trainer:
             restarting[0] |= not self._started
             restarts = np.packbits(restarting, axis=-1).view(np.uint64)[..., 0]
             self._started = True
-            if not begin or self.age - length < settings.warm_up:
-                self._set_penalties(rows.count)
             clamped_sweeps = 1 if burnt_in else _BLANK_SWEEPS
             if unlinked > visible:
                 clamped_sweeps = _HIDDEN_SWEEPS
@@ -156,21 +143,11 @@ class Trainer:
             architecture.spreads,
             len(architecture.first),
         )
-        l1 = np.where(hidden, settings.l1_hidden, settings.l1) / np.sqrt(count)
-        if self.age < settings.warm_up and hidden.any():
-            l1[~hidden] = _HOLDING
+        l1 = np.where(hidden, settings.l1_hidden, settings.l1) * settings.penalty / np.sqrt(count)
         self.adam.l1[:links] = l1 * (spreads[architecture.first] * spreads[architecture.second])
         self.adam.l2[:links] = np.where(hidden, settings.l2_hidden, settings.l2) / count
         self.adam.l2[links : links + len(architecture.base)] = settings.l2_biases / count
-
-
-def _runs(architecture: Architecture) -> Integers:
-    """The links as rows (i, low, high): from unit i to consecutive units."""
-    first, second = architecture.first.astype(np.int64), architecture.second.astype(np.int64)
-    breaks = (np.diff(first, prepend=-1) != 0) | (np.diff(second, prepend=-2) != 1)
-    starts = np.flatnonzero(breaks)
-    lengths = np.diff(starts, append=len(first))
-    return np.column_stack([first[starts], second[starts], second[starts] + lengths])
+        self.adam.l2[:] *= settings.penalty
 
 
 def _basis(architecture: Architecture, ordinal: Sequence[int]) -> tuple[Singles, Integers]:
@@ -212,7 +189,7 @@ def _train(
             gradient.keep_blanks(table, picks[step, block], clamped, visible)
 
             gradient.restart(clamped, free, restarts[step, block])
-            update_units(model, free, unlinked)
+            update_units(model, free)
             for k in range(sweeps):
                 averaged = unlinked if k == sweeps - 1 else everything
                 sweep(model, free, beta, np.int64(0), averaged, record)

@@ -6,7 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from necker.learning.binary import uncentred_biases
-from necker.learning.machine import BLANK, Machine
+from necker.learning.layout import BLANK
+from necker.learning.machine import Machine
 from necker.learning.minibatches import page_slices
 from necker.model.arrays import Floats, Integers
 from necker.model.states import all_states

@@ -111,9 +111,9 @@ def _gaps(model: CodedModel, batch: ChainBatch, j: int, beta: Any) -> Any:
 
 
 @lean_kernel
-def update_units(model: CodedModel, batch: ChainBatch, first: int) -> None:
-    """Set the units of the variables from `first` on to the codes of their values."""
-    for j in range(first, len(batch.free)):
+def update_units(model: CodedModel, batch: ChainBatch) -> None:
+    """Set every variable's units to the code of its value."""
+    for j in range(len(batch.free)):
         size = model.value_starts[j + 1] - model.value_starts[j]
         if size == 2:
             _switch(model, batch, j, _is_on(batch, j))

@@ -7,12 +7,10 @@ each basis function, which is a smooth pattern of biases across one ordinal vari
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from necker.engine.simd.vectors import LANES, lane_sum, load, splat, store, where
 from necker.learning.gibbs import update_units
-from necker.learning.layout import PANEL, ChainBatch, CodedModel
-from necker.learning.machine import Values
+from necker.learning.layout import PANEL, ChainBatch, CodedModel, Values
 from necker.model.arrays import Integers, Singles
 from necker.runtime.jit import lean_inlined, lean_kernel
 
@@ -30,8 +28,8 @@ class ParameterMap(NamedTuple):
     """
 
     runs: Integers
-    basis: Singles
-    basis_starts: Integers
+    basis: Singles = np.zeros((0, LANES), np.float32)
+    basis_starts: Integers = np.zeros(0, np.int64)
 
 
 class AdamState(NamedTuple):
@@ -47,6 +45,7 @@ class AdamState(NamedTuple):
 
 @lean_inlined
 def _place(model: CodedModel, near: int, far: int) -> np.uint64:
+    """Where W[near, far] lies in the model's weights."""
     return np.uint64(model.panel_places[near // PANEL] + PANEL * far + near % PANEL)
 
 
@@ -140,7 +139,7 @@ def clamp(model: CodedModel, table: Values, picks: Integers, batch: ChainBatch) 
         values = load(batch.values, j * LANES)
         batch.free[j] = values < 0
         store(batch.values, j * LANES, where(values < 0, splat(-1, values) - values, values))
-    update_units(model, batch, 0)
+    update_units(model, batch)
 
 
 @lean_inlined
@@ -154,12 +153,7 @@ def keep_blanks(table: Values, picks: Integers, batch: ChainBatch, count: int) -
 
 @lean_inlined
 def restart(source: ChainBatch, target: ChainBatch, chosen: np.uint64) -> None:
-    """Move the `chosen` chains of `target` to the states of `source`."""
-    _copy(source.values, target.values, chosen)
-    _copy(source.units, target.units, chosen)
-
-
-@lean_inlined
-def _copy(source: NDArray, target: NDArray, chosen: np.uint64) -> None:
-    for place in range(0, source.size if chosen else 0, LANES):
-        store(target, place, where(chosen, load(source, place), load(target, place)))
+    """Give the `chosen` chains of `target` the values of `source`."""
+    for place in range(0, source.values.size, LANES):
+        values = where(chosen, load(source.values, place), load(target.values, place))
+        store(target.values, place, values)

@@ -22,6 +22,9 @@ from necker.engine.simd.vectors import LANES
 from necker.engine.words import Words
 from necker.model.arrays import Floats, Integers, Singles
 
+# Rows with a value for each variable. A blank is negative: -1 - v is a blank last drawn as v.
+Values = NDArray[np.int16]
+BLANK = -1
 # W is packed in panels of this many interleaved rows, so that one pass over the units feeds all.
 PANEL = 4
 

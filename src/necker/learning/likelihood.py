@@ -12,22 +12,22 @@ from necker.elimination.bucket_elimination import Elimination
 from necker.elimination.min_fill import Order
 from necker.elimination.ordering import find_order
 from necker.engine.simd.vectors import LANES
-from necker.learning import binary
 from necker.learning.annealed_importance import LogZ, bracket_log_z, draw_rows, log_mean_exp
+from necker.learning.binary import uncentred_biases
 from necker.learning.free_energy import CACHED_CELLS, FreeEnergy, logistic
-from necker.learning.machine import Machine, Values
+from necker.learning.layout import Values
+from necker.learning.machine import Machine
 from necker.learning.minibatches import draw_bits, page_slices
 from necker.learning.sampling import conditional_marginals, sample_blanks, schedule
 from necker.model.arrays import Floats
 from necker.model.network import Network
 from necker.model.states import as_states
+from necker.model.terms import Terms
 from necker.runtime.budget import Budget
 from necker.runtime.memory import check_memory
 
 # Limits at which enumeration, in units, and elimination, in table entries, take about a second.
 _MOST_ENUMERATED, _MOST_ENTRIES = 20, 2.0**28
-# With more links than this for each unit, no order can come within that limit.
-_MOST_LINKS = 24
 _ROW_SWEEPS, _ROW_RUNS = 128, 8
 
 
@@ -47,11 +47,13 @@ class BinaryModel:
     @cached_property
     def network(self) -> Network:
         """The machine as a network of 0/1 units."""
-        size = len(self.machine.architecture.codes)
-        if self.names is None:
-            return binary.to_network(self.machine, range(size))
-        hidden = (("hidden", k) for k in range(size - len(self.names)))
-        return binary.to_network(self.machine, (*self.names, *hidden))
+        architecture = self.machine.architecture
+        names: Sequence[Hashable] = range(len(architecture.codes))
+        if self.names is not None:
+            names = (*self.names, *(("hidden", k) for k in names[: len(names) - len(self.names)]))
+        biases, links = uncentred_biases(self.machine)[0], self.machine.links
+        terms = Terms(-biases, architecture.first, architecture.second, -links, names)
+        return Network.from_terms(terms, "binary")
 
     @cached_property
     def log_z(self) -> LogZ:
@@ -141,8 +143,6 @@ class BinaryModel:
     @cached_property
     def _order(self) -> Order | None:
         graph, sizes = self.network.graph, self.network.variables.sizes
-        if graph.links > _MOST_LINKS * graph.size:
-            return None
         return find_order(graph, sizes, _MOST_ENTRIES, most_effort=1e7)
 
     def _elimination(self) -> Elimination | None:

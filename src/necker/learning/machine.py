@@ -10,13 +10,11 @@ from numpy.typing import NDArray
 from scipy.sparse import coo_array
 
 from necker.engine.simd.vectors import LANES
-from necker.learning.layout import PANEL, CodedModel
+from necker.learning.gradient import ParameterMap, install
+from necker.learning.layout import BLANK, PANEL, CodedModel, Values
 from necker.model.arrays import Floats, Integers
 from necker.model.variables import starts_of
 
-# A row of values, one for each variable. A blank is negative: -1 - v is a blank last drawn as v.
-Values = NDArray[np.int16]
-BLANK = -1
 MAX_WEIGHTS = 100_000_000
 _MOST_UNITS_DENSE = 2048
 
@@ -110,6 +108,22 @@ class Architecture:
         layout = self.layout
         return int(layout.panel_places[-1] + len(layout.codes) + 16 * len(self.base))
 
+    @cached_property
+    def runs(self) -> Integers:
+        """The links as rows (i, low, high): from unit i to consecutive units."""
+        first, second = self.first, self.second
+        breaks = (np.diff(first, prepend=-1) != 0) | (np.diff(second, prepend=-2) != 1)
+        starts = np.flatnonzero(breaks)
+        lengths = np.diff(starts, append=len(first))
+        return np.column_stack([first[starts], second[starts], second[starts] + lengths])
+
+    def zero_model(self) -> CodedModel:
+        """`layout`, with weights and biases of its own, all zero."""
+        return self.layout._replace(
+            weights=np.zeros(self.layout.panel_places[-1], np.float32),
+            biases=np.zeros(len(self.base) + LANES, np.float32),
+        )
+
     def padded(self, rows: Values) -> Values:
         """Rows of visible values, with blanks for the variables that they do not reach."""
         whole = np.full((len(rows), len(self.codes)), BLANK, np.int16)
@@ -128,13 +142,9 @@ class Machine:
     @cached_property
     def coded(self) -> CodedModel:
         """The kernels' arrays."""
-        first, second = self.architecture.first, self.architecture.second
-        layout = self.architecture.layout
-        weights = np.zeros(layout.panel_places[-1], np.float32)
-        for near, far in ((first, second), (second, first)):
-            weights[layout.panel_places[near // PANEL] + PANEL * far + near % PANEL] = self.links
-        biases = np.pad(self.biases.astype(np.float32), (0, LANES))
-        return layout._replace(weights=weights, biases=biases)
+        model, parameters = self.architecture.zero_model(), np.append(self.links, self.biases)
+        install(model, ParameterMap(self.architecture.runs), parameters.astype(np.float32))
+        return model
 
     @cached_property
     def matrix(self) -> Any:

@@ -1,5 +1,6 @@
 """A training set, dense or sparse, and minibatches drawn from it by systematic resampling."""
 
+import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Self
@@ -9,7 +10,8 @@ from numpy.typing import NDArray
 from scipy.sparse import issparse
 
 from necker.engine.simd.vectors import LANES
-from necker.learning.machine import Architecture, Values
+from necker.learning.layout import Values
+from necker.learning.machine import Architecture
 from necker.model.arrays import Floats, Integers
 from necker.model.terms import numbers
 
@@ -56,47 +58,22 @@ class TrainingSet:
         A table that fits one page persists, and keeps the values last drawn for its blanks.
         """
         fits = len(self.places) * len(architecture.codes) <= PAGE_CELLS and not is_grey(self.values)
-        table = self._initialised(architecture, self.places, rng) if fits else None
-        waiting, served = np.zeros(0, np.int64), 0
-        while True:
-            if len(waiting) < batches * LANES:
-                waiting = np.concatenate([waiting, self._epochs(batches * LANES, rng)])
-            picks, waiting = np.split(waiting, [batches * LANES])
-            served += len(picks)
+
+        def table_of(places: Integers) -> Values:
+            return architecture.padded(draw_bits(dense(self.values[places]), rng))
+
+        table = table_of(self.places) if fits else None
+        size, length = batches * LANES, int(min(np.ceil(self.count), 4 * len(self.places)))
+        waiting = np.zeros(0, np.int64)
+        for served in itertools.count(size, size):
+            if len(waiting) < size:
+                passes = systematic_resample(self.weights, length, -(-size // length), rng)
+                waiting = np.append(waiting, passes)
+            picks, waiting = np.split(waiting, [size])
             if table is None:
-                yield (
-                    self._initialised(architecture, self.places[picks], rng),
-                    np.arange(len(picks)),
-                    False,
-                )
+                yield table_of(self.places[picks]), np.arange(size), False
             else:
                 yield table, picks, served > 3 * len(table)
-
-    def _epochs(self, least: int, rng: np.random.Generator) -> Integers:
-        """At least so many picks, in shuffled passes that visit each row by its weight."""
-        length = int(min(np.ceil(self.count), 4 * len(self.places)))
-        return systematic_resample(self.weights, length, -(-least // length), rng)
-
-    def _initialised(
-        self, architecture: Architecture, places: Integers, rng: np.random.Generator
-    ) -> Values:
-        """These rows over every variable, with blanks drawn from the base probabilities."""
-        values, starts = (
-            draw_bits(dense(self.values[places]), rng),
-            architecture.layout.value_starts,
-        )
-        table = architecture.padded(values)
-        if values.min() >= 0:
-            return table
-        rows, columns = np.nonzero(values < 0)
-        # Each variable's probabilities add up to 1, so those of variable j run from j to j + 1.
-        drawn = np.searchsorted(
-            np.cumsum(np.exp(architecture.base)), columns + rng.random(len(rows))
-        )
-        table[rows, columns] = -1 - np.clip(
-            drawn - starts[columns], 0, architecture.sizes[columns] - 1
-        )
-        return table
 
 
 def systematic_resample(

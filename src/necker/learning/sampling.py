@@ -9,8 +9,8 @@ from necker.engine.simd.vectors import LANES
 from necker.engine.words import ALL_LANES
 from necker.learning.gibbs import run_sweeps, start_annealing
 from necker.learning.gradient import clamp
-from necker.learning.layout import new_batch
-from necker.learning.machine import Machine, Values
+from necker.learning.layout import Values, new_batch
+from necker.learning.machine import Machine
 from necker.learning.minibatches import row_hashes
 from necker.model.arrays import Floats, Integers, Singles
 from necker.runtime.budget import Budget, Pace

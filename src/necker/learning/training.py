@@ -13,7 +13,8 @@ import numpy as np
 from necker.engine.simd.vectors import LANES
 from necker.learning.annealed_importance import resampled_states
 from necker.learning.contrastive_divergence import Trainer
-from necker.learning.machine import BLANK, Machine
+from necker.learning.layout import BLANK
+from necker.learning.machine import Machine
 from necker.learning.minibatches import TrainingSet, dense, draw_bits, systematic_resample
 from necker.learning.sampling import advance, conditional_marginals
 from necker.model.arrays import Floats
@@ -120,13 +121,9 @@ def _train_annealed(
 ) -> None:
     settings, age = trainer.settings, trainer.age
     trainer.settings = replace(settings, restart=0.0, noise=0.0)
-    try:
-        for done in trainer.run(rows, rates, budget, _STEPS_PER_ANNEAL):
-            progress("weighing wells", done / len(rates))
-            if trainer.age // _STEPS_PER_ANNEAL > age // _STEPS_PER_ANNEAL:
-                age, rng = trainer.age, trainer.rng
-                trainer.chains = resampled_states(
-                    trainer.machine, LANES, _ANNEAL_SWEEPS, rng, budget
-                )
-    finally:
-        trainer.settings = settings
+    for done in trainer.run(rows, rates, budget, _STEPS_PER_ANNEAL):
+        progress("weighing wells", done / len(rates))
+        if trainer.age // _STEPS_PER_ANNEAL > age // _STEPS_PER_ANNEAL:
+            age, rng = trainer.age, trainer.rng
+            trainer.chains = resampled_states(trainer.machine, LANES, _ANNEAL_SWEEPS, rng, budget)
+    trainer.settings = settings

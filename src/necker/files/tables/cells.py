@@ -214,16 +214,11 @@ def folded(text: str) -> str:
 
 def looks_like_data(first: str, beneath: Fields) -> bool:
     """Whether a column's first cell is a number above numbers, or a word that recurs."""
-    number = _are_all_numbers([first])
-    rest = (beneath if number else beneath[np.isnan(beneath.numbers())]).distinct()[1]
-    if not first or first in rest or not number:
-        return bool(first) and first in rest
-    known = [text for text in rest if text.lower() not in (*_BLANKS, *_MARKERS)]
-    return bool(known) and _are_all_numbers(known)
-
-
-def _are_all_numbers(texts: list[str]) -> bool:
-    return bool((are_numbers(texts, ".") | are_numbers(texts, ",")).all())
+    rest = beneath.distinct()[1]
+    if first in rest:
+        return bool(first)
+    texts = [first, *(text for text in rest if text.lower() not in _BLANKS + _MARKERS)]
+    return len(texts) > 1 and all(are_numbers(texts, ".") | are_numbers(texts, ","))
 
 
 def is_header(row: NDArray, beneath: Fields, among: NDArray[np.bool_]) -> bool:

@@ -5,8 +5,6 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 
-import numpy as np
-
 from necker.files.dialect import SEPARATORS, find_separator
 from necker.files.fields import in_quotes, split
 from necker.files.results import as_fields, write_bytes
@@ -64,14 +62,15 @@ class Delimited(CellGrid):
 
     def write(self, path: Path, fills: Mapping[int, Fill]) -> None:
         """Each new cell is spaced and quoted like the first known one in its column."""
-        starts, ends, pieces = [np.zeros(0, int)], [np.zeros(0, int)], []
+        edits: list[tuple[int, int, bytes]] = []
         for column, (records, texts, known) in fills.items():
             first = self.cells[known[0], column] if len(known) else None
             raw = b"" if first is None else self._data[int(first.starts) : int(first.ends)]
             space, always = raw[: len(raw) - len(raw.lstrip(b" "))], raw.lstrip().startswith(b'"')
             fields = map(in_quotes, texts) if always else as_fields(texts, self.separator)
-            pieces += [space + field.encode() for field in fields]
-            starts.append(self.cells.starts[records, column])
-            ends.append(self.cells.ends[records, column])
-        data = spliced(self._data, np.concatenate(starts), np.concatenate(ends), pieces)
-        write_bytes(path, [data])
+            pieces, cells = (
+                [space + field.encode() for field in fields],
+                self.cells[records, column],
+            )
+            edits += zip(cells.starts.tolist(), cells.ends.tolist(), pieces, strict=True)
+        write_bytes(path, [spliced(self._data, edits)])

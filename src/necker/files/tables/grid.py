@@ -1,7 +1,8 @@
 """What a text file and a sheet have in common: a grid of cells, of which some are to be filled."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from operator import itemgetter
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -70,11 +71,11 @@ class CellGrid(ABC):
         """Write the file again, with each column's fills and no other change."""
 
 
-def spliced(data: bytes, starts: NDArray, ends: NDArray, pieces: Sequence[bytes]) -> bytes:
-    """`data` with each of `pieces` between its bounds. Those at one place keep their order."""
-    order = np.lexsort((ends, starts))
-    kept = zip([0, *ends[order].tolist()], [*starts[order].tolist(), len(data)], strict=True)
-    parts = [b""] * (2 * len(pieces) + 1)
-    parts[::2] = [data[start:end] for start, end in kept]
-    parts[1::2] = [pieces[k] for k in order.tolist()]
-    return b"".join(parts)
+def spliced(data: bytes, edits: Iterable[tuple[int, int, bytes]]) -> bytes:
+    """`data` with each (start, end, piece) put in. Those at one place keep their order."""
+    parts: list[bytes] = []
+    done = 0
+    for start, end, piece in sorted(edits, key=itemgetter(0, 1)):
+        parts += data[done:start], piece
+        done = end
+    return b"".join([*parts, data[done:]])

@@ -123,15 +123,16 @@ class TableFile:
 
     def write(self, path: Path, filled: pd.DataFrame) -> dict[str, int]:
         """Write the file with its blanks taken from `filled`, and count them by column."""
-        fills, counts = {}, {}
+        fills, counts = {}, dict.fromkeys(self.names, 0)
         for k, name in enumerate(self.names):
-            blank, counts[name] = self._blank[name], 0
+            blank = self._blank[name]
             if name in self.ignore or not self.blanks[name]:
                 continue
             rows = np.flatnonzero(blank)
             rows = rows[self.grid.fillable(self._records[rows], k)]
             cells = np.asarray(filled[name].array[rows])
-            rows, cells = rows[known := pd.notna(cells)], cells[known]
+            known = pd.notna(cells)
+            rows, cells = rows[known], cells[known]
             if spellings := self._spellings.get(name):
                 cells = np.array([spellings[cell] for cell in cells.tolist()], object)
             counts[name] = len(rows)

@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
 from xml.parsers.expat import ExpatError
 from zipfile import BadZipFile, ZipFile
 
@@ -18,11 +17,9 @@ from necker.files.fields import Fields
 from necker.files.source import FileError, Source
 from necker.files.tables.grid import CellGrid, Fill, spliced
 from necker.files.tables.xlsx import worksheet as sheets
+from necker.files.tables.xlsx.dependents import Dependents
 from necker.files.tables.xlsx.package import Package
 from necker.files.tables.xlsx.worksheet import BOOLEAN, NUMBER, Worksheet, cell_ending, cell_name
-
-if TYPE_CHECKING:
-    from necker.files.tables.xlsx.dependents import Dependents
 
 _SAMPLED_BYTES = 1 << 16
 _PLAIN = re.compile(r"-?[0-9]+(\.[0-9]+)?([eE][-+]?[0-9]+)?")
@@ -37,9 +34,7 @@ class Workbook(CellGrid):
         self._source.check_whole(self._source.size)
         with self._reading():
             archive = ZipFile(io.BytesIO(path.read_bytes()))
-            unpacked = sum(part.file_size for part in archive.infolist())
-            self._source.check_unpacked(unpacked)
-            self._source.check_whole(unpacked)
+            self._check_size(sum(part.file_size for part in archive.infolist()))
             self._package = package = Package(archive)
             self._part = package.sheets[self._choose(title)]
             self._sheet = Worksheet(package.archive.read(self._part))
@@ -56,6 +51,10 @@ class Workbook(CellGrid):
         except (*_DAMAGE, TypeError, ValueError) as error:
             cause = f"this is no xlsx workbook, or has a password, or is damaged: {error}"
             raise self._source.error(cause) from None
+
+    def _check_size(self, unpacked: int) -> None:
+        self._source.check_unpacked(unpacked)
+        self._source.check_whole(unpacked)
 
     def _too_large(self, why: str = "save it as CSV") -> FileError:
         return self._source.error(f"the limit for a sheet is {sheets.MAX_CELLS:,} cells; {why}")
@@ -90,8 +89,7 @@ class Workbook(CellGrid):
         sheet = self._sheet
         self._texts = texts = self._package.show(sheet)
         lengths = texts.ends - texts.starts
-        self._source.check_unpacked(int(lengths.sum()))  # cells may share one long text
-        self._source.check_whole(int(lengths.sum()))
+        self._check_size(int(lengths.sum()))  # cells may share one long text
         shown = np.flatnonzero(lengths)
         rows, columns = sheet.rows[shown], sheet.columns[shown]
         height, width = (int(each.max(initial=-1)) + 1 for each in (rows, columns))
@@ -152,9 +150,7 @@ class Workbook(CellGrid):
         return int(shown)
 
     @cached_property
-    def _dependents(self) -> "Dependents":
-        from necker.files.tables.xlsx.dependents import Dependents
-
+    def _dependents(self) -> Dependents:
         return Dependents(self._package, self._part, self._sheet)
 
     def _stale_results(self, changed: Mapping[int, NDArray]) -> dict[str, NDArray]:
@@ -174,8 +170,7 @@ class Workbook(CellGrid):
             sheet = self._sheet if part == self._part else self._dependents.sheets[part]
             edits = list(self._new_cells(fills)) if part == self._part else []
             edits += map(sheet.without_result, outdated.get(part, ()))
-            starts, ends = (np.array([edit[k] for edit in edits], int) for k in (0, 1))
-            changed[part] = spliced(sheet.xml, starts, ends, [edit[2] for edit in edits])
+            changed[part] = spliced(sheet.xml, edits)
         with self._reading():
             self._package.save(path, changed)
 
@@ -186,10 +181,8 @@ class Workbook(CellGrid):
             examples = self._find(known, column)
             examples = examples[examples >= 0]
             usual = int(np.bincount(sheet.styles[examples], minlength=1).argmax())
-            codes, shown = self._texts[examples].distinct()
-            types = np.zeros(len(shown), int)
-            types[codes] = sheet.types[examples]
-            kinds = dict(zip(shown, types.tolist(), strict=True))
+            shown = self._texts[examples].texts()
+            kinds = dict(zip(shown, sheet.types[examples].tolist(), strict=True))
             numeric = NUMBER in kinds.values() or not kinds
             cells = self._find(records, column).tolist()
             for record, cell, text in zip(records.tolist(), cells, texts, strict=True):
