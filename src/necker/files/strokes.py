@@ -38,20 +38,20 @@ def read_strokes(path: PathLike, image: NDArray) -> Strokes:
     if _is_map(layer):
         numbered = np.atleast_3d(layer)[..., 0].astype(np.int16)
         return Strokes(numbered, np.zeros((0, 3), np.uint8), "a map of class numbers")
-    canvas, painted, form = _find_paint(path, layer, checks.as_seen(image))
-    colours = canvas[painted]
-    codes, first, numbers = np.unique(_codes(colours), return_index=True, return_inverse=True)
+    picture, painted, form = _find_paint(path, layer, checks.as_seen(image))
+    colours = picture[painted]
+    codes, first, numbers = np.unique(_packed(colours), return_index=True, return_inverse=True)
     # Few colours mean a hard brush, or a map whose classes may differ by as little as 1.
     paints = colours[first]
     if len(codes) > MOST_CLASSES or _has_rims(painted, numbers, len(codes)):
-        paints = _solid_paints(path, canvas, painted)
+        paints = _solid_paints(path, picture, painted)
         numbers = _paint_numbers(colours, paints) - 1
     if len(paints) < 2:
         raise ValueError(
             f"{path}: read as {form}, it has strokes of {'one' if len(paints) else 'no'} colour; "
             "paint each class, the background too, in an opaque colour of its own"
         )
-    order = np.lexsort((_codes(paints), paints @ np.array([299, 587, 114])))
+    order = np.lexsort((_packed(paints), paints @ np.array([299, 587, 114])))
     classes = np.zeros(painted.shape, np.uint8)
     classes[painted] = np.append(np.argsort(order) + 1, 0)[numbers]
     return Strokes(classes, paints[order], form)
@@ -69,9 +69,12 @@ def _is_map(layer: NDArray) -> bool:
 
 def _find_paint(path: PathLike, layer: NDArray, photo: Bytes) -> tuple[Bytes, NDArray, str]:
     """The file's colours, where they are paint, and which form the file has."""
-    canvas = checks.as_seen(layer)
-    some = canvas.reshape(-1, 3)[:: canvas[..., 0].size // 10_000 | 1]
-    from_photo, from_ground = _gap(canvas, photo), _gap(canvas, np.median(some, 0).astype(np.uint8))
+    picture = checks.as_seen(layer)
+    some = picture.reshape(-1, 3)[:: picture[..., 0].size // 10_000 | 1]
+    from_photo, from_ground = (
+        _distance(picture, photo),
+        _distance(picture, np.median(some, 0).astype(np.uint8)),
+    )
     # Paint adds to both; what is left is the picture, which is either there or not.
     is_copy = from_photo.mean() < from_ground.mean()
     if not is_copy and layer.shape[2:] == (4,) and (layer[..., 3] == 0).any():
@@ -84,9 +87,9 @@ def _find_paint(path: PathLike, layer: NDArray, photo: Bytes) -> tuple[Bytes, ND
         )
     # Saving as JPEG moves most pixels a little.
     slight = np.count_nonzero(change) > 2 * np.count_nonzero(change > SAME_PAINT)
-    lossy = slight and len(np.unique(_codes(canvas[change > 0][:100_000]))) > MOST_CLASSES
+    lossy = slight and len(np.unique(_packed(picture[change > 0][:100_000]))) > MOST_CLASSES
     form = "a painted copy" if is_copy else "strokes on a plain ground"
-    return canvas, change > SAME_PAINT * lossy, form
+    return picture, change > SAME_PAINT * lossy, form
 
 
 def _covered(alpha: Bytes) -> NDArray[np.bool_]:
@@ -103,32 +106,32 @@ def _has_rims(painted: NDArray, numbers: NDArray, count: int) -> bool:
     marks = np.zeros(painted.shape, np.uint8)
     marks[painted] = numbers + 1
     y, x = np.nonzero(painted)
-    around = _around(marks, y, x)
+    around = _neighbours(marks, y, x)
     mixed = ((around != marks[y, x]) & (around > 0)).any(0)
     return bool(
         (np.bincount(numbers, mixed, count) > 0.9 * np.bincount(numbers, None, count)).any()
     )
 
 
-def _solid_paints(path: PathLike, canvas: Bytes, painted: NDArray) -> Bytes:
+def _solid_paints(path: PathLike, picture: Bytes, painted: NDArray) -> Bytes:
     """The colours in the middle of strokes. A brush's rim blends with what lies beneath."""
     y, x = np.nonzero(painted)
-    colours = canvas[y, x]
-    even = _gap(_around(canvas, y, x), colours).max(0) <= SAME_PAINT
-    pool = colours[even & _around(painted, y, x).all(0)]
-    least = max(LEAST_PAINT, len(pool) // 500)
+    colours = picture[y, x]
+    even = _distance(_neighbours(picture, y, x), colours).max(0) <= SAME_PAINT
+    interior = colours[even & _neighbours(painted, y, x).all(0)]
+    least = max(LEAST_PAINT, len(interior) // 500)
     paints: list[Bytes] = []
-    while len(pool) >= least and len(paints) <= MOST_CLASSES:
-        cells = (pool // 16) @ np.array([256, 16, 1])
-        paint = np.median(pool[cells == np.bincount(cells).argmax()], 0).astype(np.uint8)
-        gaps = _gap(pool, paint)
+    while len(interior) >= least and len(paints) <= MOST_CLASSES:
+        cells = (interior // 16) @ np.array([256, 16, 1])
+        paint = np.median(interior[cells == np.bincount(cells).argmax()], 0).astype(np.uint8)
+        gaps = _distance(interior, paint)
         if (gaps <= SAME_PAINT // 2).sum() >= least:
             paints.append(paint)
-        pool = pool[gaps > SAME_PAINT]
-    paints = _without_fringes(paints, canvas, painted)
+        interior = interior[gaps > SAME_PAINT]
+    paints = _without_fringes(paints, picture, painted)
     # A stroke that shows none of these paints would be a class dropped in silence.
     stroke = ndimage.label(painted, np.ones((3, 3)))[0][y, x]
-    shown = sum(np.bincount(stroke, _gap(colours, paint) < SAME_PAINT) for paint in paints)
+    shown = sum(np.bincount(stroke, _distance(colours, paint) < SAME_PAINT) for paint in paints)
     if len(paints) > MOST_CLASSES or ((np.bincount(stroke) >= LEAST_STROKE) & (shown == 0)).any():
         raise ValueError(
             f"{path}: the strokes' colours cannot be told apart; use up to {MOST_CLASSES} opaque "
@@ -137,7 +140,7 @@ def _solid_paints(path: PathLike, canvas: Bytes, painted: NDArray) -> Bytes:
     return np.array(paints, np.uint8).reshape(-1, 3)
 
 
-def _without_fringes(paints: list[Bytes], canvas: Bytes, painted: NDArray) -> list[Bytes]:
+def _without_fringes(paints: list[Bytes], picture: Bytes, painted: NDArray) -> list[Bytes]:
     """JPEG keeps colour at half size, so a stroke may have a fringe that passes for a paint.
 
     A fringe lies along another paint, and nearer the stroke's edge.
@@ -145,11 +148,11 @@ def _without_fringes(paints: list[Bytes], canvas: Bytes, painted: NDArray) -> li
     if len(paints) < 2:
         return paints
     marks, size = np.zeros(painted.shape, np.uint8), len(paints) + 1
-    marks[painted] = _paint_numbers(canvas[painted], paints)
+    marks[painted] = _paint_numbers(picture[painted], paints)
     y, x = (each[:: len(each) // 100_000 + 1] for each in np.nonzero(marks))
-    numbers, around = marks[y, x], _around(marks, y, x, reach=2)
+    numbers, around = marks[y, x], _neighbours(marks, y, x, reach=2)
     counts = np.bincount(numbers, minlength=size)
-    depths = np.bincount(numbers, _around(painted, y, x, reach=2).sum(0), size) / counts.clip(1)
+    depths = np.bincount(numbers, _neighbours(painted, y, x, reach=2).sum(0), size) / counts.clip(1)
     beside_deeper = (depths[around] > depths[numbers]).any(0)
     fringes = np.bincount(numbers, beside_deeper, size) > 0.7 * counts
     return [paint for paint, fringe in zip(paints, fringes[1:], strict=True) if not fringe]
@@ -157,21 +160,22 @@ def _without_fringes(paints: list[Bytes], canvas: Bytes, painted: NDArray) -> li
 
 def _paint_numbers(colours: Bytes, paints: Iterable[Bytes]) -> NDArray:
     """Each colour's nearest paint, counted from 1, or 0 if it is near none."""
-    gaps = [np.full(len(colours), SAME_PAINT, np.uint8), *(_gap(colours, p) for p in paints)]
+    gaps = [np.full(len(colours), SAME_PAINT, np.uint8), *(_distance(colours, p) for p in paints)]
     return np.argmin(gaps, axis=0)
 
 
-def _around(picture: NDArray, y: NDArray, x: NDArray, reach: int = 1) -> NDArray:
+def _neighbours(picture: NDArray, y: NDArray, x: NDArray, reach: int = 1) -> NDArray:
     """The neighbours of some pixels, within `reach` either way, as [neighbour, pixel]."""
     down, across = np.mgrid[-reach : reach + 1, -reach : reach + 1].reshape(2, -1, 1)
     return picture[(y + down).clip(0, len(picture) - 1), (x + across).clip(0, picture.shape[1] - 1)]
 
 
-def _gap(one: Bytes, other: Bytes) -> Bytes:
+def _distance(one: Bytes, other: Bytes) -> Bytes:
     """The largest difference in any channel."""
     gaps = np.maximum(one, other) - np.minimum(one, other)
     return np.maximum(np.maximum(gaps[..., 0], gaps[..., 1]), gaps[..., 2])
 
 
-def _codes(colours: Bytes) -> NDArray[np.int64]:
+def _packed(colours: Bytes) -> NDArray[np.int64]:
+    """Each colour as one number."""
     return colours @ np.array([2**16, 2**8, 1])

@@ -6,7 +6,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from necker.model.arrays import Bytes, Singles
-from necker.model.graph import kernel_form
 from necker.runtime.jit import lean_inlined, lean_kernel
 
 
@@ -36,9 +35,8 @@ def enlarge(planes: Singles, factor: float, shape: tuple[int, ...]) -> Singles:
 
 def looked_up(table: Bytes, places: Bytes) -> Bytes:
     """`table[places]`, without NumPy's copy of the places in eight bytes each."""
-    found = np.empty(places.shape, np.uint8)
-    _look_up(table, kernel_form(places.ravel(), np.uint8), found.ravel())
-    return found
+    found = bytearray(places.data).translate(table.data)
+    return np.frombuffer(found, np.uint8).reshape(places.shape)
 
 
 @lean_kernel
@@ -97,9 +95,3 @@ def _interpolate(planes: Singles, step: float, wide: Singles, large: Singles) ->
             top, bottom, share = _between(y, step, height)
             for x in range(large.shape[2]):
                 large[k, y, x] = wide[top, x] + share * (wide[bottom, x] - wide[top, x])
-
-
-@lean_kernel
-def _look_up(table: NDArray, places: NDArray, found: NDArray) -> None:
-    for k in range(len(places)):
-        found[k] = table[places[k]]

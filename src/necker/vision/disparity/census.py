@@ -85,7 +85,7 @@ class CensusPair(NamedTuple):
         """Each pixel's cost at its label less one, at its own, at one more, and at any label."""
         padded = np.zeros((len(labels), whole(self.width)), np.int16)
         padded[:, : self.width] = labels
-        found = np.empty((4, *padded.shape), np.float32)
+        found = np.full((4, *padded.shape), UNSEEN, np.float32)
         _costs_around(self, padded, count, found)
         return found[..., : self.width]
 
@@ -246,11 +246,6 @@ def _fill_costs(pair: CensusPair, tiles: Bytes, strip: Strip) -> None:
             store(tiles, at + label * LANES, cost >> pair.halvings)
 
 
-@lean_inlined
-def _equal(lanes: Any, value: int) -> Any:
-    return (lanes <= value) & ~(lanes < value)
-
-
 @lean_kernel
 def _costs_around(pair: CensusPair, labels: NDArray, count: int, found: Singles) -> None:
     spacing = count // 8 + 1  # of the labels that stand for all
@@ -258,18 +253,15 @@ def _costs_around(pair: CensusPair, labels: NDArray, count: int, found: Singles)
         for x in range(0, labels.shape[1], LANES):
             here, features = y * labels.shape[1] + x, _features(pair.one, y, x)
             own, total = load(labels, here), splat(0, labels)
-            below = at = above = splat(UNSEEN, pair.one)
             for label in range(0, count, spacing):
                 total += convert(_cost(pair, features, y, x, label), labels)
             for label in range(count):
                 apart = own - label
                 if (apart <= 1) & ~(apart < -1):
-                    cost = _cost(pair, features, y, x, label)
-                    below = where(_equal(apart, 1), cost, below)
-                    at = where(_equal(apart, 0), cost, at)
-                    above = where(_equal(apart, -1), cost, above)
-            for k, own_cost in enumerate((below, at, above)):
-                store(found[k], here, convert(own_cost, found))
+                    cost = convert(_cost(pair, features, y, x, label), found)
+                    for k in range(3):
+                        taken = (apart <= 1 - k) & ~(apart < 1 - k)
+                        store(found[k], here, where(taken, cost, load(found[k], here)))
             store(found[3], here, convert(total, found) / len(range(0, count, spacing)))
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from necker.engine.noise import next_below
-from necker.engine.simd.vectors import LANES, load, store
+from necker.engine.simd.vectors import LANES, load, lowest_bit, store
 from necker.model.arrays import Indices, Singles
 from necker.model.graph import link_up
 from necker.runtime.budget import Budget, Pace
@@ -160,8 +160,10 @@ def _sweep(
                 for k in range(np.uint64(starts[node]), np.uint64(starts[node + 1])):
                     energy += load(prices, labels[neighbours[k]] * count + first) * weights[k]
                 store(energies, first, energy)
-            best, least = labels[node], energies[labels[node]]
-            for label in range(count):
-                best = label if energies[label] < least else best
-                least = min(least, energies[label])
+            best = np.int64(labels[node])
+            for first in range(0, count, LANES):
+                better = load(energies, first) < energies[best]
+                while better and first + lowest_bit(better) < count:  # later lanes hold no label
+                    best = first + lowest_bit(better)
+                    better = load(energies, first) < energies[best]
             labels[node] = best

@@ -10,7 +10,7 @@ from necker.model.arrays import Bytes, Singles
 from necker.runtime.budget import Budget
 from necker.vision.mrf.multiscale import Multiscale
 from necker.vision.mrf.prior import ENDS, STEPS, Labels, PairPrices
-from necker.vision.segmentation.colour import colour_bins, truncated_costs
+from necker.vision.segmentation.colour import ColourModel, colour_bins, truncated_costs
 from necker.vision.segmentation.texture import CELL, TextureClassifier, TextureFeatures
 from necker.vision.tasks import boundaries, logistic
 
@@ -22,16 +22,13 @@ FULL_SIZE_SWEEPS = 64
 CALIBRATION = (1.65, -0.56, -5.52, 0.37, -1.21, 0.53, 0.68)
 
 
-class StrokeEvidence(NamedTuple):
-    """The evidence from before self-training, against which confidence is measured.
+class CrfSolution(NamedTuple):
+    """The `labels` for `costs` [class, row, column], which are `colours` + `others`."""
 
-    `costs` and `remoteness` from the strokes are [class, row, column]; `familiar` is as in a
-    `ColourModel`.
-    """
-
+    labels: Labels
     costs: Singles
-    familiar: Bytes
-    remoteness: Singles | np.float32
+    colours: ColourModel
+    others: Singles
 
 
 def contrasts(image: Bytes, directions: int) -> list[Singles]:
@@ -51,17 +48,30 @@ def halvings_for(image: NDArray) -> int:
 
 
 class ImageCrf:
-    """An `image` of bytes, with texture measured `halvings` octaves down. Labels count from 0."""
+    """An `image` of bytes, with texture measured `halvings` octaves down.
+
+    `strokes` has classes from 1, and 0 where unmarked. Labels count from 0.
+    """
 
     def __init__(
-        self, image: Bytes, classes: int, halvings: int, rng: np.random.Generator, budget: Budget
-    ):
-        self.image, self.classes, self._rng, self._budget = image, classes, rng, budget
+        self,
+        image: Bytes,
+        strokes: Bytes,
+        classes: int,
+        halvings: int,
+        rng: np.random.Generator,
+        budget: Budget,
+    ) -> None:
+        self.image, self.strokes, self.classes = image, strokes, classes
+        self._rng, self._budget = rng, budget
         self.factor, self._cell = 2 ** halvings_for(image), CELL << halvings
         small = image
         if self.factor > 1:
             small = np.rint(np.stack([shrink(p, self.factor) for p in image.transpose(2, 0, 1)], 2))
         self.shape, self.bins = small.shape[:2], colour_bins(small.astype(np.uint8))
+        self.small_strokes = np.zeros(self.shape, np.uint8)
+        y, x = np.nonzero(strokes)
+        self.small_strokes[y // self.factor, x // self.factor] = strokes[y, x]
         self.texture = TextureFeatures(image, halvings)
         self.contrasts = contrasts(small, len(STEPS))
         self.annealer = self._annealer(self.shape, self.contrasts)
@@ -75,53 +85,51 @@ class ImageCrf:
         scores = classifier.scores(self.texture.features).reshape(-1, *self.texture.shape)
         return truncated_costs(enlarge(scores, self._cell / self.factor, self.shape))
 
-    def minimise(self, costs: Singles, strokes: NDArray | None) -> Labels:
-        """The labels at the working size, for `costs` [class, row, column]."""
-        return self.annealer.anneal(_clamped(np.stack([*costs], 2), strokes), SWEEPS)
+    def minimise(self, colours: ColourModel, others: Singles) -> CrfSolution:
+        """Anneal at the working size, where each class costs its colour plus `others`."""
+        costs = colours.costs.take(self.bins, 1) + others
+        labels = self.annealer.anneal(_clamped(np.stack([*costs], 2), self.small_strokes), SWEEPS)
+        return CrfSolution(labels, costs, colours, others)
 
     def finish(
-        self,
-        labels: Labels,
-        evidence: StrokeEvidence,
-        colours: Singles,
-        others: Singles,
-        strokes: NDArray | None,
+        self, first: CrfSolution, last: CrfSolution, remoteness: Any
     ) -> tuple[Labels, Singles]:
-        """Labels and confidence at full size, where borders move to the exact edges of colour."""
+        """The `last` labels and their confidence at full size, with borders on the exact edges.
+
+        Confidence rests on the `first` solution, from before any self-training, and on the
+        `remoteness` [class, row, column] from the strokes.
+        """
         shape, factor = self.image.shape[:2], self.factor
-        confidence = self.confidence(labels, evidence, colours.take(self.bins, 1) + others)
+        labels, confidence = last.labels, self._confidence(first, last, remoteness)
         if factor > 1:
             confidence = enlarge(confidence[None], factor, shape)[0]
             rows, columns = (np.arange(side) // factor for side in shape)
             bins, costs = colour_bins(self.image), np.empty((*shape, self.classes), np.float32)
-            for label, (colour, other) in enumerate(zip(colours, others, strict=True)):
+            for label, colour in enumerate(last.colours.costs):
                 # Far from a border, the choice made at the working size stands.
-                other = np.where(blur(labels == label, 2) > 0, other, np.inf)
+                other = np.where(blur(labels == label, 2) > 0, last.others[label], np.inf)
                 costs[..., label] = colour[bins] + other[rows][:, columns]
-            annealer = self._annealer(shape, contrasts(self.image, 2))
-            labels = annealer.refine(
-                _clamped(costs, strokes), labels[rows][:, columns], FULL_SIZE_SWEEPS
+            annealer, start = (
+                self._annealer(shape, contrasts(self.image, 2)),
+                labels[rows][:, columns],
             )
-        if strokes is not None:
-            confidence[strokes > 0] = 1
+            labels = annealer.refine(_clamped(costs, self.strokes), start, FULL_SIZE_SWEEPS)
+        confidence[self.strokes > 0] = 1
         return labels, confidence
 
-    def confidence(self, labels: Labels, evidence: StrokeEvidence, costs: Singles) -> Singles:
-        """The probability that each label is right, where the final `costs` chose them."""
-        own = labels == np.arange(self.classes)[:, None, None]
-
-        def margin(costs: Singles) -> Singles:
-            return (costs + own * np.float32(100)).min(0) - (costs * own).sum(0)
-
-        borders = boundaries(labels)
+    def _confidence(self, first: CrfSolution, last: CrfSolution, remoteness: Any) -> Singles:
+        own = last.labels == np.arange(self.classes)[:, None, None]
+        before, after = (
+            (costs + own * np.float32(100)).min(0) - (costs * own).sum(0)
+            for costs in (first.costs, last.costs)
+        )  # the margin of each label over the next best
+        borders, familiar = boundaries(last.labels), first.colours.familiar
         close, near = np.sqrt(blur(borders, 2)), np.sqrt(blur(borders, 12))
-        size = evidence.familiar.shape[1]
-        known = blur(evidence.familiar.take(labels * np.intp(size) + self.bins), 4) / 255
-        remote, backing = (
-            (evidence.remoteness * own).sum(0),
-            known * blur(margin(evidence.costs), 12),
+        known = blur(familiar.take(last.labels * np.intp(familiar.shape[1]) + self.bins), 4) / 255
+        remote = (remoteness * own).sum(0)
+        chances = logistic(
+            CALIBRATION, [remote, near, near * after, close, known, known * blur(before, 12)]
         )
-        chances = logistic(CALIBRATION, [remote, near, near * margin(costs), close, known, backing])
         # A colour that its class has never shown was given to it by a guess.
         return np.minimum(chances, 1 / self.classes + 3 * known)
 
@@ -133,9 +141,8 @@ class ImageCrf:
         return Multiscale(shape, links, PairPrices.linear(self.classes), self._rng, self._budget)
 
 
-def _clamped(costs: Singles, strokes: NDArray | None) -> Singles:
-    if strokes is not None:
-        y, x = np.nonzero(strokes)
-        costs[y, x] = np.inf
-        costs[y, x, strokes[y, x] - 1] = 0
+def _clamped(costs: Singles, strokes: Bytes) -> Singles:
+    y, x = np.nonzero(strokes)
+    costs[y, x] = np.inf
+    costs[y, x, strokes[y, x] - 1] = 0
     return costs

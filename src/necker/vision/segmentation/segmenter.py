@@ -4,7 +4,7 @@ from dataclasses import astuple, dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from necker import store
 from necker.atomic import PathLike
@@ -15,7 +15,7 @@ from necker.pyramid.layers import check_links
 from necker.pyramid.maps import DETECTORS, MARGIN, Transforms
 from necker.vision.mrf.prior import Labels
 from necker.vision.segmentation.colour import BINS, ColourModel
-from necker.vision.segmentation.crf import ImageCrf, StrokeEvidence
+from necker.vision.segmentation.crf import ImageCrf
 from necker.vision.segmentation.texture import OCTAVES, TextureClassifier
 from necker.vision.tasks import interruptible, summary
 
@@ -71,29 +71,30 @@ class Segmenter:
         """
         pixels, rng = checks.checked(image, "the image"), np.random.default_rng(rng)
         checks.check_room(pixels, len(self.classes), "classes")
-        colours, familiar = self.colour_model
-        if colours.shape[1] > BINS:
-            pixels = np.broadcast_to(pixels, (*pixels.shape[:2], 3))
-        shown = self.exposure.as_bytes(pixels)
-        if colours.shape[1] == BINS and shown.shape[2] > 1:
+        if self.colour_model.costs.shape[1] > BINS:
+            shown = self.exposure.as_bytes(np.broadcast_to(pixels, (*pixels.shape[:2], 3)))
+        elif (shown := self.exposure.as_bytes(pixels)).shape[2] > 1:
             shown = np.rint(shown.mean(2, np.float32, keepdims=True)).astype(np.uint8)
         with interruptible(threads) as budget:
-            crf = ImageCrf(shown, len(self.classes), self.halvings, rng, budget)
+            no_strokes = np.zeros(shown.shape[:2], np.uint8)
+            crf = ImageCrf(shown, no_strokes, len(self.classes), self.halvings, rng, budget)
             crf.texture.add(self.transforms)
-            others = crf.texture_costs(self.classifier)
-            evidence = StrokeEvidence(colours.take(crf.bins, 1) + others, familiar, np.float32(0))
-            return self._result(crf, crf.minimise(evidence.costs, None), evidence, others, None)
+            solution = crf.minimise(self.colour_model, crf.texture_costs(self.classifier))
+            return self._result(*crf.finish(solution, solution, np.float32(0)))
 
     def save(self, path: PathLike) -> None:
         """Write a model file at `path`, which `necker.load` reads."""
         *tones, scale = astuple(self.exposure)
-        details = {"classes": self.classes, "halvings": self.halvings}
-        details |= {"tones": tones, "scale": scale}
-        arrays: dict[str, NDArray] = {
-            "colours": self.colour_model.costs,
-            "familiar": self.colour_model.familiar,
+        details = {
+            "classes": self.classes,
+            "halvings": self.halvings,
+            "tones": tones,
+            "scale": scale,
         }
-        arrays |= {"transforms": self.transforms, **self.classifier._asdict()}
+        names = "colours", "familiar", "transforms", "weights", "biases"
+        arrays: dict[str, Any] = dict(
+            zip(names, [*self.colour_model, self.transforms, *self.classifier], strict=True)
+        )
         store.write(path, store.Stored("Segmenter", details, arrays))
 
     @classmethod
@@ -129,13 +130,5 @@ class Segmenter:
             classifier,
         )
 
-    def _result(
-        self,
-        crf: ImageCrf,
-        labels: Labels,
-        evidence: StrokeEvidence,
-        others: Singles,
-        strokes: NDArray | None,
-    ) -> Segmentation:
-        labels, confidence = crf.finish(labels, evidence, self.colour_model.costs, others, strokes)
+    def _result(self, labels: Labels, confidence: Singles) -> Segmentation:
         return Segmentation(np.array(self.classes, np.int16)[labels], confidence, self)

@@ -10,7 +10,7 @@ from necker.images import checks
 from necker.images.scale import Exposure
 from necker.model.arrays import Singles
 from necker.vision.segmentation.colour import colour_bins, fit_colours
-from necker.vision.segmentation.crf import ImageCrf, StrokeEvidence, halvings_for
+from necker.vision.segmentation.crf import ImageCrf, halvings_for
 from necker.vision.segmentation.geodesic import geodesic_distances
 from necker.vision.segmentation.segmenter import MOST_CLASSES, Segmentation, Segmenter
 from necker.vision.segmentation.texture import TextureClassifier
@@ -45,26 +45,22 @@ def segment(
     """
     pixels, rng = checks.checked(image, "the image"), np.random.default_rng(rng)
     classes, marks = _checked_strokes(strokes, pixels)
-    count = len(classes)
+    count, halvings = len(classes), halvings_for(pixels)
     checks.check_room(pixels, count, "classes")
     exposure, shown = Exposure.fit(pixels)
-    halvings = halvings_for(pixels)
     with interruptible(threads) as budget:
-        crf = ImageCrf(shown, count, halvings, rng, budget)
+        crf = ImageCrf(shown, marks, count, halvings, rng, budget)
         texture, factor = crf.texture, crf.factor
         # Pixels merge while transforms grow, so the two draw from separate streams.
         generator = np.random.default_rng(rng.integers(2**63))
         y, x = np.nonzero(marks)
-        stroked, small_marks = marks[y, x] - 1, np.zeros(crf.shape, np.uint8)
-        small_marks[y // factor, x // factor] = stroked + 1
+        stroked = marks[y, x] - 1
         stroked_bins = colour_bins(shown[y, x][None])[0]
         colours = fit_colours(stroked_bins, stroked, count, shown.shape[2])
         accuracy = _colour_accuracy(colours.costs[:, stroked_bins], stroked)
-        paths = geodesic_distances(small_marks, count, crf.contrasts)
-        distance_costs = (
-            (paths - paths.min(0)) / (paths.mean(0) + 1e-6) * (GEODESIC_WEIGHT * accuracy**2)
-        )
-        distance_costs = np.minimum(distance_costs, MOST_FOR_DISTANCE)
+        paths = geodesic_distances(crf.small_strokes, count, crf.contrasts)
+        excess = (paths - paths.min(0)) / (paths.mean(0) + 1e-6)
+        distance_costs = np.minimum(GEODESIC_WEIGHT * accuracy**2 * excess, MOST_FOR_DISTANCE)
 
         chosen = _stratified_sample(stroked, EXAMPLES, generator)
         cells, targets = crf.cells_of(y[chosen], x[chosen]), stroked[chosen]
@@ -74,19 +70,16 @@ def segment(
         stroked_cells, stroked_targets = cells[chosen], targets[chosen]
         classifier = TextureClassifier.fit(texture.features, cells, targets, count)
         others = crf.texture_costs(classifier) * (1 - TEXTURE_DISCOUNT * accuracy) + distance_costs
-        costs = colours.costs.take(crf.bins, 1) + others
-        evidence = StrokeEvidence(costs, colours.familiar, np.float32(accuracy) * np.log1p(paths))
-        labels = crf.minimise(costs, small_marks)
+        first = last = crf.minimise(colours, others)
         for _ in range(SELF_TRAINING_ROUNDS):
-            colours = fit_colours(crf.bins, labels, count, shown.shape[2])
+            colours = fit_colours(crf.bins, last.labels, count, shown.shape[2])
             y, x = generator.integers(0, crf.shape, (EXAMPLES, 2)).T
             cells = np.append(stroked_cells, crf.cells_of(y * factor, x * factor))
-            targets = np.append(stroked_targets, labels[y, x])
+            targets = np.append(stroked_targets, last.labels[y, x])
             classifier = TextureClassifier.fit(texture.features, cells, targets, count)
-            others = crf.texture_costs(classifier) + distance_costs
-            labels = crf.minimise(colours.costs.take(crf.bins, 1) + others, small_marks)
+            last = crf.minimise(colours, crf.texture_costs(classifier) + distance_costs)
         segmenter = Segmenter(classes, exposure, halvings, colours, texture.transforms, classifier)
-        return segmenter._result(crf, labels, evidence, others, marks)
+        return segmenter._result(*crf.finish(first, last, accuracy * np.log1p(paths)))
 
 
 def _colour_accuracy(costs: Singles, stroked: NDArray) -> float:
