@@ -89,11 +89,13 @@ class TextureClassifier(NamedTuple):
 
         Nesterov's accelerated gradient, preconditioned by a fixed estimate of the Hessian.
         """
-        shares = 1 / (classes * np.bincount(labels)[labels])
+        sizes = np.bincount(labels, minlength=classes)
+        distinct, repeats = np.unique(cells * classes + labels, return_counts=True)
+        cells, labels = np.divmod(distinct, classes)
         standard, mean, scale = _standard(features[:, cells])
         inputs = np.vstack([standard, np.ones_like(standard[:1])])
         goals = (labels == np.arange(classes)[:, None]).astype(np.float32)
-        shared = inputs * shares.astype(np.float32)
+        shared = inputs * (repeats / (classes * sizes[labels])).astype(np.float32)
         curvature = shared @ inputs.T / 3 + DECAY * np.eye(len(inputs))
         inverse = np.linalg.inv(curvature).astype(np.float32)
         weights = ahead = np.zeros((classes, len(inputs)), np.float32)
