@@ -112,7 +112,7 @@ def disproves_draws(best, draws):
         beliefs = necker.infer(network, temperature, 1, "sampling", rng=0, threads=1)
     except necker.NotMixedError as error:
         beliefs = error.result
-    # Teams that started in the well count it in the estimate, so the bound needs some slack.
+    # Chains that started in the well count it in the estimate, so the bound needs some slack.
     return well(network, bits, temperature) > beliefs.log_z - np.log(20)
 
 

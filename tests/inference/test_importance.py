@@ -10,25 +10,26 @@ from scipy.stats import chisquare
 import necker
 from necker import Network
 from necker.elimination.tables import tabulate
-from necker.inference.importance import Weighing, weighing
-from necker.inference.importance.minibuckets import Bound
+from necker.inference import policies, sampling
+from necker.inference.importance import sampler
+from necker.inference.importance.mini_buckets import MiniBucketBound
 from necker.inference.importance.orders import orders_for
 from necker.inference.importance.proposal import Proposal
-from necker.inference.parallel_tempering import questions
 from necker.runtime.budget import Budget
+from necker.runtime.scheduler import Scheduler
 
 SIGMAS = 5
 
 
 @pytest.fixture(autouse=True)
 def modest_goals(monkeypatch):
-    monkeypatch.setattr(questions, "GOALS", (0.01, 0.05, 1e-4))
+    monkeypatch.setattr(sampling, "GOALS", (0.01, 0.05, 1e-4))
 
 
 @pytest.fixture
 def small_buckets(monkeypatch):
-    monkeypatch.setattr(weighing, "_FIRST_ENTRIES", 8)
-    monkeypatch.setattr(weighing, "_MOST_ENTRIES", 8)
+    monkeypatch.setattr(sampler, "_FIRST_ENTRIES", 8)
+    monkeypatch.setattr(sampler, "_MOST_ENTRIES", 8)
 
 
 def tangle(seed, size=9):
@@ -45,7 +46,7 @@ def tangle(seed, size=9):
 
 def finished(network, order, causal):
     tables = tabulate(network)
-    bound = Bound.of(tables.factors, network.variables.sizes.tolist(), 1.0)
+    bound = MiniBucketBound.of(tables.factors, network.variables.sizes.tolist(), 1.0)
     bound.finish(order, causal, 8, lambda: True)
     return tables, bound
 
@@ -149,7 +150,7 @@ def test_a_wide_deterministic_bayes_net_is_answered_by_default(slip):
 def test_effects_come_first_however_the_net_is_listed():
     factors, _ = models.bayes_net(60, 0.1, np.random.default_rng(0))
     network = Network.from_factors(factors[::-1])
-    core = Bound.of(tabulate(network).factors, [2] * 60, 1.0)
+    core = MiniBucketBound.of(tabulate(network).factors, [2] * 60, 1.0)
     places = {network.names[v]: k for k, v in enumerate(orders_for(core)[0][0])}
     assert all(places[scope[-1]] <= places[v] for scope, _ in factors for v in scope)
 
@@ -169,7 +170,7 @@ def test_a_needle_cannot_hide_from_the_bound():
 
 
 def test_it_takes_over_from_chains_that_do_not_mix(monkeypatch):
-    monkeypatch.setattr(questions, "_FIRST_WEIGHING", 0.0)
+    monkeypatch.setattr(policies, "_FIRST_IMPORTANCE", 0.0)
     network = models.needle()[0]
     assert "proposals" in necker.infer(network, method="sampling", rng=0).mixing.checks
     assert "proposals" in necker.sample(network, 100, method="sampling", rng=0).mixing.checks
@@ -177,7 +178,9 @@ def test_it_takes_over_from_chains_that_do_not_mix(monkeypatch):
 
 def test_a_loose_bound_is_not_relied_on_and_a_curve_needs_a_ladder(small_buckets):
     network = models.pedigree(30, 3, np.random.default_rng(0))
-    assert not Weighing(network, 1.0, np.random.default_rng(0), Budget()).can_give(400, 1000)
+    method = sampler.ImportanceSampling(network, 1.0, np.random.default_rng(0), Budget())
+    assert Scheduler(Budget()).run(policies.ImportancePolicy(method, 400, 1000)) == "exhausted"
+    assert not method.can_give(400, 1000)
     assert len(necker.infer(tangle(0), method="sampling", curve=True, rng=0).curve.log_z) > 1
 
 

@@ -2,8 +2,9 @@ import numpy as np
 import pytest
 
 from necker.elimination import min_fill, ordering
-from necker.elimination.min_fill import Rule, eliminate_greedily
-from necker.elimination.ordering import find_order, sweep_entries_log2
+from necker.elimination.min_fill import FillScore, eliminate_greedily
+from necker.elimination.ordering import find_order
+from necker.elimination.treewidth import frontal_entries_log2, minor_min_width
 from necker.model.graph import link_up
 
 
@@ -27,7 +28,7 @@ def test_each_step_takes_a_vertex_of_least_fill(size, monkeypatch):
     rng = np.random.default_rng(size)
     links = {tuple(sorted(pair)) for pair in rng.integers(size, size=(4 * size, 2)).tolist()}
     links = [(a, b) for a, b in links if a != b]
-    sizes, rule = rng.integers(2, 4, size), Rule(np.zeros(size), 0.0, 0)
+    sizes, rule = rng.integers(2, 4, size), FillScore(np.zeros(size), 0.0, 0)
     order, _ = eliminate_greedily(*np.array(links).T, sizes, rule, 1e60, np.inf, np.inf)
 
     near = {v: {a + b - v for a, b in links if v in (a, b)} for v in range(size)}
@@ -54,14 +55,14 @@ def test_grids_come_out_at_their_true_width(height, width, seed):
 def test_a_wide_graph_is_given_up_with_an_estimate():
     graph, sizes = lattice(300, 300, seed=0), np.full(90_000, 2)
     assert find_order(graph, sizes, 2**32) is None
-    assert 300 < sweep_entries_log2(graph, sizes) < 320
+    assert 300 < frontal_entries_log2(graph, sizes) < 320
 
 
 def test_a_large_random_graph_is_refused_without_a_search(monkeypatch):
     size, units = 40_000, np.arange(40_000)
     first, second = np.r_[units[1:], units[8:]], np.r_[units[:-1], units[:-8]]
     strip = link_up(size, first, second, np.ones(len(first)))
-    assert ordering._least_width(strip[0]) <= 8
+    assert minor_min_width(strip[0]) <= 8
     ends = np.random.default_rng(0).integers(0, size, (2, 3 * size))
     monkeypatch.setattr(ordering, "eliminate_greedily", None)
     assert find_order(link_up(size, *ends, np.ones(3 * size))[0], np.full(size, 2), 2.0**38) is None

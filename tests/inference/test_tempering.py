@@ -1,6 +1,6 @@
 """Sampling against exact answers, and on models built to fool it."""
 
-from contextlib import suppress
+from functools import partial
 
 import numpy as np
 import pytest
@@ -13,17 +13,19 @@ import necker
 from necker import Network, NotMixedError
 from necker.engine.local_fields.dense import DenseFields
 from necker.engine.words import random_words
-from necker.inference.parallel_tempering import questions, starts
-from necker.inference.parallel_tempering.droplets import find_droplets, find_knots
+from necker.inference import policies, sampling
+from necker.inference.importance import sampler
+from necker.inference.parallel_tempering import initial_states
+from necker.inference.parallel_tempering.diagnostics.batch_means import Batch, ratio
+from necker.inference.parallel_tempering.initial_states import InitialStates, find_initial_states
 from necker.inference.parallel_tempering.ladders import Ladders
-from necker.inference.parallel_tempering.modes import ModeSearch
-from necker.inference.parallel_tempering.parities import meet_parities
-from necker.inference.parallel_tempering.runs import Run, Setting, Tempered
-from necker.inference.parallel_tempering.starts import Wells, scout
+from necker.inference.parallel_tempering.log_z import log_partition
+from necker.inference.parallel_tempering.moves.houdayer import find_clusters
+from necker.inference.parallel_tempering.parity_checks import meet_parities
 from necker.inference.parallel_tempering.states import States
 from necker.inference.parallel_tempering.target import Target
 from necker.runtime.budget import Budget
-from necker.runtime.executors import Workers
+from necker.runtime.scheduler import Find
 
 # Errors have few degrees of freedom, so their tails are long: a miss by this many is under 1e-5.
 SIGMAS = 5.5
@@ -31,22 +33,14 @@ SIGMAS = 5.5
 
 @pytest.fixture(autouse=True)
 def modest_goals(monkeypatch):
-    monkeypatch.setattr(questions, "GOALS", (0.01, 0.05, 1e-4))
+    monkeypatch.setattr(sampling, "GOALS", (0.01, 0.05, 1e-4))
     # Importance sampling would answer for every small network with tables.
-    monkeypatch.setattr(questions, "Weighing", lambda *_: None)
+    monkeypatch.setattr(sampler, "_MOST_VARIABLES", 0)
 
 
 @pytest.fixture
-def short_of_time(monkeypatch):
-    """Time runs out after a set amount of work, however busy the machine is."""
-    advance = Run.advance
-
-    def limited(run):
-        advance(run)
-        if run.work > 0.4:
-            run.setting.budget.stop("seconds")
-
-    monkeypatch.setattr(Run, "advance", limited)
+def short_of_time(work_clock):
+    work_clock(0.4)
 
 
 def infer(network, **options):
@@ -170,54 +164,36 @@ TRAPS = {
 
 
 @pytest.mark.parametrize("trap", TRAPS)
-def test_traps_are_answered_rightly_or_refused(trap, short_of_time):
-    network, marginals, log_z = TRAPS[trap]()
-    try:
-        found = infer(network)
-    except NotMixedError as error:
-        assert "could not vouch" in str(error)
-        assert error.result.marginals.shape == (network.size,)
-    else:
-        assert close(found.marginals, found.errors, marginals)
-        assert close(found.log_z, found.log_z_error, log_z)
+def test_traps_that_chains_cannot_weigh_are_refused(trap, short_of_time):
+    network = TRAPS[trap]()[0]
+    with pytest.raises(NotMixedError, match=r"could not vouch.*disagree") as caught:
+        infer(network)
+    assert caught.value.result.marginals.shape == (network.size,)
 
 
-def test_without_scouts_the_needle_would_be_missed(monkeypatch):
-    network, marginals, _ = models.needle()
-    usual = Wells.starts
-    monkeypatch.setattr(Wells, "starts", lambda self, _, count, rng: usual(self, 1, count, rng))
-    found = infer(network)
-    assert not close(found.marginals, found.errors, marginals)
+@pytest.fixture
+def random_starts(monkeypatch):
+    """No chain starts in a mode, and annealing finds none that counts."""
 
-
-def test_draws_heed_a_well_that_one_ladder_alone_has_found(monkeypatch, short_of_time):
-    def blind(target, rng, *_):
+    def blind(target, rng, _):
         states = States.of(random_words(rng, target.network.size))
-        return Wells(states, states, states)
+        bits = states.bits()[0]
+        return InitialStates(Find(target.network.energy(bits), bits), (states,) * 3, np.inf)
 
-    monkeypatch.setattr(questions, "scout", blind)
-    challenge, found = questions._challenged, []
-
-    def noted(plain, ladder):
-        found.append(ladder.seen.bits()[:, :20].all(axis=1).any())
-        return challenge(plain, ladder)
-
-    monkeypatch.setattr(questions, "_challenged", noted)
-    network = models.needle(24)[0]
-    for seed in range(20):
-        with suppress(NotMixedError):
-            sample(network, 100, rng=seed)
-            assert not any(found)
-        if any(found):
-            break
-    assert any(found)
+    monkeypatch.setattr(sampling, "find_initial_states", blind)
 
 
-def test_scouts_find_a_well_planted_among_tables(short_of_time):
+def test_from_random_starts_a_planted_mode_would_be_missed(random_starts, short_of_time):
+    network, hidden = models.planted_parities(300, np.random.default_rng(0))
+    assert (sample(network, 100).states == hidden).mean() < 0.6
+
+
+def test_a_mode_planted_among_tables_is_found_and_not_passed_over(short_of_time):
     network, hidden = models.planted_parities(300, np.random.default_rng(0))
     assert (necker.Chains(network, rng=0).advance(200).states == hidden).mean() < 0.6  # control
-    with suppress(NotMixedError):
-        assert (sample(network, 100).states == hidden).mean() > 0.9
+    with pytest.raises(NotMixedError, match="disagree") as caught:
+        sample(network, 100)
+    assert (caught.value.result.states == hidden).mean(axis=1).max() > 0.9
 
 
 @pytest.mark.parametrize("ask", [infer, lambda network: sample(network, 100)])
@@ -226,23 +202,15 @@ def test_a_large_planted_well_is_not_passed_over(ask, short_of_time):
         ask(models.planted_parities(1500, np.random.default_rng(1))[0])
 
 
-@pytest.mark.parametrize("seed", range(2))
-def test_a_well_that_only_a_long_anneal_finds_is_not_passed_over(seed, monkeypatch):
+@pytest.mark.parametrize(("seed", "ask"), [(0, infer), (1, partial(sample, n=1000))])
+def test_a_well_that_only_a_long_anneal_finds_is_not_passed_over(seed, ask, work_clock):
     network, hidden = models.wishart(260, 1, np.random.default_rng(seed))
-    settle = ModeSearch.including_best
-
-    def stop_there(search):
-        assert abs(network.from_bits(search.best) @ hidden) > 0.9 * network.size
-        search.setting.budget.stop("seconds")
-        return settle(search)
-
     # Control: chains that have settled know nothing of the well.
     chains = necker.Chains(network, rng=seed).advance(100, 0.31)
     assert np.median(abs(chains.states @ hidden)) < 0.3 * network.size
-    monkeypatch.setattr(ModeSearch, "including_best", stop_there)
-    for ask in (infer, lambda network, **options: sample(network, 1000, **options)):
-        with pytest.raises(NotMixedError, match="deep well"):
-            ask(network, temperature=0.31, rng=seed)
+    work_clock(2.5)
+    with pytest.raises(NotMixedError, match="deep well"):
+        ask(network, temperature=0.31, rng=seed)
 
 
 def test_parities_are_met_and_the_weakest_gives_way():
@@ -255,22 +223,27 @@ def test_parities_are_met_and_the_weakest_gives_way():
     assert meet_parities(models.needle(24)[0], rng, lambda: True) is None
 
 
-def scouted(network):
-    wells = scout(Target(network, 1.0, None), np.random.default_rng(2), Budget(), 0.0)
-    return wells.best.bits()[0]
+def best_initial_state(network):
+    target = Target(network, 1.0, None)
+    return find_initial_states(target, np.random.default_rng(2), Budget()).best.bits
 
 
-def test_scouts_linger_where_chains_begin_to_freeze(monkeypatch):
-    monkeypatch.setattr(starts, "meet_parities", lambda *_: None)
+def test_the_first_anneal_dwells_where_chains_begin_to_freeze(monkeypatch):
+    monkeypatch.setattr(initial_states, "meet_parities", lambda *_: None)
     network, hidden = models.planted_parities(500, np.random.default_rng(0))
-    assert (scouted(network) == hidden).mean() > 0.9
+    assert (best_initial_state(network) == hidden).mean() > 0.9
 
 
 def test_a_start_with_all_variables_alike_does_not_melt():
     rng, table = np.random.default_rng(1), np.ones((2,) * 6)
     table[(1,) * 6] = 3
     factors = [(rng.permutation(300)[:6].tolist(), table) for _ in range(600)]
-    assert scouted(Network.from_factors(factors + [([i], [4, 1]) for i in range(300)])).mean() > 0.9
+    assert (
+        best_initial_state(
+            Network.from_factors(factors + [([i], [4, 1]) for i in range(300)])
+        ).mean()
+        > 0.9
+    )
 
 
 def test_draws_refuse_a_well_that_they_cannot_weigh(short_of_time):
@@ -283,9 +256,9 @@ def test_draws_refuse_a_well_that_they_cannot_weigh(short_of_time):
 
 def test_chains_as_they_stand_do_not_pass_for_draws(monkeypatch):
     """Time runs out just after the checks pass, while many chains break a constraint."""
-    collect = questions.collect
+    collect = policies.collect
     monkeypatch.setattr(
-        questions, "collect", lambda run, n: run.setting.budget.stop("seconds") or collect(run, n)
+        policies, "collect", lambda run, n: run.context.budget.stop("seconds") or collect(run, n)
     )
     with pytest.raises(NotMixedError, match="only 0 of 10 independent draws"):
         sample(constrained(), 10)
@@ -297,7 +270,7 @@ def test_a_model_with_no_allowed_state_is_never_answered(short_of_time):
         infer(odd_ring)
 
 
-def test_each_droplet_costs_what_flipping_it_costs():
+def test_each_joint_flip_costs_what_flipping_it_costs():
     network, rng = glass(8, 2), np.random.default_rng(0)
     target, words = Target(network, 1.0, None), random_words(rng, network.size)
     wiring, order = target.strategy.precise, target.strategy.layout.order
@@ -306,38 +279,44 @@ def test_each_droplet_costs_what_flipping_it_costs():
     def energy(placed):
         return network.energy(placed[np.argsort(order)])
 
-    knots = find_knots(wiring, target.pulls, 1 / target.step)
-    for found in (knots, find_droplets(wiring, target.pulls, words, np.array([[0, 1]]), rng)):
+    clusters = find_clusters(wiring, target.fields, words, np.array([[0, 1]]), rng)
+    for found in (target.strong_sets, clusters):
         assert np.diff(found.starts[: len(found.constants) + 1, 0]).max() > 2
         for d, constant in enumerate(found.constants):
             units, links = (slice(*found.starts[d : d + 2, k]) for k in range(2))
             units, differ = found.units[units], np.not_equal(*bits[found.border[links].T])
-            cost = constant + found.pulls[units] @ bits[units] - found.weights[links] @ differ
+            cost = constant + found.fields[units] @ bits[units] - found.weights[links] @ differ
             flipped = bits ^ np.isin(np.arange(network.size), units)
             assert cost * target.step == pytest.approx(energy(flipped) - energy(bits), abs=1e-4)
 
 
-def test_droplets_keep_the_distribution():
-    network = glass(7, 6)
-    target, rng, budget = Target(network, 1.0, None), np.random.default_rng(0), Budget()
-    run = Tempered(
-        Setting(
-            target,
-            scout(target, rng, budget, 0.001),
-            rng,
-            budget,
-            Workers(target, budget),
-            False,
-        ),
-        8,
-    )
-    run._flipping = True
-    while run.steps < 8000:
-        run.advance()
-    assert all(part._model[-1].tries for part in run.parts)
-    found, truth = questions.beliefs_of(run, run, False), necker.infer(network, method="exact")
-    assert close(found.marginals, found.errors, truth.marginals)
-    assert close(found.log_z, found.log_z_error, truth.log_z)
+def ladders_for(network, betas, **options):
+    """Eight superchains from random states."""
+    target, rng = Target(network, 1.0, options.pop("pairs", None)), np.random.default_rng(0)
+    starts = [States.of(random_words(rng, network.size)) for _ in range(8)]
+    return target, [Ladders(target, betas, 0.0, x, 1, rng, Budget(), **options) for x in starts]
+
+
+def window_of(parts, rounds, houdayer=False):
+    """Six batches, after two of burn-in."""
+    batches = []
+    for _ in range(8):
+        for part in parts:
+            part.renew_clusters(houdayer)
+        batches.append(Batch.join([part.measure(rounds, 1) for part in parts]))
+    return Batch.stack(batches[2:])
+
+
+def test_houdayer_clusters_keep_the_distribution():
+    network, betas = glass(7, 6), np.append(np.geomspace(1, 0.02, 31), 0)
+    target, parts = ladders_for(network, betas)
+    window, truth = window_of(parts, 1000, houdayer=True), necker.infer(network, method="exact")
+    assert all(part.moves.sets.tries for part in parts)
+    marginals, errors = ratio(window.frequencies, window.allowed[..., None])
+    assert close(marginals, np.hypot(errors, 1e-4), truth.marginals)
+    log_z, errors = log_partition(window, betas)
+    assert close(log_z[0] + target.log_states - target.base, errors[0], truth.log_z)
+    assert not close(log_z[1] + target.log_states - target.base, errors[1], truth.log_z)
 
 
 @pytest.mark.parametrize(
@@ -371,19 +350,25 @@ def test_draws_near_a_critical_point_are_worth_about_their_number():
 
 
 @pytest.mark.parametrize("field", [0, 0.004])
-def test_clusters_keep_the_distribution(field, monkeypatch):
-    monkeypatch.setattr(Run, "clustering", True)
+def test_wolff_clusters_keep_the_distribution(field):
     rng = np.random.default_rng(0)
     signs, (first, second) = rng.choice([-1, 1], 64), models.lattice_links(8)
     couplings = -rng.uniform(0.2, 0.8, 128) * signs[first] * signs[second]
     network = models.torus(8, 2, couplings, field * signs)
-    assert Target(network, 1.0, None).suits_clusters
-    assert not Target(glass(8, 1, field=0), 1.0, None).suits_clusters
-    truth, found = necker.infer(network, method="exact", pairs=True), infer(network, pairs=True)
-    assert close(found.pairs.both_on, found.pairs.errors, truth.pairs.both_on)
-    assert close(found.log_z, found.log_z_error, truth.log_z)
-    energies = sample(network, 20_000).energies
-    assert close(energies.mean(), energies.std() / np.sqrt(0.7 * 20_000), truth.energy)
+    assert Target(network, 1.0, None).suits_wolff
+    assert not Target(glass(8, 1, field=0), 1.0, None).suits_wolff
+    truth = necker.infer(network, method="exact", pairs=True)
+    target, parts = ladders_for(network, np.ones(1), pairs=truth.pairs.units, wolff=True)
+    window = window_of(parts, 50)
+    shares, errors = (
+        x[target.columns[64:]] for x in ratio(window.frequencies, window.allowed[..., None])
+    )
+    if target.symmetric:  # the share of states in which the two differ
+        shares, errors = (1 - shares) / 2, errors / 2
+    assert close(shares, errors, truth.pairs.both_on)
+    energy, error = ratio(window.energies[..., 0], window.allowed)
+    assert close(target.energies(energy), error, truth.energy)
+    assert not close(target.energies(energy), error, necker.infer(network, 1.05).energy)
 
 
 def test_stripes_do_not_hold_up_draws_of_an_ordered_ferromagnet(short_of_time):
@@ -393,7 +378,7 @@ def test_stripes_do_not_hold_up_draws_of_an_ordered_ferromagnet(short_of_time):
 
 
 def test_no_unit_lags_behind_in_many_draws():
-    # Three units in a tight knot among 300 loose ones, and pairs that are flipped as one.
+    # Three units in a tight triangle among 300 loose ones, and pairs that are flipped as one.
     links = {(i, i + 1): -0.2 if i % 6 else -2.0 for i in range(3, 300)}
     network = Network.from_ising([0.1] * 301, links | {(0, 1): -0.8, (1, 2): -0.8, (0, 2): -0.8})
     states, truth = sample(network, 2**14).states, necker.infer(network, method="exact").marginals
@@ -403,10 +388,10 @@ def test_no_unit_lags_behind_in_many_draws():
 
 
 @pytest.mark.parametrize("ask", ["draws", "beliefs"])
-def test_a_rota_keeps_the_distribution_and_favours_the_slow(ask, monkeypatch):
-    monkeypatch.setattr(questions, "GOALS", (0.002, 1, 1))
-    rng, followed, follow = np.random.default_rng(1), [], Ladders.follow
-    monkeypatch.setattr(Ladders, "follow", lambda *x: followed.append(x[1]) or follow(*x))
+def test_an_adaptive_scan_keeps_the_distribution_and_favours_the_slow(ask, monkeypatch):
+    monkeypatch.setattr(sampling, "GOALS", (0.002, 1, 1))
+    rng, scans, use = np.random.default_rng(1), [], Ladders.use
+    monkeypatch.setattr(Ladders, "use", lambda self, scan: scans.append(scan) or use(self, scan))
     tree = {(int(rng.integers(i)), i): rng.normal() / 2 for i in range(1, 600)}
     network = Network.from_ising(0.2 * rng.normal(size=600), tree)
     truth = necker.infer(network, method="exact").marginals
@@ -418,7 +403,7 @@ def test_a_rota_keeps_the_distribution_and_favours_the_slow(ask, monkeypatch):
     else:
         found = infer(network)
         assert close(found.marginals, found.errors, truth)
-    turns = np.bincount(followed[-1].places)
+    turns = np.bincount(scans[-1].places)
     assert turns.max() > 4 * np.median(turns)
 
 
@@ -432,7 +417,7 @@ def test_a_seed_gives_the_same_answer_on_any_number_of_threads():
 
 
 def test_more_seconds_buy_smaller_errors(monkeypatch):
-    monkeypatch.setattr(questions, "_SHARE_OF_SECONDS", 0.001)  # so that the clock plays no part
+    monkeypatch.setattr(sampling, "_SHARE_OF_SECONDS", 0.001)  # so that the clock plays no part
     errors = [infer(glass(4, 1), seconds=seconds).errors.mean() for seconds in (40, 400)]
     assert errors[1] < errors[0] / 2
 

@@ -1,1 +1,9 @@
-"""TODO."""
+"""Bucket elimination (Dechter 1999), in a greedy min-fill order (Kjaerulff 1990).
+
+`ordering.py` searches among the orders of `min_fill.py`, unless `treewidth.py` rules all out.
+`bucket_elimination.py` runs the `passes.py` over the `buckets.py`.
+
+What is ours: the forward pass works on logarithms and keeps only conditional probabilities, so one
+pass serves marginals, draws and the best state. When cold, its messages carry a lowest energy and a
+count, which keeps ties and huge penalties right.
+"""

@@ -68,7 +68,9 @@ def chances(kept: float) -> tuple[float, float]:
 
 
 @lean_inlined
-def settle(rows: Floats, values: int, block: int, beta: float, data: Floats, out: int) -> None:
+def subtract_lowest(
+    rows: Floats, values: int, block: int, beta: float, data: Floats, out: int
+) -> None:
     """Add the lowest energy to `data`, and turn the two parts into logarithms relative to it."""
     for j in range(block):
         lowest = np.inf

@@ -1,4 +1,4 @@
-"""Exact answers by variable elimination: log Z, probabilities, draws and the best state."""
+"""Exact answers by bucket elimination: log Z, probabilities, draws and the best state."""
 
 from collections.abc import Callable
 from math import inf, log2
@@ -7,9 +7,10 @@ import numpy as np
 
 from necker.elimination.buckets import fill_buckets
 from necker.elimination.min_fill import Order
-from necker.elimination.ordering import find_order, least_entries_log2, variable_graph
-from necker.elimination.passes import TABLE_WORK, Scratch, draw_values, run_pass
+from necker.elimination.ordering import find_order, variable_graph
+from necker.elimination.passes import TABLE_WORK, PassBuffers, draw_values, run_pass
 from necker.elimination.tables import Tables, tabulate
+from necker.elimination.treewidth import least_entries_log2
 from necker.model.arrays import Bits, Floats
 from necker.model.errors import impossible
 from necker.model.network import Network
@@ -35,7 +36,7 @@ def memory_limit() -> int:
 class Elimination:
     """One network, order and temperature. Little memory is taken until `sum_out` is called.
 
-    `budget` is called between slices of a pass with the work just done, and may raise to stop it.
+    `on_slice` is called after each slice of a pass with the work just done, and may raise.
     """
 
     def __init__(
@@ -43,10 +44,10 @@ class Elimination:
         network: Network,
         order: Order,
         temperature: float,
-        budget: Callable[[int], None] | None = None,
+        on_slice: Callable[[int], None] | None = None,
         tables: Tables | None = None,
     ) -> None:
-        self.network, self.temperature, self.budget = network, temperature, budget
+        self.network, self.temperature, self.on_slice = network, temperature, on_slice
         self.tables = tables or tabulate(network)
         self.parts = 1 if self.tables.spread < COLD * temperature else 2
         sizes = network.variables.sizes
@@ -78,14 +79,14 @@ class Elimination:
             raise impossible(self.network.evidence)
         return log_count - (lowest * self._beta() if lowest else 0.0)
 
-    def spread_back(self) -> Floats:
+    def backward_pass(self) -> Floats:
         """After `sum_out`: the probability of each entry of each of the tables."""
         self._data[self._roots()] = 1.0
         self._run(back=True)
         return np.minimum(self._data[: len(self.tables.factors.energies)], 1.0)
 
     def draw(self, count: int, rng: np.random.Generator | None) -> Bits:
-        """After `sum_out`: independent draws. Without `rng`, one fixed path through the ties."""
+        """After `sum_out`: independent draws, or without `rng` one fixed choice among ties."""
         buckets, variables = self.buckets, self.network.variables
         steps = len(variables)
         separators = buckets.scope_starts[len(self.tables.factors) :], buckets.scopes
@@ -111,12 +112,12 @@ class Elimination:
         return self.buckets.places[given:][np.diff(self.buckets.scope_starts[given:]) == 0]
 
     def _run(self, back: bool) -> None:
-        cursor, scratch = np.zeros(2, np.int64), Scratch.for_buckets(self.buckets)
+        cursor, buffers = np.zeros(2, np.int64), PassBuffers.for_buckets(self.buckets)
         mode = back, 1 if back else self.parts, self._beta()
         while cursor[0] < len(self.buckets.variables):
-            work = run_pass(self.buckets, scratch, *mode, self._data, self._kept, cursor, SLICE)
-            if self.budget:
-                self.budget(work)
+            work = run_pass(self.buckets, buffers, *mode, self._data, self._kept, cursor, SLICE)
+            if self.on_slice:
+                self.on_slice(work)
 
 
 class _StoppedError(Exception):
@@ -147,11 +148,11 @@ def best_state(
     if order is None or not running():
         return None
 
-    def budget(_: int) -> None:
+    def on_slice(_: int) -> None:
         if not running():
             raise _StoppedError
 
-    elimination = Elimination(network, order, 0.0, budget)
+    elimination = Elimination(network, order, 0.0, on_slice)
     if elimination.bytes > 2**26 and elimination.bytes > memory_limit():
         return None
     try:

@@ -1,4 +1,7 @@
-"""One greedy elimination of a graph's vertices: least fill first, plus a bias for each vertex."""
+"""The min-fill order: greedily eliminate the vertex whose neighbours need the fewest new links.
+
+A bias for each vertex turns the same kernel into a randomised min-fill, or a frontal order.
+"""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -30,7 +33,7 @@ class Order:
     entries: float
 
 
-class Rule(NamedTuple):
+class FillScore(NamedTuple):
     """A vertex scores its fill + `bias` + `weight` * log2(table size); the lowest goes next.
 
     Vertices whose fill is at most `eager` go before all others.
@@ -45,7 +48,7 @@ def eliminate_greedily(
     first: Integers,
     second: Integers,
     sizes: Integers,
-    rule: Rule,
+    score: FillScore,
     most_entries: float,
     most_effort: float,
     deadline: float,
@@ -79,7 +82,7 @@ def eliminate_greedily(
             pause = min(counters[EFFORT] + SLICE, most_effort)
             limits = widest, float(most_entries), float(pause)
             outcome = _eliminate(
-                bits, *rule, *limits, pairs, *state, counters, order, starts, separators
+                bits, *score, *limits, pairs, *state, counters, order, starts, separators
             )
         effort += counters[EFFORT]
         if outcome == DONE:

@@ -1,4 +1,4 @@
-"""The passes over the buckets: sum variables out, spread probabilities back, draw states.
+"""The passes over the buckets: forward to sum out, backward for marginals, and to draw.
 
 The first pass works on logarithms and keeps, for each step, the probability of its variable given
 its separator. The others need only those, so no number in them exceeds 1.
@@ -12,7 +12,15 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from necker.elimination.blocks import add_up, chances, joint, settle, sum_many, sum_two, u64
+from necker.elimination.blocks import (
+    add_up,
+    chances,
+    joint,
+    subtract_lowest,
+    sum_many,
+    sum_two,
+    u64,
+)
 from necker.elimination.buckets import Buckets
 from necker.model.arrays import Floats, Indices, Integers
 from necker.runtime.jit import lean_inlined, lean_kernel
@@ -21,19 +29,19 @@ from necker.runtime.jit import lean_inlined, lean_kernel
 TABLE_WORK = 16
 
 
-class Scratch(NamedTuple):
+class PassBuffers(NamedTuple):
     """What a pass needs while it works through a bucket, block by block.
 
     A block has a row in `rows` for each part and value. Tables that are the same in every block
-    are summed once, in `steady`. The others are listed in `moving`, and those that vary within a
+    are summed once, in `fixed`. The others are listed in `varying`, and those that vary within a
     block have their entries' `offsets`; those that do not add one number a row to `shifts`.
     `digits` holds the values of the variables that pick the block.
     """
 
     rows: Floats
-    steady: Floats
+    fixed: Floats
     shifts: Floats
-    moving: Integers
+    varying: Integers
     offsets: Indices
     digits: Integers
     strides: Integers
@@ -44,13 +52,13 @@ class Scratch(NamedTuple):
         steps, blocks = len(buckets.variables), buckets.blocks
         span = 2 * ((buckets.sizes[buckets.variables] + 1) * blocks).max(initial=0)
         several = np.diff(buckets.scope_starts[-steps - 1 :]) > buckets.inner
-        movers = np.diff(buckets.input_starts) * several + 1
+        count = np.diff(buckets.input_starts) * several + 1
         return cls(
             np.empty(span),
             np.empty(span),
             np.empty(2 * buckets.sizes.max(initial=0)),
-            np.empty(movers.max(initial=0), np.int64),
-            np.empty((movers * blocks).max(initial=0), np.uint32),
+            np.empty(count.max(initial=0), np.int64),
+            np.empty((count * blocks).max(initial=0), np.uint32),
             np.zeros(steps, np.int64),
             np.zeros(steps, np.int64),
         )
@@ -120,53 +128,59 @@ def _list_offsets(
             offsets[u64(j + filled)] = offsets[u64(j)] + stride
             j += 1
         filled *= size
-    moves = False
+    varies = False
     for k in range(separator, inner_start):
-        moves |= strides[scopes[k]] > 0
+        varies |= strides[scopes[k]] > 0
     for k in range(begin, end):
         strides[scopes[k]] = 0
-    return moves
+    return varies
 
 
 @lean_inlined
-def _visit_steady(
-    buckets: Buckets, scratch: Scratch, step: int, back: bool, parts: int, data: Floats
+def _visit_fixed(
+    buckets: Buckets, buffers: PassBuffers, step: int, back: bool, parts: int, data: Floats
 ) -> int:
-    """Transfer the bucket's steady tables, and list the others. Returns the number of those.
+    """Transfer the bucket's fixed tables, and list the others. Returns the number of those.
 
     The step's variable is the slowest in each message, so a second part is just more rows.
     """
     sizes, variables, input_starts, inputs, scope_starts, scopes = buckets[:6]
     lengths, places, inner, blocks = buckets[6:10]
-    _, steady, _, moving, offsets, digits, strides = scratch
+    _, fixed, _, varying, offsets, digits, strides = buffers
     variable, given, block = variables[step], len(lengths) - len(variables), blocks[step]
     separator, inner_end = scope_starts[given + step], scope_starts[given + step + 1]
-    movers = 0
+    count = 0
     for k in range(input_starts[step], input_starts[step + 1]):
-        table, listed = inputs[k], movers * block
+        table, listed = inputs[k], count * block
         begin, end = scope_starts[table], scope_starts[table + 1]
         spans = begin, end, separator, inner_end - inner[step], inner_end
         if _list_offsets(scopes, *spans, sizes, strides, offsets, listed):
-            moving[movers] = table
-            movers += 1
+            varying[count] = table
+            count += 1
             continue
         slab = _locate(scopes, begin, end, sizes, digits, variable)[1]
         for row in range(sizes[variable] * (parts if table >= given else 1)):
             start = places[table] + row * slab
-            _transfer(back, data, start, offsets, listed, steady, row * block, block, False)
-    return movers
+            _transfer(back, data, start, offsets, listed, fixed, row * block, block, False)
+    return count
 
 
 @lean_inlined
-def _visit_moving(
-    buckets: Buckets, scratch: Scratch, step: int, back: bool, parts: int, data: Floats, movers: int
+def _visit_varying(
+    buckets: Buckets,
+    buffers: PassBuffers,
+    step: int,
+    back: bool,
+    parts: int,
+    data: Floats,
+    count: int,
 ) -> None:
-    """Transfer the moving tables' entries for the block that `digits` picks."""
+    """Transfer the varying tables' entries for the block that `digits` picks."""
     sizes, variables, _, _, scope_starts, scopes, lengths, places, _, blocks = buckets[:10]
-    rows, _, shifts, moving, offsets, digits, _ = scratch
+    rows, _, shifts, varying, offsets, digits, _ = buffers
     variable, given, block = variables[step], len(lengths) - len(variables), blocks[step]
-    for mover in range(movers):
-        table, listed = moving[mover], mover * block
+    for index in range(count):
+        table, listed = varying[index], index * block
         begin, end = scope_starts[table], scope_starts[table + 1]
         base, slab = _locate(scopes, begin, end, sizes, digits, variable)
         for row in range(sizes[variable] * (parts if table >= given else 1)):
@@ -184,7 +198,7 @@ def _visit_moving(
 @lean_kernel
 def run_pass(
     buckets: Buckets,
-    scratch: Scratch,
+    buffers: PassBuffers,
     back: bool,
     parts: int,
     beta: float,
@@ -200,7 +214,7 @@ def run_pass(
     """
     sizes, variables, input_starts, inputs, scope_starts, scopes = buckets[:6]
     lengths, places, inner, blocks, kept_starts, hosts = buckets[6:]
-    rows, steady, shifts, _, _, digits, _ = scratch
+    rows, fixed, shifts, _, _, digits, _ = buffers
     steps, work = len(variables), 0
     while cursor[0] < steps and work < most_work:
         step = steps - 1 - cursor[0] if back else cursor[0]
@@ -212,10 +226,10 @@ def run_pass(
             for j in range(lengths[inputs[k]] if back and position == 0 else 0):
                 data[u64(places[inputs[k]] + j)] = 0.0
         for j in range(parts * values * block):
-            steady[u64(j)] = 0.0
-        movers = 0
+            fixed[u64(j)] = 0.0
+        count = 0
         if not back or outer_start < outer_end:
-            movers = _visit_steady(buckets, scratch, step, back, parts, data)
+            count = _visit_fixed(buckets, buffers, step, back, parts, data)
 
         while True:
             rest, out = position // block, places[message] + position
@@ -225,11 +239,11 @@ def run_pass(
             if back:
                 joint(rows, values, block, data, out, kept, at, pitch)
             for row in range(parts * values):
-                own, sums = rows[row * block :], steady[row * block :]
+                own, sums = rows[row * block :], fixed[row * block :]
                 shifts[row] = add_up(own, sums, block) if back else 0.0
                 for j in range(u64(0 if back else block)):
                     own[j] = sums[j]
-            _visit_moving(buckets, scratch, step, back, parts, data, movers)
+            _visit_varying(buckets, buffers, step, back, parts, data, count)
             if not back:
                 for row in range(parts * values):
                     own, shift = rows[row * block :], shifts[row]
@@ -239,7 +253,7 @@ def run_pass(
                     for j in range(block):
                         data[u64(out + part * pitch + j)] = 0.0
                 if parts == 2:
-                    settle(rows, values, block, beta, data, out)
+                    subtract_lowest(rows, values, block, beta, data, out)
                     out += lengths[message]
                 if values == 2:
                     sum_two(rows, block, data, out, kept, at)
@@ -253,7 +267,7 @@ def run_pass(
         for k in range(outer_start, outer_end):
             digits[scopes[k]] = 0
         if back:
-            _visit_steady(buckets, scratch, step, back, parts, data)
+            _visit_fixed(buckets, buffers, step, back, parts, data)
         finished = position == lengths[message]
         cursor[0], cursor[1] = cursor[0] + finished, 0 if finished else position
     return work

@@ -13,7 +13,7 @@ from necker.model.arrays import Floats, Integers
 from necker.model.network import Network
 from necker.wording import counted, shortened
 
-Method = Literal["exact", "sampling"]
+MethodName = Literal["exact", "sampling"]
 PRINTED_ROWS = 30
 # Anything unseen in n independent draws may yet have a probability of 3 / n: two such errors.
 UNSEEN = 1.5
@@ -73,8 +73,8 @@ class Mixing:
     Attributes
     ----------
     checks : named figures, such as R-hat and effective draws
-    sweeps, energies : for one chain of each team, a row of its energy at the temperature asked
-        for, after each number of sweeps; empty after importance sampling
+    sweeps, energies : for one chain of each superchain, a row of its energy at the temperature
+        asked for, after each number of sweeps; empty after importance sampling
     """
 
     checks: Mapping[str, float] = field(default_factory=dict)
@@ -108,7 +108,7 @@ class Beliefs:
     """
 
     network: Network
-    method: Method
+    method: MethodName
     temperature: float
     marginals: Floats
     errors: Floats
@@ -192,7 +192,7 @@ class Draws:
     """
 
     network: Network
-    method: Method
+    method: MethodName
     temperature: float
     states: NDArray[np.int8]
     energies: Floats

@@ -1,4 +1,4 @@
-"""Decide whether elimination fits the memory and time allowed, and answer questions with it."""
+"""Decide whether bucket elimination fits the memory and time allowed, and answer with it."""
 
 from math import inf, log2, log10
 
@@ -11,8 +11,9 @@ from necker.elimination.bucket_elimination import (
     Elimination,
     memory_limit,
 )
-from necker.elimination.ordering import find_order, sweep_entries_log2, variable_graph
+from necker.elimination.ordering import find_order, variable_graph
 from necker.elimination.tables import mean_energy
+from necker.elimination.treewidth import frontal_entries_log2
 from necker.inference.beliefs import Beliefs, Curve, Pairs
 from necker.inference.request import Request
 from necker.model.arrays import Bits, Floats, Integers
@@ -56,7 +57,7 @@ class Exact:
             entries = log2(order.entries) if order else _entries_log2(graph, sizes)
             raise DeclinedError(self._too_wide(entries + log2(USUAL_BYTES)))
         self.order = order
-        self.elimination = self._fitting(Elimination(network, order, request.temperature))
+        self.elimination = self._checked(Elimination(network, order, request.temperature))
         self.since, self.done, self.total = 0.0, 0.0, 0.0
 
     def beliefs(self, pairs: Integers | None, curve: bool) -> Beliefs:
@@ -64,14 +65,16 @@ class Exact:
         entries, pivots = self._find_pairs(np.zeros((0, 2), int) if pairs is None else pairs)
         self._start(passes=2 * (1 + len(np.unique(pivots[entries < 0])) + CURVE_POINTS * curve))
         log_z = self.elimination.sum_out()
-        probabilities = self.elimination.spread_back()
+        probabilities = self.elimination.backward_pass()
         marginals = self._marginals(probabilities)
         found = None
         if pairs is not None:
             both_on = probabilities[entries]
             for pivot in np.unique(pivots[entries < 0]):
                 chosen = (pivots == pivot) & (entries < 0)
-                both_on[chosen] = self._on_with(pivot, marginals)[pairs[chosen].sum(axis=1) - pivot]
+                both_on[chosen] = self._both_on_with(pivot, marginals)[
+                    pairs[chosen].sum(axis=1) - pivot
+                ]
             found = Pairs(pairs, both_on, np.zeros(len(pairs)))
         return Beliefs(
             self.network,
@@ -106,8 +109,8 @@ class Exact:
         return np.where(variables.lone[variables.of_unit], off, 1 - marginals)
 
     def _magnetisation(self, marginals: Floats) -> float:
-        active = float(marginals.sum()) / max(len(marginals), 1)
-        return 2 * active - 1 if self.network.vartype == "spin" else active
+        off = self.network.off
+        return (1 - off) * float(marginals.sum()) / max(len(marginals), 1) + off
 
     def _find_pairs(self, pairs: Integers) -> tuple[Integers, Integers]:
         """The table entry of each pair that is a link, else -1; and a unit of each to hold on."""
@@ -118,12 +121,12 @@ class Exact:
         mentions = np.bincount(pairs[~linked].ravel(), minlength=self.network.size)
         return entries, np.where(mentions[low] >= mentions[high], low, high)
 
-    def _on_with(self, pivot: int, marginals: Floats) -> Floats:
+    def _both_on_with(self, pivot: int, marginals: Floats) -> Floats:
         """For each unit, the probability that it and `pivot` are both on."""
         if marginals[pivot] == 0:
             return np.zeros(len(marginals))
         self.elimination.sum_out(clamp=pivot)
-        return marginals[pivot] * self._marginals(self.elimination.spread_back())
+        return marginals[pivot] * self._marginals(self.elimination.backward_pass())
 
     def _curve(self) -> Curve:
         """From the temperature asked for up to one at which a typical unit hardly feels its gap."""
@@ -135,23 +138,23 @@ class Exact:
         log_z, energies, magnetisations = np.empty((3, CURVE_POINTS))
         for k, temperature in enumerate(temperatures.tolist()):
             self.elimination = Elimination(network, self.order, temperature, tables=tables)
-            log_z[k] = self._fitting(self.elimination).sum_out()
-            probabilities = self.elimination.spread_back()
+            log_z[k] = self._checked(self.elimination).sum_out()
+            probabilities = self.elimination.backward_pass()
             energies[k] = mean_energy(tables, probabilities)
             magnetisations[k] = self._magnetisation(self._marginals(probabilities))
         none = np.zeros(CURVE_POINTS)
         return Curve(temperatures, log_z, none, energies, none, magnetisations, none)
 
-    def _fitting(self, elimination: Elimination) -> Elimination:
+    def _checked(self, elimination: Elimination) -> Elimination:
         if elimination.bytes > self.limit:
             raise DeclinedError(self._too_wide(log2(elimination.bytes)))
-        elimination.budget = self._budget
+        elimination.on_slice = self._check_pace
         return elimination
 
     def _start(self, passes: int) -> None:
         self.since, self.done, self.total = working_time(), 0.0, passes * self.elimination.pass_work
 
-    def _budget(self, work: int) -> None:
+    def _check_pace(self, work: int) -> None:
         """Report progress, and give up early if the pace so far would overrun the deadline."""
         self.done += work
         if self.total - self.done < SLICE:
@@ -177,7 +180,7 @@ class Exact:
 def _entries_log2(graph: Graph, sizes: Integers) -> float:
     """The size of the best order that a short search finds, however far past the limit."""
     order = find_order(graph, sizes, 1.0, slack=2.0**100, most_effort=1e7)
-    return min(log2(order.entries) if order else inf, sweep_entries_log2(graph, sizes))
+    return min(log2(order.entries) if order else inf, frontal_entries_log2(graph, sizes))
 
 
 def _spell_bytes(bytes_log2: float) -> str:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from necker.inference.beliefs import Beliefs
-from necker.inference.matching import ROUNDING, Table, match
+from necker.inference.maximum_entropy import ROUNDING, NamedTable, fit_tables
 from necker.model.arrays import Floats
 from necker.model.factors import Factors, check_weights, energies_of, value_labels
 from necker.model.mosaic import Estimate, Mosaic
@@ -38,8 +38,8 @@ class Hypotheses:
         self._values: dict[Hashable, tuple[Hashable, ...]] = {}
         self._mosaics: dict[Hashable, Mosaic] = {}
         self._cues: set[Hashable] = set()
-        self._stated: list[Table] = []
-        self._energies: list[Table] = []
+        self._stated: list[NamedTable] = []
+        self._energies: list[NamedTable] = []
         self._observed: dict[Hashable, Any] = {}
 
     def __repr__(self) -> str:
@@ -201,7 +201,7 @@ class Hypotheses:
     def network(self, notes: Sequence[str] = ()) -> Network:
         """The network, with `notes`, whose equilibrium at temperature 1 is as stated."""
         index = {name: v for v, name in enumerate(self._values)}
-        tables = match(self._stated) + self._energies
+        tables = fit_tables(self._stated) + self._energies
         scopes = [[index[name] for name in scope] for scope, _ in tables]
         factors = Factors.listed(scopes, [energies for _, energies in tables])
         network = Network.from_tables(self._values, factors, notes=notes)
@@ -258,7 +258,7 @@ class Hypotheses:
 
     def _split(
         self, energies: Floats, axes: list[tuple[Hashable, int]], chosen: list[tuple[Hashable, Any]]
-    ) -> Iterator[Table]:
+    ) -> Iterator[NamedTable]:
         """Tables over tilings that add up to `energies`, from one tiling for each axis in turn.
 
         `chosen` holds, for the axes done, a variable and where along the axis its values lie.

@@ -1,4 +1,4 @@
-"""The real-valued relaxation that the paper argues against. It is for comparison, not answers."""
+"""Naive mean field: the relaxation that the paper argues against, for comparison alone."""
 
 import numpy as np
 from numpy.typing import ArrayLike

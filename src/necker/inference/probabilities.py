@@ -8,8 +8,8 @@ from typing import Any, TypeVar
 import numpy as np
 
 from necker.inference.beliefs import Beliefs, Draws, Pairs
+from necker.inference.enumeration import draw_enumerated, is_enumerable
 from necker.inference.exact import DeclinedError, Exact
-from necker.inference.listing import draw_listed, is_listable
 from necker.inference.request import Progress, Request
 from necker.model.arrays import Integers
 from necker.model.conditioning import Conditioned, condition
@@ -69,7 +69,7 @@ def infer(
     free_pairs = None if asked is None else _among_free(rest, asked)[1]
 
     def by_sampling() -> Beliefs:
-        from necker.inference.parallel_tempering import estimate
+        from necker.inference.sampling import estimate
 
         return estimate(rest.network, request, free_pairs, curve)
 
@@ -119,13 +119,13 @@ def sample(
 
     def exactly() -> Draws:
         small = rest.network
-        if method == "auto" and is_listable(small, request.temperature):
-            return draw_listed(small, request, n)
+        if method == "auto" and is_enumerable(small, request.temperature):
+            return draw_enumerated(small, request, n)
         bits = Exact(small, request).draws(n)
         return Draws(small, "exact", request.temperature, small.from_bits(bits), small.energy(bits))
 
     def by_sampling() -> Draws:
-        from necker.inference.parallel_tempering import draw
+        from necker.inference.sampling import draw
 
         return draw(rest.network, request, n)
 

@@ -1,4 +1,4 @@
-"""How a question about probabilities is to be answered, checked once at the door."""
+"""The options of `infer` and `sample`, checked once."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -46,10 +46,10 @@ class Request:
         on_gpu(self.device)
         worker_count(self.executor, 1)
 
-    def report(self, worth: float, share: float) -> None:
+    def report(self, effective_draws: float, share: float) -> None:
         """Tell the caller the seconds spent, the effective draws so far, and the share done."""
         if self.progress:
-            self.progress(working_time() - self.started, worth, share)
+            self.progress(working_time() - self.started, effective_draws, share)
 
     @property
     def allowed(self) -> float:

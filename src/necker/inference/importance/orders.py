@@ -1,4 +1,4 @@
-"""The orders in which it is worth making a bound."""
+"""The elimination orders to try for a bound: reverse topological, and min-fill."""
 
 from heapq import heapify, heappop, heappush
 from itertools import combinations
@@ -6,11 +6,11 @@ from itertools import combinations
 import numpy as np
 
 from necker.elimination.ordering import find_order
-from necker.inference.importance.minibuckets import Bound
+from necker.inference.importance.mini_buckets import MiniBucketBound
 from necker.model.graph import link_up
 
 
-def orders_for(core: Bound) -> list[tuple[list[int], bool]]:
+def orders_for(core: MiniBucketBound) -> list[tuple[list[int], bool]]:
     """Each order, and whether it is causal: the better kind where there is little evidence."""
     orders = [(_effects_first(core), True)]
     ends = [pair for table in core.tables.values() for pair in combinations(table.scope, 2)]
@@ -22,7 +22,7 @@ def orders_for(core: Bound) -> list[tuple[list[int], bool]]:
     return orders
 
 
-def _effects_first(core: Bound) -> list[int]:
+def _effects_first(core: MiniBucketBound) -> list[int]:
     """The last variables first, except that none goes before its effects.
 
     A table whose rows have equal sums is read as a cause and effect, the last variable of it.

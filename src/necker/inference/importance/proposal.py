@@ -1,4 +1,4 @@
-"""Draw states from the parts of a finished bound, each with the chance that it had."""
+"""The proposal of a finished bound: draw states from it, each with its probability."""
 
 from itertools import chain
 from typing import NamedTuple, Self
@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from necker.inference.importance.minibuckets import Bound
+from necker.inference.importance.mini_buckets import MiniBucketBound
 from necker.model.arrays import Floats, Integers
 from necker.model.variables import starts_of
 from necker.runtime.jit import lean_kernel
@@ -16,7 +16,7 @@ BATCH = 512
 
 
 class Proposal(NamedTuple):
-    """Step t draws `variables[t]` from the sum of the parts from `part_starts[t]` on.
+    """EliminatedBucket t draws `variables[t]` from the sum of the parts from `part_starts[t]` on.
 
     Part p is given the variables from `scopes[scope_starts[p]]` on, and has a row for each value
     from `chances[chance_starts[p]]` on. No state's weight exceeds its chance times the bound on Z
@@ -32,7 +32,7 @@ class Proposal(NamedTuple):
     chances: NDArray[np.float32]
 
     @classmethod
-    def of(cls, bound: Bound) -> Self:
+    def of(cls, bound: MiniBucketBound) -> Self:
         """The bound's steps, last first."""
         steps = bound.steps[::-1]
         scopes, chances = zip(*(part for step in steps for part in step.parts), strict=True)

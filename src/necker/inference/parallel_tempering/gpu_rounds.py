@@ -6,23 +6,23 @@ import numpy as np
 from numpy.typing import NDArray
 
 from necker.engine.words import Words
-from necker.inference.parallel_tempering.rounds import Log, Probes, Replicas, finish_round
+from necker.inference.parallel_tempering.rounds import Indicators, Replicas, RoundLog, finish_round
 
 # Sweeps cost little beside fetching the chains, so a step has many.
 GPU_STEP = 8
 
 
 def gpu_rounds(
-    model: tuple[Any, Words],
+    strategy: Any,
+    noise: Words,
     replicas: Replicas,
-    probes: Probes,
-    log: Log,
+    indicators: Indicators,
+    log: RoundLog,
     steps: NDArray,
     begin: int,
     end: int,
 ) -> None:
-    """Like `sparse_rounds`. `model` is the strategy, and a key with its count of sweeps."""
-    strategy, noise = model
+    """Like `sparse_rounds`. `noise` is the generator's key, and its count of sweeps."""
     step = strategy.layout.step
     # Noise must not depend on how the clock cuts the rounds into slices.
     block = strategy.upload(replicas.words.T, replicas.free, len(replicas.heats), noise[:1])
@@ -31,5 +31,5 @@ def gpu_rounds(
         strategy.sample(block, np.full(GPU_STEP * len(steps), step), replicas.heats)
         replicas.energies[:] = strategy.energies(block) / step
         replicas.words[:] = strategy.fetch(block.words).T
-        finish_round(replicas, probes, log, turn)
+        finish_round(replicas, indicators, log, turn)
     noise[1] = block.sweeps

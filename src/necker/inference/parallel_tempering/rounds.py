@@ -25,10 +25,10 @@ from necker.engine.noise import (
 )
 from necker.engine.simd.vectors import LANES, count_bits, splat, store, where
 from necker.engine.words import Words
-from necker.inference.parallel_tempering.clusters import flip_cluster
-from necker.inference.parallel_tempering.droplets import flip_droplets
+from necker.inference.parallel_tempering.moves.joint_flips import flip_sets
+from necker.inference.parallel_tempering.moves.wolff import flip_cluster
 from necker.inference.parallel_tempering.states import add_state
-from necker.model.arrays import Floats, Indices, Integers
+from necker.model.arrays import Bits, Floats, Indices, Integers, Singles
 from necker.runtime.jit import lean_inlined, lean_kernel
 
 _ONE = np.uint64(1)
@@ -37,44 +37,44 @@ _ONE = np.uint64(1)
 class Replicas(NamedTuple):
     """All that rounds change. Arrays have a row for each block, or an entry for each lane.
 
-    `energies` are in steps and include `penalty` for each of the `broken` constraints. `coolings`
-    holds the fall in inverse temperature from each rung to the next, in inverse steps.
+    `energies` are in steps and include `penalty` for each of the `broken` constraints.
+    `beta_steps` holds the fall in beta from each rung to the next, in inverse steps.
     """
 
     words: Words
     free: Words
     seeds: Seeds
-    heats: NDArray[np.float32]
+    heats: Singles
     energies: Floats
     broken: Floats
     lane_at: Indices
-    from_hot: NDArray[np.bool_]
-    rung_heats: NDArray[np.float32]
-    coolings: Floats
+    from_hot: Bits
+    rung_heats: Singles
+    beta_steps: Floats
     penalty: float
     swap_seeds: Seeds
-    noise: NDArray[np.float32]
+    noise: Singles
     choice_seed: Words
 
 
-class Probes(NamedTuple):
+class Indicators(NamedTuple):
     """What to count at the target: where two places `differ`, and where they are `both_on`.
 
-    `regions` numbers each place's region, from 1 up, if that can be flipped whole at no cost.
+    `components` numbers each place's component, from 1 up, if that has spin-flip symmetry.
     """
 
     differ: Indices
     both_on: Indices
-    regions: Indices
+    components: Indices
 
 
-class Log(NamedTuple):
+class RoundLog(NamedTuple):
     """What rounds write. Nothing is kept in an array that is empty.
 
-    Only allowed states at the target are counted or drawn. `counts` has a row for each team: the
-    probes, and then the number of states. `records` takes the energy, the broken constraints and
-    the number of units on, at every position, each `stride` rounds. `draws` takes the states
-    themselves, 64 to a row, and `tallies` holds the number of draws and of round trips.
+    Only allowed states at the target are counted or drawn. `counts` has a row for each superchain:
+    the indicators, and then the number of states. `records` takes the energy, the broken
+    constraints and the number of units on, at every position, each `stride` rounds. `draws` takes
+    the states themselves, 64 to a row, and `tallies` holds the number of draws and of round trips.
     """
 
     stride: int
@@ -87,34 +87,37 @@ class Log(NamedTuple):
 
 
 @lean_inlined
-def _count(replicas: Replicas, probes: Probes, counts: Integers) -> None:
+def _count(replicas: Replicas, indicators: Indicators, counts: Integers) -> None:
     rungs = len(replicas.rung_heats)
     span = len(replicas.lane_at) // len(counts)
-    for team in range(len(counts)):
-        # A team has one ladder, or lies within one block.
-        lanes, block, own = np.uint64(0), replicas.lane_at[team * span] // LANES, counts[team]
-        for position in range(team * span, (team + 1) * span, rungs):
+    for superchain in range(len(counts)):
+        # A superchain has one ladder, or lies within one block.
+        lanes, own = np.uint64(0), counts[superchain]
+        block = replicas.lane_at[superchain * span] // LANES
+        for position in range(superchain * span, (superchain + 1) * span, rungs):
             lane = replicas.lane_at[position]
             lanes |= np.uint64(replicas.broken[lane] == 0) << np.uint64(lane % LANES)
-        words, first = replicas.words[block], np.uint64(len(probes.differ))
+        words, first = replicas.words[block], np.uint64(len(indicators.differ))
         for k in range(first):
-            own[k] += count_bits((words[probes.differ[k, 0]] ^ words[probes.differ[k, 1]]) & lanes)
-        for k in range(np.uint64(len(probes.both_on))):
-            both = words[probes.both_on[k, 0]] & words[probes.both_on[k, 1]]
+            own[k] += count_bits(
+                (words[indicators.differ[k, 0]] ^ words[indicators.differ[k, 1]]) & lanes
+            )
+        for k in range(np.uint64(len(indicators.both_on))):
+            both = words[indicators.both_on[k, 0]] & words[indicators.both_on[k, 1]]
             own[first + k] += count_bits(both & lanes)
         own[len(own) - 1] += count_bits(lanes)
 
 
 @lean_inlined
-def _record(replicas: Replicas, probes: Probes, log: Log, row: int) -> None:
+def _record(replicas: Replicas, indicators: Indicators, log: RoundLog, row: int) -> None:
     for block in range(len(replicas.words)):
-        for region in range(1, len(log.signs)):
+        for component in range(1, len(log.signs)):
             high, seed = next_below(replicas.choice_seed[0], 2**32)
             low, replicas.choice_seed[0] = next_below(seed, 2**32)
-            log.signs[region] = (high << np.uint64(32)) | low
+            log.signs[component] = (high << np.uint64(32)) | low
         total, words = splat(0, log.units_on), replicas.words[block]
-        for i in range(np.uint64(len(probes.regions))):
-            total = where(words[i] ^ log.signs[probes.regions[i]], total + 1, total)
+        for i in range(np.uint64(len(indicators.components))):
+            total = where(words[i] ^ log.signs[indicators.components[i]], total + 1, total)
         store(log.units_on, block * LANES, total)
     for position in range(len(replicas.lane_at)):
         lane = replicas.lane_at[position]
@@ -124,7 +127,7 @@ def _record(replicas: Replicas, probes: Probes, log: Log, row: int) -> None:
 
 
 @lean_inlined
-def _draw(replicas: Replicas, log: Log) -> None:
+def _draw(replicas: Replicas, log: RoundLog) -> None:
     if len(replicas.rung_heats) == 1 and not replicas.penalty:
         words, draws = replicas.words[0], log.draws[log.tallies[0] // LANES]
         for i in range(np.uint64(len(draws))):
@@ -139,7 +142,7 @@ def _draw(replicas: Replicas, log: Log) -> None:
 
 
 @lean_inlined
-def _swap(replicas: Replicas, log: Log, parity: int) -> None:
+def _swap(replicas: Replicas, log: RoundLog, parity: int) -> None:
     lane_at, energies, heats = replicas.lane_at, replicas.energies, replicas.heats
     stream, rungs = open_stream(replicas.swap_seeds), len(replicas.rung_heats)
     for offset in range(0, len(replicas.noise), LANES):
@@ -150,7 +153,7 @@ def _swap(replicas: Replicas, log: Log, parity: int) -> None:
         for rung in range(np.uint64(parity), np.uint64(rungs - 1), np.uint64(2)):
             position = np.uint64(first) + rung
             cold, hot = lane_at[position], lane_at[position + _ONE]
-            cost = replicas.coolings[rung] * (energies[hot] - energies[cold])
+            cost = replicas.beta_steps[rung] * (energies[hot] - energies[cold])
             change = (cold ^ hot) * np.uint32(cost < replicas.noise[position])
             cold, hot = cold ^ change, hot ^ change
             lane_at[position], lane_at[position + _ONE] = cold, hot
@@ -161,22 +164,22 @@ def _swap(replicas: Replicas, log: Log, parity: int) -> None:
 
 
 @lean_inlined
-def _needs_energies(replicas: Replicas, log: Log, turn: int) -> bool:
+def _needs_energies(replicas: Replicas, log: RoundLog, turn: int) -> bool:
     recorded = log.records.size > 0 and (turn + 1) % log.stride == 0
     return recorded or len(replicas.rung_heats) > 1 or replicas.penalty > 0
 
 
 @lean_kernel
-def finish_round(replicas: Replicas, probes: Probes, log: Log, turn: int) -> None:
+def finish_round(replicas: Replicas, indicators: Indicators, log: RoundLog, turn: int) -> None:
     """All that follows the sweeps of round `turn`, once the energies are known."""
     if replicas.penalty:
         for lane in range(len(replicas.energies)):
             replicas.energies[lane] += replicas.penalty * replicas.broken[lane]
     if len(log.counts):
-        _count(replicas, probes, log.counts)
+        _count(replicas, indicators, log.counts)
     if (turn + 1) % log.stride == 0:
         if log.records.size:
-            _record(replicas, probes, log, turn // log.stride)
+            _record(replicas, indicators, log, turn // log.stride)
         if len(log.draws):
             _draw(replicas, log)
     if len(replicas.rung_heats) > 1:
@@ -185,63 +188,87 @@ def finish_round(replicas: Replicas, probes: Probes, log: Log, turn: int) -> Non
 
 @lean_kernel
 def sparse_rounds(
-    model: Any, replicas: Replicas, probes: Probes, log: Log, steps: Any, begin: int, end: int
+    model: Any,
+    own: Any,
+    replicas: Replicas,
+    indicators: Indicators,
+    log: RoundLog,
+    steps: Any,
+    begin: int,
+    end: int,
 ) -> None:
     """Rounds `begin` to `end`. `steps` holds a 1 for each step of a round.
 
-    A step is any cluster flip, and the turns of the rota. Metropolis's rule moves up to three times
-    as far as the logistic one, but alone need not reach every state, so it has three turns in four.
+    All ladders share the `model`, and have their `own` `Moves`. Metropolis's rule moves up to three
+    times as far as the logistic one, but alone need not reach every state, so it has three turns
+    in four.
     """
-    wirings, error, half, rota, clusters, droplets = model
-    turns, choice = len(rota.ends), replicas.choice_seed
+    wirings, error, half = model
+    scan, wolff, sets = own
+    turns, choice = len(scan.ends), replicas.choice_seed
     for turn in range(begin, end):
         for block in range(len(replicas.words)):
             words, heats = replicas.words[block], replicas.heats[block * LANES :]
             seeds, free = replicas.seeds[block], replicas.free
             for _ in range(len(steps)):
-                if len(clusters.links):
-                    flip_cluster(wirings[1], half, clusters, words, seeds, heats, choice)
+                if len(wolff.links):
+                    flip_cluster(wirings[1], half, wolff, words, seeds, heats, choice)
                 for t in range(turns):
-                    knots = rota.knots[rota.begins[t, 1] : rota.ends[t, 1]]
-                    flip_droplets(droplets, knots, words, seeds, heats, choice)
-                    places = rota.places[rota.begins[t, 0] : rota.ends[t, 0]]
+                    listed = scan.sets[scan.begins[t, 1] : scan.ends[t, 1]]
+                    flip_sets(sets, listed, words, seeds, heats, choice)
+                    places = scan.places[scan.begins[t, 0] : scan.ends[t, 0]]
                     rule = steps[:1], heats, (turns - 1 - t) % 4 > 0
                     sample_sweeps(wirings, error, places, words, free, seeds, *rule)
             if _needs_energies(replicas, log, turn):
                 store(replicas.energies, block * LANES, link_energies(half, words))
-        finish_round(replicas, probes, log, turn)
+        finish_round(replicas, indicators, log, turn)
 
 
 @lean_kernel
 def dense_rounds(
-    model: Any, replicas: Replicas, probes: Probes, log: Log, steps: Any, begin: int, end: int
+    model: Any,
+    own: Any,
+    replicas: Replicas,
+    indicators: Indicators,
+    log: RoundLog,
+    steps: Any,
+    begin: int,
+    end: int,
 ) -> None:
-    """Like `sparse_rounds`, through a dense matrix. A step is one sweep."""
-    matrix, biases, every_gap = model
+    """Like `sparse_rounds`, through a dense matrix. A step is one sweep; `own` has the gaps."""
+    matrix, biases = model
     for turn in range(begin, end):
         for block in range(len(replicas.words)):
             words, heats = replicas.words[block], replicas.heats[block * LANES :]
-            gaps, seeds = every_gap[block * LANES : (block + 1) * LANES], replicas.seeds[block]
+            gaps, seeds = own[block * LANES : (block + 1) * LANES], replicas.seeds[block]
             dense.sample_sweeps(matrix, gaps, words, replicas.free, seeds, steps, heats, False)
             chain_energies(biases, gaps, words, replicas.energies[block * LANES :])
-        finish_round(replicas, probes, log, turn)
+        finish_round(replicas, indicators, log, turn)
 
 
 @lean_kernel
 def factored_rounds(
-    model: Any, replicas: Replicas, probes: Probes, log: Log, steps: Any, begin: int, end: int
+    model: Any,
+    own: Any,
+    replicas: Replicas,
+    indicators: Indicators,
+    log: RoundLog,
+    steps: Any,
+    begin: int,
+    end: int,
 ) -> None:
     """Like `sparse_rounds`, with groups and tables. A step is one sweep."""
-    factor_layout, scratch, no_shuffle = model
+    scratch, no_shuffle = own
     penalty, free = replicas.penalty or 1.0, replicas.free
     for turn in range(begin, end):
         for block in range(len(replicas.words)):
             words, seeds, lanes = replicas.words[block], replicas.seeds[block], block * LANES
             heats = replicas.heats[lanes:]
             block_gibbs.sample_sweeps(
-                factor_layout, penalty, words, free, seeds, scratch, steps, heats, False, no_shuffle
+                model, penalty, words, free, seeds, scratch, steps, heats, False, no_shuffle
             )
             if _needs_energies(replicas, log, turn):
-                measures = replicas.energies[lanes:], replicas.broken[lanes:]
-                block_gibbs.lane_energies(factor_layout, words, measures[0], measures[1])
-        finish_round(replicas, probes, log, turn)
+                block_gibbs.lane_energies(
+                    model, words, replicas.energies[lanes:], replicas.broken[lanes:]
+                )
+        finish_round(replicas, indicators, log, turn)

@@ -14,18 +14,19 @@ from necker.engine.multispin.strategy import MultiSpin, sweep_nanoseconds
 from necker.engine.simd.vectors import LANES
 from necker.engine.strategy import Block, Strategy
 from necker.inference.parallel_tempering import rounds
-from necker.inference.parallel_tempering.clusters import NO_CLUSTERS
-from necker.inference.parallel_tempering.droplets import NO_DROPLETS, Droplets, find_knots
 from necker.inference.parallel_tempering.gpu_rounds import GPU_STEP, gpu_rounds
-from necker.inference.parallel_tempering.rota import even_rota
-from necker.inference.parallel_tempering.symmetry import find_anchors, suits_clusters
-from necker.model.arrays import Floats, Integers
+from necker.inference.parallel_tempering.moves import wolff
+from necker.inference.parallel_tempering.moves.joint_flips import FlipSets
+from necker.inference.parallel_tempering.moves.strong_links import find_strong_sets
+from necker.inference.parallel_tempering.symmetry import find_references, suits_wolff
+from necker.model.arrays import Floats, Indices, Integers
 from necker.model.network import Network
 from necker.model.variables import starts_of
 
 # Past this ratio of a gap to the temperature, the rounding of energies would decide the answer.
 MOST_STIFFNESS = 1e12
-_PLAIN_STEP, _TEMPERED_STEP = 4, 2
+# The sweeps in one step of a sparse network.
+_GIBBS_STEP, _TEMPERED_STEP = 4, 2
 # Nanoseconds for the launches and copies of one round.
 _TRIP_TO_GPU = 1_100_000
 
@@ -36,8 +37,12 @@ class Target:
     Attributes
     ----------
     gaps : for each variable, the most that changing its value can cost
-    cost : nominal seconds for one sweep of one block. Plans count in these, never by the clock.
-    probed : for each unit and then each pair, the column of the counts that belongs to it
+    cost : nominal seconds for one sweep of one block
+    step, base : the strategy's unit of energy, and the constant that it leaves out
+    hard : whether some table has a zero
+    references : see `symmetry.find_references`
+    fields : for a sparse network, twice each place's mean gap, in steps
+    columns : for each unit and then each pair, the column of the counts that belongs to it
     """
 
     def __init__(
@@ -62,14 +67,14 @@ class Target:
         self.hard = bool(np.isinf(network.factors.energies).any())
         constant = strategy.constant if isinstance(strategy, BlockGibbs) else 0.0
         self.base = (network.base_energy + constant) / temperature
-        self.anchors = find_anchors(network, temperature)
-        self.pairs = np.zeros((0, 2), np.int64) if pairs is None else pairs
-        self.probes, self.probed = self._probes()
+        self.references = find_references(network, temperature)
+        self.pairs, self.is_sparse = pairs, isinstance(strategy, MultiSpin)
+        self.indicators, self.columns = self._indicators()
         self.cost = 1e-9 * self._nanoseconds()
-        if isinstance(strategy, MultiSpin):
-            self._half = _earlier_links(strategy.precise)
-            pulls = 2 * network.biases + network.graph.totals(network.link_weights)
-            self.pulls = pulls[strategy.layout.order] / strategy.layout.step
+        if self.is_sparse:
+            self._half = _earlier_links(self.wiring)
+            fields = 2 * network.biases + network.graph.totals(network.link_weights)
+            self.fields = fields[strategy.layout.order] / strategy.layout.step
 
     @cached_property
     def strategy(self) -> Strategy:
@@ -81,8 +86,8 @@ class Target:
 
     @property
     def symmetric(self) -> bool:
-        """Whether every unit lies in a region that can be flipped whole."""
-        return bool((self.anchors >= 0).all())
+        """Whether every unit lies in a component with spin-flip symmetry."""
+        return bool((self.references >= 0).all())
 
     @cached_property
     def log_states(self) -> float:
@@ -100,36 +105,46 @@ class Target:
             network.base_energy + tables - on @ (network.biases + inputs / 2)
         ) / self.temperature
 
-    @cached_property
-    def suits_clusters(self) -> bool:
-        """Whether cluster flips are the cure for slow mixing here."""
-        return isinstance(self.strategy, MultiSpin) and suits_clusters(
-            self.network, self.temperature
-        )
-
-    @cached_property
-    def knots(self) -> Droplets:
-        """The pairs and stars of strongly linked units, which plain sweeps also flip as one."""
+    @property
+    def wiring(self) -> Wiring:
+        """The links of a sparse network, in the strategy's order and steps of energy."""
         assert isinstance(self.strategy, MultiSpin)
-        return find_knots(self.strategy.precise, self.pulls, 1 / self.step)
+        return self.strategy.precise
 
-    def _probes(self) -> tuple[rounds.Probes, Integers]:
-        anchors, order = self.anchors, self.strategy.layout.order
-        units = np.arange(len(anchors))
-        own = np.stack([units, np.where(anchors < 0, units, anchors)], axis=1)
-        ends = np.concatenate([own, self.pairs])
-        mirrored = (anchors[ends[:, 0]] >= 0) & (anchors[ends[:, 0]] == anchors[ends[:, 1]])
+    @cached_property
+    def suits_wolff(self) -> bool:
+        """Whether Wolff's move is the cure for slow mixing here."""
+        return self.is_sparse and suits_wolff(self.network, self.temperature)
+
+    @cached_property
+    def link_numbers(self) -> Indices:
+        """For Wolff's move."""
+        return wolff.number_links(self.wiring)
+
+    @cached_property
+    def strong_sets(self) -> FlipSets:
+        """The pairs and stars of strongly linked units, which Gibbs sampling also flips jointly."""
+        return find_strong_sets(self.wiring, self.fields, 1 / self.step)
+
+    def _indicators(self) -> tuple[rounds.Indicators, Integers]:
+        references, order = self.references, self.strategy.layout.order
+        units = np.arange(len(references))
+        own = np.stack([units, np.where(references < 0, units, references)], axis=1)
+        ends = own if self.pairs is None else np.concatenate([own, self.pairs])
+        symmetric = (references[ends[:, 0]] >= 0) & (
+            references[ends[:, 0]] == references[ends[:, 1]]
+        )
         places = np.empty(len(order), np.uint32)
         places[order] = units
-        regions = np.where(anchors < 0, 0, np.cumsum(anchors == units)[anchors])[order]
-        listed = places[ends[mirrored]], places[ends[~mirrored]], regions.astype(np.uint32)
+        components = np.where(references < 0, 0, np.cumsum(references == units)[references])[order]
+        listed = places[ends[symmetric]], places[ends[~symmetric]], components.astype(np.uint32)
         columns = np.empty(len(ends), np.int64)
-        columns[np.argsort(~mirrored, kind="stable")] = np.arange(len(ends))
-        return rounds.Probes(*listed), columns
+        columns[np.argsort(~symmetric, kind="stable")] = np.arange(len(ends))
+        return rounds.Indicators(*listed), columns
 
     def _nanoseconds(self) -> float:
         strategy, size = self.strategy, self.network.size
-        counting = 300 + len(self.probed)
+        counting = 300 + len(self.columns)
         if on_gpu(self.device):
             return (_TRIP_TO_GPU + counting + size) / GPU_STEP + strategy.work(LANES) / 3
         if isinstance(strategy, DenseFields):
@@ -140,33 +155,29 @@ class Target:
 
     def sweeps_in_a_step(self, rungs: int) -> int:
         """The sweeps that a run with this many rungs makes before it looks at its chains."""
-        if not isinstance(self.strategy, MultiSpin):
+        if not self.is_sparse:
             return GPU_STEP if on_gpu(self.device) else 1
-        return _PLAIN_STEP if rungs == 1 else _TEMPERED_STEP
+        return _GIBBS_STEP if rungs == 1 else _TEMPERED_STEP
 
-    def kernel_for(self, rungs: int) -> tuple[Any, tuple]:
-        """The kernel that runs rounds, and the part of its model that all ladders share."""
+    @property
+    def kernel(self) -> tuple[Any, Any]:
+        """The kernel that runs rounds, and the model that it reads."""
         strategy = self.strategy
         if isinstance(strategy, MultiSpin):
             return rounds.sparse_rounds, (strategy.wirings, float(strategy.error), self._half)
         if isinstance(strategy, DenseFields):
             return rounds.dense_rounds, (strategy.matrix, strategy.biases)
         if isinstance(strategy, BlockGibbs):
-            return rounds.factored_rounds, (strategy.factor_layout,)
-        return gpu_rounds, (strategy,)
+            return rounds.factored_rounds, strategy.factor_layout
+        return gpu_rounds, strategy
 
-    def own_model(self, blocks: list[Block], rungs: int) -> tuple:
-        """The rest of the kernel's model, which belongs to the ladders in these blocks."""
-        if isinstance(self.strategy, MultiSpin):
-            knots = self.knots if rungs == 1 else NO_DROPLETS
-            rota = even_rota(self.network.size, self.sweeps_in_a_step(rungs), len(knots.constants))
-            return rota, NO_CLUSTERS, knots
+    def buffers(self, blocks: list[Block]) -> Any:
+        """The working memory of these blocks, for any kernel but the sparse one."""
         if isinstance(self.strategy, DenseFields):
-            gaps = [block.gaps for block in blocks]
-            return (gaps[0] if len(gaps) == 1 else np.concatenate(gaps),)  # type: ignore[arg-type]
+            return np.concatenate([block.gaps for block in blocks])
         if isinstance(self.strategy, BlockGibbs):
             return blocks[0].tables, np.empty(0, np.uint64)
-        return (np.append(blocks[0].search_seed, np.uint64(0)),)
+        return np.append(blocks[0].search_seed, np.uint64(0))
 
     def energies(self, reduced: Floats) -> Floats:
         """Energies in the network's own terms, from those that rounds record."""

@@ -1,7 +1,7 @@
-"""Find the energies under which a network reproduces stated priors and joint tables.
+"""Fit the maximum-entropy distribution (Jaynes 1957) whose marginals are the stated tables.
 
-The answer is the distribution of greatest entropy that has those tables as its marginals. For one
-table over two hypotheses, that is Eq 6 of Hinton & Sejnowski (1983) with its proper biases.
+Tables that form a tree have a closed form. For one table over two hypotheses, that is Eq 6 of
+Hinton & Sejnowski (1983) with its proper biases. Loops are fitted by L-BFGS on the convex dual.
 """
 
 from collections.abc import Hashable, Sequence
@@ -16,14 +16,14 @@ from necker.model.errors import ImpossibleError
 from necker.model.factors import Factors, energies_of
 from necker.model.network import Network
 
-Table = tuple[tuple[Hashable, ...], Floats]
+NamedTable = tuple[tuple[Hashable, ...], Floats]
 # Tables typed with three decimals agree about this well.
 ROUNDING = 2e-3
-MATCHED = 1e-6
+_MOST_MISFIT = 1e-6
 MOST_ENTRIES = 2**24
 
 
-def match(tables: Sequence[Table]) -> list[Table]:
+def fit_tables(tables: Sequence[NamedTable]) -> list[NamedTable]:
     """A table of energies for each table of probabilities, all of which then hold together."""
     marginals: dict[Hashable, Floats] = {}
     homes: dict[Hashable, Hashable] = {}
@@ -62,7 +62,7 @@ def _margin(table: Floats, axis: int) -> Floats:
 def _rake(
     scope: tuple[Hashable, ...], table: Floats, shared: list[int], marginals: dict[Hashable, Floats]
 ) -> Floats:
-    """Scale away the rounding by which a table differs from marginals stated earlier."""
+    """Remove, by iterative proportional fitting, a table's rounding against earlier marginals."""
     for axis in shared:
         here, before = _margin(table, axis).ravel(), marginals[scope[axis]]
         if (abs(here - before) > np.minimum(ROUNDING, np.maximum(here, before) / 20)).any():
@@ -83,7 +83,7 @@ def _fit(
     energies: list[Floats],
     sizes: dict[Hashable, int],
 ) -> list[Floats]:
-    """Around a loop each weight depends on all the others. The misfit is convex, so descend it."""
+    """Minimise log Z plus the stated mean energy, with gradients from bucket elimination."""
     from scipy.optimize import minimize
 
     index = {name: v for v, name in enumerate(sizes)}
@@ -104,7 +104,7 @@ def _fit(
     def misfit(scaled: Floats) -> tuple[float, Floats]:
         factors.energies[free] = scaled / scale
         value = elimination.sum_out() + float(scaled @ scale)
-        return value, (wanted - elimination.spread_back())[free] / scale
+        return value, (wanted - elimination.backward_pass())[free] / scale
 
     try:
         options = {"ftol": 0, "gtol": 1e-9, "maxiter": 2000, "maxcor": 30}
@@ -113,7 +113,7 @@ def _fit(
         worst = abs(misfit(found.x)[1] * scale).max()
     except ImpossibleError:
         worst = np.inf
-    if not worst < MATCHED:
+    if not worst < _MOST_MISFIT:
         raise ValueError("the joint tables contradict each other: no distribution has them all")
     parts = np.split(factors.energies, factors.table_starts[1:-1])
     return [part.reshape(table.shape) for part, table in zip(parts, targets, strict=True)]

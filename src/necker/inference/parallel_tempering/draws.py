@@ -1,7 +1,5 @@
 """Draw thinned states from a run that has mixed."""
 
-from math import ceil, log
-
 import numpy as np
 from numpy.typing import NDArray
 
@@ -9,14 +7,9 @@ from necker.engine.layout import Wiring
 from necker.engine.multispin.gaps import link_energies
 from necker.engine.simd.vectors import LANES, convert, load, splat, store, where
 from necker.engine.words import Words
-from necker.inference.parallel_tempering.focusing import (
-    CORRELATION,
-    focus,
-    is_worth_focusing,
-    unit_lags,
-)
+from necker.inference.parallel_tempering.diagnostics import autocorrelation
 from necker.inference.parallel_tempering.ladders import Ladders
-from necker.inference.parallel_tempering.runs import Run
+from necker.inference.parallel_tempering.runs import ChainRun, GibbsSampling
 from necker.inference.parallel_tempering.target import Target
 from necker.model.arrays import Floats
 from necker.runtime.budget import Budget
@@ -29,51 +22,35 @@ _WORK_FOR_A_PART, _MOST_PARTS = 0.02, 64
 _VALUES_FOR_A_THREAD = 2**22
 
 
-def thinning(run: Run, hopeful: bool = False) -> int:
-    """The steps from one draw of a chain to the next, by the verdict's worst or its best guess."""
-    verdict, memory = run.verdict, 1.01
-    if verdict:
-        memory = max(verdict.memory if hopeful else verdict.worst_memory, memory)
-    steps = _steps_to_forget(1, (memory - 1) / (memory + 1))
-    # Swaps alternate between even and odd pairs, and must go on doing so from draw to draw.
-    return steps + steps % 2 * (len(run.betas) > 1)
+def _thinning(run: ChainRun, n: int) -> int:
+    """The steps between the draws of a chain: by a fitted scan, or by the autocorrelation time.
 
-
-def _steps_to_forget(steps: int, correlation: float) -> int:
-    """Given the correlation across these steps. A count just above a whole one is rounded down."""
-    return max(ceil(steps * log(CORRELATION) / log(correlation) - 0.25), 1)
-
-
-def _tried_thinning(run: Run, n: int) -> int:
-    """For many draws from whole blocks: a step made to measure, or else the hopeful thinning.
-
-    That is tried first, and mended if a unit lags.
+    The time that allows for chance is used only if a trial bears it out, or as the trial mends it.
     """
-    target, apart, safe = run.setting.target, thinning(run, hopeful=True), thinning(run)
-    if is_worth_focusing(run, n / run.chains * apart):
-        focus(run, safe)
-    if run.apart:
-        return run.apart
-    if apart == safe or len(run.betas) > 1 or target.hard or n < 2 * _TRIAL_ROWS * run.chains:
+    likely, safe = run.thinning(run.diagnosis.tau), run.thinning(run.diagnosis.worst_tau)
+    if not isinstance(run, GibbsSampling):
         return safe
-    words = np.stack([part.draw(_TRIAL_ROWS * LANES, apart)[0] for part in run.parts])
-    lags, errors = unit_lags(words, target.probes.differ)
-    lagging = lags - 3 * errors > CORRELATION
-    return _steps_to_forget(apart, (lags - errors)[lagging].max()) if lagging.any() else apart
+    run.fit_scan(n / run.chains * likely * run.cost)
+    if run.fitted_thinning or likely == safe or run.target.hard or n < 2 * _TRIAL_ROWS * run.chains:
+        return run.fitted_thinning or safe
+    words = np.stack([part.draw(_TRIAL_ROWS * LANES, likely)[0] for part in run.parts])
+    lags, errors = autocorrelation.of_units(words, run.target.indicators.differ)
+    lagging = (lags - errors)[lags - 3 * errors > autocorrelation.CORRELATION]
+    return autocorrelation.steps_to_decorrelate(likely, lagging.max()) if len(lagging) else likely
 
 
-def collect(run: Run, n: int) -> tuple[NDArray[np.int8], Floats]:
+def collect(run: ChainRun, n: int) -> tuple[NDArray[np.int8], Floats]:
     """`n` states and their energies. If time runs out: fewer."""
-    setting, apart = run.setting, _tried_thinning(run, n)
-    target, network = setting.target, setting.target.network
-    # A copy must lose sight of its original first, which has to be a small part of its work.
+    context, apart = run.context, _thinning(run, n)
+    target, network = run.target, run.target.network
+    # A copy must first decorrelate from its original, which has to be a small part of its work.
     rows, work = n / run.chains * len(run.parts), n / run.chains * apart * run.cost
     wanted = min(work / _WORK_FOR_A_PART, rows / 64, _MOST_PARTS)
     parts = list(run.parts) * max(int(wanted) // len(run.parts), 1)
     for k in range(len(run.parts), len(parts)):
-        parts[k] = parts[k].copy(setting.rng)
+        parts[k] = parts[k].copy(context.rng)
     shares = np.diff(np.linspace(0, n, len(parts) + 1).round().astype(int)).tolist()
-    firsts, seeds = np.cumsum([0, *shares]), setting.rng.integers(2**63, size=len(parts))
+    firsts, seeds = np.cumsum([0, *shares]), context.rng.integers(2**63, size=len(parts))
     states, energies = np.empty((n, network.size), np.int8), np.empty(n)
 
     tasks = [(part, shares[k], apart, k >= len(run.parts)) for k, part in enumerate(parts)]
@@ -85,9 +62,9 @@ def collect(run: Run, n: int) -> tuple[NDArray[np.int8], Floats]:
         _write(target, drawn[k][0], np.random.default_rng(seeds[k]), states[own], energies[own])
 
     threads = min(
-        setting.workers.width, thread_count(None), 1 + states.size // _VALUES_FOR_A_THREAD
+        context.workers.width, thread_count(None), 1 + states.size // _VALUES_FOR_A_THREAD
     )
-    share_out(write, np.flatnonzero(counts).tolist(), threads, setting.budget)
+    share_out(write, np.flatnonzero(counts).tolist(), threads, context.budget)
     if counts == shares:
         return states, energies
     made = np.concatenate([firsts[k] + np.arange(count) for k, count in enumerate(counts)])
@@ -98,7 +75,7 @@ def _draw_from(
     target: Target, task: tuple[Ladders, int, int, bool], budget: Budget
 ) -> tuple[Words, int]:
     part, count, apart, is_copy = task
-    part.joining(target, budget)
+    part.attach(target, budget)
     if is_copy:
         part.draw(1, 2 * apart)
     return part.draw(count, apart)
@@ -107,16 +84,16 @@ def _draw_from(
 def _write(
     target: Target, placed: Words, rng: np.random.Generator, states: NDArray, energies: Floats
 ) -> None:
-    """Spell out rows of words, with each region that has no field flipped at random."""
-    network, graph, regions = target.network, target.network.graph, target.probes.regions
-    signs = rng.integers(0, 2**64, (len(placed), regions.max() + 1), np.uint64)
+    """Fill in states and energies from rows of words, flipping symmetric components at random."""
+    network, graph, components = target.network, target.network.graph, target.indicators.components
+    signs = rng.integers(0, 2**64, (len(placed), components.max() + 1), np.uint64)
     signs[:, 0] = 0
     terms = network.link_weights, network.biases
     wiring = Wiring(graph.starts, graph.neighbours, *terms, np.zeros(2, np.int64))
     padded = -(-network.size // LANES) * LANES
     room = np.zeros(padded, np.uint64), np.empty(padded, np.uint8), np.empty(LANES)
     order, off = target.strategy.layout.order, network.off
-    _spell_out(wiring, placed, order, regions, signs, off, room, states, energies)
+    _unpack_states(wiring, placed, order, components, signs, off, room, states, energies)
     energies += network.base_energy
     if network.factors:
         variables = network.variables
@@ -124,22 +101,23 @@ def _write(
 
 
 @lean_kernel
-def _spell_out(
+def _unpack_states(
     wiring: Wiring,
     placed: Words,
     order: NDArray,
-    regions: NDArray,
+    components: NDArray,
     signs: Words,
     off: int,
     room: tuple[Words, NDArray[np.uint8], Floats],
     states: NDArray[np.int8],
     energies: Floats,
 ) -> None:
+    """Write the states in the network's order and values, with the energies of links and biases."""
     (words, octets, measured), size = room, len(order)
     whole = size - size % LANES
     for first in range(0, len(states), LANES):
         for i in range(size):
-            words[order[i]] = placed[first // LANES, i] ^ signs[first // LANES, regions[i]]
+            words[order[i]] = placed[first // LANES, i] ^ signs[first // LANES, components[i]]
         store(measured, 0, link_energies(wiring, words[:size]))
         for lane in range(min(LANES, len(states) - first)):
             # One byte of each word serves eight lanes, and is eight times as quick to test.

@@ -6,7 +6,7 @@ from scipy.stats import chisquare
 
 import necker
 from necker import Network
-from necker.inference.listing import is_listable
+from necker.inference.enumeration import is_enumerable
 
 RNG = np.random.default_rng(0)
 CASES = {
@@ -21,7 +21,7 @@ CASES = {
 @pytest.mark.parametrize("case", CASES)
 def test_draws_follow_the_joint_distribution(case, given):
     network, n = CASES[case], 50_000
-    assert is_listable(network, 1.5)
+    assert is_enumerable(network, 1.5)
     draws = necker.sample(network, n, 1.5, given=given, rng=0)
     np.testing.assert_allclose(draws.energies, network.energy(draws.states))
     states, counts = np.unique(draws.states, axis=0, return_counts=True)
@@ -36,7 +36,7 @@ def test_draws_follow_the_joint_distribution(case, given):
 def test_what_rounding_would_hide_is_left_to_elimination():
     network = Network.from_qubo([[-5.0]], offset=1e20)
     assert necker.sample(network, 1000, rng=0).states.mean() > 0.95
-    assert not is_listable(CASES["spins"], 0.0)
+    assert not is_enumerable(CASES["spins"], 0.0)
 
 
 def test_no_allowed_state_is_called_impossible():

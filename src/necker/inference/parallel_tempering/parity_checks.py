@@ -1,4 +1,4 @@
-"""Solve the tables that favour an even or an odd sum, as linear equations modulo 2.
+"""Solve the tables that favour an even or an odd sum, by Gaussian elimination modulo 2.
 
 Such tables give no hint of the states that meet them until nearly all are met, so no sweep finds
 those states in a large network.
@@ -55,6 +55,6 @@ def _equations(network: Network) -> Iterator[tuple[float, list[int], int]]:
         tables, scopes = chosen.energies.reshape(-1, 2**arity), chosen.scopes.reshape(-1, arity)
         parities = np.bitwise_count(np.arange(2**arity)) % 2
         for odd in (0, 1) if arity > 1 else ():
-            worst, rival = tables[:, parities == odd].max(1), tables[:, parities != odd].min(1)
-            for k in np.flatnonzero(worst < rival):
-                yield rival[k] - worst[k], scopes[k].tolist(), odd
+            worst, other = tables[:, parities == odd].max(1), tables[:, parities != odd].min(1)
+            for k in np.flatnonzero(worst < other):
+                yield other[k] - worst[k], scopes[k].tolist(), odd

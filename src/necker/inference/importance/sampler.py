@@ -1,4 +1,4 @@
-"""Tighten the bound until proposals are accepted often enough, and answer questions with them.
+"""Rejection sampling and self-normalised importance sampling, from ever tighter bounds.
 
 A proposal's weight, over the bound, lies between 0 and 1. It is the chance of being accepted as an
 exact draw, and the sum of the weights says how many such draws an estimate is worth at the least.
@@ -12,13 +12,14 @@ import numpy as np
 from necker.elimination.bucket_elimination import COLD, memory_limit
 from necker.elimination.tables import tabulate
 from necker.inference.beliefs import UNSEEN, Beliefs, Curve, Draws, Mixing, Pairs
-from necker.inference.importance.minibuckets import Bound
+from necker.inference.importance.mini_buckets import MiniBucketBound
 from necker.inference.importance.orders import orders_for
 from necker.inference.importance.proposal import BATCH, Proposal
 from necker.model.arrays import Bits, Floats, Integers
 from necker.model.errors import impossible
 from necker.model.network import Network
 from necker.runtime.budget import Budget
+from necker.runtime.scheduler import Report
 
 FEWEST_ACCEPTED = 400
 # The largest part of a bucket starts at this many entries, and grows by this factor.
@@ -32,8 +33,8 @@ _PROMISING_RATE, _GOOD_RATE = 1e-4, 0.3
 _MOST_VARIABLES = 100_000
 
 
-class Weighing:
-    """Importance sampling of one network. `work` counts the nominal seconds spent on bounds."""
+class ImportanceSampling:
+    """As a method of the scheduler, it tightens its bound. `draws` or `beliefs` then answers."""
 
     def __init__(
         self, network: Network, temperature: float, rng: np.random.Generator, budget: Budget
@@ -42,48 +43,45 @@ class Weighing:
         count = len(network.variables)
         self._setting_up = _FOR_A_TABLE * (2 * count + len(network.factors) + network.graph.links)
         self._trial_cost = self._setting_up / _FOR_A_TABLE * _FOR_A_LOOK_UP
-        self._next_work = self._setting_up if count <= _MOST_VARIABLES else inf
-        self.work = self._rate = 0.0
-        self._bounds = self._ever_tighter()
+        self.next_work = self._setting_up if count <= _MOST_VARIABLES else inf
+        self._work = self._rate = 0.0
+        self._bounds = self._tighter_bounds()
 
-    def can_give(self, accepted: float, seconds: float) -> bool:
-        """Whether so many draws are in reach, after up to `seconds` of work on bounds in all."""
-        while not self._is_quick(accepted, seconds) and self.work + self._next_work <= seconds:
-            self._tighten()
-        return self._is_quick(accepted, seconds) and self.budget.running()
+    def can_give(self, accepted: float, work: float) -> bool:
+        """Whether the present bound gives so many draws within this work, or is good enough."""
+        return self._rate > _GOOD_RATE or accepted * self._trial_cost < work * self._rate
 
-    def _is_quick(self, accepted: float, seconds: float) -> bool:
-        return self._rate > _GOOD_RATE or accepted * self._trial_cost < seconds * self._rate
+    def advance(self, work: float, budget: Budget) -> Report:
+        """Make the next bound, which takes `next_work`, and measure its rate of acceptance."""
+        work, self.next_work = self.next_work, inf
+        self._work += work
+        bound = next(self._bounds, None)
+        if bound and budget.running():
+            if bound.log_z == -inf:
+                raise impossible(self.network.evidence)
+            self._proposal, self._log_bound = Proposal.of(bound), bound.log_z
+            weights = sum(self._propose()[2].sum() for _ in range(_PILOT_BATCHES))
+            self._rate = weights / (_PILOT_BATCHES * BATCH)
+            entries = _GROWTH * len(self._proposal.chances)
+            split = len(self._proposal.chance_starts) > len(self._proposal.part_starts)
+            if split and entries * _BYTES_FOR_AN_ENTRY < memory_limit():
+                self.next_work = self._setting_up + entries * _FOR_AN_ENTRY
+        return Report(work)
 
-    def _prepare(self, accepted: float, seconds: float) -> None:
-        """Tighten the bound for as long as that costs less than it is likely to save."""
-        while self._rate < _GOOD_RATE and self.work + self._next_work < seconds:
-            if self._is_quick(accepted, 3 * self._next_work):
-                break
-            self._tighten()
+    def _prepare(self, accepted: float, work: float) -> None:
+        """Tighten the bound, up to this work in all, while that is likely to repay itself."""
+        while self._work + self.next_work < work and not self.can_give(
+            accepted, 3 * self.next_work
+        ):
+            self.advance(self.next_work, self.budget)
 
-    def _tighten(self) -> None:
-        self.work += self._next_work
-        bound, self._next_work = next(self._bounds, None), inf
-        if bound is None or not self.budget.running():
-            return
-        if bound.log_z == -inf:
-            raise impossible(self.network.evidence)
-        self._proposal, self._ceiling = Proposal.of(bound), bound.log_z
-        weights = sum(self._propose()[2].sum() for _ in range(_PILOT_BATCHES))
-        self._rate = weights / (_PILOT_BATCHES * BATCH)
-        entries = _GROWTH * len(self._proposal.chances)
-        split = len(self._proposal.chance_starts) > len(self._proposal.part_starts)
-        if split and entries * _BYTES_FOR_AN_ENTRY < memory_limit():
-            self._next_work = self._setting_up + entries * _FOR_AN_ENTRY
-
-    def _ever_tighter(self) -> Iterator[Bound]:
+    def _tighter_bounds(self) -> Iterator[MiniBucketBound]:
         self._tables = tabulate(self.network)
         if self._tables.spread > COLD * self.temperature:
             return
         sizes, running = self.network.variables.sizes, self.budget.running
-        core = Bound.of(self._tables.factors, sizes.tolist(), self.temperature)
-        core.peel(running)
+        core = MiniBucketBound.of(self._tables.factors, sizes.tolist(), self.temperature)
+        core.prune_barren(running)
         orders, entries = orders_for(core), _FIRST_ENTRIES
         while entries <= _MOST_ENTRIES:
             bounds = [core.copy() for _ in orders]
@@ -99,7 +97,7 @@ class Weighing:
         """The values, energies and weights of a batch of states, less those of weight zero."""
         values, log_chances = self._proposal.draw(self.rng)
         energies = self._tables.factors.total(self.network.variables.sizes, values)
-        weights = np.exp(-energies / self.temperature - log_chances - self._ceiling)
+        weights = np.exp(-energies / self.temperature - log_chances - self._log_bound)
         kept = weights > 0
         return values[kept], energies[kept] + self._tables.constant, weights[kept]
 
@@ -122,56 +120,50 @@ class Weighing:
 
     def beliefs(
         self, pairs: Integers | None, goals: tuple[float, float], seconds: float
-    ) -> tuple[Beliefs | None, bool]:
-        """An estimate, and whether it can be trusted.
+    ) -> tuple[Beliefs | None, str]:
+        """An estimate, and any objection to trusting it.
 
         It ends once the errors of probabilities and of log Z meet `goals`, or after `seconds`.
         """
-        self._prepare(0.1 / goals[0] ** 2, self.work + seconds / 2)
+        self._prepare(0.1 / goals[0] ** 2, self._work + seconds / 2)
         ends = np.zeros((0, 2), np.int64) if pairs is None else pairs
-        tally = _Tally(self.network.size + len(ends))
+        sums = _WeightedSums(self.network.size + len(ends))
         while self.budget.running():
             values, energies, weights = self._propose()
             bits = self.network.variables.to_bits(values)
             events = np.hstack([bits, bits[:, ends[:, 0]] & bits[:, ends[:, 1]]])
             # The error that an unseen state may add to the energy grows with the temperature.
             reduced = (energies - self._tables.constant) / self.temperature
-            tally.add(weights, events, np.stack([reduced, bits.mean(1)], 1))
-            if tally.accepted >= FEWEST_ACCEPTED:
-                precise = tally.means()[1][:-2].max() <= goals[0] and tally.doubt <= goals[1]
-                if precise or tally.trials * self._trial_cost > seconds:
+            sums.add(weights, events, np.stack([reduced, bits.mean(1)], 1))
+            if sums.accepted >= FEWEST_ACCEPTED:
+                precise = sums.means()[1][:-2].max() <= goals[0] and sums.log_z_error <= goals[1]
+                if precise or sums.trials * self._trial_cost > seconds:
                     break
-        if not tally.accepted:
-            return None, False
-        return self._beliefs(tally, pairs), tally.accepted >= FEWEST_ACCEPTED / 4
+        objection = "too few proposals were accepted" if sums.accepted < FEWEST_ACCEPTED / 4 else ""
+        return self._beliefs(sums, pairs) if sums.accepted else None, objection
 
-    def _beliefs(self, tally: "_Tally", pairs: Integers | None) -> Beliefs:
+    def _beliefs(self, sums: "_WeightedSums", pairs: Integers | None) -> Beliefs:
         network, temperature, constant = self.network, self.temperature, self._tables.constant
-        (means, errors), size = tally.means(), network.size
-        shares, span = np.clip(means[:-2], 0, 1), 2 if network.vartype == "spin" else 1
-        log_z = self._ceiling - constant / temperature + np.log(tally.accepted / tally.trials)
-        energy, magnetisation = temperature * means[-2] + constant, span * means[-1] + 1 - span
-        errors[-2] *= temperature
-        figures = log_z, tally.doubt, energy, errors[-2], magnetisation, span * errors[-1]
+        (means, errors), size, span = sums.means(), network.size, 1 - network.off
+        shares = np.clip(means[:-2], 0, 1)
+        log_z = self._log_bound - constant / temperature + np.log(sums.accepted / sums.trials)
+        energy = float(temperature * means[-2] + constant), float(temperature * errors[-2])
+        magnetisation = float(span * means[-1] + network.off), float(span * errors[-1])
+        figures = float(log_z), sums.log_z_error, *energy, *magnetisation
         return Beliefs(
             network,
             "sampling",
             temperature,
             shares[:size],
             errors[:size],
-            log_z=float(log_z),
-            log_z_error=tally.doubt,
-            energy=float(energy),
-            energy_error=float(errors[-2]),
-            magnetisation=float(magnetisation),
-            magnetisation_error=float(span * errors[-1]),
-            pairs=None if pairs is None else Pairs(pairs, shares[size:], errors[size:-2]),
-            curve=Curve(*np.array([temperature, *figures])[:, None]),
-            mixing=self._mixing(tally.accepted, tally.trials),
+            *figures,
+            None if pairs is None else Pairs(pairs, shares[size:], errors[size:-2]),
+            Curve(*np.array([temperature, *figures])[:, None]),
+            self._mixing(sums.accepted, sums.trials),
         )
 
 
-class _Tally:
+class _WeightedSums:
     """Weighted sums of events, which are 0 or 1, then of the energy and the share of units on."""
 
     def __init__(self, events: int) -> None:
@@ -188,7 +180,7 @@ class _Tally:
         self._sums[:, -2:] += [*powers @ values, powers[1] @ values**2]
 
     @property
-    def doubt(self) -> float:
+    def log_z_error(self) -> float:
         """The relative error of the mean weight, and so the error of log Z."""
         variance = max(self._squares / self.accepted**2 - 1 / self.trials, 0)
         return float(np.hypot(np.sqrt(variance), UNSEEN / self.accepted))

@@ -1,11 +1,14 @@
-"""Space the rungs so that neighbours swap equally often. Betas fall from 1 to 0."""
+"""Space the rungs so that neighbours swap equally often (Syed et al. 2022).
+
+Betas fall from 1 to 0.
+"""
 
 from statistics import NormalDist
 
 import numpy as np
 
 from necker.engine.simd.vectors import LANES
-from necker.inference.parallel_tempering.batches import Batch
+from necker.inference.parallel_tempering.diagnostics.batch_means import Batch
 from necker.model.arrays import Floats
 
 # Rungs this far apart swap 52% of the time, near the best for even and odd swaps in turn.
@@ -15,9 +18,9 @@ _DISTANCES = np.linspace(0, 5, 101)
 _REJECTIONS = np.array([2 * NormalDist().cdf(d / np.sqrt(2)) - 1 for d in _DISTANCES])
 
 
-def first_ladder(stiffness: float, rungs: int) -> Floats:
-    """Even steps where the largest gap, `stiffness`, is hardly felt, and geometric ones beyond."""
-    return respace(np.array([1.0, 0.0]), np.ones(1), stiffness, rungs)
+def first_ladder(gap: float, rungs: int) -> Floats:
+    """Even steps where the largest energy `gap` is hardly felt, and geometric ones beyond."""
+    return respace(np.array([1.0, 0.0]), np.ones(1), gap, rungs)
 
 
 def distances(window: Batch, betas: Floats) -> Floats:
@@ -27,7 +30,7 @@ def distances(window: Batch, betas: Floats) -> Floats:
     """
     acceptances = window.acceptances.mean(axis=(0, 1))
     near = np.interp(1 - acceptances, _REJECTIONS, _DISTANCES)
-    far = np.sqrt(np.maximum(-np.diff(betas) * np.diff(window.levels.mean(axis=(0, 1))), 0))
+    far = np.sqrt(np.maximum(-np.diff(betas) * np.diff(window.energies.mean(axis=(0, 1))), 0))
     return np.where(acceptances < 0.05, np.maximum(far, np.minimum(near, 3)), near)
 
 
@@ -37,11 +40,11 @@ def rungs_for(length: float, most: int) -> int:
     return LANES // (LANES // needed) if needed <= LANES else LANES * round(needed / LANES)
 
 
-def respace(betas: Floats, lengths: Floats, stiffness: float, rungs: int) -> Floats:
-    """`rungs` betas at equal distances, given the distances between the present ones."""
-    stiffness = max(stiffness, 1e-3)
-    travelled = np.append(0, np.cumsum(lengths + 1e-3))
-    stops = np.linspace(0, travelled[-1], rungs)
-    spaced = np.sinh(np.interp(stops, travelled, np.arcsinh(betas * stiffness))) / stiffness
+def respace(betas: Floats, lengths: Floats, gap: float, rungs: int) -> Floats:
+    """`rungs` betas at equal distances, given the present ones and the largest energy `gap`."""
+    gap = max(gap, 1e-3)
+    positions = np.append(0, np.cumsum(lengths + 1e-3))
+    stops = np.linspace(0, positions[-1], rungs)
+    spaced = np.sinh(np.interp(stops, positions, np.arcsinh(betas * gap))) / gap
     spaced[[0, -1]] = 1, 0
     return spaced

@@ -1,8 +1,8 @@
-"""Scout for deep wells, so that half the chains can start inside them.
+"""Overdispersed initial states: short anneals and quenches, so that half the chains start in modes.
 
-Random starts fall into wells by the width of their mouths. A chain that starts in a well which
-matters leaves it no more readily than the others find it, so the two kinds of start agree only
-once the well has its true share.
+Random starts fall into a mode by the size of its basin, not by its weight. A chain that starts in a
+mode which matters leaves it no more readily than the others find it, so the two kinds of start
+agree only once the mode has its true share.
 """
 
 from dataclasses import dataclass
@@ -13,50 +13,51 @@ from necker.engine.factor_graph.strategy import BlockGibbs
 from necker.engine.factor_graph.tables import finite_range
 from necker.engine.simd.vectors import LANES
 from necker.engine.strategy import Block, Strategy
-from necker.engine.words import Words, random_words
-from necker.inference.parallel_tempering.parities import meet_parities
+from necker.engine.words import ALL_LANES, Words, random_words
+from necker.inference.parallel_tempering.parity_checks import meet_parities
 from necker.inference.parallel_tempering.states import States
 from necker.inference.parallel_tempering.target import Target
 from necker.model.arrays import Floats, Integers
 from necker.model.network import Network
 from necker.runtime.budget import Budget, Pace
+from necker.runtime.scheduler import Find
 
-_QUENCH_SWEEPS, _FEWEST_SWEEPS, _SPAN_OF_SWEEPS = 6, 24, 40
-# Groups and tables can make a well with a far narrower mouth than links alone usually do.
+# The anneal takes these nominal seconds, but from so many sweeps to so many times that number.
+_SECONDS, _FEWEST_SWEEPS, _SPAN_OF_SWEEPS = 0.004, 24, 40
+# Groups and tables can make a mode with a far smaller basin than links alone usually do.
 _SECONDS_AMONG_TABLES, _FEWEST_AMONG_TABLES = 0.25, 100
-_ALIKE_STARTS, _TABLE_STARTS = 16, 32
+_QUENCH_SWEEPS, _ALIKE_STARTS, _TABLE_STARTS = 6, 16, 32
 # Chains begin to freeze where they keep this correlation across this many sweeps. They fall into
-# narrow wells most readily from there down to this share of that temperature.
-_MEMORY, _MEMORY_SWEEPS, _FROZEN = 0.35, 4, 0.72
+# narrow modes most readily from there down to this share of that temperature.
+_FREEZING_CORRELATION, _LAG, _FROZEN = 0.35, 4, 0.72
 
 
 @dataclass(frozen=True, eq=False)
-class Wells:
-    """The lowest state of all, then annealed and quenched ones, lowest first.
+class InitialStates:
+    """The `best` state known, and `pools` of low ones, which took `work` to find.
 
-    `work` is the nominal seconds that finding them took.
+    The even superchains take the pools in turn. With only three, `best` is the first of four.
     """
 
-    best: States
-    annealed: States
-    quenched: States
-    work: float = 0.0
+    best: Find
+    pools: tuple[States, ...]
+    work: float
 
-    def starts(self, team: int, count: int, rng: np.random.Generator) -> States:
-        """Up to 64 states for a team. Odd teams start at random, and even ones in the wells."""
-        if team % 2:
-            return States.of(random_words(rng, self.best.words.shape[1]))[:count]
-        pool = self.best, self.annealed, self.quenched[::2], self.quenched[1::2]
-        states = pool[team // 2 % len(pool)]
+    def for_superchain(self, index: int, count: int, rng: np.random.Generator) -> States:
+        """Up to 64 states: random ones if the `index` is odd, and otherwise low ones."""
+        if index % 2:
+            return States.of(random_words(rng, len(self.best.bits)))[:count]
+        pools = (States.of(self.best.bits * ALL_LANES), *self.pools)[-4:]
+        states = pools[index // 2 % 4]
         return states[np.arange(count) % len(states)]
 
 
-def scout(target: Target, rng: np.random.Generator, budget: Budget, seconds: float) -> Wells:
-    """Anneal and quench 64 chains each, for about this many nominal seconds."""
+def find_initial_states(target: Target, rng: np.random.Generator, budget: Budget) -> InitialStates:
+    """Anneal 64 chains, and quench 64 more."""
     strategy, network, temperature = target.strategy, target.network, target.temperature
-    fewest = _FEWEST_SWEEPS
+    seconds, fewest = _SECONDS, _FEWEST_SWEEPS
     if isinstance(strategy, BlockGibbs):
-        seconds, fewest = max(seconds, _SECONDS_AMONG_TABLES), _FEWEST_AMONG_TABLES
+        seconds, fewest = _SECONDS_AMONG_TABLES, _FEWEST_AMONG_TABLES
         strategy = strategy.with_penalty(2 * strategy.penalty + 8 * temperature)
     gaps = target.gaps[target.gaps > 0] if target.gaps.any() else np.ones(1)
     hot = temperature * max(np.quantile(gaps, 0.9) / 2, 2.0 * target.hard)
@@ -76,40 +77,50 @@ def scout(target: Target, rng: np.random.Generator, budget: Budget, seconds: flo
     schedule = np.geomspace(hot, cold, sweeps)
     if isinstance(strategy, BlockGibbs):
         freezing = _freezing_point(strategy, block, schedule[:: max(sweeps // 24, 12)], budget)
-        lingering = np.geomspace(freezing, _FROZEN * freezing, sweeps // 2)
-        schedule = -np.sort(-np.append(schedule[1::2], lingering))
+        dwell = np.geomspace(freezing, _FROZEN * freezing, sweeps // 2)
+        schedule = -np.sort(-np.append(schedule[1::2], dwell))
     annealed, low = cool(block, schedule)
-    words, held = _promising(network, rng, budget)
+    words, held = _structured_states(network, rng, budget)
     block = strategy.block(words, rng, free=~held)
-    quench = np.full(_QUENCH_SWEEPS, cold)
     if held.any():
         cool(block, np.geomspace(hot, cold, sweeps // 4))
         block = strategy.block(strategy.words(block), rng)
-    quenched, lower = cool(block, quench)
-    # Plain sweeps have room for few starts, which should not go to copies of one well.
+    quenched, lower = cool(block, np.full(_QUENCH_SWEEPS, cold))
+    # Gibbs sampling has room for few starts, so each mode should stand once.
     distinct = np.sort(np.unique(lower, return_index=True)[1])
-    best = quenched[:1] if lower[0] < low[0] else annealed[:1]
+    bits = (quenched if lower[0] < low[0] else annealed)[:1].bits()[0]
     quenched = quenched[np.resize(distinct, max(len(distinct), 2))]
-    return Wells(best, annealed, quenched, sweeps * target.cost)
+    pools = annealed, quenched[::2], quenched[1::2]
+    return InitialStates(Find(network.energy(bits), bits), pools, sweeps * target.cost)
 
 
 def _freezing_point(strategy: Strategy, block: Block, levels: Floats, budget: Budget) -> float:
-    """Where among these falling temperatures chains begin to remember their states."""
-    memories = [0.0]
-    while len(memories) <= len(levels) and memories[-1] < _MEMORY and budget.running():
+    """The first of these falling temperatures at which chains stay correlated for a few sweeps."""
+    correlations = [0.0]
+    while (
+        len(correlations) <= len(levels)
+        and correlations[-1] < _FREEZING_CORRELATION
+        and budget.running()
+    ):
         before = strategy.words(block).copy()
-        strategy.search(block, np.full(_MEMORY_SWEEPS, levels[len(memories) - 1]))
+        strategy.search(block, np.full(_LAG, levels[len(correlations) - 1]))
         after = strategy.words(block)
         first, second = np.bitwise_count([before, after]) / LANES
         by_chance = (first + second - 2 * first * second).sum()
-        memories.append(1 - np.bitwise_count(before ^ after).sum() / LANES / max(by_chance, 1e-9))
-    tried = np.append(levels[0], levels)[: len(memories)]
-    frozen = memories[-1] > _MEMORY
-    return float(np.interp(_MEMORY, memories[-2:], tried[-2:]) if frozen else tried[-1])
+        correlations.append(
+            1 - np.bitwise_count(before ^ after).sum() / LANES / max(by_chance, 1e-9)
+        )
+    tried = np.append(levels[0], levels)[: len(correlations)]
+    frozen = correlations[-1] > _FREEZING_CORRELATION
+    return float(
+        np.interp(_FREEZING_CORRELATION, correlations[-2:], tried[-2:]) if frozen else tried[-1]
+    )
 
 
-def _promising(network: Network, rng: np.random.Generator, budget: Budget) -> tuple[Words, Words]:
-    """64 states near which narrow wells tend to lie, and the units to hold at first.
+def _structured_states(
+    network: Network, rng: np.random.Generator, budget: Budget
+) -> tuple[Words, Words]:
+    """64 states near which narrow modes tend to lie, and the units to hold at first.
 
     Some give every variable the same value, some hold a table at its best entry, one meets any
     parity checks, and the rest are random.
@@ -138,6 +149,7 @@ def _promising(network: Network, rng: np.random.Generator, budget: Budget) -> tu
 
 
 def _deepest_tables(network: Network) -> Integers:
+    """The tables whose best entries lie furthest below their means."""
     factors = network.factors
     lowest, highest = finite_range(factors)
     energies = np.minimum(factors.energies, np.repeat(highest, factors.lengths))

@@ -24,46 +24,47 @@ from necker.runtime.jit import lean_inlined
 _ONE = np.uint64(1)
 
 
-class Clusters(NamedTuple):
-    """Room to grow clusters, which is empty if none are wanted.
+class WolffBuffers(NamedTuple):
+    """Room to grow clusters, which is empty if the move is not used.
 
     `links` numbers each entry of the wiring by its link, in the order of their later ends.
-    `pulls` is twice each unit's mean gap, or empty where there are no fields.
+    `fields` is twice each unit's mean gap, or empty where there are no fields.
     """
 
     links: Indices
-    pulls: Floats
+    fields: Floats
     bonds: Words
     inside: Words
     queue: Indices
     queued: Any
 
 
-def _room(size: int, links: Indices, pulls: Floats) -> Clusters:
+def wolff_buffers(size: int, links: Indices, fields: Floats) -> WolffBuffers:
+    """What one thread needs to flip clusters in a network of this size."""
     bonds, inside = np.empty(len(links) // 2, np.uint64), np.zeros(size, np.uint64)
-    return Clusters(
-        links, pulls, bonds, inside, np.empty(size + 1, np.uint32), np.zeros(size, bool)
+    return WolffBuffers(
+        links, fields, bonds, inside, np.empty(size + 1, np.uint32), np.zeros(size, bool)
     )
 
 
-NO_CLUSTERS = _room(0, np.zeros(0, np.uint32), np.zeros(0))
+NO_WOLFF = wolff_buffers(0, np.zeros(0, np.uint32), np.zeros(0))
 
 
-def room_for_clusters(wiring: Wiring, pulls: Floats) -> Clusters:
-    """What one team needs to flip clusters in this network."""
+def number_links(wiring: Wiring) -> Indices:
+    """The `links` of `WolffBuffers`."""
     size = len(wiring.biases)
     owners, others = np.repeat(np.arange(size), np.diff(wiring.starts)), wiring.neighbours
     keys, later = np.maximum(owners, others) * size + np.minimum(owners, others), others < owners
     links = np.cumsum(later) - 1
     twins = np.argsort(keys, kind="stable").reshape(-1, 2)
     links[twins[:, 0]] = links[twins[:, 1]]
-    return _room(size, links.astype(np.uint32), pulls)
+    return links.astype(np.uint32)
 
 
 @lean_inlined
-def _grow(wiring: Wiring, clusters: Clusters, source: Any) -> None:
+def _grow(wiring: Wiring, buffers: WolffBuffers, source: Any) -> None:
     """Spread from `source` along the bonds. A unit is visited again if it joins in more lanes."""
-    inside, queue, queued = clusters.inside, clusters.queue, clusters.queued
+    inside, queue, queued = buffers.inside, buffers.queue, buffers.queued
     inside[source], queue[0] = ALL_LANES, source
     head, tail, length = np.uint64(0), _ONE, np.uint64(len(queue))
     while head != tail:
@@ -72,7 +73,7 @@ def _grow(wiring: Wiring, clusters: Clusters, source: Any) -> None:
         queued[i], lanes = False, inside[i]
         for k in range(wiring.starts[i], wiring.starts[i + _ONE]):
             j = wiring.neighbours[k]
-            joining = lanes & clusters.bonds[clusters.links[k]] & ~inside[j]
+            joining = lanes & buffers.bonds[buffers.links[k]] & ~inside[j]
             # No branch: whether a neighbour joins cannot be predicted.
             inside[j], queue[tail], due = inside[j] | joining, j, (joining != 0) & ~queued[j]
             queued[j], tail = queued[j] | due, tail + np.uint64(due)
@@ -83,7 +84,7 @@ def _grow(wiring: Wiring, clusters: Clusters, source: Any) -> None:
 def flip_cluster(
     wiring: Wiring,
     half: Wiring,
-    clusters: Clusters,
+    buffers: WolffBuffers,
     words: Words,
     seeds: Seeds,
     heats: Any,
@@ -96,19 +97,19 @@ def flip_cluster(
         for k in range(half.starts[i], half.starts[i + _ONE]):
             differ, weight = words[i] ^ words[half.neighbours[k]], half.weights[k]
             holds = fresh_noise(stream, True) * heat < abs(weight) / 2
-            clusters.bonds[k] = holds & (~differ if weight > 0 else differ)
+            buffers.bonds[k] = holds & (~differ if weight > 0 else differ)
             stream = advance_stream(stream)
     source, seed[0] = next_below(seed[0], size)
-    _grow(wiring, clusters, source)
+    _grow(wiring, buffers, source)
     flips = ALL_LANES
-    if len(clusters.pulls):
-        cost = splat(0, clusters.pulls)
+    if len(buffers.fields):
+        cost = splat(0, buffers.fields)
         for i in range(size):
-            gain = splat(clusters.pulls[i] / 2, cost)
-            cost = where(clusters.inside[i], where(words[i], cost + gain, cost - gain), cost)
+            gain = splat(buffers.fields[i] / 2, cost)
+            cost = where(buffers.inside[i], where(words[i], cost + gain, cost - gain), cost)
         flips = convert(cost, heat) < fresh_noise(stream, False) * heat
         stream = advance_stream(stream)
     close_stream(seeds, stream)
     for i in range(size):
-        words[i] ^= clusters.inside[i] & flips
-        clusters.inside[i] = 0
+        words[i] ^= buffers.inside[i] & flips
+        buffers.inside[i] = 0

@@ -24,14 +24,14 @@ _MOST_AXES, _MINOR_WEIGHT = 30, 0.02
 Rank = Callable[[int], int]
 
 
-class Table(NamedTuple):
+class LogTable(NamedTuple):
     """Log weights, with an axis for each variable of the scope."""
 
     scope: tuple[int, ...]
     logs: Floats
 
 
-class Step(NamedTuple):
+class EliminatedBucket(NamedTuple):
     """For each part of a bucket: the variables given, and the chances of `variable`, its rows."""
 
     variable: int
@@ -39,33 +39,33 @@ class Step(NamedTuple):
 
 
 @dataclass
-class Bound:
+class MiniBucketBound:
     """An elimination under way. Once no `tables` are left, `log_z` is at least the true one."""
 
     sizes: list[int]
-    tables: dict[int, Table] = field(default_factory=dict)
+    tables: dict[int, LogTable] = field(default_factory=dict)
     mentions: dict[int, set[int]] = field(default_factory=dict)
-    steps: list[Step] = field(default_factory=list)
+    steps: list[EliminatedBucket] = field(default_factory=list)
     log_z: float = 0.0
     made: int = 0
 
     @classmethod
-    def of(cls, factors: Factors, sizes: list[int], temperature: float) -> "Bound":
+    def of(cls, factors: Factors, sizes: list[int], temperature: float) -> "MiniBucketBound":
         """Before any step. Each variable must stand in some table."""
         bound = cls(sizes, mentions={v: set() for v in range(len(sizes))})
         scopes = np.split(factors.scopes, factors.scope_starts[1:-1])
         logs = np.split(factors.energies / -temperature, factors.table_starts[1:-1])
         for scope, table in zip(map(np.ndarray.tolist, scopes), logs, strict=True):
-            bound._add(Table(tuple(scope), table.reshape([sizes[v] for v in scope])))
+            bound._add(LogTable(tuple(scope), table.reshape([sizes[v] for v in scope])))
         return bound
 
-    def copy(self) -> "Bound":
+    def copy(self) -> "MiniBucketBound":
         """One that can go on from here by itself."""
         mentions = {v: set(keys) for v, keys in self.mentions.items()}
         own = dict(self.tables), mentions, list(self.steps)
-        return Bound(self.sizes, *own, self.log_z, self.made)
+        return MiniBucketBound(self.sizes, *own, self.log_z, self.made)
 
-    def _add(self, table: Table) -> None:
+    def _add(self, table: LogTable) -> None:
         if not table.scope:
             self.log_z += float(table.logs)
             return
@@ -74,20 +74,20 @@ class Bound:
         for v in table.scope:
             self.mentions[v].add(self.made)
 
-    def _take(self, variable: int) -> list[Table]:
+    def _take(self, variable: int) -> list[LogTable]:
         keys = sorted(self.mentions.pop(variable))
         for key in keys:
             for v in self.tables[key].scope:
                 self.mentions.get(v, set()).discard(key)
         return [self.tables.pop(key) for key in keys] or [
-            Table((variable,), np.zeros(self.sizes[variable]))
+            LogTable((variable,), np.zeros(self.sizes[variable]))
         ]
 
-    def peel(self, running: Callable[[], bool]) -> None:
+    def prune_barren(self, running: Callable[[], bool]) -> None:
         """Sum out each variable whose tables all lie within one of them.
 
-        In a Bayes net that removes every variable with no evidence below it: the message of such
-        a variable is flat, and so lays its parents bare in turn.
+        In a Bayes net that removes the barren variables, which have no evidence below them: the
+        message of such a variable is flat, so its parents may follow.
         """
         waiting = dict.fromkeys(self.mentions)
         while waiting and running():
@@ -118,9 +118,9 @@ class Bound:
                 weights[1:] = _MINOR_WEIGHT if causal else 1
                 self._sum_out(variable, parts, weights / weights.sum(), rank.__getitem__)
 
-    def _split(self, tables: list[Table], most_entries: int) -> list[list[Table]]:
+    def _split(self, tables: list[LogTable], most_entries: int) -> list[list[LogTable]]:
         """Each table in turn joins the part to which it adds the fewest variables."""
-        parts: list[tuple[set[int], list[Table]]] = []
+        parts: list[tuple[set[int], list[LogTable]]] = []
         for table in tables:
             for scope, members in sorted(parts, key=lambda part: len({*table.scope} - part[0])):
                 joint = scope | {*table.scope}
@@ -134,20 +134,20 @@ class Bound:
         return [members for _, members in parts]
 
     def _sum_out(
-        self, variable: int, parts: list[list[Table]], weights: Floats, rank: Rank | None
+        self, variable: int, parts: list[list[LogTable]], weights: Floats, rank: Rank | None
     ) -> None:
         """Without a `rank` by which to order the axes, flat ones are dropped."""
         joined = [_joined(variable, members, rank or int, self.sizes) for members in parts]
-        step = Step(variable, [])
+        step = EliminatedBucket(variable, [])
         with np.errstate(divide="ignore", invalid="ignore"):
             if len(joined) > 1:
-                _match(joined, weights)
+                _match_moments(joined, weights)
             for (scope, logs), weight in zip(joined, weights, strict=True):
                 sums = _power_sum(logs, weight, (0,))
                 chances = np.fmax(weight * np.exp((logs - sums) / weight), _LEAST_CHANCE)
                 chances = np.multiply(chances, logs > -np.inf, dtype=np.float32)
                 step.parts.append((scope[1:], chances.reshape(len(logs), -1)))
-                message = Table(scope[1:], sums[0])
+                message = LogTable(scope[1:], sums[0])
                 self._add(message if rank else _flattened(message))
         self.steps.append(step)
 
@@ -158,7 +158,7 @@ def _power_sum(logs: Floats, weight: float, axes: tuple[int, ...]) -> Floats:
     return top + weight * np.log(np.exp((logs - top) / weight).sum(axis=axes, keepdims=True))
 
 
-def _joined(variable: int, tables: list[Table], rank: Rank, sizes: list[int]) -> Table:
+def _joined(variable: int, tables: list[LogTable], rank: Rank, sizes: list[int]) -> LogTable:
     """The sum of the tables, as a new one whose first axis is that of `variable`."""
     scope = variable, *sorted({v for table in tables for v in table.scope} - {variable}, key=rank)
     total = np.zeros(1)
@@ -166,11 +166,11 @@ def _joined(variable: int, tables: list[Table], rank: Rank, sizes: list[int]) ->
         axes = [table.scope.index(v) for v in scope if v in table.scope]
         shape = [sizes[v] if v in table.scope else 1 for v in scope]
         total = total + table.logs.transpose(axes).reshape(shape)
-    return Table(scope, total)
+    return LogTable(scope, total)
 
 
-def _match(parts: list[Table], weights: Floats) -> None:
-    """Move weight between the parts until they agree on the variables that all of them have."""
+def _match_moments(parts: list[LogTable], weights: Floats) -> None:
+    """Shift weight between the parts so that their marginals on the shared variables agree."""
     shared = set.intersection(*({*part.scope} for part in parts))
     margins = [
         _power_sum(logs, weight, tuple(k for k, v in enumerate(scope) if v not in shared))
@@ -182,10 +182,11 @@ def _match(parts: list[Table], weights: Floats) -> None:
         part.logs[...] += shift.reshape(margin.shape)
 
 
-def _flattened(message: Table) -> Table:
+def _flattened(message: LogTable) -> LogTable:
+    """The message without the axes along which it is flat."""
     scope, logs = message
     for axis in reversed(range(len(scope))):
         top = logs.max(axis=axis)
         if (logs.min(axis=axis) >= top - _FLAT).all():
             scope, logs = scope[:axis] + scope[axis + 1 :], top
-    return Table(scope, logs)
+    return LogTable(scope, logs)
