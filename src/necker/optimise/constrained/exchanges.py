@@ -1,4 +1,4 @@
-"""Moves that keep every rule: hand a unit's place to another of its rule, or swap two rows.
+"""Kawasaki's exchange of a one and a zero within a rule, and the swap of two rows of a grid.
 
 A chain keeps each unit's input, so a move is weighed in a few steps and only one that is taken
 visits any links.
@@ -15,7 +15,7 @@ from necker.model.arrays import Bits, Floats, Indices, Integers
 from necker.model.network import Network
 from necker.model.variables import ranks, starts_of
 from necker.optimise.constrained.places import Places, places_in
-from necker.optimise.constrained.structure import Structure, all_hold
+from necker.optimise.constrained.structure import Assignment, Structure, all_hold
 from necker.runtime.jit import lean_inlined, lean_kernel
 
 # From this share of all possible links on, a full matrix is quicker than lists of links.
@@ -47,7 +47,7 @@ class Chain(NamedTuple):
     inputs: Floats
     counts: Integers
     holders: Integers
-    tenants: Integers
+    column_holders: Integers
     slot: Integers
     best: Bits
     energies: Floats
@@ -58,6 +58,7 @@ class Exchanges:
     """The moves for any structure. One pass tries to switch on each unit in turn."""
 
     def __init__(self, network: Network, structure: Structure) -> None:
+        self._optima: dict[Assignment, Integers | None] = {}
         self.structure, self.size, self.linear = structure, network.size, 0 - network.biases
         self.places = places = places_in(structure, self.size)
         first, second = network.graph.owners(), network.graph.neighbours
@@ -118,7 +119,9 @@ class Exchanges:
             if start is not None and all_hold(grid.rows + grid.columns, bits):
                 continue
             if not len(self.links[0]):
-                chosen = grid.cheapest(self.linear[cells])
+                if grid not in self._optima:
+                    self._optima[grid] = grid.cheapest(self.linear[cells])
+                chosen = self._optima[grid]
             elif cells.min() < 0:
                 chosen = grid.cheapest(rng.random(cells.shape))
             if chosen is None:
@@ -130,14 +133,19 @@ class Exchanges:
     def chain(self, start: Bits | None, rng: np.random.Generator) -> Chain:
         """A chain at `state_near(start)`."""
         bits, places = self.state_near(start, rng), self.places
-        holders, tenants = np.full(places.row_starts[-1], -1), np.full(places.slot_starts[-1], -1)
+        holders, column_holders = (
+            np.full(places.row_starts[-1], -1),
+            np.full(places.slot_starts[-1], -1),
+        )
         slot = np.full(self.size, -1)
         counts = _seat(bits, places.row, places.row_starts, holders)
-        _seat(bits, places.column, places.slot_starts, tenants)
-        slot[tenants[tenants >= 0]] = np.flatnonzero(tenants >= 0)
+        _seat(bits, places.column, places.slot_starts, column_holders)
+        slot[column_holders[column_holders >= 0]] = np.flatnonzero(column_holders >= 0)
         inputs, seed = self.linear.copy(), rng.integers(0, 2**64, 1, np.uint64)
         _fill_inputs(self.costs, bits, inputs)
-        return Chain(bits, inputs, counts, holders, tenants, slot, bits.copy(), np.zeros(2), seed)
+        return Chain(
+            bits, inputs, counts, holders, column_holders, slot, bits.copy(), np.zeros(2), seed
+        )
 
     def advance(self, chain: Any, temperatures: Floats) -> int:
         """One pass for each temperature. Returns how many moves went uphill."""
@@ -208,7 +216,12 @@ def _fill_inputs(costs: Costs, bits: Bits, inputs: Floats) -> None:
 def _passes(
     costs: Costs, places: Places, chain: Chain, temperatures: Floats, noise: NDArray[np.float32]
 ) -> int:
-    bits, inputs, holders, tenants = chain.bits, chain.inputs, chain.holders, chain.tenants
+    bits, inputs, holders, column_holders = (
+        chain.bits,
+        chain.inputs,
+        chain.holders,
+        chain.column_holders,
+    )
     seed, energy, climbs = chain.seed[0], chain.energies[0], 0
     for temperature in temperatures:
         for new in places.movable:
@@ -219,7 +232,7 @@ def _passes(
             # Taking every tie, in a fixed order, would always end on a rule's last unit.
             limit = temperature * (noise[draw] - _RELUCTANCE) - costs.rounding
             limit = max(limit, -costs.rounding)
-            old = rival = moved = seat = slot = -1
+            old = displaced = moved = seat = slot = -1
             if row < 0:
                 change = -inputs[new] if bits[new] else inputs[new]
             else:
@@ -235,19 +248,21 @@ def _passes(
                     if width > 1:
                         draw, seed = next_below(seed, width)
                         slot += np.int64(draw)
-                    rival = tenants[slot]
-                if rival >= 0:
+                    displaced = column_holders[slot]
+                if displaced >= 0:
                     # The row that had the slot takes the column that this row leaves.
-                    moved = places.cells[places.cell_starts[places.row[rival]] + places.column[old]]
+                    moved = places.cells[
+                        places.cell_starts[places.row[displaced]] + places.column[old]
+                    ]
                     if moved < 0:
                         continue
-                    change += inputs[moved] - inputs[rival]
+                    change += inputs[moved] - inputs[displaced]
                     if width > 1:
-                        change -= _link(costs, new, rival)
+                        change -= _link(costs, new, displaced)
                     change -= _link(costs, old, moved) if _is_wide(places, old) else 0.0
                     if change + costs.least[old] + costs.least[new] >= limit:
                         continue
-                    change += _link(costs, old, rival) + _link(costs, new, moved)
+                    change += _link(costs, old, displaced) + _link(costs, new, moved)
                 elif places.linked[row] and change - costs.most[new] < limit:
                     change -= _link(costs, new, old)
                 elif places.linked[row]:
@@ -256,16 +271,20 @@ def _passes(
                 continue
             energy += change
             climbs += change > costs.rounding
-            for unit in (new, old, rival, moved):
+            for unit in (new, old, displaced, moved):
                 if unit >= 0:
                     bits[unit] = not bits[unit]
                     _spread(costs, inputs, unit, 1.0 if bits[unit] else -1.0)
             if row >= 0:
                 holders[seat] = new
             if column >= 0:
-                tenants[chain.slot[old]], tenants[slot], chain.slot[new] = moved, new, slot
+                column_holders[chain.slot[old]], column_holders[slot], chain.slot[new] = (
+                    moved,
+                    new,
+                    slot,
+                )
             if moved >= 0:
-                holders[places.row_starts[places.row[rival]]] = moved
+                holders[places.row_starts[places.row[displaced]]] = moved
                 chain.slot[moved] = chain.slot[old]
         if energy < chain.energies[1] - costs.rounding:
             chain.energies[1] = energy

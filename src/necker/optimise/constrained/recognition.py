@@ -45,7 +45,7 @@ def recognise(network: Network, budget: Budget) -> Structure:
     graph, weights, rng = network.graph, -network.link_weights, np.random.default_rng(0)
     minima = rng.random((_MINIMA, network.size)) < 0.5
     descend(network, minima, rough=True)
-    # Clamping a unit of a rule leaves its rivals with no reason ever to be on.
+    # Clamping a unit of a rule leaves its other units with no reason ever to be on.
     hopeless = network.biases <= graph.totals(np.minimum(weights, 0)) + 1e-9 * weights.max()
     best, best_cover, groups = Structure(), 0, own_groups(network)
     for recipe in _recipes(network, weights):

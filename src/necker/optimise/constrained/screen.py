@@ -53,7 +53,7 @@ def _count_penalised(
         balanced = abs(field) <= 1e-9 * abs(half) and end - begin < len(linear) - 1
         if (reward <= 0 or balanced) and not grouped:
             continue
-        # The likeliest rival has as many links, and one to this unit that cancels both rewards.
+        # The likeliest partner has as many links, and one to this unit that cancels both rewards.
         likeliest, least, any_alike = begin, np.inf, False
         for k in range(begin, end):
             alike = starts[neighbours[k] + 1] - starts[neighbours[k]] == end - begin

@@ -1,4 +1,4 @@
-"""Moves for a permutation whose costs form a chain: reverse a run of rows, or swap two runs.
+"""2-opt and the exchange of two segments, for a permutation that is a tour or a path.
 
 If the same table of costs links each row to the next, either move changes at most three steps.
 """

@@ -5,7 +5,6 @@ from numpy.typing import NDArray
 
 from necker.engine.words import Words
 from necker.model.arrays import Bits, Floats, Indices
-from necker.model.graph import Graph
 from necker.model.network import Network
 from necker.runtime.jit import lean_kernel
 
@@ -14,13 +13,6 @@ def cross(network: Network, best: Bits, words: Words, lanes: NDArray[np.int64]) 
     """Flip, in `best`, each connected region on which a chain differs, unless that costs energy."""
     marks, queue = np.empty(network.size, np.uint8), np.empty(network.size + 1, np.uint32)
     _cross(*network.arrays, best, words, lanes, marks, queue)
-
-
-def expands(graph: Graph) -> bool:
-    """Whether neighbourhoods grow as in a random graph, where no region has a short edge."""
-    root = np.argsort(graph.degrees[:101])[[min(graph.size, 101) // 2]]
-    depths = graph.breadth_first(root, max(min(graph.size // 16, 500), 1))[1]
-    return len(depths) > 50 and 2 * int((depths == depths[-1]).sum()) > len(depths)
 
 
 # The bits of a mark.

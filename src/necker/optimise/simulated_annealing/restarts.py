@@ -1,4 +1,8 @@
-"""The restart strategy: how long each round of anneals is, and whether it reheats the best."""
+"""The restart strategy: how long each round of anneals is, and whether it reheats the best.
+
+While rounds gain, each is longer than the last. Otherwise their lengths follow the universal
+sequence of Luby, Sinclair & Zuckerman (1993), which gives short and long anneals equal work.
+"""
 
 from dataclasses import dataclass, field
 from math import ceil, inf
@@ -11,9 +15,6 @@ _PILOT_UNITS = 5000
 # Shares of the schedule that a start from the best state skips. With the first, a run of rounds
 # ends about as low as one anneal of their total length; the second stays close to where it began.
 _REHEAT, _TOUCH_UP = 0.03, 0.4
-# While rounds gain nothing, their lengths follow this pattern, as shares of the longest so far.
-# On some networks many short anneals hit sooner than a long one, so those keep a share of the work.
-_RESTARTS = (1 / 4, 1 / 4, 1 / 2, 1 / 4, 1 / 4, 1 / 2, 1, 2, *[1 / 16] * 24)
 
 
 @dataclass
@@ -38,7 +39,9 @@ class Restarts:
     done: int = 0
     longest: float = 0
     last: float = 0
+    # The rounds since the last gain, and the shortest of their lengths.
     barren: int = 0
+    unit: float = _FIRST_SWEEPS
     # How often an anneal from random states has found the best energy again.
     repeats: int = 0
     gained_at: int = 0
@@ -78,8 +81,9 @@ class Restarts:
         piecewise = self.piecewise and self.sweeps - self.spent > 1.5 * self.price
         if not rounds:
             pilot = min(_PILOT_SWEEPS * min(_PILOT_UNITS / self.size, 1), room / 10)
-            sweeps = room if room < 3 * _SHORTEST else pilot
-            return sweeps, _TOUCH_UP * resume, float(not piecewise)
+            if room < 3 * _SHORTEST:
+                return room, _TOUCH_UP * resume, 1.0
+            return pilot, _TOUCH_UP * resume, float(not piecewise)
         if piecewise:
             # Recombining takes about as long again, so the last round must start early.
             return min(max(self._wish(), _FIRST_SWEEPS), room / 3), 0.0, 0.0
@@ -94,9 +98,7 @@ class Restarts:
 
     def _wish(self) -> float:
         if self.barren:
-            return (
-                max(self.longest, 4 * _FIRST_SWEEPS) * _RESTARTS[(self.barren - 1) % len(_RESTARTS)]
-            )
+            return self.unit * luby(self.barren)
         return min(2 * self.last, 1.5 * self.done)
 
     def record(
@@ -109,5 +111,12 @@ class Restarts:
         if 4 * sweeps >= self.longest or len(self.trail) < 2:
             self.seconds_per_sweep = max(seconds, 1e-9) / max(sweeps, 1)
         self.barren = 0 if gained else self.barren + 1
-        self.gained_at = self.done if gained else self.gained_at
+        if gained:
+            self.gained_at, self.unit = self.done, max(self.longest / 4, _FIRST_SWEEPS)
         self.trail.append((self.done, energy))
+
+
+def luby(index: int) -> int:
+    """The sequence 1, 1, 2, 1, 1, 2, 4, 1, ..., counted from 1."""
+    half = 1 << index.bit_length() - 1
+    return half if index == 2 * half - 1 else luby(index - half + 1)

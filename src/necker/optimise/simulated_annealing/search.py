@@ -9,7 +9,6 @@ import numpy as np
 from necker.engine.simd.vectors import LANES
 from necker.engine.words import unpack
 from necker.model.arrays import Bits
-from necker.optimise.crossover.partition_crossover import expands
 from necker.optimise.options import Options
 from necker.optimise.presolve.presolved import Presolved
 from necker.optimise.simulated_annealing.annealer import Annealer, Outcome
@@ -107,7 +106,7 @@ class Search:
             sweep_work=work,
             sweeps=min(options.sweeps, np.ceil(options.work / work)),
             hurried=hurried,
-            piecewise=annealer.crossable and not expands(network.graph),
+            piecewise=annealer.crossable,
             turns=-(-len(self.blocks) // options.workers),
             price=price_of_a_merge(annealer),
         )

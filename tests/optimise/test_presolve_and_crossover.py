@@ -12,11 +12,12 @@ from necker import Network
 from necker.engine.row_sums import row_sums
 from necker.engine.words import pack
 from necker.optimise.crossover.genetic_renormalisation import contract
-from necker.optimise.crossover.partition_crossover import cross, expands
+from necker.optimise.crossover.partition_crossover import cross
 from necker.optimise.descent import descend
 from necker.optimise.exact.enumeration import lowest_states
 from necker.optimise.presolve.components import part_of
 from necker.optimise.presolve.reduction import as_spins, reduce
+from necker.optimise.simulated_annealing.restarts import luby
 from necker.optimise.simulated_annealing.schedule import Schedule
 from necker.runtime.budget import Budget
 
@@ -180,9 +181,8 @@ def test_contraction_merges_what_moves_together_but_not_across_weak_links():
     assert merged.blocks.tolist() == [0, 0, 1, 1, 2, 2]
 
 
-def test_random_graphs_expand_and_planes_do_not():
-    plane = Network.from_ising(None, sparse.coo_array((np.ones(7200), torus_links(60))))
-    assert expands(random_spins(3600, 6, 0).graph) and not expands(plane.graph)
+def test_restarts_follow_lubys_sequence():
+    assert [luby(k) for k in range(1, 16)] == [1, 1, 2, 1, 1, 2, 4, 1, 1, 2, 1, 1, 2, 4, 8]
 
 
 def temperatures(network):
