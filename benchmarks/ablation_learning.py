@@ -122,7 +122,6 @@ CASES = {
     "impute 60, noisy": impute(60, "noisy"),
     "impute 400, tight": impute(400, "tight"),
     "impute 400, totals": impute(400, "totals", 0.1),
-    "impute 24,000, linear": impute(24_000, "linear"),
     "transform 10,000 x 8": impute(10_000, "noisy", 0.1, fitted_on=300),
     "transform 10,000 x 8, curved": impute(10_000, "curved", 0.1, fitted_on=400),
     "read 10,000 x 9": read_csv,
@@ -132,7 +131,6 @@ ONE_HOT = "fit one-hot, weak", "fit one-hot, noisy", "fit one-hot, clusters"
 FITTING = "fit 3,000 x 14", "fit 5,000 x 60"
 
 basis, pages = contrastive_divergence._basis, minibatches.TrainingSet.pages
-prepare = model_selection.ModelSelection.__post_init__
 
 
 def settings(**changes):
@@ -142,12 +140,6 @@ def settings(**changes):
 
 def never_burnt_in(*given):
     return ((table.copy(), picks, False) for table, picks, _ in pages(*given))
-
-
-def single_minibatches(selection):
-    prepare(selection)
-    selection.steps *= selection.blocks
-    selection.blocks = 1
 
 
 def features_by_posteriors(model, rows, budget, dtype):
@@ -201,10 +193,6 @@ SWITCHES = {
     "Candidates that differ in penalty": (
         {IMPUTATION + "model_selection._CANDIDATES": [model_selection._USUAL] * 4},
         (*IMPUTING, "impute 60, noisy", "impute 400, tight"),
-    ),
-    "Several minibatches to a step": (
-        {IMPUTATION + "model_selection.ModelSelection.__post_init__": single_minibatches},
-        ["impute 24,000, linear"],
     ),
     "Linear equations": (
         {IMPUTATION + "imputer.find_equations": lambda _: []},

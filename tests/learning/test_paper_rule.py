@@ -83,7 +83,7 @@ def test_h18_the_sampled_rule_estimates_the_exact_one():
     for block, total in enumerate(sums):
         for table, batch in batches:
             gradient.clamp(architecture.layout, table, np.arange(64) + 64 * block, batch)
-        gradient.add_gradient(
+        gradient.estimate(
             architecture.layout, plan, batches[0][1], batches[1][1], np.zeros(76, "f"), total
         )
     # The engine's units are -1/2 or 1/2, so each product holds half of either unit's own rate.
@@ -163,9 +163,8 @@ def test_adam_follows_its_equations():
     rng = np.random.default_rng(0)
     adam = gradient.AdamState(*rng.random((6, 70), np.float32))
     x, g, m, s, l1, l2 = (part.astype(float) for part in adam)
-    gradient.adam_step(adam, np.float32(0.5), np.float32(0.1), 9)
-    g = g / 2 - l2 * x - l1 * np.clip(x / 0.005, -1, 1)
+    gradient.adam_step(adam, np.float32(0.1), 9)
+    g = g / 64 - l2 * x - l1 * np.clip(x / 0.005, -1, 1)
     m, s = 0.9 * m + 0.1 * g, 0.99 * s + 0.01 * g**2
     expected = x + 0.1 * m / (np.sqrt(s / (1 - 0.99**10)) + 1e-4)
     np.testing.assert_allclose(adam.parameters, expected, atol=1e-6)
-    assert not adam.gradient.any()

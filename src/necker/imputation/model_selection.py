@@ -78,11 +78,10 @@ class ModelSelection:
 
     def __post_init__(self) -> None:
         self.pairwise, self.with_hidden = _architectures(self.columns, self.values, self.hidden)
-        # About 30 passes, within limits on the work; more rows go into each step, not more steps.
+        # About 30 passes, within limits on the work.
         most = min(12_000, max(2e9 // self.pairwise.work, 700), 200 + 8 * len(self.values))
-        batches = int(min(max(len(self.values) // 2, 800), most))
-        self.blocks = max(round(np.sqrt(batches / 1000)), 1)
-        self.steps = batches // self.blocks if self.asked_steps is None else self.asked_steps
+        usual = int(min(max(len(self.values) // 2, 800), most))
+        self.steps = usual if self.asked_steps is None else self.asked_steps
         self._parameters: dict[int, NDArray] = {}
 
     def select(self, numbers: Floats, equations: Sequence[Equation]) -> tuple[Ensemble, Floats]:
@@ -101,7 +100,7 @@ class ModelSelection:
         solved = np.where(masked, np.nan, numbers[rows])
         solve(equations, solved)
 
-        work = max(self.pairwise.work * self.steps * self.blocks, 1)
+        work = max(self.pairwise.work * self.steps, 1)
         heavy, share = work > _HEAVY_WORK, np.clip((_LIGHT_WORK / work) ** 0.4, 0.15, 0.8)
         machines = self._train_all(values, candidates, share)
         weights, errors = self._validate(machines, values[rows], masked, truth, solved)
@@ -178,9 +177,7 @@ class ModelSelection:
         # Each weight's noise adds to every field, so a wide table takes smaller steps.
         rate = settings.rate * min(np.sqrt(100 / units), 1)
         spread = settings.spread * min(np.sqrt(30 / units), 1)
-        settings = replace(
-            settings, rate=rate, spread=spread, blocks=self.blocks, penalty=self.penalty
-        )
+        settings = replace(settings, rate=rate, spread=spread, penalty=self.penalty)
         ordinal = [j for j, each in enumerate(self.columns) if each.bins and each.size > 2]
         return Trainer(architecture, settings, rng, start, ordinal)
 

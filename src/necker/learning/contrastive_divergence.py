@@ -37,7 +37,7 @@ class Hyperparameters:
     the chains at equilibrium as the paper asks, and 1 is contrastive divergence. `noise` is the
     spread of random weight changes, as a multiple of the rate.
 
-    A step takes `blocks` minibatches. Links to hidden units start with the deviation `spread`.
+    Links to hidden units start with the deviation `spread`.
     `penalty` multiplies every penalty.
     """
 
@@ -49,7 +49,6 @@ class Hyperparameters:
     l2: float
     l2_hidden: float
     l2_biases: float = 0.0
-    blocks: int = 1
     noise: float = 0.0
     spread: float = 0.05
     penalty: float = 1.0
@@ -104,14 +103,14 @@ class Trainer:
         """Take a step at each rate; yield the number taken, at least once in `every` steps."""
         architecture, settings = self.architecture, self.settings
         visible, unlinked = architecture.visible, architecture.unlinked_from
-        pace = Pace(budget, 10 * architecture.work * settings.blocks)
-        room = max(PAGE_CELLS // (len(architecture.codes) * settings.blocks * LANES), 1)
+        pace = Pace(budget, 10 * architecture.work)
+        room = max(PAGE_CELLS // (len(architecture.codes) * LANES), 1)
         length = min(every, room, _NOISY_ROUND if settings.noise else _ROUND)
-        pages = rows.pages(architecture, length * settings.blocks, self.rng)
+        pages = rows.pages(architecture, length, self.rng)
         self._set_penalties(rows.count)
         for begin in range(0, len(rates), length):
             table, picks, burnt_in = next(pages)
-            picks = picks.reshape(length, settings.blocks, LANES)
+            picks = picks.reshape(length, LANES)
             now = rates[begin : begin + length].astype(np.float32)
             restarting = self.rng.random(picks.shape, np.float32) < settings.restart
             restarting[0] |= not self._started
@@ -173,26 +172,25 @@ def _train(
     model, places, adam, clamped, free = state
     table, picks, restarts, rates = steps
     visible, unlinked, clamped_sweeps, sweeps, age = counts
-    everything, blocks = len(free.free), picks.shape[1]
+    everything = len(free.free)
     # Numba would compile the sweep again for each literal argument.
     beta, record = np.float32(1), np.bool_(False)
     for step in range(len(rates)):
-        for block in range(blocks):
-            gradient.clamp(model, table, picks[step, block], clamped)
-            sampled = unlinked > visible
-            for j in range(visible):
-                sampled |= clamped.free[j] != 0
-            last = clamped_sweeps if sampled else 0
-            for k in range(last + 1):
-                first = 0 if k else visible  # a row stores no hidden values, so those go first
-                sweep(model, clamped, beta, first, unlinked if k == last else everything, record)
-            gradient.keep_blanks(table, picks[step, block], clamped, visible)
+        gradient.clamp(model, table, picks[step], clamped)
+        sampled = unlinked > visible
+        for j in range(visible):
+            sampled |= clamped.free[j] != 0
+        last = clamped_sweeps if sampled else 0
+        for k in range(last + 1):
+            first = 0 if k else visible  # a row stores no hidden values, so those go first
+            sweep(model, clamped, beta, first, unlinked if k == last else everything, record)
+        gradient.keep_blanks(table, picks[step], clamped, visible)
 
-            gradient.restart(clamped, free, restarts[step, block])
-            update_units(model, free)
-            for k in range(sweeps):
-                averaged = unlinked if k == sweeps - 1 else everything
-                sweep(model, free, beta, np.int64(0), averaged, record)
-            gradient.add_gradient(model, places, clamped, free, scratch, adam.gradient)
-        gradient.adam_step(adam, np.float32(1 / (LANES * blocks)), rates[step], age + step)
+        gradient.restart(clamped, free, restarts[step])
+        update_units(model, free)
+        for k in range(sweeps):
+            averaged = unlinked if k == sweeps - 1 else everything
+            sweep(model, free, beta, np.int64(0), averaged, record)
+        gradient.estimate(model, places, clamped, free, scratch, adam.gradient)
+        gradient.adam_step(adam, rates[step], age + step)
         gradient.install(model, places, adam.parameters)

@@ -33,7 +33,7 @@ class ParameterMap(NamedTuple):
 
 
 class AdamState(NamedTuple):
-    """The parameters, the sum of their gradients, Adam's running means, and the penalties."""
+    """The parameters, their gradient, Adam's running means, and the penalties."""
 
     parameters: Singles
     gradient: Singles
@@ -69,7 +69,7 @@ def install(model: CodedModel, places: ParameterMap, parameters: Singles) -> Non
 
 
 @lean_kernel
-def add_gradient(
+def estimate(
     model: CodedModel,
     places: ParameterMap,
     clamped: ChainBatch,
@@ -77,7 +77,7 @@ def add_gradient(
     counts: Singles,
     gradient: Singles,
 ) -> None:
-    """Add to `gradient` the products of linked units and the counts of values, clamped less free.
+    """Set `gradient` to the products of linked units and the counts of values, clamped less free.
 
     This is the paper's p_ij - p'_ij, summed over 64 chains.
     """
@@ -87,7 +87,7 @@ def add_gradient(
         positive, negative = load(clamped.units, i), load(free.units, i)
         for other in range(places.runs[run, 1] * LANES, places.runs[run, 2] * LANES, LANES):
             products = positive * load(clamped.units, other) - negative * load(free.units, other)
-            gradient[np.uint64(k)] += lane_sum(products)
+            gradient[np.uint64(k)] = lane_sum(products)
             k += 1
     for value in range(len(counts)):
         counts[value] = 0
@@ -103,28 +103,28 @@ def add_gradient(
             counts[np.uint64(value + clamped.values[j, lane])] += np.float32(1)
             counts[np.uint64(value + free.values[j, lane])] -= np.float32(1)
     for value in range(len(model.base)):
-        gradient[k + value] += counts[value]
+        gradient[k + value] = counts[value]
     k += len(model.base)
     for function, start in enumerate(places.basis_starts):
-        gradient[k + function] += lane_sum(
+        gradient[k + function] = lane_sum(
             load(places.basis, function * LANES) * load(counts, start)
         )
 
 
 @lean_kernel
-def adam_step(adam: AdamState, share: np.float32, rate: np.float32, age: int) -> None:
-    """One step of Adam up `share` times the gradient, less the penalties; clears the gradient."""
+def adam_step(adam: AdamState, rate: np.float32, age: int) -> None:
+    """One step of Adam up the mean gradient of the 64 chains, less the penalties."""
     one, parameters, gradient = np.float32(1), adam.parameters, adam.gradient
     means, squares, l1, l2 = adam.mean, adam.squares, adam.l1, adam.l2
     unbiased = np.float32(1 / (1 - (1 - 1 / _SQUARE_MEMORY) ** (age + 1)))
     for k in range(len(parameters)):
         x = parameters[k]
         sign = min(max(x * np.float32(1 / _HUBER_WIDTH), -one), one)
-        slope = gradient[k] * share - l2[k] * x - l1[k] * sign
+        slope = gradient[k] * np.float32(1 / LANES) - l2[k] * x - l1[k] * sign
         slope += np.float32(1e-15)  # subnormal numbers are slow
         mean = means[k] + (slope - means[k]) * np.float32(1 / _GRADIENT_MEMORY)
         square = squares[k] + (slope * slope - squares[k]) * np.float32(1 / _SQUARE_MEMORY)
-        means[k], squares[k], gradient[k] = mean, square, 0
+        means[k], squares[k] = mean, square
         parameters[k] = x + rate * mean / (np.sqrt(square * unbiased) + np.float32(_EPSILON))
 
 

@@ -217,8 +217,11 @@ def looks_like_data(first: str, beneath: Fields) -> bool:
     rest = beneath.distinct()[1]
     if first in rest:
         return bool(first)
-    texts = [first, *(text for text in rest if text.lower() not in _BLANKS + _MARKERS)]
-    return len(texts) > 1 and all(are_numbers(texts, ".") | are_numbers(texts, ","))
+    known = [text for text in rest if text.lower() not in _BLANKS + _MARKERS]
+    return all(
+        texts and all(are_numbers(texts, ".") | are_numbers(texts, ","))
+        for texts in ([first], known)
+    )
 
 
 def is_header(row: NDArray, beneath: Fields, among: NDArray[np.bool_]) -> bool:
