@@ -1,6 +1,6 @@
 """The pyramid's methods and special paths, for `ablation.py`. Figures are test error rates."""
 
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 
@@ -25,9 +25,9 @@ def gratings(count, rng):
     return np.uint8(rng.normal(128 + images, 20).clip(0, 255)), labels
 
 
-def grainy(count, rng):
+def grainy(count, rng, contrast=1 / 3):
     images, labels = drawings(count // 6, rng)
-    return np.uint8(rng.normal(60 + images / 3, 30).clip(0, 255)), labels
+    return np.uint8(rng.normal(60 + images * contrast, 30).clip(0, 255)), labels
 
 
 def imbalanced(count, rng):
@@ -79,12 +79,13 @@ CASES = {
     "fit, cluttered": fitting(cluttered, 600),
     "fit, 40 gratings": fitting(gratings, 400),
     "fit, grainy": fitting(grainy, 300),
+    "fit, grainy and bright": fitting(partial(grainy, contrast=0.6), 300),
     "fit, imbalanced": fitting(imbalanced, 600),
     "one grey image, 100 times": predicting(cluttered, 32, 1, 100),
     "one colour image, 100 times": predicting(gratings, 64, 1, 100),
     "1,800 grey images, 5 times": predicting(cluttered, 32, TESTED, 5),
 }
-FITS, SINGLE, BATCH = list(CASES)[:2], list(CASES)[4:6], list(CASES)[6:]
+FITS, SINGLE, BATCH = list(CASES)[:2], list(CASES)[5:7], list(CASES)[7:]
 
 
 def undamped(votes, rank, budget):
@@ -109,5 +110,5 @@ SWITCHES = {
     "Oversampling": switch(["fit, imbalanced"], augmentation__OVERSAMPLING_POWER=0),
     "Preconditioning": switch(FITS, growth__find_basis=undamped),
     "Leak in the hinge loss": switch(FITS, growth__leak_for=lambda images: 0.0),
-    "Noise gate": switch(["fit, grainy"], noise_gate__LEAST_NOISE=np.inf),
+    "Noise gate": switch(["fit, grainy", "fit, grainy and bright"], noise_gate__LEAST_NOISE=np.inf),
 }

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import astuple
 from functools import partial
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,9 +14,8 @@ from necker.atomic import PathLike
 from necker.classification.inputs import as_source, is_path
 from necker.files.folders import read_folder
 from necker.model.arrays import Singles
-from necker.pyramid import explanation, serialisation
+from necker.pyramid import serialisation
 from necker.pyramid.calibration import probabilities, risks
-from necker.pyramid.explanation import Reasons, Transform
 from necker.pyramid.growth import Growth
 from necker.pyramid.layers import Pyramid
 from necker.pyramid.model import PyramidModel
@@ -29,6 +28,9 @@ from necker.pyramid.schedule import GrowthSchedule
 from necker.runtime.budget import Budget
 from necker.runtime.fitting import StageProgress, generator, plain_settings, working
 from necker.runtime.threads import check_count, thread_count
+
+if TYPE_CHECKING:  # `necker classify` starts sooner without it
+    from necker.pyramid.explanation import Reasons, Transform
 
 MOST_CLASSES = 2000
 
@@ -136,8 +138,10 @@ class ImageClassifier:
         """The votes of every transform for `X`, (images, votes), from 0 to 1."""
         return self._fitted().features(as_source(X, self, False), thread_count(self.threads))
 
-    def transforms(self, examples: Any = None) -> tuple[Transform, ...]:
+    def transforms(self, examples: Any = None) -> "tuple[Transform, ...]":
         """Each transform, with its picture and tree; given `examples`, its typical patch too."""
+        from necker.pyramid import explanation
+
         model = self._fitted()
         if examples is None:
             return explanation.describe(model)
@@ -146,8 +150,10 @@ class ImageClassifier:
         sample = [source[k] for k in range(0, len(source), step)]
         return explanation.describe(model, model.retina.view(sample, slice(None)))
 
-    def explain(self, image: Any, label: Any = None) -> Reasons:
+    def explain(self, image: Any, label: Any = None) -> "Reasons":
         """Where the votes for `label`, by default the likeliest class, came from in an `image`."""
+        from necker.pyramid import explanation
+
         model = self._fitted()
         names = self.classes_.tolist()
         source = as_source([image], self, False)
@@ -163,7 +169,9 @@ class ImageClassifier:
         by_transform = share * by_transform
         votes = share * votes + bias / votes.size
         score = float(scores[0, column])
-        return Reasons(names[column], score, chance, bias, votes, by_transform, self.transforms())
+        return explanation.Reasons(
+            names[column], score, chance, bias, votes, by_transform, self.transforms()
+        )
 
     def write_page(
         self, path: PathLike, image: Any = None, data: Any = None, label: Any = None
