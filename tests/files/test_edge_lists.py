@@ -130,3 +130,10 @@ def test_headers_that_bend_their_format(read):
     assert read(hybrid).value(PAIRS).tolist() == [0, -1, -1, 0]
     market = "%MatrixMarket matrix coordinate pattern symmetric\n3 3 2\n2 1\n3 2\n"
     assert read(market, "maxcut").value([1, -1, 1]) == 2
+
+
+def test_captions_above_a_header_are_not_taken_for_the_ends(tmp_path):
+    path = tmp_path / "links.csv"
+    path.write_text("Details,,Values\nsource,target,weight\nann,bob,1.5\nbob,cy,-2\n")
+    with pytest.raises(ValueError, match="line 1: expected the columns a, b, weight"):
+        necker.read(path, vartype="spin")

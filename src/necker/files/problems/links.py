@@ -169,7 +169,9 @@ def _columns(table: CellRows) -> tuple[int, int, int | None]:
     source, (line, header) = table.source, table.head[0]
     ends, weight = known_columns(header)
     others = [i for i, title in enumerate(header) if title and i not in (*ends, weight)]
-    if not ends and len(others) in ((2, 3) if weight is None else (2,)):
+    # Two titles with a gap between them may be captions that each span several columns.
+    captions = weight is None and len(others) == 2 and others[1] - others[0] > 1
+    if not ends and not captions and len(others) in ((2, 3) if weight is None else (2,)):
         ends, others = others[:2], others[2:]
     if not ends:
         found = quoted(", ".join(header))
