@@ -19,10 +19,10 @@ ROUNDING = 1e-12
 
 
 class Find(NamedTuple):
-    """A state and its energy."""
+    """A state and its energy. For a program, `bits` holds the variables' values."""
 
     energy: float
-    bits: NDArray[np.bool_]
+    bits: NDArray
 
 
 class Report(NamedTuple):
@@ -35,13 +35,17 @@ class Report(NamedTuple):
     proven : whether no state is lower than the best that it has found
     done : whether the method has nothing more to give
     others : batches of further states that it met
+    bound : an energy below which it has proven that no state lies
+    name : the published name of what found the state, if that is not the method's own `name`
     """
 
     work: float
     found: Find | None = None
     proven: bool = False
     done: bool = False
-    others: Iterable[NDArray[np.bool_]] = ()
+    others: Iterable[NDArray] = ()
+    bound: float = -inf
+    name: str = ""
 
 
 class Method(Protocol):
@@ -75,6 +79,7 @@ class Scheduler:
     Attributes
     ----------
     best, proven : the lowest state reported, and whether a method has proven that none is lower
+    bound, found_by : the highest bound reported, and the name of what found `best`
     leader : the method that last lowered the energy by more than rounding
     history : the seconds and the energy of each improvement
     spent, done : the work that each method has had, and the methods that have ended
@@ -84,7 +89,7 @@ class Scheduler:
     def __init__(self, budget: Budget, archive: Callable[[Any], None] | None = None) -> None:
         self.budget, self._archive = budget, archive
         self.best: Find | None = None
-        self.proven = False
+        self.proven, self.bound, self.found_by = False, -inf, ""
         self.leader: Method | None = None
         self.history: list[tuple[float, float]] = []
         self.spent: dict[Method, float] = defaultdict(float)
@@ -112,6 +117,7 @@ class Scheduler:
     def _record(self, method: Method, report: Report) -> None:
         self.spent[method] += report.work
         self.proven |= report.proven
+        self.bound = max(self.bound, report.bound)
         if report.done:
             self.done.add(method)
         for states in report.others if self._archive else ():
@@ -120,7 +126,7 @@ class Scheduler:
         if found is None:
             return
         if found.energy < before:
-            self.best = found
+            self.best, self.found_by = found, report.name or getattr(method, "name", "")
             self.history.append((self.budget.elapsed, found.energy))
         if found.energy + ROUNDING * abs(found.energy) < before:
             self.leader = method
