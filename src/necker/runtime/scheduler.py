@@ -9,7 +9,6 @@ from collections.abc import Callable, Iterable
 from math import inf
 from typing import Any, NamedTuple, Protocol
 
-import numpy as np
 from numpy.typing import NDArray
 
 from necker.runtime.budget import Budget
