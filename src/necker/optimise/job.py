@@ -20,12 +20,12 @@ from necker.optimise.descent import descend
 from necker.optimise.exact import enumeration
 from necker.optimise.k_best.archive import Archive
 from necker.optimise.k_best.neighbours import Neighbours
-from necker.optimise.options import Options
+from necker.optimise.options import Aims, Options
 from necker.optimise.portfolio import Portfolio
 from necker.optimise.presolve.presolved import Presolved
 from necker.optimise.simulated_annealing.annealer import Annealer
 from necker.optimise.simulated_annealing.choice import annealer_for
-from necker.optimise.simulated_annealing.search import Aims, Search
+from necker.optimise.simulated_annealing.search import Search
 from necker.optimise.simulated_annealing.single_chain import SingleChain, seconds_to_set_up
 from necker.optimise.solution import Solution
 from necker.optimise.stopping import final_reason

@@ -4,6 +4,10 @@ from collections.abc import Callable
 from math import inf
 from typing import Any, NamedTuple
 
+from numpy.typing import NDArray
+
+from necker.runtime.scheduler import Find
+
 Progress = Callable[[float, float, float | None], None]
 
 
@@ -29,3 +33,16 @@ class Options(NamedTuple):
     def open_ended(self) -> bool:
         """Whether neither time nor work is limited."""
         return min(self.seconds or inf, self.sweeps, self.work) == inf
+
+
+class Aims(NamedTuple):
+    """What all the searches of a job share. States are over its free units.
+
+    An energy of `enough` meets the target. Each round reports up to `gathered` states of each
+    block. `incumbent` gives the best state that any method has found.
+    """
+
+    enough: float
+    gathered: int
+    starts: NDArray | None
+    incumbent: Callable[[], Find | None]

@@ -1,6 +1,6 @@
 """Annealing as a method for the scheduler: a round of anneals on every worker, then crossover."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from math import inf
 from typing import NamedTuple
 
@@ -9,7 +9,7 @@ import numpy as np
 from necker.engine.simd.vectors import LANES
 from necker.engine.words import unpack
 from necker.model.arrays import Bits
-from necker.optimise.options import Options
+from necker.optimise.options import Aims, Options
 from necker.optimise.presolve.presolved import Presolved
 from necker.optimise.simulated_annealing.annealer import Annealer, Outcome
 from necker.optimise.simulated_annealing.cooling import Cooling
@@ -36,19 +36,6 @@ _BLOCK_SET_UP, _FEWEST_SWEEPS = 5e-4, 16
 THREAD_WORK = 1e-3
 # After a round this long, merging the blocks' finds costs little beside it.
 _SWEEPS_WORTH_A_MERGE = 4000
-
-
-class Aims(NamedTuple):
-    """What all the searches of a job share. States are over its free units.
-
-    An energy of `enough` meets the target. Each round reports up to `gathered` states of each
-    block. `incumbent` gives the best state that any method has found.
-    """
-
-    enough: float
-    gathered: int
-    starts: Bits | None
-    incumbent: Callable[[], Find | None]
 
 
 class Task(NamedTuple):
