@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Mapping, Sequence
 from copy import copy
+from dataclasses import replace
 from functools import cached_property
 from math import prod
 from types import MappingProxyType
@@ -16,7 +17,7 @@ from necker.model.factors import NO_FACTORS, Factors, fold, gather_factors, lay_
 from necker.model.graph import Graph, kernel_form
 from necker.model.linking import MAX_WEIGHT as MAX_WEIGHT
 from necker.model.linking import check_offset, checked, link
-from necker.model.objective import Objective
+from necker.model.objective import MAXIMISED, Objective
 from necker.model.terms import Square, Terms, from_weights, gather, numbers, unlink_members
 from necker.model.units import Units
 from necker.model.units import Vartype as Vartype
@@ -78,29 +79,72 @@ class Network(Units):
         self._build(terms, "binary", 0.0, gather_groups(groups, terms.names))
 
     @classmethod
-    def from_ising(cls, h: Any, J: Any, offset: float = 0.0, *, groups: Any = None) -> Self:
+    def from_ising(
+        cls, h: Any, J: Any, offset: float = 0.0, *, groups: Any = None, maximize: bool = False
+    ) -> Self:
         """Units of -1 or +1 with E = sum of h[i] s[i] + sum of J[i, j] s[i] s[j] + offset.
 
         `h` is a sequence, a dict or None, `J` is a matrix, and `groups` is as in `Network`. Every
-        entry of J counts once, so one on the diagonal adds a constant.
+        entry of J counts once, so one on the diagonal adds a constant. With `maximize`, that sum is
+        a value to be made large, and the energy is its negative.
 
         >>> Network.from_ising({"z": 1, "a": -1}, {("z", "a"): 0.5}).energy([-1, 1])
         -2.5
         """
-        terms = gather(J, "J", h, "h")
-        return cls.from_terms(terms, "spin", offset, groups=gather_groups(groups, terms.names))
+        return cls._stated(gather(J, "J", h, "h"), "spin", offset, groups, maximize)
 
     @classmethod
-    def from_qubo(cls, Q: Any, offset: float = 0.0, *, groups: Any = None) -> Self:
+    def from_qubo(
+        cls, Q: Any, offset: float = 0.0, *, groups: Any = None, maximize: bool = False
+    ) -> Self:
         """Units of 0 or 1 with E = x'Qx + offset. Every entry of Q counts once.
 
-        `Q` is a matrix, and `groups` is as in `Network`.
+        `Q` is a matrix, and `groups` is as in `Network`. With `maximize`, x'Qx + offset is a value
+        to be made large, and the energy is its negative.
 
         >>> Network.from_qubo([[-1, 3], [0, -1]]).energy([1, 1])
         1.0
         """
-        terms = gather(Q, "Q")
-        return cls.from_terms(terms, "binary", offset, groups=gather_groups(groups, terms.names))
+        return cls._stated(gather(Q, "Q"), "binary", offset, groups, maximize)
+
+    @classmethod
+    def _stated(
+        cls, terms: Terms | Square, vartype: Vartype, offset: float, groups: Any, maximize: bool
+    ) -> Self:
+        groups = gather_groups(groups, terms.names)
+        if not maximize:
+            return cls.from_terms(terms, vartype, offset, groups=groups)
+        return cls.from_terms(
+            _negated(terms), vartype, 0 - offset, groups=groups, objective=MAXIMISED
+        )
+
+    @staticmethod
+    def from_polynomial(
+        polynomial: Any, vartype: Any = None, offset: float = 0.0, *, maximize: bool = False
+    ) -> "Network":
+        """Units whose energy is `offset` plus a polynomial of any order.
+
+        `polynomial` is a dict from tuples of names to the coefficient of their product, or dimod's
+        `BinaryPolynomial`. `vartype` is "binary", the default for a dict, or "spin". `maximize` is
+        as in `from_qubo`.
+
+        >>> Network.from_polynomial({("a", "b", "c"): -2, ("a",): 1}).energy([1, 1, 1])
+        -1.0
+        """
+        from necker.model.polynomials import polynomial_network
+
+        return polynomial_network(polynomial, vartype, offset, maximize)
+
+    @staticmethod
+    def from_dimod(model: Any) -> "Network":
+        """The network of a dimod `model`: binary quadratic, quadratic or constrained quadratic.
+
+        Constraints keep their labels and soft weights. An integer needs bounds, its own or implied
+        by the constraints. A real variable is refused unless it is fixed or one constraint's slack.
+        """
+        from necker.model.dimod_models import dimod_network
+
+        return dimod_network(model)
 
     @classmethod
     def from_factors(cls, factors: Any, values: Mapping[Hashable, Any] | None = None) -> Self:
@@ -341,3 +385,9 @@ def _read_only(array: Floats) -> Floats:
 
 def _listed(terms: Terms | Square) -> Terms:
     return terms.listed() if isinstance(terms, Square) else terms
+
+
+def _negated(terms: Terms | Square) -> Terms | Square:
+    if isinstance(terms, Square):
+        return replace(terms, linear=0 - terms.linear, factor=-terms.factor)
+    return replace(terms, linear=0 - terms.linear, values=0 - terms.values)

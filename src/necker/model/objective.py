@@ -33,3 +33,6 @@ class Objective:
     def energy(self, value: float) -> float:
         """The energy of a state that has this value."""
         return (value - self.shift) / self.scale
+
+
+MAXIMISED = Objective("value", -1.0)

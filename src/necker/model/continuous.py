@@ -1,0 +1,202 @@
+"""From a mixed-integer program to one over bounded integers, where the two are the same problem.
+
+The reductions are those for fixed variables and column singletons in Andersen and Andersen,
+"Presolving in linear programming" (1995).
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
+
+from necker.model.arrays import Bits, Floats, Integers
+from necker.model.errors import ImpossibleError
+from necker.model.program import Constraints, Products, Program
+from necker.model.program_network import check_numbers
+from necker.model.variables import starts_of
+
+# dimod's bound for an integer that was given none. Floats count exactly up to here.
+UNBOUNDED = 2.0**53 - 1
+_TOLERANCE = 1e-9
+
+
+class Slack(NamedTuple):
+    """A variable within `ends` that has `weight` in one `row`, and keeps that within `limits`."""
+
+    variable: int
+    row: int
+    weight: float
+    ends: tuple[float, float]
+    limits: tuple[float, float]
+
+
+class IntegerPart(NamedTuple):
+    """`program` has the rows of `whole`, and its variables at `kept`.
+
+    The others have their values in `fixed`, or are `slacks`.
+    """
+
+    program: Program
+    whole: Program
+    kept: Integers
+    fixed: Floats
+    slacks: list[Slack]
+
+    def restore(self, states: NDArray) -> Floats:
+        """Rows of values for all variables. A slack is as near to zero as its row allows."""
+        values = np.tile(self.fixed, (len(states), 1))
+        values[:, self.kept] = states
+        activities = self.whole.constraints.matrix @ self.whole.columns(values).T
+        for variable, row, weight, ends, limits in reversed(self.slacks):
+            wanted = np.clip(activities[row] + weight * np.clip(0, *ends), *limits)
+            values[:, variable] = np.clip((wanted - activities[row]) / weight, *ends)
+            activities[row] += weight * values[:, variable]
+        return values
+
+
+def integer_part(
+    program: Program,
+    lower: Floats,
+    upper: Floats,
+    continuous: Bits,
+    refuse: Callable[[int, str], Exception] = lambda _, reason: ValueError(reason),
+) -> IntegerPart:
+    """Bound every integer, by the rows if need be, and remove every continuous variable.
+
+    `lower` and `upper`, which may be infinite, replace the program's bounds. A continuous variable
+    goes if it is fixed, or is the slack of one hard row. For a variable that can be neither bounded
+    nor removed, `refuse` makes the error from its number and a reason that names it. A
+    `ProgramBuilder` must have had bounds other than (0, 1) for all but bits, or it takes x x for x.
+    """
+    check_numbers(program)
+    names = program.names
+    for place in np.flatnonzero(np.isnan(lower) | np.isnan(upper))[:1]:
+        raise refuse(place, f"a bound of {names[place]!r} is nan")
+    lower = np.where(lower <= -UNBOUNDED, -np.inf, lower)
+    upper = np.where(upper >= UNBOUNDED, np.inf, upper)
+    lower, upper = _tightened(program, lower, upper, continuous)
+    for place in np.flatnonzero(lower > upper)[:1]:
+        raise ImpossibleError(f"the model is impossible: no value of {names[place]!r} fits")
+    is_fixed = continuous & (lower == upper)
+    rest, slacks = _without_slacks(program, lower, upper, continuous & ~is_fixed, refuse)
+    for place in np.flatnonzero(~continuous & (np.maximum(-lower, upper) >= UNBOUNDED))[:1]:
+        side = "upper" if upper[place] >= UNBOUNDED else "lower"
+        reason = f"the integer {names[place]!r} has no {side} bound, and the constraints imply none"
+        raise refuse(place, reason)
+    kept, fixed = np.flatnonzero(~continuous), np.where(is_fixed, lower, 0.0)
+    if continuous.any():
+        rest = _substituted(rest, continuous, fixed)
+    rest = replace(rest, lower=lower[kept].astype(np.int64), upper=upper[kept].astype(np.int64))
+    return IntegerPart(rest, program, kept, fixed, slacks)
+
+
+def _tightened(
+    program: Program, lower: Floats, upper: Floats, continuous: Bits
+) -> tuple[Floats, Floats]:
+    """Whole bounds for integers, with the missing ones that hard linear rows imply.
+
+    A continuous variable is bounded only by the rows in which it stands alone.
+    """
+    rows, size = program.constraints, program.size
+    linear = rows.hard & (np.diff(rows.matrix[:, size:].indptr) == 0)
+    entries = rows.matrix[linear][:, :size].tocoo()
+    entries.eliminate_zeros()
+    row, column, weight = entries.row, entries.col, entries.data
+    alone = np.bincount(row)[row] == 1
+    sides = (weight, rows.upper[linear][row]), (-weight, -rows.lower[linear][row])
+    missing = np.inf
+    while True:
+        lower = np.where(continuous, lower, np.ceil(lower - _TOLERANCE))
+        upper = np.where(continuous, upper, np.floor(upper + _TOLERANCE))
+        before, missing = missing, np.isinf(lower).sum() + np.isinf(upper).sum()
+        if missing == before or not (missing or continuous.any()):
+            return lower, upper
+        for slope, limit in sides:
+            least = slope * np.where(slope > 0, lower[column], upper[column])
+            endless = np.isinf(least)
+            least[endless] = 0
+            others = np.bincount(row, least)[row] - least
+            others[np.bincount(row, endless)[row] > endless] = -np.inf
+            with np.errstate(invalid="ignore"):
+                bound = (limit - others) / slope
+            for ends, facing, tighter in (upper, slope > 0, np.fmin), (lower, slope < 0, np.fmax):
+                chosen = facing & np.where(continuous[column], alone, np.isinf(ends[column]))
+                tighter.at(ends, column[chosen], bound[chosen])
+
+
+def _without_slacks(
+    program: Program,
+    lower: Floats,
+    upper: Floats,
+    free: Bits,
+    refuse: Callable[[int, str], Exception],
+) -> tuple[Program, list[Slack]]:
+    """Widen each row by the range of its slack, whose cost passes to the row's other columns."""
+    if not free.any():
+        return program, []
+    rows, costs, offset, slacks = program.constraints, program.costs.copy(), program.offset, []
+    least, most, by_column = rows.lower.copy(), rows.upper.copy(), rows.matrix.tocsc()
+    matrix, multiplied = rows.matrix, np.isin(np.arange(program.size), program.products.factors)
+    is_bound = rows.hard & (np.diff(matrix.indptr) == 1)
+    gone = np.zeros(len(costs), bool)
+    for place in np.flatnonzero(free).tolist():
+        span = slice(*by_column.indptr[place : place + 2])
+        mentions, weights = by_column.indices[span], by_column.data[span]
+        # These rows have become the variable's bounds.
+        least[mentions[is_bound[mentions]]], most[mentions[is_bound[mentions]]] = -np.inf, np.inf
+        mentions, weights = mentions[~is_bound[mentions]], weights[~is_bound[mentions]]
+        ends, name = (lower[place], upper[place]), program.names[place]
+        reason = f"{name!r} is continuous, and is neither fixed nor the slack of one constraint"
+        if multiplied[place] or len(mentions) != 1 or not rows.hard[mentions[0]]:
+            raise refuse(place, reason)
+        row, weight = int(mentions[0]), float(weights[0])
+        low, high = sorted(weight * end for end in ends)
+        if price := costs[place] / weight:
+            # With no bound on its cheap side, it moves until the row stops it.
+            reach, stop = (low, least[row]) if price > 0 else (high, most[row])
+            if not np.isfinite(stop) or (np.isfinite(reach) and least[row] < most[row]):
+                raise refuse(place, reason)
+            span = slice(*matrix.indptr[row : row + 2])
+            columns = matrix.indices[span]
+            costs[columns] -= price * matrix.data[span] * ~gone[columns]
+            offset, least[row], most[row] = offset + price * stop, stop, stop
+        slacks.append(Slack(place, row, weight, ends, (least[row], most[row])))
+        least[row], most[row], gone[place] = least[row] - high, most[row] - low, True
+    widened = rows._replace(lower=least, upper=most)
+    return replace(program, costs=costs, offset=offset, constraints=widened), slacks
+
+
+def _substituted(program: Program, gone: Bits, values: Floats) -> Program:
+    """The program with `values` in place of the variables that are `gone`. No factor is negated."""
+    size, (starts, factors) = program.size, program.products
+    # A variable counts here as a product of one factor.
+    starts, factors = np.append(np.arange(size), size + starts), np.append(np.arange(size), factors)
+    scales = np.multiply.reduceat(np.where(gone, values, 1.0)[factors], starts[:-1])
+    degrees = np.add.reduceat(~gone[factors], starts[:-1], dtype=np.int64)
+    left, kept = (np.cumsum(~gone) - 1)[factors[~gone[factors]]], np.flatnonzero(~gone)
+    several = degrees > 1
+    width = len(kept) + several.sum()
+    targets = np.where(several, len(kept) + np.cumsum(several) - 1, width)
+    targets[degrees == 1] = left[starts_of(degrees)[:-1][degrees == 1]]
+    change = csr_array((scales, targets, np.arange(len(scales) + 1)), (len(scales), width + 1))
+    rows, costs = program.constraints, program.costs @ change
+    matrix = rows.matrix @ change
+    constants = matrix[:, [width]].toarray()[:, 0]
+    # A constant that meets its limit but for rounding must leave no remainder.
+    lower, upper = (
+        np.where(abs(limit - constants) <= _TOLERANCE * abs(constants), 0.0, limit - constants)
+        for limit in (rows.lower, rows.upper)
+    )
+    return Program(
+        tuple(program.names[place] for place in kept.tolist()),
+        program.lower[kept],
+        program.upper[kept],
+        program.spins[kept],
+        Products(starts_of(degrees[several]), left[np.repeat(several, degrees)]),
+        costs[:width],
+        float(program.offset + costs[width]),
+        Constraints(matrix[:, :width].sorted_indices(), lower, upper, *rows[3:]),
+    )
