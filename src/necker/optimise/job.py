@@ -2,8 +2,7 @@
 
 from collections.abc import Mapping
 from contextlib import ExitStack
-from functools import cached_property
-from math import inf, isnan
+from math import inf
 from typing import Any
 
 import numpy as np
@@ -12,6 +11,7 @@ from necker.model.arrays import Bits
 from necker.model.conditioning import condition
 from necker.model.errors import ImpossibleError, NotMixedError, impossible
 from necker.model.network import Network
+from necker.optimise.base_job import BaseJob
 from necker.optimise.constrained.annealer import ConstrainedAnnealer
 from necker.optimise.constrained.declaration import declare, declared_within
 from necker.optimise.constrained.recognition import recognise, seconds_to_recognise
@@ -28,32 +28,22 @@ from necker.optimise.simulated_annealing.choice import annealer_for
 from necker.optimise.simulated_annealing.search import Search
 from necker.optimise.simulated_annealing.single_chain import SingleChain, seconds_to_set_up
 from necker.optimise.solution import Solution
-from necker.optimise.stopping import final_reason
 from necker.runtime.budget import Budget
 from necker.runtime.executors import workers_for
-from necker.runtime.scheduler import ROUNDING, Find, Method, Report, Scheduler
+from necker.runtime.scheduler import Find, Method, Report, Scheduler
 
 
-class Job:
+class Job(BaseJob):
     """The way from the user's network to the one that is searched, and back.
 
     `structure` holds the network's constraints, once they have been declared or looked for.
     """
 
     def __init__(self, network: Network, options: Options, rng: Any) -> None:
-        self.network, self.options, self._seed = network, options, rng
-        if not (rng is None or (type(rng) is int and rng >= 0)):
-            self._seed = np.random.default_rng(rng)  # which refuses a bad one
-        self.budget = Budget(options.seconds, self._report, options.workers, options.executor)
-        self.scheduler = Scheduler(self.budget)
-        self.enough = _energy_to_reach(network, options.target)
+        super().__init__(network, options, rng)
         self.structure: Structure | None = None
         self.searches: list[Search] = []
-
-    @cached_property
-    def rng(self) -> np.random.Generator:
-        """Made on first use, as that takes longer than all else for a tiny network."""
-        return np.random.default_rng(self._seed)
+        self.nested = False
 
     @property
     def sweeps(self) -> int:
@@ -107,28 +97,42 @@ class Job:
             archive.offer(polished)
         return archive.best(keep)
 
-    def _best_state(self, gathered: int) -> Bits:
-        """The best state. Each round also reports up to so many other states of each block."""
+    def policy_within(
+        self, budget: Budget, rules: Structure | None, starts: Bits | None, stack: ExitStack
+    ) -> Portfolio:
+        """Set up to spend a part of another job's budget, by steps of `scheduler`."""
+        self.budget, self.scheduler, self._workers = budget, Scheduler(budget), stack
+        self.rest, self.starts, self.nested = condition(self.network, None), starts, True
+        self.structure = self.declared = self.rules = rules
+        self.plain = self.network.is_pairwise and rules is None
+        return self._policy(0)
+
+    def _policy(self, gathered: int) -> Portfolio:
+        """Each round also reports up to `gathered` other states of each block."""
         network, scheduler = self.rest.network, self.scheduler
         presolved = Presolved.unchanged(network)
         # Reduction would hide the runners-up, which differ from the best in the units it removes.
         if self.plain and not self._is_too_late_for(network):
             presolved = Presolved.of(network, self.budget, reducing=not gathered)
         aims = Aims(self.enough, gathered, self.starts, lambda: scheduler.best)
+        self._reduced = presolved.core is not network
+        return Portfolio(
+            presolved if self.declared is None else None,
+            lambda: self._methods(presolved, aims),
+            self.options,
+            self.enough,
+            gathering=gathered > 0,
+        )
+
+    def _best_state(self, gathered: int) -> Bits:
+        network, scheduler = self.rest.network, self.scheduler
         with ExitStack() as self._workers:
-            policy = Portfolio(
-                presolved if self.declared is None else None,
-                lambda: self._methods(presolved, aims),
-                self.options,
-                self.enough,
-                gathering=gathered > 0,
-            )
-            scheduler.run(policy)
+            scheduler.run(self._policy(gathered))
         if scheduler.best is None:
             self.budget.raise_if_interrupted()
             raise NotMixedError("no state that meets every hard constraint was found in the time")
         energy, bits = scheduler.best
-        if self.plain and (presolved.core is not network or self.rules):
+        if self.plain and (self._reduced or self.rules):
             # A local minimum by the user's own terms, which the search had rounded.
             energy = descend(network, bits := bits.copy())[0]
         # Among equals, the state that meets the constraints is the one that was meant.
@@ -162,6 +166,7 @@ class Job:
         workers = self._workers.enter_context(workers_for(annealer, self.budget))
         # Searches that take turns must start with short rounds.
         hurried = self.options.open_ended or self.enough > -inf or bool(self.structure)
+        hurried |= self.nested
         self.searches.append(
             Search(workers, annealer, presolved, aims, self.options, hurried, self.rng)
         )
@@ -171,39 +176,10 @@ class Job:
         late = self.budget.remaining < share * seconds_to_set_up(network)
         return late or self.budget.stopped is not None
 
-    def _report(self) -> None:
-        options, best, elapsed = self.options, self.scheduler.best, self.budget.elapsed
-        if options.progress and best:
-            share = min(max(elapsed / self.budget.seconds, self.sweeps / options.sweeps), 1.0)
-            value = self.network.objective.value(best.energy)
-            options.progress(elapsed, value, None if options.open_ended else share)
-
     def _solution(self, rows: Bits, listed: bool) -> Solution:
         """The answer, from states of the free units. Those `listed` are the best of all states."""
-        network, scheduler, elapsed = self.network, self.scheduler, self.budget.elapsed
-        states = network.from_bits(self.rest.expand(rows))
-        energies = network.energy(states)
-        if len(rows) > 1:
-            order = np.argsort(energies, kind="stable")
-            states, energies = states[order], energies[order]
-        # The last improvement is given the energy that the user's own terms add up to.
-        *steps, (found_at, _) = scheduler.history or [(elapsed, 0.0)]
-        steps.append((found_at, energies[0]))
-        history = np.array([(when, network.objective.value(energy)) for when, energy in steps])
-        stopped = final_reason(scheduler.stopped, self.budget.stopped)
-        verdict = stopped, listed or scheduler.proven, elapsed, self.sweeps
-        return Solution(network, states, energies, *verdict, history, self.structure)
-
-
-def _energy_to_reach(network: Network, target: float | None) -> float:
-    if target is None:
-        return -inf
-    if isnan(target):
-        raise ValueError("target must be a number; got nan")
-    energy = network.objective.energy(target)
-    if abs(energy) == inf:
-        return energy
-    return energy + ROUNDING * (abs(energy) + abs(network.objective.shift))
+        states = self.network.from_bits(self.rest.expand(rows))
+        return Solution(*self._fields(states, self.network.energy(states), listed), self.structure)
 
 
 def anneal_for(

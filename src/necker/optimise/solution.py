@@ -34,6 +34,8 @@ class Solution:
     proven : whether no state is better than the first
     seconds, sweeps : the time taken, compilation apart, and the work of each chain
     history : a row (seconds, value) for each improvement
+    bound : a value that no state is proven to beat, or None
+    method : the published name of the method that found the first state
     """
 
     network: Network
@@ -44,6 +46,8 @@ class Solution:
     seconds: float
     sweeps: int
     history: Floats
+    bound: float | None
+    method: str
     # None if the search had no need, or no time, to look.
     _found: Structure | None = None
 

@@ -96,17 +96,20 @@ class Scheduler:
         self.stopped: str | None = None
 
     def run(self, policy: Policy) -> str:
-        """Give the next slice to the most urgent method that is owed one, until told to stop."""
-        while not (reason := policy.reason_to_stop(self)):
+        """Give out slices until told to stop."""
+        while not (reason := self.step(policy)):
+            pass
+        return reason
+
+    def step(self, policy: Policy) -> str | None:
+        """Give one slice to the most urgent method that is owed one, or say why not."""
+        if not (reason := policy.reason_to_stop(self)):
             for share in policy.shares(self):
                 if owed := self.owed(share):
                     self._record(share.method, share.method.advance(owed, self.budget))
-                    break
-            else:
-                reason = "exhausted"
-                break
-        self.stopped = reason
-        return reason
+                    return None
+        self.stopped = reason or "exhausted"
+        return self.stopped
 
     def owed(self, share: Share) -> float:
         """The work that a method could be given now, or 0."""

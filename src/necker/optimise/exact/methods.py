@@ -22,11 +22,12 @@ class ExactSolver:
         self.least = max(_GROWTH * work, _LEAST_RETRY)
         bits: Bits | None
         if core.is_pairwise and enumeration.fits(core):
-            bits = enumeration.lowest_states(core, 1)[0]
+            bits, name = enumeration.lowest_states(core, 1)[0], "enumeration"
         else:
             entries = min(work, budget.remaining / 2) / SECONDS_PER_ENTRY
-            bits = best_state(core, entries, budget.running)
+            bits, name = best_state(core, entries, budget.running), "bucket elimination"
         if bits is None:
             return Report(work)
         found = self.presolved.restore(Find(core.energy(bits), bits))
-        return Report(work, found, proven=not self.presolved.blurs(found.energy), done=True)
+        proven = not self.presolved.blurs(found.energy)
+        return Report(work, found, proven, done=True, name=name)

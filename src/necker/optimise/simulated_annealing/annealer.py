@@ -47,6 +47,7 @@ class Annealer:
     """
 
     schedule: Schedule
+    name = "population annealing"
     crossable = is_scalar = False
 
     def __init__(self, network: Network, device: str | None = None) -> None:

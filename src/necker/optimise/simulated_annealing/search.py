@@ -84,6 +84,7 @@ class Search:
     ) -> None:
         self.workers, self.annealer, self.presolved = workers, annealer, presolved
         self.aims, self.rng, network = aims, rng, annealer.network
+        self.name = annealer.name
         work = annealer.work(annealer.lanes) * SECONDS_PER_VISIT
         room = workers.budget.remaining / (_BLOCK_SET_UP + _FEWEST_SWEEPS * work)
         blocks = _blocks(annealer, options)

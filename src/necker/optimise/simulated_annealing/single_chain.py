@@ -31,6 +31,8 @@ def seconds_to_set_up(network: Network) -> float:
 class SingleChain:
     """One slice, which takes all the time. Its first descent is made however late."""
 
+    name = "simulated annealing"
+
     def __init__(self, presolved: Presolved, starts: Bits | None, rng: np.random.Generator) -> None:
         self.presolved, self.starts, self.rng = presolved, starts, rng
 
