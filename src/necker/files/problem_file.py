@@ -82,6 +82,11 @@ class ProblemFile(Source):
             asked = f"--format {self.meaning}" if self.meaning else f"--vartype {self.vartype}"
             raise self.error(f"the file holds a {vartype} model, which {asked} contradicts")
 
+    def confirm_minimised(self, value: str) -> None:
+        """Refuse to maximise a value that counts faults."""
+        if self.maximize:
+            raise self.error(f"the file's value is {value}, which cannot be maximised")
+
     def confirm_probabilities(self) -> None:
         """Refuse options that do not suit a file of probabilities."""
         if self.meaning or self.vartype == "spin" or self.maximize is False:

@@ -5,7 +5,7 @@ import re
 import numpy as np
 
 from necker.files.problem_file import ProblemFile
-from necker.files.problems import bqm, coo, dense, dimacs, links, lp, networkx, qbsolv, qs
+from necker.files.problems import bqm, coo, dense, dimacs, links, lp, networkx, opb, qbsolv, qs
 from necker.files.problems.cells import CellRows, is_number
 from necker.files.problems.entries import HASH_COMMENTS, is_count
 
@@ -32,6 +32,8 @@ def detect(source: ProblemFile) -> str:
         raise source.error("the file is empty")
     if re.match("(?i)%%?matrixmarket", opening[0]):
         return "matrix-market"
+    if opb.HEADER.match(opening[0]) or opb.opens(source):
+        return "opb"
 
     first = "".join(source.head("#%\\cC", r"^[ \t]*[cC].*|[#%\\].*")[:1])
     words = first.lower().split()
