@@ -1,6 +1,7 @@
 """A dimod sampler that stands in for dwave-samplers' `SimulatedAnnealingSampler`."""
 
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from inspect import signature
 from numbers import Integral
 from time import perf_counter_ns
@@ -12,11 +13,14 @@ from numpy.typing import ArrayLike, NDArray
 from necker.engine.chains import Chains
 from necker.engine.gpu import on_gpu
 from necker.model.arrays import Bits, Floats
+from necker.model.errors import ImpossibleError, NotMixedError
 from necker.model.network import Network, Vartype
 from necker.model.terms import Terms, gather
+from necker.optimise.anneal import anneal
 from necker.optimise.beta_schedules import DEFAULT_SWEEPS, SCHEDULE_TYPES, betas_of, default_range
+from necker.optimise.constrained.declaration import constrain
 from necker.optimise.presolve.reduction import as_spins
-from necker.optimise.reads import Reads
+from necker.optimise.reads import Reads, finished
 from necker.runtime.threads import check_count, thread_count
 
 try:
@@ -37,8 +41,10 @@ _SEARCH_SWEEPS = 40, 250
 _BATCH_VALUES, _BATCH_READS, _INTERRUPTIBLE_READS = 2**25, 2**16, 128
 
 
-class NeckerSampler(dimod.Sampler, dimod.Initialized):
+class NeckerSampler(dimod.Sampler, dimod.PolySampler, dimod.Initialized):
     """Simulated annealing of binary quadratic models, with the interface of dwave-samplers.
+
+    It also takes constrained quadratic models, and polynomials as a `dimod.PolySampler` does.
 
     >>> reads = NeckerSampler().sample_ising({"a": 1}, {("a", "b"): -2}, num_reads=10, seed=0)
     >>> len(reads), float(reads.first.energy)
@@ -75,7 +81,7 @@ class NeckerSampler(dimod.Sampler, dimod.Initialized):
         target: float | None = None,
         threads: int | None = None,
         given: Mapping[Hashable, Any] | None = None,
-        constraints: Iterable[tuple[Iterable[Hashable], int]] | None = None,
+        constraints: Any = None,
         keep: int | None = None,
         chains: int | None = None,
         executor: Any = None,
@@ -93,6 +99,7 @@ class NeckerSampler(dimod.Sampler, dimod.Initialized):
         to "geometric" and the rule to "Metropolis". Otherwise reads are independent anneals on
         necker's own schedule, each ending in a local minimum, and the last is `necker.anneal`,
         whose keywords are obeyed. Those that a literal schedule cannot obey are refused with it.
+        With weighted or overlapping `constraints`, the rows are one search's best distinct states.
 
         Parameters
         ----------
@@ -146,6 +153,9 @@ class NeckerSampler(dimod.Sampler, dimod.Initialized):
         network = bqm if isinstance(bqm, Network) else _network_of(bqm)
         if network.groups or network.factors:
             raise TypeError("a network with groups or tables is no quadratic model; use anneal")
+        program = getattr(network, "program", None)
+        if program and ((program.lower != network.off) | (program.upper != 1)).any():
+            raise TypeError(f"{network!r} is no binary model; use anneal")
         labels = network.names
         count, starts = self._starts(
             bqm, labels, initial_states, initial_states_generator, num_reads, seed
@@ -162,6 +172,11 @@ class NeckerSampler(dimod.Sampler, dimod.Initialized):
                     f"{name!r} steers necker's own search, so it cannot go with a schedule, a "
                     "range, an order, an acceptance rule or num_sweeps=0"
                 )
+            if program:
+                raise ValueError(
+                    "a schedule, a range, an order, an acceptance rule or num_sweeps=0 needs a "
+                    "quadratic model without constraints"
+                )
             if beta_range is None and kind != "custom":
                 beta_range = default_range(as_spins(network))
             betas = betas_of(kind, beta_range, beta_schedule, num_sweeps, num_sweeps_per_beta)
@@ -174,24 +189,21 @@ class NeckerSampler(dimod.Sampler, dimod.Initialized):
             kept = 1 if keep is None else check_count(keep, "keep")
             if num_reads is not None and kept > count:
                 raise ValueError(f"'keep' must be at most 'num_reads', {count}; got {kept}")
-            reads = Reads(network, rng, threads, seconds, steering | _stated(given=given))
-            if reads.network.graph.links:
-                beta_range = [1 / temperature for temperature in reads.temperature_range]
+            network, structure = constrain(network, constraints)
+            steering.pop("constraints", None)
+            steering |= _stated(constraints=structure, given=given)
+            if hasattr(network, "program"):
+                beta_range = None
+                steering |= {"keep": max(count, kept), "rng": rng, "threads": threads}
+                limits = seconds, num_sweeps, target
+                batches = _distinct_reads(network, limits, starts, steering)
             else:
-                beta_range = default_range(reads.network)
-            limit = num_sweeps
-            if limit is None and seconds is None and target is None:
-                each = min(max(network.size, _SEARCH_SWEEPS[0]), _SEARCH_SWEEPS[1])
-                limit = min(DEFAULT_SWEEPS, each * max(count, kept))
-
-            def search() -> Iterator[Bits]:
-                others = max(count - kept, 0)
-                yield from reads.independent(others, batch, starts, num_sweeps or DEFAULT_SWEEPS)
-                best = reads.best(starts, limit, target)
-                # There may be fewer distinct states than rows to fill.
-                yield best[np.arange(max(len(best), count - others)) % len(best)]
-
-            batches = search()
+                reads = Reads(network, rng, threads, seconds, steering)
+                if reads.network.graph.links:
+                    beta_range = [1 / temperature for temperature in reads.temperature_range]
+                else:
+                    beta_range = default_range(reads.network)
+                batches = _own_reads(reads, count, kept, batch, starts, num_sweeps, target)
 
         prepared = perf_counter_ns()
         bits = np.concatenate(list(_until(interrupt_function, batches)))
@@ -211,6 +223,73 @@ class NeckerSampler(dimod.Sampler, dimod.Initialized):
     def sample_ising(self, h: Any, J: Any, **parameters: Any) -> dimod.SampleSet:
         """`sample`, with its `parameters`, for spins with fields `h` and couplings `J`."""
         return self._sample_terms(h, J, "spin", parameters)
+
+    def sample_poly(self, polynomial: Any, **parameters: Any) -> dimod.SampleSet:
+        """`sample`, with its `parameters`, for a `dimod.BinaryPolynomial` of any order.
+
+        Above the second order, the rows are one search's best distinct states.
+        """
+        model: Any = Network.from_polynomial(polynomial)
+        return NeckerSampler.sample(self, model, **parameters)
+
+    def sample_cqm(
+        self,
+        cqm: dimod.ConstrainedQuadraticModel,
+        time_limit: float | None = None,
+        *,
+        num_reads: int | None = None,
+        seed: int | None = None,
+        initial_states: Any = None,
+        label: str | None = None,
+        **parameters: Any,
+    ) -> dimod.SampleSet:
+        """The best distinct states found, the best first, with dimod's verdict on each constraint.
+
+        If no feasible state is found, the nearest one is returned, and `is_feasible` is false.
+
+        Parameters
+        ----------
+        cqm : the model, as `Network.from_dimod` takes it
+        time_limit, num_reads, seed : other names for `seconds`, `keep` and `rng`
+        initial_states : another name for `start`, in any form that `dimod.as_samples` takes
+        label : a name for the problem, which is kept as `info["problem_label"]`
+        parameters : the keywords of `anneal`, but for `constraints`
+
+        Returns
+        -------
+        A `dimod.SampleSet` with the vectors `is_feasible` and `is_satisfied`. Its `info` has
+        "constraint_labels" and, if a state is feasible, "proven", "bound" and "method".
+        """
+        from necker.model.dimod_models import dimod_program
+        from necker.model.program_network import network_of
+
+        if not isinstance(cqm, dimod.ConstrainedQuadraticModel):
+            raise TypeError(f"expected a ConstrainedQuadraticModel; got {type(cqm).__name__}")
+        if "constraints" in parameters:
+            raise ValueError("sample_cqm takes no 'constraints'; add them to the model")
+        taken = signature(anneal).parameters.keys() - {"network"}
+        options = {name: parameters.pop(name) for name in taken & parameters.keys()}
+        self.remove_unknown_kwargs(**dict.fromkeys(parameters.keys() - self.parameters))
+        for name in parameters.keys() & self.parameters:
+            raise ValueError(f"{name!r} goes with sample; sample_cqm takes the keywords of anneal")
+        options["seconds"] = _either(time_limit=time_limit, seconds=options.get("seconds"))
+        options["keep"] = _either(num_reads=num_reads, keep=options.get("keep"))
+        options["rng"] = _either(seed=seed, rng=options.get("rng"))
+        part, options = dimod_program(cqm), _stated(**options)
+        network, info = network_of(part.program), _stated(problem_label=label)
+        start = _either(initial_states=initial_states, start=options.get("start"))
+        if start is not None:
+            options["start"] = _columns(start, network.names)
+        try:
+            best = anneal(network, **options)
+            states = finished(best)
+            info |= {"proven": best.proven, "bound": best.bound, "method": best.method}
+        except (ImpossibleError, NotMixedError) as error:
+            states = _least_violating(network, error, options | {"target": None, "keep": 1})
+        if len(part.kept) < len(cqm.variables):
+            states = part.restore(states)
+        samples = states, cqm.variables
+        return dimod.SampleSet.from_samples_cqm(samples, cqm, info=info)
 
     def _sample_terms(
         self, linear: Any, quadratic: Any, vartype: Vartype, parameters: dict[str, Any]
@@ -236,6 +315,8 @@ class NeckerSampler(dimod.Sampler, dimod.Initialized):
         """The number of reads, and their first states unless all are random."""
         if states is None and generator == "random":
             return 1 if count is None else _check_whole(count, "num_reads", 1), None
+        if isinstance(bqm, Network):
+            bqm = dimod.BinaryQuadraticModel(dict.fromkeys(labels, 0), {}, 0, bqm.vartype.upper())
         parsed = self.parse_initial_states(bqm, states, generator, count, seed).initial_states
         columns = [parsed.variables.index(label) for label in labels]
         return len(parsed), parsed.record.sample[:, columns] > 0
@@ -251,6 +332,16 @@ def _either(**names: Any) -> Any:
     if len(stated) > 1:
         raise ValueError(f"{' and '.join(map(repr, stated))} set the same thing; give only one")
     return next(iter(stated.values()), None)
+
+
+def _columns(samples: Any, names: Sequence[Hashable]) -> NDArray:
+    """Rows of values in the order of `names`."""
+    values, labels = dimod.as_samples(samples)
+    places = {label: place for place, label in enumerate(labels)}
+    for name in names:
+        if name not in places:
+            raise ValueError(f"the initial states have no value for {name!r}")
+    return values[:, [places[name] for name in names]]
 
 
 def _check_whole(value: Any, label: str, least: int) -> int:
@@ -317,6 +408,46 @@ def _sample_set(network: Network, bits: Bits, info: dict[str, Any]) -> dimod.Sam
         1,
     )
     return dimod.SampleSet(record.view(np.recarray), network.names, info, network.vartype.upper())
+
+
+def _own_reads(
+    reads: Reads,
+    count: int,
+    kept: int,
+    batch: int,
+    starts: Bits | None,
+    sweeps: int | None,
+    target: float | None,
+) -> Iterator[Bits]:
+    """Independent anneals, and then the `kept` best states of the full search."""
+    limit, others = sweeps, max(count - kept, 0)
+    if limit is None and reads.budget.seconds == np.inf and target is None:
+        each = min(max(reads.model.size, _SEARCH_SWEEPS[0]), _SEARCH_SWEEPS[1])
+        limit = min(DEFAULT_SWEEPS, each * max(count, kept))
+    yield from reads.independent(others, batch, starts, sweeps or DEFAULT_SWEEPS)
+    yield _filled(reads.best(starts, limit, target), count - others)
+
+
+def _distinct_reads(
+    network: Network, limits: tuple, starts: Bits | None, options: dict[str, Any]
+) -> Iterator[Bits]:
+    best = anneal(network, *limits, start=starts, **options)
+    yield _filled(finished(best), options["keep"]) > 0
+
+
+def _filled(states: NDArray, count: int) -> NDArray:
+    """The states, repeated if there are fewer than the rows to fill."""
+    return states[np.arange(max(len(states), count)) % len(states)]
+
+
+def _least_violating(network: Any, error: Exception, options: dict[str, Any]) -> NDArray:
+    """The nearest state that a failed search met, or the one found by minimising violations."""
+    if (nearest := getattr(error, "result", None)) is not None:
+        return np.atleast_2d(getattr(nearest, "states", nearest))
+    program, rows = network.program, network.program.constraints
+    softened = rows._replace(weights=rows.hard.astype(float), squared=np.zeros_like(rows.squared))
+    relaxed = replace(program, costs=np.zeros_like(program.costs), constraints=softened)
+    return finished(anneal(network.restating(network, relaxed), **options))
 
 
 def _follow(

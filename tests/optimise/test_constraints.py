@@ -4,13 +4,12 @@ import itertools
 import json
 import subprocess
 import sys
-from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 from annealing_models import flip_costs, random_spins
-from scipy.optimize import LinearConstraint, linear_sum_assignment
+from scipy.optimize import linear_sum_assignment
 from scipy.sparse import csr_array
 
 from necker import ImpossibleError, Network, anneal
@@ -254,27 +253,19 @@ def test_groups_join_the_penalties_that_cross_them(no_proofs):
 @pytest.mark.parametrize(
     ("constraints", "message"),
     [
-        ({"a": 1}, "list of pairs"),
+        ({"a": 1}, "must be a list of"),
         ([[0, 1, 2]], "entry 0"),
         ([([0, 99], 1)], "no unit 99"),
-        ([([0, 0], 1)], "twice; weighted"),
-        ([({0: 3, 1: 2}, 3)], "constraint 0 gives its units weights"),
-        ([([0, 1], 1), (Counter([2, 2, 3]), 2)], "constraint 1 gives its units weights"),
+        ([([0, 0], 1)], "twice; for a weighted sum"),
         ([(np.array([True, False]), 1)], "weights"),
         ([(np.array([0.5, 2.0]), 1)], "no weights"),
         ([(csr_array(np.ones((1, 64))), 1)], "weights"),
         ([({0: 3, 1: 2}.items(), 3)], "no weights"),
         ([([[0, 3], [1, 2]], 3)], "no weights"),
-        ([({0: 3, 1: 2}, "<=", 4)], "entry 0 .* weighted"),
-        ([([0, 1], "<=", 1)], "inequalities"),
-        ([([0, 1], [3, 2], 3)], "weighted"),
-        (({0: 3, 1: 2}, 3), "weighted"),
-        (LinearConstraint(np.ones(64), 1, 1), "got LinearConstraint; weighted"),
-        ([LinearConstraint(np.ones(64), 1, 1)], "entry 0 .* weighted"),
+        ([([0, 1], [3, 2], 3)], "sense of constraint 0"),
         ([([0, 1], 3)], "3 of only 2"),
-        ([([0, 1], 0)], "at least 1"),
-        ([([0, 1, 2], 2), ([2, 3, 4], 2)], "share units"),
-        (grid(3, 4), "can be filled"),
+        ([([0, 1], -1)], "whole number from 0"),
+        ([([0, 1], 1.5)], "whole number from 0"),
     ],
 )
 def test_bad_declarations_are_named(constraints, message):
@@ -288,9 +279,9 @@ def test_a_series_may_hold_names_but_no_weights():
     for units in (pandas.Series(["a", "b"]), {"a": 1, "b": 1}):
         assert anneal(network, constraints=[(units, 1)]).energy == -2
     for units in (pandas.Series({"a": 2, "b": 1}), pandas.DataFrame({"a": [2], "b": [1]})):
-        with pytest.raises(ValueError, match="gives its units weights"):
+        with pytest.raises(ValueError, match="either weights or names"):
             anneal(network, constraints=[(units, 1)])
-    with pytest.raises(ValueError, match="gives its units weights"):
+    with pytest.raises(ValueError, match="either weights or names"):
         anneal(TOUR, constraints=[(pandas.Series([3, 2, 1]), 3)])
     with pytest.raises(ValueError, match="no weights"):
         anneal(network, constraints=[([["a", 2], ["b", 1]], 1)])

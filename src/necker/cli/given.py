@@ -31,7 +31,7 @@ def parse_given(net: "Network", assignments: Sequence[str]) -> dict[Hashable, An
         value = labels.get(text, text if labels else plain)
         if given.setdefault(name, value) != value:
             raise ValueError(f"--given sets unit {word!r} to two values")
-    net.clamps(given)
+    getattr(net, "fixed", net.clamps)(given)
     return given
 
 

@@ -79,7 +79,8 @@ def print_reading(file: Path, example: bool, net: "Network", given: Sequence[str
     """Say how the file was read."""
     from necker.model.network import counted_parts
 
-    size = f"{file.name if example else file}: {', '.join(counted_parts(net))}"
+    parts = net.parts() if hasattr(net, "parts") else counted_parts(net)
+    size = f"{file.name if example else file}: {', '.join(parts)}"
     notes = [("" if k else "read", note) for k, note in enumerate(net.notes)]
     print_rows([("file", size), *notes, *[("given", " ".join(given))] * bool(given)])
 

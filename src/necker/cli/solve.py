@@ -1,4 +1,4 @@
-"""`necker solve`: the best state of a QUBO, Ising or max-cut file."""
+"""`necker solve`: the best state of a problem in a file."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -13,7 +13,10 @@ from necker.cli.printing import number, print_rows
 from necker.wording import counted
 
 if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
     from necker.model.network import Network
+    from necker.model.program import Program
     from necker.optimise.solution import Solution
 
 MOST_UNITS_PRINTED = 100
@@ -61,10 +64,11 @@ def solve(
     hardware: dict[str, Any],
     **limits: Any,
 ) -> None:
-    """Find the best state of a QUBO, Ising or max-cut problem.
+    """Find the best state of a QUBO, a graph or a model with constraints.
 
     FILE may be compressed, and may be a UAI model. Without a limit, the search ends when more
-    effort has stopped paying. Ctrl-C or SIGTERM keeps the best so far.
+    effort has stopped paying. Ctrl-C or SIGTERM keeps the best so far. If no state that meets the
+    constraints is found, the exit code is 3.
     """
     from necker.files import solutions
 
@@ -121,6 +125,25 @@ def _constraint_verdict(best: "Solution") -> str:
     )
 
 
+def _stated_verdict(program: "Program", state: "NDArray") -> str:
+    """Each kind of row, hard and soft, and those of it that the state breaks."""
+    rows, broken, parts = program.constraints, program.violations(state) > 0, []
+    for kind, chosen in ("hard", rows.hard), ("soft", ~rows.hard):
+        faults = (broken & chosen).nonzero()[0]
+        verdict = "all hold"
+        if len(faults):
+            verdict = f"{len(faults):,} broken, such as {rows.labels[faults[0]]!r}"
+        if chosen.any():
+            parts.append(f"{chosen.sum():,} {kind}: {verdict}")
+    return "; ".join(parts)
+
+
+def _bound(value: float, bound: float) -> str:
+    """The gap is the distance between the two as a share of the value, as in HiGHS."""
+    gap = f"{100 * abs(bound - value) / abs(value):.3g}%" if value else number(abs(bound))
+    return f"{number(float(bound))} (proven; the gap is {gap})"
+
+
 def _summary(net: "Network", best: "Solution", target: float | None) -> list[tuple[str, str]]:
     from necker.files.solutions import by_variable, reached
 
@@ -128,7 +151,13 @@ def _summary(net: "Network", best: "Solution", target: float | None) -> list[tup
     verdict = f"proven the {extreme}" if best.proven else f"the {extreme} found"
     effort = f"{best.seconds:.3g} s, {counted(best.sweeps, 'sweep')}; {STOPS[best.stopped]}"
     rows = [("search", effort), (net.objective.name, f"{number(best.value)} ({verdict})")]
-    if not all(constraint.declared for constraint in best.constraints):
+    if best.bound is not None and not best.proven:
+        rows.append(("bound", _bound(best.value, best.bound)))
+    if program := getattr(net, "program", None):
+        rows.insert(1, ("method", best.method))
+        if len(program.constraints.lower):
+            rows.append(("constraints", _stated_verdict(program, best.state)))
+    elif not all(constraint.declared for constraint in best.constraints):
         rows.append(("constraints", f"{best.structure}; {_constraint_verdict(best)}"))
     if target is not None:
         missed = f"was NOT reached: short by {number(abs(best.value - target))}"

@@ -11,7 +11,7 @@ import numpy as np
 from necker.atomic import check_suffix
 from necker.files import results
 from necker.files.results import as_text, finite_or_none, write_array, write_lines, write_table
-from necker.inference.beliefs import Beliefs, Draws
+from necker.inference.beliefs import Beliefs, Draws, in_units
 
 BELIEF_SUFFIXES = (".MAR", ".PR", ".csv", ".tsv", ".json")
 DRAW_SUFFIXES = (".csv", ".tsv", ".npy")
@@ -70,6 +70,7 @@ def write_draws(path: Path, draws: Draws) -> None:
 
 
 def _lines(draws: Draws, separator: str) -> Iterator[bytes]:
+    draws = in_units(draws)
     network, variables = draws.network, draws.network.variables
     yield results.header_line(network.domains, separator)
     places: dict[str, int] = {}

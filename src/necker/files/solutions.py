@@ -39,6 +39,8 @@ def as_json(best: "Solution", source: Path, target: float | None = None) -> str:
         "objective": network.objective.name,
         **aim,
         "proven": best.proven,
+        "bound": best.bound,
+        "method": best.method,
         "structure": best.structure,
         "feasible": best.feasible,
         "constraints": [vars(constraint) for constraint in best.constraints],
@@ -48,7 +50,7 @@ def as_json(best: "Solution", source: Path, target: float | None = None) -> str:
         "energy": best.energy,
         "file": str(source),
         "notes": network.notes,
-        "vartype": network.vartype,
+        "vartype": _vartype(network),
         "names": list(names),
         "state": state.tolist(),
     }
@@ -62,6 +64,14 @@ def write_solution(path: Path, best: "Solution", source: Path, target: float | N
         write_lines(path, [as_json(best, source, target)])
     else:
         write_state(path, *by_variable(best))
+
+
+def _vartype(network: Any) -> str:
+    """The kind of all its variables; "integer" unless all are bits or all are spins."""
+    program = getattr(network, "program", None)
+    if program and (network.integers | (program.spins != (network.vartype == "spin"))).any():
+        return "integer"
+    return network.vartype
 
 
 def _plain(value: Any) -> Any:

@@ -1,7 +1,7 @@
 """What `infer` and `sample` return."""
 
 from collections.abc import Hashable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import islice
 from typing import Any, Literal
@@ -212,6 +212,17 @@ class Draws:
         mean = f", mean energy {self.energies.mean():.6g}" if len(self) else ""
         about = f"{self.method}, temperature {self.temperature:g}{mean}"
         return f"<{counted(len(self), 'draw')} of {counted(self.network.size, 'unit')} ({about})>"
+
+
+def in_units(draws: Draws) -> Draws:
+    """The same draws with a group of units in place of each integer."""
+    source: Any = draws.network
+    if not hasattr(source, "program") or not source.integers.any():
+        return draws
+    from necker.model.tabulation import Tabulation
+
+    tables = Tabulation(source)
+    return replace(draws, network=tables.network, states=tables.bits(draws.states))
 
 
 def _array(labels: tuple[Hashable, ...]) -> NDArray:

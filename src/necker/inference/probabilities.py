@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import replace
+from functools import partial
 from math import inf
 from typing import Any, TypeVar
 
@@ -64,7 +65,13 @@ def infer(
     request = Request(
         temperature, seconds, method, rng, chains, threads, executor, device, progress
     )
-    rest = condition(check_network(network), given)
+    return _obeying(network, given, partial(_infer, request=request, pairs=pairs, curve=curve))
+
+
+def _infer(
+    network: Network, given: Mapping | None, request: Request, pairs: Any, curve: bool
+) -> Beliefs:
+    rest = condition(network, given)
     asked = _pair_units(network, pairs)
     free_pairs = None if asked is None else _among_free(rest, asked)[1]
 
@@ -113,13 +120,17 @@ def sample(
     )
     if not isinstance(n, int | np.integer) or n < 0:
         raise ValueError(f"n must be a whole number of draws; got {n!r}")
-    if int(n) * (check_network(network).size + 8) > MOST_VALUES_DRAWN:
+    return _obeying(network, given, partial(_sample, request=request, n=n))
+
+
+def _sample(network: Network, given: Mapping | None, request: Request, n: int) -> Draws:
+    if int(n) * (network.size + 8) > MOST_VALUES_DRAWN:
         raise ValueError(f"{n:,} draws of {network.size:,} units would pass the limit of 8 GiB")
     rest = condition(network, given)
 
     def exactly() -> Draws:
         small = rest.network
-        if method == "auto" and is_enumerable(small, request.temperature):
+        if request.method == "auto" and is_enumerable(small, request.temperature):
             return draw_enumerated(small, request, n)
         bits = Exact(small, request).draws(n)
         return Draws(small, "exact", request.temperature, small.from_bits(bits), small.energy(bits))
@@ -136,6 +147,15 @@ def sample(
         return replace(draws, network=network, states=states)
 
     return _answer(rest, request, given, exactly, by_sampling, widen)
+
+
+def _obeying(network: Network, given: Mapping | None, ask: Callable[..., Answer]) -> Answer:
+    """Ask about the network itself or, if it holds a program, about that program's tables."""
+    if not hasattr(check_network(network), "program"):
+        return ask(network, given)
+    from necker.inference.programs import by_tables
+
+    return by_tables(network, given, ask)
 
 
 def _answer(

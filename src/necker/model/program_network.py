@@ -19,13 +19,11 @@ from necker.model.variables import ranks, starts_of
 from necker.wording import counted
 
 
-def _refused(what: str) -> Any:
+def _refused(reason: str) -> Any:
     """A property that raises, so that no code can use the links and overlook the rest."""
 
     def refuse(network: "ProgramNetwork") -> NoReturn:
-        raise ValueError(
-            f"{what} only for a network of links and biases, but this one has {network.extras}"
-        )
+        raise ValueError(f"this network has {network.extras}, so {reason}")
 
     return property(refuse)
 
@@ -37,9 +35,9 @@ class ProgramNetwork(Network):
     breaks a hard constraint. `vartype` is "spin" if all variables are spins, and else "binary".
     """
 
-    graph = couplings = linear = offset = _refused("this can be done")
-    weights = biases = _refused("weights and biases exist")
-    gaps = _refused("gaps are defined")
+    graph = couplings = linear = offset = _refused("only anneal, infer and sample take it")
+    weights = biases = _refused("weights and biases do not describe it")
+    gaps = _refused("its gaps are not defined")
 
     def __init__(
         self, program: Program, objective: Objective | None = None, notes: Sequence[str] = ()
@@ -100,7 +98,9 @@ class ProgramNetwork(Network):
     def domains(self) -> dict[Hashable, Any]:
         """The values of each variable, by its name."""
         program = self.program
-        ends = program.lower.tolist(), (program.upper + 1).tolist(), (1 + program.spins).tolist()
+        lower = np.where(self.integers, program.lower, 0 - program.spins)
+        upper = np.where(self.integers, program.upper, 1)
+        ends = lower.tolist(), (upper + 1).tolist(), (1 + program.spins).tolist()
         entries: list[tuple[Hashable, Any]] = [
             (name, self.labels.get(name, range(*steps)))
             for name, *steps in zip(self.names, *ends, strict=True)

@@ -1,12 +1,13 @@
 """Many independent anneals of one network, for callers who want varied good states."""
 
 import warnings
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator
 from functools import cached_property
 from math import inf
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from necker.engine.simd.vectors import LANES
 from necker.model.arrays import Bits
@@ -14,7 +15,7 @@ from necker.model.conditioning import condition
 from necker.model.network import Network
 from necker.optimise.anneal import anneal
 from necker.optimise.constrained.annealer import PASSES, ConstrainedAnnealer
-from necker.optimise.constrained.declaration import declare, declared_within
+from necker.optimise.constrained.declaration import declared_within
 from necker.optimise.constrained.recognition import recognise, seconds_to_recognise
 from necker.optimise.constrained.structure import Structure
 from necker.optimise.job import Job
@@ -36,8 +37,8 @@ _TOLERATED_SECONDS = 1.0
 class Reads:
     """Anneals of a network without groups or tables. `seconds` limits them all, from now on.
 
-    `options` are keywords of `anneal`. Every read obeys `given` and `constraints`; the others
-    steer `best`. `network` holds the units that are not given.
+    `options` are keywords of `anneal`. Every read obeys `given` and `constraints`, which is a
+    `Structure`; the others steer `best`. `network` holds the units that are not given.
     """
 
     def __init__(
@@ -53,10 +54,8 @@ class Reads:
         self.options: dict[str, Any] = dict(options)
         self.rest = condition(model, options.get("given"))
         self.structure: Structure | None = None
-        if isinstance(options.get("constraints"), Iterable):
-            self.options["constraints"] = _rereadable(options["constraints"])
         if self.declared:
-            whole = declare(model, self.options["constraints"])
+            whole = options["constraints"]
             self.structure = declared_within(whole, self.rest) if whole else whole
         # Declared constraints may force a state to pay a penalty, so its size then matters.
         free = self.rest.network
@@ -147,11 +146,7 @@ class Reads:
             solution = anneal(self.model, seconds, sweeps, target, **settings)
         else:
             solution = self._narrow_search(seconds, starts, sweeps, target)
-        if solution.stopped == "interrupted":
-            raise KeyboardInterrupt
-        if solution.stopped == "lost":
-            warnings.warn("the search was cut short, as the workers were lost", RuntimeWarning, 2)
-        return solution.states > 0
+        return finished(solution) > 0
 
     def _narrow_search(
         self, seconds: float | None, starts: Bits | None, sweeps: int | None, target: float | None
@@ -164,13 +159,10 @@ class Reads:
         return job.solve(start=starts)
 
 
-def _rereadable(constraints: Any) -> Any:
-    """`constraints` with lists in place of iterators, at both levels: they are read twice."""
-    if isinstance(constraints, str | Mapping):
-        return constraints
-    return [
-        [list(part) if isinstance(part, Iterator) else part for part in pair]
-        if isinstance(pair, tuple | list)
-        else pair
-        for pair in constraints
-    ]
+def finished(solution: Solution) -> NDArray:
+    """A solution's states, for callers who have no place for the reason why its search ended."""
+    if solution.stopped == "interrupted":
+        raise KeyboardInterrupt
+    if solution.stopped == "lost":
+        warnings.warn("the search was cut short, as the workers were lost", RuntimeWarning, 3)
+    return solution.states

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from necker.inference.beliefs import Beliefs, Draws, Mixing
+from necker.inference.beliefs import Beliefs, Draws, Mixing, in_units
 from necker.model.arrays import Floats
 from necker.model.network import Network
 from necker.report.plots import save_figure
@@ -24,6 +24,7 @@ def plot_beliefs(path: Path, beliefs: Beliefs, title: str) -> None:
 
 def plot_draws(path: Path, draws: Draws, title: str) -> None:
     """How often each unit is on among the draws."""
+    draws = in_units(draws)
     shares = (draws.states > 0).mean(axis=0)
     errors = np.sqrt(shares * (1 - shares) / len(draws))
     title += f" ({len(draws):,} draws, {draws.method})"

@@ -1,8 +1,5 @@
-"""Read the `constraints=` of `anneal`."""
+"""Hand the `constraints=` of `anneal` to the moves that keep counts, or else to a program."""
 
-import reprlib
-from collections.abc import Iterable, Mapping
-from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -11,29 +8,38 @@ from necker.model.conditioning import Conditioned
 from necker.model.errors import ImpossibleError
 from necker.model.network import Network
 from necker.optimise.constrained.recognition import own_groups
+from necker.optimise.constrained.stated import Block, Row, stated_rows
 from necker.optimise.constrained.structure import Cardinality, Structure, arrange
-from necker.runtime.threads import check_count
 
-_FORM = "constraints must be a list of pairs (units, count)"
-_UNWEIGHTED = "weighted sums and inequalities are not supported, so write them as penalties"
+
+def constrain(network: Network, constraints: Any) -> tuple[Network, Structure | None]:
+    """The network and a structure for counts that the moves can keep, or else a program's network.
+
+    A structure, which has been read already, is passed on as it is.
+    """
+    if constraints is None or isinstance(constraints, Structure):
+        return network, constraints
+    entries = list(stated_rows(network, constraints))
+    is_program = hasattr(network, "program")
+    if not entries:
+        return network, None if is_program else Structure()
+    rules = [rule for entry in entries if (rule := _cardinality(network, entry))]
+    if len(rules) == len(entries) and not (is_program or network.factors):
+        rules = own_groups(network) + rules
+        distinct = list({(rule.units.tobytes(), rule.count): rule for rule in rules}.values())
+        structure = arrange(distinct, network.size)
+        if len(structure.rules) == len(distinct):
+            return network, structure
+    from necker.optimise.constrained.restatement import with_rows
+
+    return with_rows(network, entries), None
 
 
 def declare(network: Network, constraints: Any) -> Structure:
     """The structure of these pairs (units, count) and of the network's own groups."""
-    if network.factors:
-        raise ValueError("constraints cannot go with a network that has tables")
-    if isinstance(constraints, str | Mapping) or not isinstance(constraints, Iterable):
-        raise ValueError(f"{_FORM}; got {type(constraints).__name__}; {_UNWEIGHTED}")
-    rules = [_rule(network, place, pair) for place, pair in enumerate(constraints)]
-    if not rules:
-        return Structure()
-    distinct = {(rule.units.tobytes(), rule.count): rule for rule in own_groups(network) + rules}
-    structure = arrange(list(distinct.values()), network.size)
-    if len(structure.rules) < len(distinct):
-        raise ValueError(
-            "constraints that share units must be the rows and columns of a grid that can be "
-            "filled, with one unit on in each row; write the others as penalties"
-        )
+    structure = constrain(network, constraints)[1]
+    if structure is None:
+        raise ValueError("these constraints are neither separate counts nor a grid")
     return structure
 
 
@@ -47,33 +53,12 @@ def declared_within(structure: Structure, rest: Conditioned) -> Structure:
     return left
 
 
-def _rule(network: Network, place: int, pair: Any) -> Cardinality:
-    is_pair = isinstance(pair, tuple | list) and len(pair) == 2
-    if not is_pair or isinstance(pair[0], str) or not isinstance(pair[0], Iterable):
-        raise ValueError(f"{_FORM}; entry {place} is {reprlib.repr(pair)}; {_UNWEIGHTED}")
-    if _has_weights(pair[0]):
-        raise ValueError(
-            f"constraint {place} gives its units weights; {_UNWEIGHTED}. "
-            "For a plain count, give the units' names as a list"
-        )
-    try:
-        units = np.array([network.index(name) for name in pair[0]], np.int64)
-    except (ValueError, TypeError) as error:
-        raise ValueError(f"constraint {place} must list units, with no weights: {error}") from None
-    count = check_count(pair[1], f"the count of constraint {place}")
-    if len(np.unique(units)) < len(units):
-        raise ValueError(f"constraint {place} lists a unit twice; {_UNWEIGHTED}")
-    if count > len(units):
-        raise ValueError(f"constraint {place} asks for {count} of only {len(units)} units")
-    return Cardinality(np.sort(units), count, declared=True)
-
-
-def _has_weights(units: Any) -> bool:
-    """Whether these are coefficients, which a loop over them would drop or take for names."""
-    if isinstance(units, Mapping):
-        return not all(isinstance(weight, Real) and weight == 1 for weight in units.values())
-    if getattr(units, "ndim", 1) > 1 and not isinstance(units, np.ndarray):
-        return True
-    # A Series of whole numbers may hold either weights or names.
-    kinds = "biuf" if hasattr(units, "items") else "b"
-    return getattr(getattr(units, "dtype", None), "kind", "O") in kinds
+def _cardinality(network: Network, entry: Row | Block) -> Cardinality | None:
+    """The rule, if the entry says that exactly so many of some units, and not none, are on."""
+    if isinstance(entry, Block) or entry.products or entry.lower != entry.upper:
+        return None
+    if entry.weights is not None and (network.vartype == "spin" or (entry.weights != 1).any()):
+        return None
+    if not (entry.lower.is_integer() and 1 <= entry.lower <= len(entry.units)):
+        return None
+    return Cardinality(np.sort(entry.units), int(entry.lower), declared=True)
