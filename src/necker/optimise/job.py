@@ -179,7 +179,8 @@ class Job(BaseJob):
     def _solution(self, rows: Bits, listed: bool) -> Solution:
         """The answer, from states of the free units. Those `listed` are the best of all states."""
         states = self.network.from_bits(self.rest.expand(rows))
-        return Solution(*self._fields(states, self.network.energy(states), listed), self.structure)
+        fields = *self._fields(states, self.network.energy(states), listed), self.structure
+        return Solution(*fields)
 
 
 def anneal_for(

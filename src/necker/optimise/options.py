@@ -34,6 +34,11 @@ class Options(NamedTuple):
         """Whether neither time nor work is limited."""
         return min(self.seconds or inf, self.sweeps, self.work) == inf
 
+    @property
+    def repeatable(self) -> bool:
+        """Whether work is limited, so that the clock should not steer it."""
+        return min(self.sweeps, self.work) < inf
+
 
 class Aims(NamedTuple):
     """What all the searches of a job share. States are over its free units.

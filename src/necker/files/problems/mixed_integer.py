@@ -65,7 +65,9 @@ class MixedModel:
 
     def error(self, variable: int | np.integer, cause: str) -> FileError:
         """An error that names a variable and its line."""
-        return self.source.error(f"{quoted(self.names[int(variable)])} {cause}", self.lines[variable])
+        return self.source.error(
+            f"{quoted(self.names[int(variable)])} {cause}", self.lines[variable]
+        )
 
     def program(self) -> "Program":
         """The program of a model of bounded integers that has no constant in a row."""
