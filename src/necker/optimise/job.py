@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from contextlib import ExitStack
+from functools import partial
 from math import inf
 from typing import Any
 
@@ -179,8 +180,8 @@ class Job(BaseJob):
     def _solution(self, rows: Bits, listed: bool) -> Solution:
         """The answer, from states of the free units. Those `listed` are the best of all states."""
         states = self.network.from_bits(self.rest.expand(rows))
-        fields = *self._fields(states, self.network.energy(states), listed), self.structure
-        return Solution(*fields)
+        solution = partial(Solution, _found=self.structure)
+        return solution(*self._fields(states, self.network.energy(states), listed))
 
 
 def anneal_for(
