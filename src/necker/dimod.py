@@ -442,8 +442,8 @@ def _filled(states: NDArray, count: int) -> NDArray:
 
 def _least_violating(network: Any, error: Exception, options: dict[str, Any]) -> NDArray:
     """The nearest state that a failed search met, or the one found by minimising violations."""
-    if (nearest := getattr(error, "result", None)) is not None:
-        return np.atleast_2d(getattr(nearest, "states", nearest))
+    if isinstance(error, NotMixedError):
+        return error.result.states
     program, rows = network.program, network.program.constraints
     softened = rows._replace(weights=rows.hard.astype(float), squared=np.zeros_like(rows.squared))
     relaxed = replace(program, costs=np.zeros_like(program.costs), constraints=softened)

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import necker
-from necker import ImpossibleError, Network
+from necker import Network
 from necker.engine.one_way import OneWay
 from necker.inference.mean_field import mean_field
 from necker.model.program_builder import ProgramBuilder
@@ -195,5 +195,4 @@ def test_real_variables_go_if_fixed_or_slack_and_are_otherwise_named():
         Network.from_dimod(x + n)
     model = dimod.CQM()
     model.add_constraint(n + x <= -1)
-    with pytest.raises(ImpossibleError, match="'n'"):
-        Network.from_dimod(model)
+    assert Network.from_dimod(model).energy({"n": 0, "x": 0}) == np.inf

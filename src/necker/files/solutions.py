@@ -43,7 +43,7 @@ def as_json(best: "Solution", source: Path, target: float | None = None) -> str:
         "method": best.method,
         "structure": best.structure,
         "feasible": best.feasible,
-        "constraints": [vars(constraint) for constraint in best.constraints],
+        "constraints": [_finite(vars(constraint)) for constraint in best.constraints],
         "stopped": best.stopped,
         "seconds": best.seconds,
         "sweeps": best.sweeps,
@@ -54,8 +54,7 @@ def as_json(best: "Solution", source: Path, target: float | None = None) -> str:
         "names": list(names),
         "state": state.tolist(),
     }
-    record = {key: finite_or_none(value) for key, value in record.items()}
-    return json.dumps(record, allow_nan=False, default=_plain)
+    return json.dumps(_finite(record), allow_nan=False, default=_plain)
 
 
 def write_solution(path: Path, best: "Solution", source: Path, target: float | None = None) -> None:
@@ -64,6 +63,10 @@ def write_solution(path: Path, best: "Solution", source: Path, target: float | N
         write_lines(path, [as_json(best, source, target)])
     else:
         write_state(path, *by_variable(best))
+
+
+def _finite(record: dict[str, Any]) -> dict[str, Any]:
+    return {key: finite_or_none(value) for key, value in record.items()}
 
 
 def _vartype(network: Any) -> str:

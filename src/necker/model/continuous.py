@@ -77,9 +77,13 @@ def integer_part(
         raise refuse(place, f"a bound of {names[place]!r} is nan")
     lower = np.where(lower <= -UNBOUNDED, -np.inf, lower)
     upper = np.where(upper >= UNBOUNDED, np.inf, upper)
-    lower, upper = _tightened(program, lower, upper, continuous)
-    for place in np.flatnonzero(lower > upper)[:1]:
+    lower, highest = _rounded(lower, upper, continuous)
+    for place in np.flatnonzero(lower > highest)[:1]:
         raise ImpossibleError(f"the model is impossible: no value of {names[place]!r} fits")
+    lower, upper = _tightened(program, lower, highest, continuous)
+    # Where rows contradict a bound, the search proves that from the rows.
+    lower = np.minimum(lower, highest)
+    upper = np.maximum(upper, lower)
     is_fixed = continuous & (lower == upper)
     rest, slacks = _without_slacks(program, lower, upper, continuous & ~is_fixed, refuse)
     for place in np.flatnonzero(~continuous & (np.maximum(-lower, upper) >= UNBOUNDED))[:1]:
@@ -91,6 +95,13 @@ def integer_part(
         rest = _substituted(rest, continuous, fixed)
     rest = replace(rest, lower=lower[kept].astype(np.int64), upper=upper[kept].astype(np.int64))
     return IntegerPart(rest, program, kept, fixed, slacks)
+
+
+def _rounded(lower: Floats, upper: Floats, continuous: Bits) -> tuple[Floats, Floats]:
+    return (
+        np.where(continuous, lower, np.ceil(lower - _TOLERANCE)),
+        np.where(continuous, upper, np.floor(upper + _TOLERANCE)),
+    )
 
 
 def _tightened(
@@ -109,8 +120,7 @@ def _tightened(
     sides = (weight, rows.upper[linear][row]), (-weight, -rows.lower[linear][row])
     missing = np.inf
     while True:
-        lower = np.where(continuous, lower, np.ceil(lower - _TOLERANCE))
-        upper = np.where(continuous, upper, np.floor(upper + _TOLERANCE))
+        lower, upper = _rounded(lower, upper, continuous)
         before, missing = missing, np.isinf(lower).sum() + np.isinf(upper).sum()
         if missing == before or not (missing or continuous.any()):
             return lower, upper
