@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 from necker.engine.chains import Chains
 from necker.engine.gpu import on_gpu
 from necker.model.arrays import Bits, Floats
+from necker.model.dimod_models import bqm_network, dimod_program
 from necker.model.errors import ImpossibleError, NotMixedError
 from necker.model.network import Network, Vartype
 from necker.model.terms import Terms, gather
@@ -21,6 +22,7 @@ from necker.optimise.beta_schedules import DEFAULT_SWEEPS, SCHEDULE_TYPES, betas
 from necker.optimise.constrained.declaration import constrain
 from necker.optimise.presolve.reduction import as_spins
 from necker.optimise.reads import Reads, finished
+from necker.runtime.budget import Budget
 from necker.runtime.threads import check_count, thread_count
 
 try:
@@ -150,7 +152,9 @@ class NeckerSampler(dimod.Sampler, dimod.PolySampler, dimod.Initialized):
         _check_whole(num_sweeps_per_beta, "num_sweeps_per_beta", 1)
         if num_sweeps is not None:
             _check_whole(num_sweeps, "num_sweeps", 0)
-        network = bqm if isinstance(bqm, Network) else _network_of(bqm)
+        if isinstance(bqm, dimod.ConstrainedQuadraticModel):
+            raise TypeError("sample takes a binary quadratic model; use sample_cqm for this one")
+        network = bqm if isinstance(bqm, Network) else bqm_network(bqm)
         if network.groups or network.factors:
             raise TypeError("a network with groups or tables is no quadratic model; use anneal")
         program = getattr(network, "program", None)
@@ -258,9 +262,8 @@ class NeckerSampler(dimod.Sampler, dimod.PolySampler, dimod.Initialized):
         Returns
         -------
         A `dimod.SampleSet` with the vectors `is_feasible` and `is_satisfied`. Its `info` has
-        "constraint_labels" and, if a state is feasible, "proven", "bound" and "method".
+        "constraint_labels" and, unless the search failed, "proven", "bound" and "method".
         """
-        from necker.model.dimod_models import dimod_program
         from necker.model.program_network import network_of
 
         if not isinstance(cqm, dimod.ConstrainedQuadraticModel):
@@ -280,16 +283,18 @@ class NeckerSampler(dimod.Sampler, dimod.PolySampler, dimod.Initialized):
         start = _either(initial_states=initial_states, start=options.get("start"))
         if start is not None:
             options["start"] = _columns(start, network.names)
+        budget = Budget(options.get("seconds"))
         try:
             best = anneal(network, **options)
             states = finished(best)
             info |= {"proven": best.proven, "bound": best.bound, "method": best.method}
         except (ImpossibleError, NotMixedError) as error:
+            if "seconds" in options:
+                options["seconds"] = max(budget.remaining, 1e-6)
             states = _least_violating(network, error, options | {"target": None, "keep": 1})
         if len(part.kept) < len(cqm.variables):
             states = part.restore(states)
-        samples = states, cqm.variables
-        return dimod.SampleSet.from_samples_cqm(samples, cqm, info=info)
+        return dimod.SampleSet.from_samples_cqm((states, list(part.whole.names)), cqm, info=info)
 
     def _sample_terms(
         self, linear: Any, quadratic: Any, vartype: Vartype, parameters: dict[str, Any]
@@ -371,17 +376,8 @@ def _rule(criterion: str | None) -> str:
     return rule
 
 
-def _network_of(bqm: Any) -> Network:
-    """The model, with its labels in the order of a sweep: sorted, if they can be."""
-    linear, (first, second, values), offset, labels = bqm.to_numpy_vectors(return_labels=True)
-    linear, values = np.asarray(linear, np.float64), np.asarray(values, np.float64)
-    terms = Terms(linear, first, second, values, labels)
-    vartype: Vartype = "spin" if bqm.vartype is dimod.SPIN else "binary"
-    return Network.from_terms(terms, vartype, float(offset))
-
-
 def _sorted_network(linear: Any, quadratic: Any, vartype: Vartype) -> Network | None:
-    """The same from plain dicts, or None for anything whose meaning or error is dimod's to give."""
+    """As `bqm_network`, from plain dicts; None where the meaning or error is dimod's to give."""
     if not (isinstance(linear, dict | list) and isinstance(quadratic, dict)):
         return None
     try:

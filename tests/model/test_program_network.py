@@ -176,6 +176,8 @@ def test_dimods_models_keep_their_energies():
     assert network.energy(states) == pytest.approx(wanted)
     bqm = dimod.BQM({"z": 1, "a": 2}, {("z", "a"): 3}, 4, "SPIN")
     assert Network.from_dimod(bqm).energy({"z": -1, "a": 1}) == 2
+    assert Network.from_dimod(dimod.BQM({1: 5, 0: 7}, {}, 0, "BINARY")).energy([1, 0]) == 7
+    assert Network.from_dimod(dimod.Integer(1, upper_bound=3) + dimod.Binary(0)).names == (0, 1)
 
 
 def test_real_variables_go_if_fixed_or_slack_and_are_otherwise_named():

@@ -1,37 +1,49 @@
 """Read dimod's quadratic models, through their public methods alone."""
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator, Sequence
 from math import inf
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from necker.model.continuous import IntegerPart, integer_part
 from necker.model.network import Network
-from necker.model.program_builder import Monomial, ProgramBuilder
-from necker.model.program_network import network_of
 from necker.model.terms import Terms
+
+# Programs need SciPy, whose import takes longer than solving a small binary quadratic model.
+if TYPE_CHECKING:
+    from necker.model.continuous import IntegerPart
+    from necker.model.program_builder import Monomial
 
 
 def dimod_network(model: Any) -> Network:
     """See `Network.from_dimod`."""
     if hasattr(model, "to_numpy_vectors"):
-        vectors = model.to_numpy_vectors(list(model.variables), return_labels=True)
-        linear, (first, second, values), offset, labels = vectors
-        linear, values = np.asarray(linear, np.float64), np.asarray(values, np.float64)
-        terms = Terms(linear, first, second, values, tuple(labels))
-        return Network.from_terms(terms, model.vartype.name.lower(), float(offset))
+        return bqm_network(model, _names(model))
+    from necker.model.program_network import network_of
+
     return network_of(dimod_program(model).program)
 
 
-def dimod_program(model: Any) -> IntegerPart:
-    """A quadratic model, constrained or not, with its variables and rows in their own order."""
+def bqm_network(bqm: Any, order: Sequence[Hashable] | None = None) -> Network:
+    """A binary quadratic model, with its labels in this `order`, or sorted if they can be."""
+    vectors = bqm.to_numpy_vectors(order, return_labels=True)
+    linear, (first, second, values), offset, labels = vectors
+    linear, values = np.asarray(linear, np.float64), np.asarray(values, np.float64)
+    terms = Terms(linear, first, second, values, labels if order is None else order)
+    return Network.from_terms(terms, bqm.vartype.name.lower(), float(offset))
+
+
+def dimod_program(model: Any) -> "IntegerPart":
+    """A quadratic model, constrained or not, with its rows in their own order."""
+    from necker.model.continuous import integer_part
+    from necker.model.program_builder import ProgramBuilder
+
     if not hasattr(model, "upper_bound"):
         raise TypeError(
             "expected dimod's BinaryQuadraticModel, QuadraticModel or ConstrainedQuadraticModel; "
             f"got {type(model).__name__}"
         )
-    builder, names = ProgramBuilder(), list(model.variables)
+    builder, names = ProgramBuilder(), _names(model)
     builder.places = {name: place for place, name in enumerate(names)}
     kinds = np.array([model.vartype(name).name for name in names], str)
     builder.spins = set(np.flatnonzero(kinds == "SPIN").tolist())
@@ -40,19 +52,24 @@ def dimod_program(model: Any) -> IntegerPart:
     upper = np.array([model.upper_bound(name) for name in names], float)
     for place in np.flatnonzero((kinds == "INTEGER") & (lower == 0) & (upper == 1)).tolist():
         del builder.bounds[place]
-    builder.minimise(_monomials(getattr(model, "objective", model), builder))
+    builder.minimise(_monomials(getattr(model, "objective", model), builder.places))
     for label, comparison in getattr(model, "constraints", {}).items():
         expression, sense, limit = comparison.lhs, comparison.sense.value, float(comparison.rhs)
         ends = -inf if sense == "<=" else limit, inf if sense == ">=" else limit
         price = inf, False
         if expression.is_soft():
             price = expression.weight(), expression.penalty() == "quadratic"
-        builder.require(_monomials(expression, builder), *ends, label, *price)
+        builder.require(_monomials(expression, builder.places), *ends, label, *price)
     return integer_part(builder.build(), lower, upper, kinds == "REAL")
 
 
-def _monomials(expression: Any, builder: ProgramBuilder) -> Iterator[Monomial]:
-    places = builder.places
+def _names(model: Any) -> Sequence[Hashable]:
+    """The model's own order, but names that are exactly the integers 0 to n - 1 are positions."""
+    names = tuple(model.variables)
+    return range(len(names)) if set(names) == set(range(len(names))) else names
+
+
+def _monomials(expression: Any, places: dict[Hashable, int]) -> Iterator["Monomial"]:
     yield expression.offset, ()
     for name, bias in expression.iter_linear():
         yield bias, (places[name],)

@@ -52,7 +52,7 @@ class ProgramNetwork(Network):
         """`program`, over the units of `network` and in its words: groups, labels and objective."""
         restated = cls(program, network.objective, network.notes)
         restated.groups, restated.variables = network.groups, network.variables
-        restated.labels, restated.evidence = network.labels, network.evidence
+        restated.labels, restated.evidence = dict(network.labels), dict(network.evidence)
         return restated
 
     def __repr__(self) -> str:

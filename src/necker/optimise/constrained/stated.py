@@ -1,7 +1,7 @@
 """Read the `constraints=` of `anneal` as linear or polynomial rows over a network's units."""
 
 import reprlib
-from collections.abc import Hashable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from functools import cache
 from math import inf, isnan
 from numbers import Real
@@ -123,7 +123,7 @@ def _has_weights(units: Any) -> bool:
 
 
 def _weighted(
-    network: Network, label: str, terms: Mapping, limits: tuple[float, float], confusing: Any
+    network: Network, label: str, terms: Mapping, limits: tuple[float, float], confusing: Callable[[], bool]
 ) -> Row:
     """`confusing` says whether some unit's name reads as a product, as a mistyped one may too."""
     values = numbers(list(terms.values()), f"the weights of {label}")
@@ -142,6 +142,8 @@ def _weighted(
         try:
             units[k] = network.index(key)
         except ValueError as error:
+            if network.group(key):
+                raise ValueError(f"{label} weighs the group {key!r}; weigh its units") from None
             raise ValueError(f"{label}: {error}") from None
     return Row(units[units >= 0], values[units >= 0], *limits, tuple(products))
 
