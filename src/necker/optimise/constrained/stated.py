@@ -123,7 +123,11 @@ def _has_weights(units: Any) -> bool:
 
 
 def _weighted(
-    network: Network, label: str, terms: Mapping, limits: tuple[float, float], confusing: Callable[[], bool]
+    network: Network,
+    label: str,
+    terms: Mapping,
+    limits: tuple[float, float],
+    confusing: Callable[[], bool],
 ) -> Row:
     """`confusing` says whether some unit's name reads as a product, as a mistyped one may too."""
     values = numbers(list(terms.values()), f"the weights of {label}")
