@@ -47,7 +47,9 @@ def random_program(kind, seed, size=None):
         for _ in range(count):
             factors = rng.choice(size, rng.integers(1, degree + 1)).tolist()
             factors = [~i if kind == "clauses" and rng.random() < 0.5 else i for i in factors]
-            weight = rng.choice([-4, -2, -1, 1, 1, 2, 3]) * (0.1 if kind == "decimal" else 1.0)
+            weight = rng.choice([-4, -2, -1, 1, 1, 2, 3]) * (
+                (0.1, 1 / 3)[seed % 2] if kind == "decimal" else 1.0
+            )
             listed.append((weight, tuple(factors)))
         return listed
 

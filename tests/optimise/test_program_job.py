@@ -81,7 +81,7 @@ def test_what_highs_proves_is_true(kind):
             continue
         least = core.energy(every_state(core)).min()
         with ExitStack() as stack:
-            method = BranchAndCut(core, NO_AIMS, Options(), stack)
+            method = BranchAndCut(core, NO_AIMS, Options(), stack, favoured=False)
             try:
                 while not (report := method.advance(1e-3, Budget())).done:
                     assert report.bound <= least

@@ -89,11 +89,13 @@ def test_any_prices_bound_the_linear_model_which_holds_every_feasible_state(kind
     checked = 0
     for program in programs:
         model, rng = linear_model(program), np.random.default_rng(0)
-        bound = program.offset + model.bound(rng.normal(size=len(model.lower)))
+        bound, reduced = model.bound(rng.normal(size=len(model.lower)))
         for state, energy in list(zip(*feasible(program), strict=True))[:10]:
             values, checked = linear_values(program, state), checked + 1
             sums = model.matrix @ values
             assert ((model.lower - 1e-9 <= sums) & (sums <= model.upper + 1e-9)).all()
             assert program.offset + model.costs @ values == pytest.approx(energy)
-            assert bound <= energy
+            assert program.offset + bound <= energy
+            narrow = model.within(energy - program.offset - bound + 1e-9, reduced)
+            assert ((narrow.least <= values) & (values <= narrow.most)).all()
     assert checked

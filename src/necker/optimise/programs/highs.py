@@ -27,7 +27,7 @@ from necker.optimise.programs.linear_model import (
 from necker.optimise.programs.ranges import EXACT, row_of, row_sums
 from necker.runtime.budget import Budget
 from necker.runtime.clock import off_the_clock, working_time
-from necker.runtime.scheduler import Find, Report
+from necker.runtime.scheduler import ROUNDING, Find, Report
 
 # Past these it needs too much memory, or goes too long between callbacks.
 _MOST_RELAXED_ENTRIES, _MOST_BRANCHED_ENTRIES, _MOST_FACTORS = 2_000_000, 500_000, 10_000
@@ -53,6 +53,8 @@ def suits_highs(program: Program) -> bool:
 class BranchAndCut:
     """For a program that `suits_highs`. `stack` ends its thread.
 
+    If it is `favoured`, it takes one of several workers for itself.
+
     Attributes
     ----------
     alongside : whether it has a core of its own, and so never waits
@@ -61,11 +63,13 @@ class BranchAndCut:
 
     name = "branch and cut (HiGHS)"
 
-    def __init__(self, program: Program, aims: Aims, options: Options, stack: ExitStack) -> None:
+    def __init__(
+        self, program: Program, aims: Aims, options: Options, stack: ExitStack, favoured: bool
+    ) -> None:
         self.program, self.aims, self._repeatable = program, aims, options.repeatable
         self._branching = program.constraints.matrix.nnz <= _MOST_BRANCHED_ENTRIES
         spare = options.workers > 1 and not self._repeatable
-        self.alongside = spare and self._branching and not len(program.products.factors)
+        self.alongside = spare and favoured and self._branching
         self.relaxation: tuple[Floats, Floats, Floats] | None = None
         self._best: Find | None = None
         self._incumbent: Find | None = None
@@ -97,12 +101,16 @@ class BranchAndCut:
         ended, optimal, bound, best = self._ended, self._optimal, self._bound, self._best
         if self._error:
             raise self._error
-        lowest = min((find.energy for find in (best, self._incumbent) if find), default=inf)
+        lowest = self._lowest
         if bound > lowest + _TOLERANCE * (1 + abs(lowest)):  # a state refutes it
             return Report(work, best, done=ended)
         if bound == inf:
             raise ImpossibleError(CONTRADICTION)
         return Report(work, best, optimal, ended, bound=bound)
+
+    @property
+    def _lowest(self) -> float:
+        return min((find.energy for find in (self._best, self._incumbent) if find), default=inf)
 
     def _now(self) -> float:
         return self._counted if self._repeatable else working_time()
@@ -118,7 +126,8 @@ class BranchAndCut:
         try:
             model = linear_model(self.program)
             self._scale, self._trusted = _cost_scale(model.costs), _is_well_scaled(model)
-            if self._relax(highspy, model, budget) and self._branching:
+            model = self._relax(highspy, model, budget)
+            if self._branching and not self._closed:
                 self._branch(highspy, model, budget)
         except Exception as error:
             self._error = error
@@ -126,23 +135,27 @@ class BranchAndCut:
             self._ended = True
             self._paused.release()
 
-    def _relax(self, highspy: Any, model: LinearModel, budget: Budget) -> bool:
-        """Whether there is any point in branching."""
-        solver, program = self._solver(highspy, model, 0), self.program
+    def _relax(self, highspy: Any, model: LinearModel, budget: Budget) -> LinearModel:
+        """The model without the values that the relaxation shows to be worse than a known state."""
+        solver, program = self._solver(highspy, model._replace(whole=0)), self.program
+        # Its own presolve would make no callbacks, and find little after ours.
+        solver.setOptionValue("presolve", "off")
         solver.cbSimplexInterrupt.subscribe(self._pacer(solver, _SIMPLEX_STEP, budget))
         solver.run()
-        if solver.getModelStatus() == highspy.HighsModelStatus.kOptimal:
-            solution = solver.getSolution()
-            values, prices = np.array(solution.col_value), np.array(solution.row_dual) / self._scale
-            self._offer(values)
-            self._bound = program.offset + model.bound(prices)
-            if not len(program.products.factors):
-                reduced = model.costs - prices @ model.matrix
-                self.relaxation = values[: program.size], prices, reduced[: program.size]
-        return not self._closed
+        if solver.getModelStatus() != highspy.HighsModelStatus.kOptimal:
+            return model
+        solution = solver.getSolution()
+        values, prices = np.array(solution.col_value), np.array(solution.row_dual) / self._scale
+        self._offer(values)
+        bound, reduced = model.bound(prices)
+        self._bound = program.offset + bound
+        if not len(program.products.factors):
+            self.relaxation = values[: program.size], prices, reduced[: program.size]
+        gap = self._lowest - self._bound + ROUNDING * (abs(self._bound) + abs(program.offset))
+        return model.within(gap, reduced) if gap >= 0 else model
 
     def _branch(self, highspy: Any, model: LinearModel, budget: Budget) -> None:
-        solver, program = self._solver(highspy, model, len(self.program.costs)), self.program
+        solver, program = self._solver(highspy, model), self.program
         pace = self._pacer(solver, _BRANCHING_STEP, budget)
 
         def note_bound(event: Any) -> None:
@@ -172,15 +185,14 @@ class BranchAndCut:
             gap = (energy - program.offset) * self._scale - bound
             self._optimal = self._trusted and gap <= _TOLERANCE + 1e-12 * abs(bound)
 
-    def _solver(self, highspy: Any, model: LinearModel, whole: int) -> Any:
-        """HiGHS with the model, of which the first `whole` columns are integers."""
+    def _solver(self, highspy: Any, model: LinearModel) -> Any:
         solver, matrix = highspy.Highs(), model.matrix
         for name, value in _OPTIONS.items():
             solver.setOptionValue(name, value)
         form = int(highspy.MatrixFormat.kRowwise), int(highspy.ObjSense.kMinimize), 0.0
         numbers = self._scale * model.costs, model.least, model.most, model.lower, model.upper
         entries = matrix.indptr.astype(np.int32), matrix.indices.astype(np.int32), matrix.data
-        kinds = (np.arange(len(model.costs)) < whole).astype(np.int32)
+        kinds = (np.arange(len(model.costs)) < model.whole).astype(np.int32)
         status = solver.passModel(*matrix.shape[::-1], matrix.nnz, *form, *numbers, *entries, kinds)
         # It warns when it drops a tiny coefficient, or takes a huge number for infinity.
         self._trusted &= status == highspy.HighsStatus.kOk
@@ -199,7 +211,7 @@ class BranchAndCut:
             if self._now() >= self._until and not self._closed:
                 self._paused.release()
                 self._resumed.acquire()
-            limit_time(solver.getRunTime())
+                limit_time(solver.getRunTime())
             if self._closed:
                 event.interrupt()
 

@@ -14,8 +14,8 @@ from necker.runtime.scheduler import ROUNDING
 class LinearModel(NamedTuple):
     """Minimise `costs @ x` with `lower <= matrix @ x <= upper` and `least <= x <= most`.
 
-    The program's columns and rows come first. The later columns, which need not be whole, are each
-    soft row's shortfall and then its excess.
+    The program's rows come first, and so do its columns, which are the `whole` ones. The later
+    columns are each soft row's shortfall and then its excess.
     """
 
     costs: Floats
@@ -24,18 +24,29 @@ class LinearModel(NamedTuple):
     matrix: csr_array
     lower: Floats
     upper: Floats
+    whole: int
 
-    def bound(self, prices: Floats) -> float:
-        """A limit on the cost that holds however wrong the prices (Neumaier & Shcherbina 2004)."""
+    def bound(self, prices: Floats) -> tuple[float, Floats]:
+        """A limit on the cost, and the reduced costs.
+
+        It holds however wrong the rows' prices are (Neumaier & Shcherbina 2004).
+        """
         sides = np.where(prices > 0, self.lower, self.upper)
         prices, sides = (np.where(np.isfinite(sides), part, 0) for part in (prices, sides))
         reduced = self.costs - prices @ self.matrix
         magnitudes = abs(self.costs) + abs(prices) @ abs(self.matrix)
-        error = ROUNDING * (
-            magnitudes @ np.maximum(-self.least, self.most) + abs(prices) @ abs(sides)
-        )
+        total = magnitudes @ np.maximum(-self.least, self.most) + abs(prices) @ abs(sides)
         least = np.minimum(reduced * self.least, reduced * self.most).sum()
-        return float(prices @ sides + least - error)
+        return float(prices @ sides + least - ROUNDING * total), reduced
+
+    def within(self, gap: float, reduced: Floats) -> "LinearModel":
+        """Reduced-cost fixing: without the values that cost more than `gap` above the bound."""
+        spans = self.most - self.least
+        dear = abs(reduced) * spans > gap
+        spans[dear] = gap / abs(reduced[dear])
+        spans[: self.whole] = np.floor(spans[: self.whole])
+        least = np.where(reduced < 0, self.most - spans, self.least)
+        return self._replace(least=least, most=least + spans)
 
 
 def can_be_linear(program: Program) -> bool:
@@ -60,6 +71,7 @@ def linear_model(program: Program) -> LinearModel:
         hstack([vstack([rows.matrix, ties]), gaps, -gaps], format="csr"),
         np.append(rows.lower, np.full(len(limits), -np.inf)),
         np.append(rows.upper, limits),
+        len(program.costs),
     )
 
 

@@ -20,7 +20,13 @@ from necker.optimise.job import Job
 from necker.optimise.options import Aims, Options
 from necker.optimise.portfolio import Portfolio
 from necker.optimise.programs.presolve.rows import MOST_FILL
-from necker.optimise.programs.ranges import are_bits, are_linear, chosen_rows, row_sums
+from necker.optimise.programs.ranges import (
+    FRACTION_ROUNDING,
+    are_bits,
+    are_linear,
+    chosen_rows,
+    row_sums,
+)
 from necker.optimise.programs.substitution import renaming, substituted
 from necker.runtime.budget import Budget
 from necker.runtime.scheduler import Find, Report
@@ -94,7 +100,7 @@ def _forbidden(rows: Constraints) -> tuple[Integers, Integers, Floats]:
     values = np.array([[0.0, 0, 1, 1], [0, 1, 0, 1]])
     sums, margins = (
         weights @ values,
-        1e-9 * (abs(weights) * (weights % 1).any(axis=1)[:, None]) @ values,
+        FRACTION_ROUNDING * (abs(weights) * (weights % 1).any(axis=1)[:, None]) @ values,
     )
     broken = (sums < rows.lower[:, None] - margins) | (sums > rows.upper[:, None] + margins)
     row, way = np.nonzero(broken)

@@ -25,11 +25,12 @@ from necker.runtime.scheduler import ROUNDING, Find, Method, Report, Scheduler, 
 _QUICK_LIST, _LONG_LIST = 0.01, 0.3
 # Beside the leading search's work: that of another search, of an exact method, and of HiGHS on a
 # linear program.
-_FOLLOWER_SHARE, _PROOF_SHARE, _LINEAR_SHARE = 0.25, 0.15, 2.0
+_FOLLOWER_SHARE, _PROOF_SHARE, _LINEAR_SHARE = 0.25, 0.15, 3.0
 # HiGHS waits until the searches have had these seconds for each entry, and for each factor.
 _DELAY_PER_ENTRY, _DELAY_PER_FACTOR = 5e-7, 5e-5
-# With no limit given, HiGHS has at least these seconds to prove a linear program's answer.
-_LINEAR_PATIENCE = 2.0
+# With no limit given, a job waits these seconds for a proof by HiGHS: of a linear program, and of
+# one with at most so many factors. It also waits for an enumeration as short as the latter.
+_LINEAR_PATIENCE, _SHORT_PATIENCE, _FEW_FACTORS = 2.0, 0.5, 300
 # A slice is this share of the work so far, within these seconds.
 _SLICE_SHARE, _SLICES = 0.1, (0.002, 0.05)
 
@@ -37,14 +38,20 @@ _SLICE_SHARE, _SLICES = 0.1, (0.002, 0.05)
 class Entrant:
     """A method on the core, whose states are restored and judged by the whole program.
 
-    It is owed `share` times the work that the leading search has had beyond `delay`. If it is
-    `timed`, its work is read off the clock.
+    It is owed `share` times the work that the leading search has had beyond `delay`. A job without
+    limits waits `patience` seconds for its proof. If it is `timed`, its work is read off the clock.
     """
 
     def __init__(
-        self, method: Method, portfolio: "ProgramPortfolio", share: float, delay: float = 0.0
+        self,
+        method: Method,
+        portfolio: "ProgramPortfolio",
+        share: float,
+        delay: float = 0.0,
+        patience: float = 0.0,
     ) -> None:
-        self.method, self.portfolio, self.share, self.delay = method, portfolio, share, delay
+        self.method, self.portfolio = method, portfolio
+        self.share, self.delay, self.patience = share, delay, patience
         self.timed = not (portfolio.options.repeatable or getattr(method, "alongside", False))
         self._last: Find | None = None
         self._restored: Find | None = None
@@ -97,9 +104,12 @@ class ProgramPortfolio:
         self._known: tuple[Find | None, Find | None] = None, None
         self._whole = has_whole_energies(program)
         self._enumeration = Enumeration(self.reduced.core, aims.gathered)
-        self.lister = Entrant(self._enumeration, self, _PROOF_SHARE)
+        # It starts once the searches have had long enough to make it worth finishing.
+        work = self._enumeration.work
+        patience = inf if work <= _SHORT_PATIENCE else 0.0
+        self.lister = Entrant(self._enumeration, self, 1.0, work / 2, patience)
         self.searches: list[Entrant] = []
-        self.provers: list[Entrant] = []
+        self.provers = [self.lister]
         self.weighting: WeightedSearch | None = None
 
     @property
@@ -172,25 +182,26 @@ class ProgramPortfolio:
 
     def _set_up(self) -> None:
         core, aims, options, stack = self.reduced.core, self.aims, self.options, self._stack
-        highs, factors = None, len(core.products.factors)
+        form = penalised(core) if self.scheduler.budget.running() else None
+        highs = None
         if suits_highs(core):
-            highs = BranchAndCut(core, aims, options, stack)
+            factors = len(core.products.factors)
+            # Rows over pairs have weak relaxations, and searches of their own.
+            favoured = not factors and form is None
+            highs = BranchAndCut(core, aims, options, stack, favoured)
             delay = _DELAY_PER_ENTRY * core.constraints.matrix.nnz + _DELAY_PER_FACTOR * factors
-            self.provers.append(
-                Entrant(highs, self, _PROOF_SHARE if factors else _LINEAR_SHARE, delay)
-            )
+            share, patience = _LINEAR_SHARE, _LINEAR_PATIENCE
+            if not favoured:
+                share, patience = _PROOF_SHARE, _SHORT_PATIENCE * (factors <= _FEW_FACTORS)
+            self.provers.append(Entrant(highs, self, share, delay, patience))
             if highs.alongside and options.executor is None:
                 options = options._replace(workers=options.workers - 1)
-        # It starts once the searches have had long enough to make it worth finishing.
-        self.lister.delay = self._enumeration.work / 2
-        self.lister.share = 1.0
-        self.provers.append(self.lister)
         rngs = self._rng.spawn(2)
         self.weighting = WeightedSearch(
             core, aims, options, rngs[0], stack, lambda: highs and highs.relaxation
         )
         methods: list[Method] = [self.weighting]
-        if self.scheduler.budget.running() and (form := penalised(core)):
+        if form:
             methods.insert(0, NetworkSearch(core, form, aims, options, rngs[1], stack))
         self.searches = [Entrant(method, self, _FOLLOWER_SHARE) for method in methods]
         self._lead = self.searches[0]
@@ -212,9 +223,8 @@ class ProgramPortfolio:
         if scheduler.best is None:
             waited = scheduler.budget.elapsed > stopping.SECONDS_TO_FIND_AN_ALLOWED_STATE
             return "settled" if waited else None
-        hopeful = [x for x in self.provers if x.share == _LINEAR_SHARE and x not in scheduler.done]
-        patience = max(_LINEAR_PATIENCE, 2 * scheduler.history[-1][0])
-        if hopeful and not scheduler.proven and scheduler.budget.elapsed < patience:
+        patience = max((x.patience for x in self.provers if x not in scheduler.done), default=0)
+        if not scheduler.proven and scheduler.budget.elapsed < patience:
             return None
         # A search of a network ends by itself when it has settled.
         waiting = options.open_ended and not scheduler.done.issuperset(self.searches[:-1])

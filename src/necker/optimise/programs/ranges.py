@@ -8,6 +8,8 @@ from necker.model.program import Constraints, Program
 
 # Sums of whole numbers below this are exact, and no row's tolerance reaches 1.
 EXACT = 1e14
+# The share of its terms by which `Program.violations` lets a row of fractions be out.
+FRACTION_ROUNDING = 1e-9
 
 
 def column_ranges(program: Program) -> tuple[Floats, Floats]:

@@ -13,12 +13,10 @@ from scipy.sparse import csr_array, diags_array, vstack
 from necker.model.arrays import Bits, Floats, Integers
 from necker.model.program import Products, Program
 from necker.model.variables import ranks, starts_of
-from necker.optimise.programs.ranges import row_sums
+from necker.optimise.programs.ranges import FRACTION_ROUNDING, row_sums
 
 # Terms of one degree: the old column that each comes from, its coefficient, and a row of literals.
 Monomials = tuple[Integers, Floats, Integers]
-# A row of fractions keeps this share of the constants that leave it as its tolerance.
-_ROUNDING = 1e-9
 
 
 def renaming(size: int, kept: Integers, values: Integers | None = None) -> csr_array:
@@ -45,7 +43,8 @@ def substituted(program: Program, forms: csr_array, lower: Integers, upper: Inte
     matrix.sort_indices()
     fractional = rows.hard & (row_sums(rows.matrix, rows.matrix.data % 1) > 0)
     shift = rows.matrix @ constants
-    margin = _ROUNDING * fractional * (abs(rows.matrix) @ abs(constants))
+    # A row of fractions keeps the tolerance of the terms that leave it.
+    margin = FRACTION_ROUNDING * fractional * (abs(rows.matrix) @ abs(constants))
     rows = rows._replace(
         matrix=matrix, lower=rows.lower - shift - margin, upper=rows.upper - shift + margin
     )

@@ -7,13 +7,17 @@ import numpy as np
 from necker.model.arrays import Floats, Integers
 from necker.model.program import Program
 from necker.optimise.programs.presolve.step import Step, removal
-from necker.optimise.programs.ranges import are_whole, chosen_rows, column_ranges, row_of
+from necker.optimise.programs.ranges import (
+    FRACTION_ROUNDING,
+    are_whole,
+    chosen_rows,
+    column_ranges,
+    row_of,
+)
 from necker.optimise.programs.substitution import renaming, substituted
 from necker.runtime.jit import lean_kernel
 
 _MOST_PASSES = 20
-# As in `Program.violations`.
-_ROUNDING = 1e-9
 
 
 class ContradictionError(Exception):
@@ -24,7 +28,11 @@ def propagated(program: Program) -> Program:
     """With the limits that the hard rows imply, one row at a time."""
     rows = chosen_rows(program.constraints, program.constraints.hard)
     matrix, (least, most) = rows.matrix, column_ranges(program)
-    margins = _ROUNDING * ~are_whole(matrix, least, most) * (abs(matrix) @ np.maximum(-least, most))
+    margins = (
+        FRACTION_ROUNDING
+        * ~are_whole(matrix, least, most)
+        * (abs(matrix) @ np.maximum(-least, most))
+    )
     arrays = matrix.indptr.astype(np.int64), matrix.indices.astype(np.int64), matrix.data
     row = _propagate(*arrays, rows.lower - margins, rows.upper + margins, least, most)
     if row >= 0:

@@ -5,27 +5,34 @@ from dataclasses import replace
 import numpy as np
 from scipy.sparse import csr_array, hstack, vstack
 
-from necker.model.arrays import Bits
+from necker.model.arrays import Bits, Floats
 from necker.model.program import Constraints, Products, Program
 from necker.optimise.programs.ranges import (
+    EXACT,
+    FRACTION_ROUNDING,
     activity_ranges,
     are_linear,
     are_whole,
     chosen_rows,
     column_ranges,
     row_of,
+    row_sums,
 )
 from necker.optimise.programs.substitution import renaming, substituted
 
 # The terms that may be added by multiplying out squares of sums.
 MOST_FILL = 2_000_000
 _LAST_DIGIT = 1e-15
+# Rows of up to six decimal places are made whole, if their sums then stay so far below this that
+# the tolerance for fractions admits no other state.
+_DECIMALS, _MOST_SUM = 1e6, 0.1 / FRACTION_ROUNDING
 
 
 def tidied(program: Program) -> Program:
     """Each hard row once, in lowest terms and led by a positive one; no row that always holds."""
     ranges = column_ranges(program)
-    rows = _in_lowest_terms(program.constraints, are_whole(program.constraints.matrix, *ranges))
+    rows = _without_decimals(program.constraints, np.maximum(-ranges[0], ranges[1]))
+    rows = _in_lowest_terms(rows, are_whole(rows.matrix, *ranges))
     least, most = activity_ranges(rows.matrix, *ranges)
     rows = rows._replace(
         lower=np.where(rows.lower <= least, -np.inf, rows.lower),
@@ -39,12 +46,40 @@ def tidied(program: Program) -> Program:
     return replace(program, offset=offset, constraints=rows)
 
 
+def _without_decimals(rows: Constraints, reach: Floats) -> Constraints:
+    """`reach` is each column's greatest size."""
+    matrix = rows.matrix
+    chosen = rows.hard & (row_sums(matrix, matrix.data != np.rint(matrix.data)) > 0)
+    if not chosen.any():
+        return rows
+    owners, scaled = row_of(matrix), _DECIMALS * matrix.data
+    numbers = np.rint(scaled)
+    odd = (abs(scaled - numbers) > _LAST_DIGIT * abs(scaled)) | (abs(scaled) > EXACT)
+    chosen &= row_sums(matrix, odd) == 0
+    divisors = _divisors(matrix, np.where(chosen[owners], numbers, 1))
+    chosen &= abs(matrix) @ reach * _DECIMALS / divisors < _MOST_SUM
+    data = np.where(chosen[owners], numbers / divisors[owners], matrix.data)
+    limits = np.where(chosen, _DECIMALS / divisors, 1) * np.array([rows.lower, rows.upper])
+    margins = chosen * FRACTION_ROUNDING * np.clip(abs(limits), 1, _MOST_SUM)
+    return rows._replace(
+        matrix=csr_array((data, matrix.indices, matrix.indptr), matrix.shape),
+        lower=limits[0] - margins[0],
+        upper=limits[1] + margins[1],
+    )
+
+
+def _divisors(matrix: csr_array, numbers: Floats) -> Floats:
+    """The greatest common divisor of each row's `numbers`, or 1 if it is empty."""
+    filled, divisors = np.diff(matrix.indptr) > 0, np.ones(matrix.shape[0])
+    divisors[filled] = np.gcd.reduceat(abs(numbers).astype(np.int64), matrix.indptr[:-1][filled])
+    return divisors
+
+
 def _in_lowest_terms(rows: Constraints, whole: Bits) -> Constraints:
     matrix, rounded = rows.matrix, whole & rows.hard
     owners, filled = row_of(matrix), np.diff(matrix.indptr) > 0
-    firsts, divisors = matrix.indptr[:-1][filled], np.ones(len(whole))
-    numbers = np.where(rounded[owners], abs(matrix.data), 1).astype(np.int64)
-    divisors[filled] = np.gcd.reduceat(numbers, firsts) * np.sign(matrix.data[firsts])
+    divisors = _divisors(matrix, np.where(rounded[owners], matrix.data, 1))
+    divisors[filled] *= np.sign(matrix.data[matrix.indptr[:-1][filled]])
     lower = np.where(divisors > 0, rows.lower, rows.upper) / divisors
     upper = np.where(divisors > 0, rows.upper, rows.lower) / divisors
     return rows._replace(
