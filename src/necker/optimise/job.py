@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from contextlib import ExitStack
 from functools import partial
 from math import inf
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -21,6 +21,7 @@ from necker.optimise.descent import descend
 from necker.optimise.exact import enumeration
 from necker.optimise.k_best.archive import Archive
 from necker.optimise.k_best.neighbours import Neighbours
+from necker.optimise.lifting.choice import lifted_from
 from necker.optimise.options import Aims, Options
 from necker.optimise.portfolio import Portfolio
 from necker.optimise.presolve.presolved import Presolved
@@ -30,14 +31,20 @@ from necker.optimise.simulated_annealing.search import Search
 from necker.optimise.simulated_annealing.single_chain import SingleChain, seconds_to_set_up
 from necker.optimise.solution import Solution
 from necker.runtime.budget import Budget
+from necker.runtime.clock import off_the_clock
 from necker.runtime.executors import workers_for
 from necker.runtime.scheduler import Find, Method, Report, Scheduler
+
+if TYPE_CHECKING:
+    from necker.optimise.lifting.lifted import Lifted
+    from necker.optimise.lifting.search import LiftedSearch
 
 
 class Job(BaseJob):
     """The way from the user's network to the one that is searched, and back.
 
     `structure` holds the network's constraints, once they have been declared or looked for.
+    `lifted` holds the rows of its free units, which are looked for if it `lifts`.
     """
 
     def __init__(self, network: Network, options: Options, rng: Any) -> None:
@@ -45,6 +52,8 @@ class Job(BaseJob):
         self.structure: Structure | None = None
         self.searches: list[Search] = []
         self.nested = False
+        self.lifted: Lifted | None = None
+        self.lifts = options.work == inf
 
     @property
     def sweeps(self) -> int:
@@ -105,6 +114,7 @@ class Job(BaseJob):
         self.budget, self.scheduler, self._workers = budget, Scheduler(budget), stack
         self.rest, self.starts, self.nested = condition(self.network, None), starts, True
         self.structure = self.declared = self.rules = rules
+        self.lifts = False
         self.plain = self.network.is_pairwise and rules is None
         return self._policy(0)
 
@@ -119,7 +129,7 @@ class Job(BaseJob):
         self._reduced = presolved.core is not network
         return Portfolio(
             presolved if self.declared is None else None,
-            lambda: self._methods(presolved, aims),
+            lambda: (self._methods(presolved, aims), self._lifted_search(aims)),
             self.options,
             self.enough,
             gathering=gathered > 0,
@@ -153,6 +163,8 @@ class Job(BaseJob):
             self.structure = recognise(whole, budget)
         if self.declared is None and self.structure:
             self.rules = self.structure.within(self.rest) or None
+        if self.plain and self.lifts:
+            self.lifted = lifted_from(free, self.rules, budget)
         if self.rules is not None:
             annealer = ConstrainedAnnealer(free, self.rules, self.plain, self.rng, budget)
             self._add_search(annealer, Presolved.unchanged(free), aims)
@@ -163,11 +175,20 @@ class Job(BaseJob):
             self._add_search(plain, presolved, aims)
         return [*self.searches]
 
+    def _lifted_search(self, aims: Aims) -> "LiftedSearch | None":
+        if self.lifted is None or not self.searches:
+            return None
+        with off_the_clock():
+            from necker.optimise.lifting.search import LiftedSearch
+
+        terms = aims, self.options, self.rng, self._workers
+        return LiftedSearch(self.rest.network, self.lifted, *terms)
+
     def _add_search(self, annealer: Annealer, presolved: Presolved, aims: Aims) -> None:
         workers = self._workers.enter_context(workers_for(annealer, self.budget))
         # Searches that take turns must start with short rounds.
         hurried = self.options.open_ended or self.enough > -inf or bool(self.structure)
-        hurried |= self.nested
+        hurried |= self.nested or self.lifted is not None
         self.searches.append(
             Search(workers, annealer, presolved, aims, self.options, hurried, self.rng)
         )
@@ -180,7 +201,8 @@ class Job(BaseJob):
     def _solution(self, rows: Bits, listed: bool) -> Solution:
         """The answer, from states of the free units. Those `listed` are the best of all states."""
         states = self.network.from_bits(self.rest.expand(rows))
-        solution = partial(Solution, _found=self.structure)
+        lifted_rows = len(self.lifted.penalties) if self.lifted else 0
+        solution = partial(Solution, _found=self.structure, _lifted_rows=lifted_rows)
         return solution(*self._fields(states, self.network.energy(states), listed))
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from math import inf
+from typing import TYPE_CHECKING
 
 from necker.optimise import stopping
 from necker.optimise.exact import enumeration
@@ -10,6 +11,9 @@ from necker.optimise.options import Options
 from necker.optimise.presolve.presolved import Presolved
 from necker.optimise.simulated_annealing.search import Search
 from necker.runtime.scheduler import Method, Scheduler, Share
+
+if TYPE_CHECKING:
+    from necker.optimise.lifting.search import LiftedSearch
 
 # Elimination gets these nominal seconds at once, and then this share of the searches' work.
 _QUICK_PROOF, _PROOF_SHARE = 0.002, 1 / 3
@@ -24,14 +28,15 @@ _FOLLOWER_SHARE, _LEAST_ROUNDS = 0.15, 2
 class Portfolio:
     """An exact solver and some searches, of which the one that gained last gets most of the work.
 
-    `set_up` makes the searches, and is not called if the solver succeeds at once. An energy of
-    `enough` meets the target. With `gathering`, the searches go on after a proof.
+    `set_up` makes the searches, and any within lifted rows, and is not called if the solver
+    succeeds at once. An energy of `enough` meets the target. With `gathering`, the searches go on
+    after a proof.
     """
 
     def __init__(
         self,
         presolved: Presolved | None,
-        set_up: Callable[[], list[Method]],
+        set_up: Callable[[], tuple[list[Method], "LiftedSearch | None"]],
         options: Options,
         enough: float,
         gathering: bool,
@@ -43,6 +48,7 @@ class Portfolio:
             self.solver = ExactSolver(presolved)
             self.unrounded = ExactSolver(Presolved.unchanged(presolved.network))
         self.methods: list[Method] = []
+        self.lifted: LiftedSearch | None = None
 
     @property
     def searches(self) -> list[Search]:
@@ -51,11 +57,23 @@ class Portfolio:
 
     def shares(self, scheduler: Scheduler) -> Iterator[Share]:
         yield from self._proofs(scheduler)
-        self.methods = self.methods or self._set_up()
+        if not self.methods:
+            self.methods, self.lifted = self._set_up()
+        if self.lifted:
+            yield Share(self.lifted, self._owed_to_rows(self.lifted, scheduler))
         leader = self._leader(scheduler)
         for method in self.methods:
             yield Share(method, _FOLLOWER_SHARE * scheduler.spent[leader])
         yield from map(Share, [leader, *self.methods])
+
+    def _owed_to_rows(self, lifted: "LiftedSearch", scheduler: Scheduler) -> float:
+        """Lifted rows get as much as the other searches until they lead, or prove fruitless."""
+        searched = sum(scheduler.spent[method] for method in self.methods)
+        if lifted.fruitless:
+            return _FOLLOWER_SHARE * searched
+        if scheduler.done.issuperset(self.methods):
+            return inf
+        return searched / _FOLLOWER_SHARE if scheduler.leader is lifted else searched
 
     def _leader(self, scheduler: Scheduler) -> Method:
         return next((x for x in self.methods if x is scheduler.leader), self.methods[0])
@@ -91,6 +109,8 @@ class Portfolio:
         leader = self._leader(scheduler)
         if not isinstance(leader, Search):  # one chain, which took all the time
             return "seconds"
+        if self.lifted and not (self.lifted in scheduler.done or self.lifted.fruitless):
+            return None
         if scheduler.done.issuperset(self.methods):
             return "sweeps"
         if not (self.options.open_ended or scheduler.proven):
@@ -103,5 +123,7 @@ class Portfolio:
             if len(self.methods) == 1 and self.presolved and self.presolved.core.is_pairwise:
                 top = self.presolved.core.offset
             tried = all(len(search.restarts.trail) >= _LEAST_ROUNDS for search in self.searches)
-            settled = tried and stopping.has_settled(leader.restarts, top - scheduler.best.energy)
+            outdone = self.lifted is not None and scheduler.leader is self.lifted
+            depth = top - scheduler.best.energy
+            settled = tried and (outdone or stopping.has_settled(leader.restarts, depth))
         return "settled" if settled else None

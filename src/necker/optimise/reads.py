@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Iterator
 from functools import cached_property
 from math import inf
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,6 +19,7 @@ from necker.optimise.constrained.declaration import declared_within
 from necker.optimise.constrained.recognition import recognise, seconds_to_recognise
 from necker.optimise.constrained.structure import Structure
 from necker.optimise.job import Job
+from necker.optimise.lifting.choice import lifted_from
 from necker.optimise.options import Options
 from necker.optimise.presolve.penalties import cap_penalties
 from necker.optimise.presolve.reduction import as_spins
@@ -27,7 +28,11 @@ from necker.optimise.simulated_annealing.search import THREAD_WORK
 from necker.optimise.simulated_annealing.spins import SpinAnnealer
 from necker.optimise.solution import Solution
 from necker.runtime.budget import SECONDS_PER_VISIT, Budget
+from necker.runtime.clock import off_the_clock
 from necker.runtime.threads import share_out
+
+if TYPE_CHECKING:
+    from necker.optimise.lifting.lifted import Lifted
 
 # The shortest read, a descent, takes this long for each unit and each link.
 _LEAST_SECONDS = 5e-8, 2e-9
@@ -82,6 +87,14 @@ class Reads:
             self.network, self.structure, not self.declared, self.rng, self.budget
         )
 
+    @cached_property
+    def lifted(self) -> "Lifted | None":
+        """The rows that squared penalties express, if none were declared."""
+        if self.declared:
+            return None
+        rules = self.structure if self.constrained else None
+        return lifted_from(self.rest.network, rules, self.budget)
+
     @property
     def temperature_range(self) -> list[float]:
         """The first and the last temperature of the schedule, for a network that has links."""
@@ -105,7 +118,11 @@ class Reads:
             share = len(bits) / (count - done)
             seconds = share * (self.budget.seconds / 2 - self.budget.elapsed)
             if self.constrained or self.network.graph.links:
-                self._fill(bits, start, sweeps, seconds)
+                until = self.budget.elapsed + seconds
+                lifted = self.lifted if start is None else None
+                self._fill(bits, start, sweeps, seconds / 4 if lifted else seconds)
+                if lifted:
+                    self._improve(bits, lifted, sweeps, until - self.budget.elapsed)
             else:
                 fields = self.network.linear
                 bits[:] = np.where(fields, fields < 0, self.rng.integers(0, 2, bits.shape, bool))
@@ -136,6 +153,15 @@ class Reads:
             share_out(run, tasks, threads, budget)
         budget.raise_if_interrupted()
 
+    def _improve(self, bits: Bits, lifted: "Lifted", sweeps: int, seconds: float) -> None:
+        """Search for each row again, within the lifted rows."""
+        with off_the_clock():
+            from necker.optimise.lifting.reads import improve_reads
+
+        with Budget(max(seconds, 1e-9)) as budget:
+            improve_reads(self.rest.network, lifted, bits, sweeps, self.rng, budget)
+        budget.raise_if_interrupted()
+
     def best(self, starts: Bits | None, sweeps: int | None, target: float | None) -> Bits:
         """The `keep` best rows from the full search, which has all the time that is left."""
         seconds = None if self.budget.seconds == inf else max(self.budget.remaining, 1e-6)
@@ -155,6 +181,7 @@ class Reads:
         most, blocks = inf if sweeps is None else sweeps, None if seconds else 1
         options = Options(seconds, most, target, workers=self.threads, blocks=blocks)
         job = Job(self.model, options, self.rng)
+        job.lifted, job.lifts = self.lifted, False
         job.structure = self.structure
         return job.solve(start=starts)
 

@@ -19,6 +19,7 @@ from necker.optimise.constrained.report import (
 )
 from necker.optimise.constrained.structure import Structure
 from necker.runtime.budget import Budget
+from necker.wording import counted
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -50,6 +51,7 @@ class Solution:
     method: str
     # None if the search had no need, or no time, to look.
     _found: Structure | None = None
+    _lifted_rows: int = 0
 
     def __post_init__(self) -> None:
         for array in (self.states, self.energies, self.history):
@@ -107,7 +109,10 @@ class Solution:
 
         A reading that is in doubt begins with "perhaps".
         """
-        return describe(self._fit.structure, self.constraints)
+        parts = [describe(self._fit.structure, self.constraints)]
+        if self._lifted_rows:
+            parts.append(f"perhaps {counted(self._lifted_rows, 'linear row')} in squared penalties")
+        return ", ".join(filter(None, parts))
 
     def as_dict(self) -> dict[Hashable, Hashable]:
         """The best state as each variable's value, by name."""

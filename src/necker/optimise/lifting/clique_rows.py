@@ -44,7 +44,11 @@ def clique_rows(qubo: Network, budget: Budget) -> Squares:
             if patience[0] < 0 or not budget.running():
                 break
             room = 2 * int(graph.degrees[units].sum()) + size
-            lengths, members, signs = np.empty(room, np.int64), np.empty(room, np.int64), np.empty(room)
+            lengths, members, signs = (
+                np.empty(room, np.int64),
+                np.empty(room, np.int64),
+                np.empty(room),
+            )
             count = _cover(links, units, level, fewest, scratch, (lengths, members, signs))
             used = lengths[:count].sum()
             listed = lengths[:count].copy(), members[:used].copy(), signs[:used].copy()
@@ -147,7 +151,9 @@ def _common_neighbours(
 
 
 @lean_inlined
-def _thin_to_clique(links: Links, pool: Integers, least: float, signs: Floats, ties: Integers) -> int:
+def _thin_to_clique(
+    links: Links, pool: Integers, least: float, signs: Floats, ties: Integers
+) -> int:
     """Drop the unit with the fewest ties to the others until all are tied; the rest come first."""
     _, neighbours, weights = links
     for unit in pool:

@@ -137,7 +137,7 @@ def _reduced(basis: Floats) -> Floats:
     """A basis of short vectors for the same lattice (Lenstra, Lenstra & Lovász 1982)."""
     basis, k = basis.copy(), 1
     while k < len(basis):
-        r = np.linalg.qr(basis[: k + 1].T, mode="r")
+        r = np.array(np.linalg.qr(basis[: k + 1].T, mode="r"))
         for j in reversed(range(k)):
             multiple = np.rint(r[j, k] / r[j, j])
             basis[k] -= multiple * basis[j]

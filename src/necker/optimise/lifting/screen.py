@@ -55,7 +55,7 @@ def _look(links: Links, linear: Floats, spin: bool) -> tuple[bool, int]:
         # Of the units of a row, slack bits have the fewest links, and often the strongest.
         loneliest = unit
         for k in span(links, unit):
-            other = np.int64(neighbours[k])
+            other = int(np.int64(neighbours[k]))
             if starts[other + 1] - starts[other] < starts[loneliest + 1] - starts[loneliest]:
                 loneliest = other
         for pivot in (loneliest, np.int64(neighbours[_strongest(links, unit)])):
@@ -88,7 +88,7 @@ def _is_in_a_graph_problem(links: Links, linear: Floats, spin: bool, unit: int) 
 
 @lean_inlined
 def _strongest(links: Links, unit: int) -> int:
-    weights, best = links[2], np.int64(links[0][unit])
+    weights, best = links[2], int(np.int64(links[0][unit]))
     for k in span(links, unit):
         if abs(weights[k]) > abs(weights[best]):
             best = k

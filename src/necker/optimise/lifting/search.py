@@ -6,7 +6,6 @@ from math import inf
 import numpy as np
 from numpy.typing import NDArray
 
-from necker.model.errors import ImpossibleError
 from necker.model.network import Network
 from necker.optimise.descent import descend
 from necker.optimise.lifting.lifted import Lifted
@@ -22,8 +21,6 @@ _FAIR_TRY = 1.0
 class LiftedSearch:
     """Searches within the rows that were lifted from `network`. `stack` holds its workers."""
 
-    name = "lifting"
-
     def __init__(
         self,
         network: Network,
@@ -33,26 +30,25 @@ class LiftedSearch:
         rng: np.random.Generator,
         stack: ExitStack,
     ) -> None:
-        self.network, self.lifted, self._aims = network, lifted, aims
-        self._setting = options._replace(chains=None, device=None), rng, stack
-        self._method: ProgramMethod | None = None
+        self.network, self.lifted = network, lifted
+        program, starts = lifted.elastic(), aims.starts
+        if starts is not None:
+            starts = np.pad(starts.astype(np.int64), [(0, 0), (0, program.size - network.size)])
+        aims = aims._replace(starts=starts, incumbent=lambda: None)
+        options = options._replace(chains=None, device=None)
+        self._method = ProgramMethod(program, aims, options, rng, stack)
         self._within: Find | None = None
         self._best: Find | None = None
         self._work = 0.0
 
-    def settled(self) -> bool:
-        """Whether more effort has stopped paying, or has met no state within the rows."""
-        if self._method is None or self._within is None:
-            return self._work > _FAIR_TRY
-        return self._method.settled()
+    @property
+    def fruitless(self) -> bool:
+        """Whether a fair try has met no state within the rows."""
+        return self._within is None and self._work > _FAIR_TRY
 
     def advance(self, work: float, budget: Budget) -> Report:
         """One slice of the program's own methods."""
-        try:
-            self._method = self._method or self._set_up()
-            report = self._method.advance(work, budget)
-        except ImpossibleError:  # the squares were costs, or the model has no feasible state
-            return Report(0.0, done=True)
+        report = self._method.advance(work, budget)
         self._work += report.work
         if report.found and (self._within is None or report.found.energy < self._within.energy):
             self._within = report.found
@@ -67,18 +63,11 @@ class LiftedSearch:
             report.work,
             self._best,
             proven=self._best is not None and self._best.energy <= bound,
-            done=report.done or report.proven,
+            done=report.done,
             others=map(self._bits, report.others),
             bound=bound,
             name=f"{report.name or self._method.name} on lifted rows",
         )
-
-    def _set_up(self) -> ProgramMethod:
-        program, starts = self.lifted.elastic(), self._aims.starts
-        if starts is not None:
-            starts = np.pad(starts.astype(np.int64), [(0, 0), (0, program.size - starts.shape[1])])
-        aims = self._aims._replace(starts=starts, incumbent=lambda: self._within)
-        return ProgramMethod(program, aims, *self._setting)
 
     def _bits(self, values: NDArray) -> NDArray:
         return values[..., : self.network.size] > 0
