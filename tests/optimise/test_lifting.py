@@ -45,7 +45,9 @@ def knapsack_qubo(seed, penalty=None):
 
 
 @pytest.mark.parametrize("family", models.FAMILIES)
-@pytest.mark.parametrize(("spins", "scale"), [(False, 1), (True, 1), (False, 0.0137), (True, 731.9)])
+@pytest.mark.parametrize(
+    ("spins", "scale"), [(False, 1), (True, 1), (False, 0.0137), (True, 731.9)]
+)
 def test_every_row_is_found_and_the_energy_is_kept(family, spins, scale):
     for seed in range(3):
         rng = np.random.default_rng(seed)
@@ -56,7 +58,8 @@ def test_every_row_is_found_and_the_energy_is_kept(family, spins, scale):
         assert abs(program.costs).max() < 2000 * scale / 4
         bits = rng.integers(0, 2, (20, network.size))
         energies = program.objective(bits) + program.violations(bits) ** 2 @ penalties
-        assert energies == pytest.approx(network.energy(network.from_bits(bits > 0)), rel=1e-10)
+        expected = network.energy(network.from_bits(bits > 0))
+        assert energies == pytest.approx(expected, abs=1e-13 * abs(network.link_weights).sum())
 
 
 @pytest.mark.parametrize(

@@ -1,16 +1,18 @@
 """The search of a lifted program as a method for a QUBO, whose own energy judges every state."""
 
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from math import inf
 
 import numpy as np
 from numpy.typing import NDArray
 
+from necker.model.errors import ImpossibleError
 from necker.model.network import Network
 from necker.optimise.descent import descend
 from necker.optimise.lifting.lifted import Lifted
 from necker.optimise.options import Aims, Options
 from necker.optimise.programs.job import ProgramMethod
+from necker.optimise.programs.presolve import ReducedProgram, presolve
 from necker.runtime.budget import Budget
 from necker.runtime.scheduler import Find, Report
 
@@ -32,11 +34,17 @@ class LiftedSearch:
     ) -> None:
         self.network, self.lifted = network, lifted
         program, starts = lifted.elastic(), aims.starts
+        self._reduced = ReducedProgram(program)
+        # A search for runners-up would keep slack bits that can make one sum in two ways.
+        if aims.gathered:
+            with suppress(ImpossibleError):
+                self._reduced = presolve(program)
         if starts is not None:
-            starts = np.pad(starts.astype(np.int64), [(0, 0), (0, program.size - network.size)])
+            starts = np.pad(starts, [(0, 0), (0, program.size - network.size)])
+            starts = self._reduced.project(starts)
         aims = aims._replace(starts=starts, incumbent=lambda: None)
         options = options._replace(chains=None, device=None)
-        self._method = ProgramMethod(program, aims, options, rng, stack)
+        self._method = ProgramMethod(self._reduced.core, aims, options, rng, stack)
         self._within: Find | None = None
         self._best: Find | None = None
         self._work = 0.0
@@ -70,4 +78,4 @@ class LiftedSearch:
         )
 
     def _bits(self, values: NDArray) -> NDArray:
-        return values[..., : self.network.size] > 0
+        return self._reduced.restore(values)[..., : self.network.size] > 0
