@@ -1,4 +1,4 @@
-"""Rows lifted from a QUBO are those that it was built from, and its own energy has the last word."""
+"""Rows lifted from a QUBO are those that it was built from, and its own energy is the judge."""
 
 import dimod
 import dimod.testing

@@ -53,6 +53,7 @@ class Job(BaseJob):
         self.searches: list[Search] = []
         self.nested = False
         self.lifted: Lifted | None = None
+        self._within_rows: LiftedSearch | None = None
         self.lifts = options.work == inf
 
     @property
@@ -77,7 +78,7 @@ class Job(BaseJob):
                 raise ValueError(f"start must be a state or rows of states; got {starts.shape}")
             self.starts = starts[:, rest.free]
         if constraints is not None:
-            self.structure = declare(network, constraints)
+            self.structure, self.lifts = declare(network, constraints), False
             self.declared = declared_within(self.structure, rest) if self.structure else None
         self.plain = free.is_pairwise and self.declared is None
         # For the best state alone, elimination deals with groups and tables sooner.
@@ -101,6 +102,8 @@ class Job(BaseJob):
         self.scheduler = Scheduler(budget, archive.offer)
         with budget.reserving(min(archive.seconds_to_explore, budget.seconds / 2)):
             archive.offer(self._best_state(archive.keep)[None])
+        if self._within_rows and len(near := self._within_rows.runners_up(keep, budget)):
+            archive.offer(near)
         archive.explore(Neighbours(network, self.rules, self.declared is not None), budget)
         if self.plain:
             descend(network, polished := archive.best(1))
@@ -182,7 +185,8 @@ class Job(BaseJob):
             from necker.optimise.lifting.search import LiftedSearch
 
         terms = aims, self.options, self.rng, self._workers
-        return LiftedSearch(self.rest.network, self.lifted, *terms)
+        self._within_rows = LiftedSearch(self.rest.network, self.lifted, *terms)
+        return self._within_rows
 
     def _add_search(self, annealer: Annealer, presolved: Presolved, aims: Aims) -> None:
         workers = self._workers.enter_context(workers_for(annealer, self.budget))

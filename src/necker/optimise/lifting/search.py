@@ -1,18 +1,18 @@
 """The search of a lifted program as a method for a QUBO, whose own energy judges every state."""
 
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from math import inf
 
 import numpy as np
-from numpy.typing import NDArray
 
-from necker.model.errors import ImpossibleError
+from necker.model.arrays import Bits
 from necker.model.network import Network
 from necker.optimise.descent import descend
 from necker.optimise.lifting.lifted import Lifted
 from necker.optimise.options import Aims, Options
+from necker.optimise.programs.archive import ProgramArchive
 from necker.optimise.programs.job import ProgramMethod
-from necker.optimise.programs.presolve import ReducedProgram, presolve
+from necker.optimise.programs.presolve import presolve
 from necker.runtime.budget import Budget
 from necker.runtime.scheduler import Find, Report
 
@@ -34,17 +34,13 @@ class LiftedSearch:
     ) -> None:
         self.network, self.lifted = network, lifted
         program, starts = lifted.elastic(), aims.starts
-        self._reduced = ReducedProgram(program)
-        # A search for runners-up would keep slack bits that can make one sum in two ways.
-        if aims.gathered:
-            with suppress(ImpossibleError):
-                self._reduced = presolve(program)
+        self._program, self._rng = program, rng
         if starts is not None:
-            starts = np.pad(starts, [(0, 0), (0, program.size - network.size)])
-            starts = self._reduced.project(starts)
-        aims = aims._replace(starts=starts, incumbent=lambda: None)
+            starts = np.pad(starts.astype(np.int64), [(0, 0), (0, program.size - network.size)])
+        # A search for runners-up would keep slack bits that can make one sum in two ways.
+        aims = Aims(aims.enough, 0, starts, lambda: None)
         options = options._replace(chains=None, device=None)
-        self._method = ProgramMethod(self._reduced.core, aims, options, rng, stack)
+        self._method = ProgramMethod(program, aims, options, rng, stack)
         self._within: Find | None = None
         self._best: Find | None = None
         self._work = 0.0
@@ -60,7 +56,7 @@ class LiftedSearch:
         self._work += report.work
         if report.found and (self._within is None or report.found.energy < self._within.energy):
             self._within = report.found
-            bits = self._bits(report.found.bits)
+            bits = report.found.bits[: self.network.size] > 0
             descend(self.network, bits)
             energy = float(self.network.energy(self.network.from_bits(bits)))
             if self._best is None or energy < self._best.energy:
@@ -72,10 +68,14 @@ class LiftedSearch:
             self._best,
             proven=self._best is not None and self._best.energy <= bound,
             done=report.done,
-            others=map(self._bits, report.others),
             bound=bound,
             name=f"{report.name or self._method.name} on lifted rows",
         )
 
-    def _bits(self, values: NDArray) -> NDArray:
-        return self._reduced.restore(values)[..., : self.network.size] > 0
+    def runners_up(self, keep: int, budget: Budget) -> Bits:
+        """Up to `keep` states within the rows, from around the best one."""
+        archive = ProgramArchive(self._program, keep)
+        if self._within is not None:
+            archive.offer(self._within.bits[None])
+            archive.explore(presolve(self._program), self._rng, budget)
+        return archive.states[:, : self.network.size] > 0
