@@ -13,7 +13,11 @@ VARTYPES: dict[str, Vartype] = {
     "ising": "spin",
     "ising-fields": "spin",
     "ising-constant": "spin",
+    "clique": "binary",
+    "independent-set": "binary",
+    "colouring": "binary",
 }
+GRAPH_PROBLEMS = "clique", "independent-set", "colouring"
 # The words of a format that answer one doubt, and the layouts in which it can arise.
 DOUBTS = {
     ("header", "no-header"): ("links",),
@@ -30,6 +34,10 @@ _MEANINGS = {
 }
 
 
+class DoubtError(FileError):
+    """A file can be read in several ways, which the message lists."""
+
+
 class ProblemFile(Source):
     """A file, and what the caller has said about it.
 
@@ -38,6 +46,7 @@ class ProblemFile(Source):
 
     layout: str | None = None
     meaning: str | None = None
+    colours: int = 0
     answers: tuple[str, ...] = ()
     maximize: bool | None = None
     vartype: Vartype | None = None
@@ -62,7 +71,7 @@ class ProblemFile(Source):
         if word in ANSWERS:
             kept = (said for said in self.answers if said not in ANSWERS[word])
             words = self.layout, self.meaning, *kept, word
-        elif word in VARTYPES:
+        elif word.partition(":")[0] in VARTYPES:
             words = self.layout, word, *self.answers
         else:
             words = word, self.meaning, *self.answers
@@ -74,7 +83,7 @@ class ProblemFile(Source):
         width = max(map(len, options))
         menu = "".join(f"\n  {option:{width}}  {effect}" for option, effect in options.items())
         advice = "Choose one (necker.read takes the same as keywords)"
-        return self.error(f"{doubt}. {advice}:{menu}", line)
+        return DoubtError(*self.error(f"{doubt}. {advice}:{menu}", line).args)
 
     def confirm(self, vartype: Vartype) -> None:
         """Refuse options that contradict a file which states its own meaning."""

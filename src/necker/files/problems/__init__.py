@@ -1,4 +1,4 @@
-"""Read a QUBO, Ising or max-cut problem from any of the usual formats."""
+"""Read an optimisation problem, with any constraints, from any of the usual formats."""
 
 from collections.abc import Callable
 from difflib import get_close_matches
@@ -6,16 +6,26 @@ from typing import Any
 
 from necker.atomic import PathLike
 from necker.files import hypotheses, uai
-from necker.files.problem_file import ANSWERS, DOUBTS, VARTYPES, ProblemFile
+from necker.files.problem_file import (
+    ANSWERS,
+    DOUBTS,
+    GRAPH_PROBLEMS,
+    VARTYPES,
+    DoubtError,
+    ProblemFile,
+)
 from necker.files.problems import (
     bqm,
+    cnf,
     coo,
+    cqm,
     dense,
     dimacs,
     dimod_json,
     links,
     lp,
     matrix_market,
+    mps,
     networkx,
     opb,
     orlib,
@@ -24,19 +34,23 @@ from necker.files.problems import (
     triples,
 )
 from necker.files.problems.layouts import detect
+from necker.files.problems.unknown import is_unknown
 from necker.files.source import FileError
 from necker.model.network import Network
 
 # A new format needs a line here, and a test of its content in `layouts.detect`.
 READERS: dict[str, Callable[[ProblemFile], Network]] = {
     "bqm": bqm.read,
+    "cnf": cnf.read,
     "coo": coo.read,
+    "cqm": cqm.read,
     "dense": dense.read,
     "dimacs": dimacs.read,
     "dimod-json": dimod_json.read,
     "links": links.read,
     "lp": lp.read,
     "matrix-market": matrix_market.read,
+    "mps": mps.read,
     "networkx": networkx.read,
     "opb": opb.read,
     "orlib": orlib.read,
@@ -45,11 +59,14 @@ READERS: dict[str, Callable[[ProblemFile], Network]] = {
     "toml": hypotheses.read,
     "triples": triples.read,
     "uai": uai.read,
+    "wcnf": cnf.read,
 }
 ALIASES = {
     "biqmac": "triples:qubo",
+    "coloring": "colouring",
     "dimod-bqm": "bqm",
     "dimod-coo": "coo",
+    "dimod-cqm": "cqm",
     "edges": "maxcut",
     "gset": "triples:maxcut",
     "json": "dimod-json",
@@ -57,6 +74,7 @@ ALIASES = {
     "mqlib": "triples:qubo",
     "mtx": "matrix-market",
     "rudy": "triples:maxcut",
+    "wbo": "opb",
 }
 _MAXIMISED = {"biqmac": False, "mqlib": True}
 
@@ -80,7 +98,8 @@ def read(
     ----------
     format : a layout such as "qbsolv", a meaning ("maxcut", "qubo" or "ising"), or both, as in
         "dense:maxcut"; "gset", "biqmac" and "mqlib" each name both. A further word, as in
-        "maxcut:unweighted", answers a doubt that an error has named
+        "maxcut:unweighted", answers a doubt that an error has named. A DIMACS graph may also mean
+        "clique", "independent-set" or, in four colours, "colouring:4"
     maximize : whether to seek the highest value; by default, as the format has it
     vartype : "binary" for units of 0 or 1, or "spin" for -1 or +1
     problem : which problem to read, from 1, of a file that holds several
@@ -94,17 +113,23 @@ def read(
     source = ProblemFile(path)
     source.problem, source.evidence = problem, evidence
     _set_options(source, format, maximize, vartype)
+    layout = source.layout
     try:
-        layout = source.layout or detect(source)
+        layout = layout or detect(source)
         if layout != "orlib" and problem not in (None, 1):
             raise source.error(f"there is no problem {problem}; the file holds one")
         if layout != "uai" and evidence:
             raise source.error("an evidence file goes with a UAI model, which this is not")
+        if layout != "dimacs" and source.meaning in GRAPH_PROBLEMS:
+            raise source.error(f"{source.meaning!r} needs a DIMACS graph, which this is not")
         for word in source.answers:
             if layout not in DOUBTS[ANSWERS[word]]:
                 raise source.error(f"{word!r} does not apply to a file of the layout {layout}")
         return READERS[layout](source)
-    except FileError:
+    except FileError as error:
+        if not isinstance(error, DoubtError) and is_unknown(source, layout):
+            advice = f"If it is one of {', '.join(READERS)}, name that with --format"
+            raise source.error(f"the file is in an unknown format. {advice}") from None
         raise
     except (ValueError, OverflowError) as error:
         raise source.error(str(error)) from None
@@ -135,7 +160,11 @@ def _set_options(source: ProblemFile, format: Any, maximize: Any, vartype: Any) 
             if other := source.answer(word):
                 raise ValueError(f"format {name} says both {other!r} and {word!r}")
             source.answers += (word,)
+        elif word.isdecimal() and source.meaning == "colouring" and not source.colours:
+            source.colours = int(word)
         elif name:
             known = sorted([*READERS, *VARTYPES, *ALIASES, *ANSWERS])
             near = "".join(f" (is it {n!r}?)" for n in get_close_matches(word, known, 1))
             raise ValueError(f"there is no format {format!r}{near}; choose from {', '.join(known)}")
+    if source.meaning == "colouring" and not source.colours:
+        raise ValueError(f"format {name} needs a number of colours from 1, as in colouring:4")

@@ -5,7 +5,21 @@ import re
 import numpy as np
 
 from necker.files.problem_file import ProblemFile
-from necker.files.problems import bqm, coo, dense, dimacs, links, lp, networkx, opb, qbsolv, qs
+from necker.files.problems import (
+    bqm,
+    cnf,
+    coo,
+    cqm,
+    dense,
+    dimacs,
+    links,
+    lp,
+    mps,
+    networkx,
+    opb,
+    qbsolv,
+    qs,
+)
 from necker.files.problems.cells import CellRows, is_number
 from necker.files.problems.entries import HASH_COMMENTS, is_count
 
@@ -24,8 +38,10 @@ def detect(source: ProblemFile) -> str:
     """The name of the file's layout, or an error that names the candidates."""
     if source.start.startswith(bqm.MAGIC):
         return "bqm"
+    if source.start.startswith(cqm.MAGIC):
+        return "cqm"
     if source.start.startswith(b"DIMOD"):
-        raise source.error("this dimod file holds no binary quadratic model")
+        raise source.error("this dimod file holds no binary quadratic model and no constrained one")
     if re.match(rb'(\xef\xbb\xbf)?\s*(//.*\s*)?\{\s*["}]', source.start):
         return "dimod-json"
     if not (opening := source.head()):
@@ -34,6 +50,10 @@ def detect(source: ProblemFile) -> str:
         return "matrix-market"
     if opb.HEADER.match(opening[0]) or opb.opens(source):
         return "opb"
+    if mps.opens(source) or ".mps" in map(str.lower, source.path.suffixes[-2:]):
+        return "mps"
+    if clauses := cnf.layout(source):
+        return clauses
 
     first = "".join(source.head("#%\\cC", r"^[ \t]*[cC].*|[#%\\].*")[:1])
     words = first.lower().split()
