@@ -22,7 +22,11 @@ DOUBTS = {
     "triples": ("3 2\n1 2 -1\n2 3 2\n", None, {"maxcut": 2, "biqmac": -2, "mqlib": 4, "ising": -3}),
     "loops": ("2 2\n0 0 -3\n0 1 1\n", "rudy", {"biqmac": -3, "mqlib": 0, "triples:ising": -4}),
     "orlib": ("2\n2 1\n1 2 1\n2 1\n1 2 4\n", None, {"2": 8}),
-    "dimacs": ("p edge 2 1\ne 1 2\n", None, {"maxcut": 1}),
+    "dimacs": (
+        "p edge 2 1\ne 1 2\n",
+        None,
+        {"maxcut": 1, "clique": 2, "independent-set": 1, "colouring:4": 0},
+    ),
     "meaning": ("0 1 -1.5\n1 2 1\n", None, {"maxcut": 1, "qubo": -1.5, "ising": -2.5}),
     "diagonal": ("1.5 2\n0 4\n", "ising", {"ising-fields": -4.5, "ising-constant": 3.5}),
     "three lines": ("0 1 1\n1 2 1\n0 2 -5\n", "qubo", {"dense:qubo": -5, "coo:qubo": -5}),

@@ -128,7 +128,9 @@ def read(
         return READERS[layout](source)
     except FileError as error:
         if not isinstance(error, DoubtError) and is_unknown(source, layout):
-            advice = f"If it is one of {', '.join(READERS)}, name that with --format"
+            advice = (
+                "If it is a damaged file of a known one, name that with --format to find the fault"
+            )
             raise source.error(f"the file is in an unknown format. {advice}") from None
         raise
     except (ValueError, OverflowError) as error:

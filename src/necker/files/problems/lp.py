@@ -11,6 +11,7 @@ from necker.files.problems import lp_expressions, programs
 from necker.files.problems.lp_expressions import Row
 from necker.files.problems.lp_tokens import KEYWORDS, Tokens
 from necker.files.problems.mixed_integer import ONE, MixedModel, Monomials
+from necker.files.source import quoted
 from necker.model.network import Network
 
 _REFUSED = {
@@ -87,6 +88,12 @@ def _model(
     used = np.bincount(np.append(terms.first, terms.second) + 1, None, len(names) + 1)[1:] > 0
     for v in np.flatnonzero(~used & ~model.integral)[:1]:
         raise model.error(v, "has a bound, but is in no row, objective or list of integers")
+    # A misspelt name in a list of integers would leave the one that was meant continuous.
+    once = np.bincount(tokens.codes[mentions])[variables] == 1
+    for meant in np.flatnonzero(~model.integral & (lower < upper))[:1]:
+        for v in np.flatnonzero(~used & once)[:1]:
+            doubt = f"while {quoted(names[meant])} is continuous; correct the name, or remove it"
+            raise model.error(v, f"is in no row or objective, {doubt}")
     for row in (row for row in rows if row.condition >= 0):
         v = places[tokens.codes[row.condition]]
         if not model.integral[v] or lower[v] < 0 or upper[v] > 1:

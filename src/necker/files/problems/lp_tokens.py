@@ -108,8 +108,8 @@ class Tokens:
         special = [code for code, word in enumerate(self.words) if word.lower() in _NOT_FINITE]
         for k in np.flatnonzero(np.isin(self.codes, special) & (self.kinds == ord("V"))).tolist():
             before = self.kinds[max(k - 2, 0) : k].tobytes()
-            after = self.kinds[k + 1 : k + 4].tobytes()
-            if re.search(rb"[<>=]S?$", before) or re.match(rb"[<>]S?N?V", after):
+            after = self.kinds[k + 1 : k + 5].tobytes()
+            if re.search(rb"[<>=]S?$", before) or re.match(rb"[<>]S?[NM]?[V[]", after):
                 self.kinds[k] = ord("I")
             elif before[-1:] in b"S:[" and after[:1] == b"V":
                 self.kinds[k] = ord("N")

@@ -21,7 +21,12 @@ _UNREAD = re.compile(
 _SENSE = re.compile(r"(?im)^OBJSENSE\s+(\S+)")
 _PULP_SENSE = re.compile(r"(?i)\*SENSE:(\S+)")
 _SENSES = {f"{s}{end}": s == "max" for s in ("min", "max") for end in ("", "imize", "imise")}
+_FIXED_FORMAT = re.compile("switching to fixed format|interpreted as name")
 _FREE_ROW = re.compile(r"(?m)^[ \t]*N[ \t]+\S")
+# HiGHS refuses an integer's bound beyond 32 bits, which is how Pyomo says that there is none.
+_WIDE_BOUND = re.compile(
+    r"(?m)^([ \t]+)([LU]I)([ \t].*?(\S+)[ \t]+-?(\d{10,}|[\d.]+[eE]\+?\d+)[ \t]*)$"
+)
 
 
 def opens(source: ProblemFile) -> bool:
@@ -38,14 +43,16 @@ def read(source: ProblemFile) -> Network:
     if sense and sense[1].lower() not in _SENSES:
         cause = f"expected MIN or MAX, but found {quoted(sense[1])}"
         raise source.error(cause, _line(text, sense.start(1)))
-    model = _model(source, text, _parsed(source, text))
+    plain = _WIDE_BOUND.sub(lambda m: m[1] + {"LI": "LO", "UI": "UP"}[m[2]] + m[3], text)
+    model = _model(source, text, _parsed(source, _SENSE.sub("*", plain)))
+    model.integral |= np.isin(model.names, [found[4] for found in _WIDE_BOUND.finditer(text)])
     maximised = bool(sense and _SENSES[sense[1].lower()])
     return programs.from_mixed(source, "an MPS file", model, maximised)
 
 
 def _check_sections(source: ProblemFile, text: str) -> None:
     if found := _UNREAD.search(text):
-        advice = "quadratic rows, indicators and lazy rows can be read from an LP file"
+        advice = "state it as linear rows, or save quadratic, lazy and indicator rows in an LP file"
         cause = f"the section {found[1]} cannot be read; {advice}"
         raise source.error(cause, _line(text, found.start()))
     if not (end := re.search(r"(?im)^\s*ENDATA\s*(\*.*\s*)*", text)):
@@ -71,7 +78,7 @@ def _parsed(source: ProblemFile, text: str) -> Any:
         path.write_text(text, "utf-8")
         status = highs.readModel(str(path))
     for kind, _, message in (" ".join(said.split()).partition(": ") for said in messages):
-        if kind in ("WARNING", "ERROR") and "switching to fixed format" not in message:
+        if kind in ("WARNING", "ERROR") and not _FIXED_FORMAT.search(message):
             raise _complaint(source, text, message.replace(str(path), "the file"))
     if status == highspy.HighsStatus.kError:
         raise source.error("HiGHS cannot read this as an MPS file")
@@ -123,7 +130,7 @@ def _model(source: ProblemFile, text: str, parsed: Any) -> MixedModel:
 
 def _entries(matrix: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The rows, columns and values of a matrix that is stored by columns."""
-    counts = np.diff(np.array(matrix.start_, np.int64))
+    counts = np.diff(matrix.start_).astype(np.int64)
     columns = np.repeat(np.arange(len(counts)), counts)
     return np.array(matrix.index_, np.int64), columns, np.array(matrix.value_, float)
 
