@@ -90,6 +90,20 @@ def test_dense_equalities_come_back_as_they_were_written(count):
         assert not found.program.costs.any()
 
 
+def test_conflicts_written_as_one_link_become_rows():
+    for seed in range(10):
+        rng = np.random.default_rng(seed)
+        bqm = models.penalised(models.knapsacks(rng), 1000)
+        for first, second in rng.permutation(30).reshape(-1, 2).tolist():
+            bqm.add_quadratic(first, second, 1000)
+        network = models.disguised(bqm, rng)
+        program, penalties, _ = lifted(network)
+        assert len(penalties) == 3 + 15
+        bits = rng.integers(0, 2, (20, network.size))
+        energies = program.objective(bits) + program.violations(bits) ** 2 @ penalties
+        assert energies.tolist() == network.energy(bits).tolist()
+
+
 def test_the_screen_turns_away_networks_without_penalties():
     for seed in range(20):
         rng = np.random.default_rng(seed)

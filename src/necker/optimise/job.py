@@ -22,6 +22,7 @@ from necker.optimise.exact import enumeration
 from necker.optimise.k_best.archive import Archive
 from necker.optimise.k_best.neighbours import Neighbours
 from necker.optimise.lifting.choice import lifted_from
+from necker.optimise.lifting.screen import has_encoded_numbers
 from necker.optimise.options import Aims, Options
 from necker.optimise.portfolio import Portfolio
 from necker.optimise.presolve.presolved import Presolved
@@ -162,7 +163,11 @@ class Job(BaseJob):
         # A core that is still over bits had no time for presolve.
         if self.plain and (core.vartype != "spin" or self._is_too_late_for(core, share=0.5)):
             return [SingleChain(presolved, self.starts, self.rng)]
-        if self.structure is None and budget.remaining > seconds_to_recognise(whole):
+        # Moves that keep counts cannot carry slack bits along, so rows with those come first.
+        if self.plain and self.lifts and has_encoded_numbers(free):
+            self.lifted, self.lifts = lifted_from(free, None, budget), False
+        unread = self.structure is None and self.lifted is None
+        if unread and budget.remaining > seconds_to_recognise(whole):
             self.structure = recognise(whole, budget)
         if self.declared is None and self.structure:
             self.rules = self.structure.within(self.rest) or None

@@ -23,6 +23,8 @@ _LONG_PROOF, _LIMITED_PROOF = 20.0, 0.02
 _UNROUNDED_PROOF = 1.0
 # Searches that do not lead get this share of the leader's work, and at least this many rounds.
 _FOLLOWER_SHARE, _LEAST_ROUNDS = 0.15, 2
+# Lifted rows get this share of the searches' work until a state meets them, and after a fair try.
+_HOPEFUL_SHARE, _FRUITLESS_SHARE = 3.0, 0.5
 
 
 class Portfolio:
@@ -67,13 +69,15 @@ class Portfolio:
         yield from map(Share, [leader, *self.methods])
 
     def _owed_to_rows(self, lifted: "LiftedSearch", scheduler: Scheduler) -> float:
-        """Lifted rows get as much as the other searches until they lead, or prove fruitless."""
+        """The work that the search within lifted rows may have had by now."""
         searched = sum(scheduler.spent[method] for method in self.methods)
         if lifted.fruitless:
-            return _FOLLOWER_SHARE * searched
+            return _FRUITLESS_SHARE * searched
         if scheduler.done.issuperset(self.methods):
             return inf
-        return searched / _FOLLOWER_SHARE if scheduler.leader is lifted else searched
+        if scheduler.leader is lifted:
+            return searched / _FOLLOWER_SHARE
+        return searched if lifted.has_found else _HOPEFUL_SHARE * searched
 
     def _leader(self, scheduler: Scheduler) -> Method:
         return next((x for x in self.methods if x is scheduler.leader), self.methods[0])

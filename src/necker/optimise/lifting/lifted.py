@@ -16,7 +16,7 @@ _MOST_GIVE = 24
 
 
 class Lifted(NamedTuple):
-    """A program over a network's units as bits, whose rows are equalities in whole numbers.
+    """A program over a network's units as bits, whose rows are in whole numbers.
 
     The network's energy is the program's objective, plus each row's penalty times the square of
     its violation. That holds to the last digit if `exact`, and otherwise but for rounding.

@@ -1,10 +1,10 @@
 """Complete the squares: find each row's right-hand side, and state what is left as costs."""
 
 import numpy as np
-from scipy.sparse import csr_array, diags_array
+from scipy.sparse import csr_array, diags_array, vstack
 from scipy.sparse.linalg import lsqr
 
-from necker.model.arrays import Bits, Floats
+from necker.model.arrays import Bits, Floats, Integers
 from necker.model.network import Network
 from necker.model.program import Constraints, Products, Program
 from necker.optimise.lifting.lifted import Lifted
@@ -37,20 +37,43 @@ def as_program(qubo: Network, left: Network, squares: Squares) -> Lifted | None:
     _align_slack_costs(linear, errors, squares, _are_own(left, squares))
     first, second = left.graph.owners(), left.graph.neighbours
     once = first < second
-    factors = np.column_stack([first[once], second[once]]).astype(np.int64).ravel()
+    pairs = np.column_stack([first[once], second[once]]).astype(np.int64)
+    weights = left.couplings[once]
+    conflicts = _are_conflicts(weights, linear[pairs], float(np.median(penalties)))
+    factors = pairs[~conflicts].ravel()
     products = Products(np.arange(0, len(factors) + 1, 2), factors)
-    costs = np.concatenate([linear, left.couplings[once]])
-    rows.sort_indices()
-    rows.resize(len(sides), len(costs))
-    hard = np.full(len(sides), np.inf), np.zeros(len(sides), bool)
-    constraints = Constraints(rows, sides, sides, *hard, range(len(sides)))
-    bits = np.zeros(size, np.int64), np.ones(size, np.int64), np.zeros(size, bool)
+    costs = np.concatenate([linear, weights[~conflicts]])
     offset = float(qubo.offset - penalties @ sides**2)
+    penalties = np.append(penalties, weights[conflicts])
+    constraints = _constraints(rows, sides, pairs[conflicts], len(costs))
+    bits = np.zeros(size, np.int64), np.ones(size, np.int64), np.zeros(size, bool)
     program = Program(range(size), *bits, products, costs, offset, constraints)
     # Halves add up exactly, and none can have been taken for rounding.
     terms = qubo.linear, qubo.couplings, penalties, costs, np.array(qubo.offset)
     exact = errors.sum() < 0.01 and not any((2 * part % 1).any() for part in terms)
     return Lifted(program, penalties, bool(exact and abs(qubo.offset) < 1 / ROUNDING))
+
+
+def _are_conflicts(weights: Floats, ends: Floats, penalty: float) -> Bits:
+    """Which links are P x y, as Qiskit writes x + y <= 1. `ends` are their units' linear costs."""
+    strong = weights > 0.9 * penalty
+    # Costs that only reach up to the penalties leave no gap below them.
+    if not strong.any() or weights[~strong].max(initial=0) > penalty / 2:
+        return np.zeros(len(weights), bool)
+    return strong & (ends.min(axis=1) > -penalty / 2)
+
+
+def _constraints(rows: csr_array, sides: Floats, conflicts: Integers, width: int) -> Constraints:
+    """The equalities, and then a row x + y <= 1 for each pair in `conflicts`."""
+    count = len(sides) + len(conflicts)
+    listed = np.ones(conflicts.size), conflicts.ravel(), np.arange(0, conflicts.size + 1, 2)
+    matrix = csr_array(vstack([rows, csr_array(listed, (len(conflicts), rows.shape[1]))]))
+    matrix.sort_indices()
+    matrix.resize(count, width)
+    lower, upper = np.full(count, -np.inf), np.ones(count)
+    lower[: len(sides)] = upper[: len(sides)] = sides
+    hard = np.full(count, np.inf), np.zeros(count, bool)
+    return Constraints(matrix, lower, upper, *hard, range(count))
 
 
 def _are_own(left: Network, squares: Squares) -> Bits:

@@ -21,13 +21,22 @@ _GOLDEN = 0.6180339887
 
 def may_hold_rows(network: Network, rules: Structure | None = None) -> bool:
     """Whether the network may hold squared penalties, other than those of the known `rules`."""
+    encoded, positive = _evidence(network)
+    return encoded or (positive >= _ENOUGH and not (rules and _explains_rewards(network, rules)))
+
+
+def has_encoded_numbers(network: Network) -> bool:
+    """Whether some bits have links in proportion but not equal, as those of an integer do."""
+    return _evidence(network)[0]
+
+
+def _evidence(network: Network) -> tuple[bool, int]:
     size, graph, spin = network.size, network.graph, network.vartype == "spin"
     # Where flipping every spin changes nothing, the only rows halve a sum over all units.
     symmetric = spin and not network.linear.any()
     if graph.links < 3 or (symmetric and 4 * graph.links < size * (size - 1)):
-        return False
-    encoded, positive = _look(network.arrays[:3], network.linear, spin)
-    return encoded or (positive >= _ENOUGH and not (rules and _explains_rewards(network, rules)))
+        return False, 0
+    return _look(network.arrays[:3], network.linear, spin)
 
 
 def _explains_rewards(network: Network, structure: Structure) -> bool:

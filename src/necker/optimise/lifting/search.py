@@ -46,9 +46,14 @@ class LiftedSearch:
         self._work = 0.0
 
     @property
+    def has_found(self) -> bool:
+        """Whether it has met a state within the rows."""
+        return self._within is not None
+
+    @property
     def fruitless(self) -> bool:
         """Whether a fair try has met no state within the rows."""
-        return self._within is None and self._work > _FAIR_TRY
+        return not self.has_found and self._work > _FAIR_TRY
 
     def advance(self, work: float, budget: Budget) -> Report:
         """One slice of the program's own methods."""
