@@ -1,6 +1,8 @@
 """HiGHS (Huangfu & Hall 2018) as a method: first the linear relaxation, then branch and cut.
 
 HiGHS cannot resume, so it has a thread of its own, which waits inside a callback between slices.
+What its heuristics find at the root turns on chance. So that it finds no less here than alone, it
+hears of other methods' states only after the root, unless they let most of its columns be fixed.
 """
 
 import os
@@ -39,6 +41,7 @@ _LARGEST_COST = 2.0**20
 # With `sweeps`, work must not depend on the clock, so each callback counts as these nominal seconds
 # and so many more for each entry of the matrix.
 _SIMPLEX_STEP, _BRANCHING_STEP = (2e-5, 2e-9), (3e-4, 1e-7)
+_FEW_COLUMNS = 0.25
 _POLL = 0.01
 _OPTIONS = {"output_flag": False, "threads": 1, "mip_rel_gap": 0.0, "mip_abs_gap": 0.0}
 
@@ -152,7 +155,8 @@ class BranchAndCut:
         if not len(program.products.factors):
             self.relaxation = values[: program.size], prices, reduced[: program.size]
         gap = self._lowest - self._bound + ROUNDING * (abs(self._bound) + abs(program.offset))
-        return model.within(gap, reduced) if gap >= 0 else model
+        narrow = model.within(gap, reduced) if gap >= 0 else model
+        return narrow if (narrow.least < narrow.most).mean() <= _FEW_COLUMNS else model
 
     def _branch(self, highspy: Any, model: LinearModel, budget: Budget) -> None:
         solver, program = self._solver(highspy, model), self.program
@@ -164,7 +168,8 @@ class BranchAndCut:
             pace(event)
 
         def tell(event: Any) -> None:
-            if (find := self._incumbent) and find.energy < self._told:
+            past_root = event.data_out.mip_node_count > 0
+            if past_root and (find := self._incumbent) and find.energy < self._told:
                 self._told = find.energy
                 event.data_in.setSolution(linear_values(program, find.bits))
 
