@@ -29,6 +29,8 @@ from timing import clock, row
 
 import necker
 from necker.model.program_network import network_of
+from necker.optimise.lifting.choice import lifted_from
+from necker.runtime.budget import Budget
 
 
 class Run(NamedTuple):
@@ -229,10 +231,6 @@ def lifted(bench):
 
 def looking(bench):
     """Looking for rows in a QUBO that has none costs under 2% of its search."""
-    from necker.optimise.lifting.choice import lifted_from
-
-    from necker.runtime.budget import Budget
-
     header("Model", "Looking, ms", "Search, s", "Share", "Met")
     rng = np.random.default_rng(0)
     for size, density in (100, 1), (1000, 0.1), (1000, 1), (3000, 0.002):

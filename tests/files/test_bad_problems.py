@@ -100,7 +100,7 @@ BAD = [
     (LP.format("", "SOS\n x: S1:: a:1 b:2\n"), None, "line 5: special ordered sets"),
     (LP.format("Bounds\n a = 2\n", ""), None, "'a' has no value from 2 to 1"),
     (LP.format(" + c\n", ""), None, "'c' is continuous"),
-    (LP.format(" + c\n", "General\n c\n"), None, "'c' is an integer with no upper bound"),
+    (LP.format(" + c\n", "General\n c\n"), None, "the integer 'c' has no upper bound"),
     (LP.format("Maximize\n a\n", ""), None, "line 3: this is a second objective"),
     (LP.format("", "")[:-4], None, "line 4: .* truncated"),
     ('{"type": "SampleSet"}', None, "'SampleSet'"),

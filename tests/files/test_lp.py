@@ -80,7 +80,7 @@ def test_bounds_make_an_integer_a_bit(read, bounds):
         (WRAP.format("+ 1e999 b"), "line 3: the weight is inf"),
         (WRAP.format("+ b + c"), "line 3: 'c' is continuous"),
         (WRAP.format("\nBounds\n a"), "line 5: expected a bound"),
-        (WRAP.format("+ c\nBounds\n c free\nGeneral c"), "line 3: 'c' is an integer with no lower"),
+        (WRAP.format("+ c\nBounds\n c free\nGeneral c"), "line 3: the integer 'c' has no upper"),
         (WRAP.format("\nGeneral 5"), "line 4: expected the name of a variable"),
         (WRAP.format("\nSemi-continuous b"), "line 4: semi-continuous"),
         (WRAP.format("") + "more", "line 6: the file goes on after End"),
@@ -95,7 +95,7 @@ def test_bounds_make_an_integer_a_bit(read, bounds):
         (WRAP.format("\nst\n c: a = 2 -> b >= 1"), "line 5: an indicator has the form"),
         (WRAP.format("\nst\n c: a + z >= 1\n d: b - z >= 0"), "line 5: 'z' is continuous"),
         (WRAP.format("+ b - z\nst\n c: a + z >= 1"), "line 3: 'z' .* without limit"),
-        (WRAP.format("\nst\n c: n - a >= 1\nGeneral n"), "line 5: 'n' .* no upper bound"),
+        (WRAP.format("\nst\n c: n - a >= 1\nGeneral n"), "line 5: the integer 'n' has no upper"),
         (WRAP.format("\nBounds\n aa <= 1"), "line 5: 'aa' has a bound, but is in no row"),
         (WRAP.format("\nGeneral Constraints\n g: a = OR ( b )"), "line 4: general and"),
         ("Minimize multi-objectives\n o: Priority=1\n a\nEnd", "line 1: several objectives"),
@@ -209,6 +209,6 @@ def test_the_variable_that_a_row_sets_equal_to_the_objective_leaves_a_plain_netw
 
 
 def test_bounds_follow_from_a_chain_of_rows(read):
-    rows = " 0.1 m <= 0.3\n n - 2 m <= 1\n n + k >= 0\n [ k ^ 2 ] <= 70"
+    rows = " 0.1 m <= 0.3\n n - 2 m <= 1\n n + k >= 0\n k + [ m ^ 2 ] <= 8"
     net = read(f"min\n m + n + k\nst\n{rows}\nbounds\n k free\ngeneral\n m n k\nend")
-    assert net.value([[3, 7, -7], [3, 7, 8]]).tolist() == [3, 18]
+    assert net.value([[3, 7, -7], [0, 1, 8]]).tolist() == [3, 9]

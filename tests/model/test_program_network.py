@@ -198,3 +198,17 @@ def test_real_variables_go_if_fixed_or_slack_and_are_otherwise_named():
     model = dimod.CQM()
     model.add_constraint(n + x <= -1)
     assert Network.from_dimod(model).energy({"n": 0, "x": 0}) == np.inf
+
+
+def test_a_priced_slack_costs_only_what_its_row_needs():
+    import dimod
+
+    from necker.dimod import NeckerSampler
+
+    x, y, overtime = dimod.Binary("x"), dimod.Binary("y"), dimod.Real("overtime")
+    model = dimod.CQM()
+    model.set_objective(2 * overtime - 5 * x - 4 * y)
+    model.add_constraint(3 * x + 2 * y - overtime <= 3.5)
+    rows = NeckerSampler().sample_cqm(model, num_reads=4, threads=1)
+    found = [(row.sample["overtime"], row.energy) for row in rows.data()]
+    assert found == [(1.5, -6), (0, -5), (0, -4), (0, 0)]

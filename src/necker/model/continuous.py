@@ -15,7 +15,7 @@ from scipy.sparse import csr_array
 from necker.model.arrays import Bits, Floats, Integers
 from necker.model.errors import ImpossibleError
 from necker.model.program import Constraints, Products, Program
-from necker.model.program_network import check_numbers
+from necker.model.program_network import check_numbers, stacked
 from necker.model.variables import starts_of
 
 # dimod's bound for an integer that was given none. Floats count exactly up to here.
@@ -24,17 +24,21 @@ _TOLERANCE = 1e-9
 
 
 class Slack(NamedTuple):
-    """A variable within `ends` that has `weight` in one `row`, and keeps that within `limits`."""
+    """A variable within `ends` that has `weight` in one `row`, and keeps that within `limits`.
+
+    It is best at `aim`: its cheaper end, or zero.
+    """
 
     variable: int
     row: int
     weight: float
     ends: tuple[float, float]
     limits: tuple[float, float]
+    aim: float
 
 
 class IntegerPart(NamedTuple):
-    """`program` has the rows of `whole`, and its variables at `kept`.
+    """`program` has the rows of `whole`, then any that price a slack, and its variables at `kept`.
 
     The others have their values in `fixed`, or are `slacks`.
     """
@@ -46,12 +50,13 @@ class IntegerPart(NamedTuple):
     slacks: list[Slack]
 
     def restore(self, states: NDArray) -> Floats:
-        """Rows of values for all variables. A slack is as near to zero as its row allows."""
+        """Rows of values for all variables. A slack is as near to its aim as its row allows."""
         values = np.tile(self.fixed, (len(states), 1))
         values[:, self.kept] = states
+        values[:, [slack.variable for slack in self.slacks]] = 0
         activities = self.whole.constraints.matrix @ self.whole.columns(values).T
-        for variable, row, weight, ends, limits in reversed(self.slacks):
-            wanted = np.clip(activities[row] + weight * np.clip(0, *ends), *limits)
+        for variable, row, weight, ends, limits, aim in reversed(self.slacks):
+            wanted = np.clip(activities[row] + weight * np.clip(aim, *ends), *limits)
             values[:, variable] = np.clip((wanted - activities[row]) / weight, *ends)
             activities[row] += weight * values[:, variable]
         return values
@@ -90,9 +95,9 @@ def integer_part(
         side = "upper" if upper[place] >= UNBOUNDED else "lower"
         reason = f"the integer {names[place]!r} has no {side} bound, and the constraints imply none"
         raise refuse(place, reason)
-    kept, fixed = np.flatnonzero(~continuous), np.where(is_fixed, lower, 0.0)
+    kept, fixed = np.flatnonzero(~continuous), np.where(continuous, np.clip(0, lower, upper), 0.0)
     if continuous.any():
-        rest = _substituted(rest, continuous, fixed)
+        rest = _substituted(rest, continuous, np.where(is_fixed, fixed, 0.0))
     rest = replace(rest, lower=lower[kept].astype(np.int64), upper=upper[kept].astype(np.int64))
     return IntegerPart(rest, program, kept, fixed, slacks)
 
@@ -107,17 +112,16 @@ def _rounded(lower: Floats, upper: Floats, continuous: Bits) -> tuple[Floats, Fl
 def _tightened(
     program: Program, lower: Floats, upper: Floats, continuous: Bits
 ) -> tuple[Floats, Floats]:
-    """Whole bounds for integers, with the missing ones that hard linear rows imply.
+    """Whole bounds for integers, with the missing ones that hard rows imply.
 
     A continuous variable is bounded only by the rows in which it stands alone.
     """
     rows, size = program.constraints, program.size
-    linear = rows.hard & (np.diff(rows.matrix[:, size:].indptr) == 0)
-    entries = rows.matrix[linear][:, :size].tocoo()
+    entries = rows.matrix[rows.hard].tocoo()
     entries.eliminate_zeros()
     row, column, weight = entries.row, entries.col, entries.data
-    alone = np.bincount(row)[row] == 1
-    sides = (weight, rows.upper[linear][row]), (-weight, -rows.lower[linear][row])
+    alone, variable = np.bincount(row)[row] == 1, np.minimum(column, size - 1)
+    sides = (weight, rows.upper[rows.hard][row]), (-weight, -rows.lower[rows.hard][row])
     missing = np.inf
     while True:
         lower, upper = _rounded(lower, upper, continuous)
@@ -125,7 +129,8 @@ def _tightened(
         if missing == before or not (missing or continuous.any()):
             return lower, upper
         for slope, limit in sides:
-            least = slope * np.where(slope > 0, lower[column], upper[column])
+            lowest, highest = _column_ranges(program, lower, upper)
+            least = slope * np.where(slope > 0, lowest[column], highest[column])
             endless = np.isinf(least)
             least[endless] = 0
             others = np.bincount(row, least)[row] - least
@@ -133,8 +138,20 @@ def _tightened(
             with np.errstate(invalid="ignore"):
                 bound = (limit - others) / slope
             for ends, facing, tighter in (upper, slope > 0, np.fmin), (lower, slope < 0, np.fmax):
-                chosen = facing & np.where(continuous[column], alone, np.isinf(ends[column]))
+                chosen = facing & np.where(continuous[variable], alone, np.isinf(ends[variable]))
+                chosen &= column < size
                 tighter.at(ends, column[chosen], bound[chosen])
+
+
+def _column_ranges(program: Program, lower: Floats, upper: Floats) -> tuple[Floats, Floats]:
+    """Limits on each column, which may be infinite. No factor is negated."""
+    starts, factors = program.products
+    with np.errstate(invalid="ignore"):
+        top = np.multiply.reduceat(np.maximum(-lower, upper)[factors], starts[:-1])
+    top[np.isnan(top)] = 0
+    square = (program.products.degrees == 2) & (factors[starts[:-1]] == factors[starts[:-1] + 1])
+    signed = np.logical_or.reduceat(lower[factors] < 0, starts[:-1]) & ~square
+    return np.append(lower, np.where(signed, -top, 0)), np.append(upper, top)
 
 
 def _without_slacks(
@@ -144,7 +161,10 @@ def _without_slacks(
     free: Bits,
     refuse: Callable[[int, str], Exception],
 ) -> tuple[Program, list[Slack]]:
-    """Widen each row by the range of its slack, whose cost passes to the row's other columns."""
+    """Widen each row by the range of its slack, whose cost passes to the row's other columns.
+
+    One that may rest at its cheaper end leaves a soft row instead, which prices its use.
+    """
     if not free.any():
         return program, []
     rows, costs, offset, slacks = program.constraints, program.costs.copy(), program.offset, []
@@ -152,7 +172,9 @@ def _without_slacks(
     matrix, multiplied = rows.matrix, np.isin(np.arange(program.size), program.products.factors)
     is_bound = rows.hard & (np.diff(matrix.indptr) == 1)
     gone = np.zeros(len(costs), bool)
-    for place in np.flatnonzero(free).tolist():
+    lowest, highest = _column_ranges(program, lower, upper)
+    priced: dict[int, Constraints] = {}
+    for place in sorted(np.flatnonzero(free).tolist(), key=lambda place: costs[place] != 0):
         span = slice(*by_column.indptr[place : place + 2])
         mentions, weights = by_column.indices[span], by_column.data[span]
         # These rows have become the variable's bounds.
@@ -160,23 +182,47 @@ def _without_slacks(
         mentions, weights = mentions[~is_bound[mentions]], weights[~is_bound[mentions]]
         ends, name = (lower[place], upper[place]), program.names[place]
         reason = f"{name!r} is continuous, and is neither fixed nor the slack of one constraint"
-        if multiplied[place] or len(mentions) != 1 or not rows.hard[mentions[0]]:
+        if not (multiplied[place] or len(mentions) or costs[place]):
+            continue
+        if (
+            multiplied[place]
+            or len(mentions) != 1
+            or not rows.hard[mentions[0]]
+            or mentions[0] in priced
+        ):
             raise refuse(place, reason)
         row, weight = int(mentions[0]), float(weights[0])
         low, high = sorted(weight * end for end in ends)
+        gone[place], aim = True, 0.0
         if price := costs[place] / weight:
-            # With no bound on its cheap side, it moves until the row stops it.
             reach, stop = (low, least[row]) if price > 0 else (high, most[row])
-            if not np.isfinite(stop) or (np.isfinite(reach) and least[row] < most[row]):
-                raise refuse(place, reason)
+            if not (np.isfinite(reach) or np.isfinite(stop)):
+                raise refuse(
+                    place, f"{name!r} is continuous, and improves the objective without limit"
+                )
             span = slice(*matrix.indptr[row : row + 2])
-            columns = matrix.indices[span]
-            costs[columns] -= price * matrix.data[span] * ~gone[columns]
-            offset, least[row], most[row] = offset + price * stop, stop, stop
-        slacks.append(Slack(place, row, weight, ends, (least[row], most[row])))
-        least[row], most[row], gone[place] = least[row] - high, most[row] - low, True
+            others = ~gone[matrix.indices[span]] & (matrix.data[span] != 0)
+            columns, values = matrix.indices[span][others], matrix.data[span][others]
+            farthest = values @ np.where(price * values > 0, highest[columns], lowest[columns])
+            # It moves until the row stops it, which may always happen before its own bound.
+            if (
+                least[row] == most[row]
+                or np.isinf(reach)
+                or price * farthest <= price * (stop - reach)
+            ):
+                costs[columns] -= price * values
+                offset, least[row], most[row] = offset + price * stop, stop, stop
+            else:
+                offset, aim = offset + price * reach, reach / weight
+                limits = (stop - reach, np.inf) if price > 0 else (-np.inf, stop - reach)
+                entries = csr_array((values, columns, [0, len(values)]), (1, len(costs)))
+                details = (np.array([x]) for x in (*limits, abs(price), False))
+                priced[row] = Constraints._make((entries, *details, [rows.labels[row]]))
+        slacks.append(Slack(place, row, weight, ends, (least[row], most[row]), aim))
+        least[row], most[row] = least[row] - high, most[row] - low
     widened = rows._replace(lower=least, upper=most)
-    return replace(program, costs=costs, offset=offset, constraints=widened), slacks
+    program = replace(program, costs=costs, offset=offset, constraints=widened)
+    return replace(program, constraints=stacked(program, list(priced.values()))), slacks
 
 
 def _substituted(program: Program, gone: Bits, values: Floats) -> Program:

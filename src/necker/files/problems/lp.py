@@ -82,7 +82,7 @@ def _model(
     upper = np.where(kinds == "binary", np.minimum(upper, 1), upper)
     names, lines = [tokens.words[v] for v in variables.tolist()], tokens.lines(firsts[variables])
     least, most = np.array([(row.least, row.most) for row in rows]).T
-    stated = [row.label for row in rows], least, most, np.full(len(rows), np.inf)
+    stated = [row.label for row in rows], least, most
     model = MixedModel(tokens.source, names, lines, kinds != "", lower, upper, terms, *stated)
 
     used = np.bincount(np.append(terms.first, terms.second) + 1, None, len(names) + 1)[1:] > 0

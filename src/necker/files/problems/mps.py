@@ -21,7 +21,11 @@ _UNREAD = re.compile(
 _SENSE = re.compile(r"(?im)^OBJSENSE\s+(\S+)")
 _PULP_SENSE = re.compile(r"(?i)\*SENSE:(\S+)")
 _SENSES = {f"{s}{end}": s == "max" for s in ("min", "max") for end in ("", "imize", "imise")}
-_FIXED_FORMAT = re.compile("switching to fixed format|interpreted as name")
+# HiGHS's parser of fixed format skips integer bounds, so the spaces in names are masked instead.
+_FIXED_LINE, _MASK = (
+    re.compile(r"(?m)^( .. )(.{1,8})(?:(  )(.{1,8})(?:(  .{12}   )(.{1,8}))?)?"),
+    "␣",
+)
 _FREE_ROW = re.compile(r"(?m)^[ \t]*N[ \t]+\S")
 # HiGHS refuses an integer's bound beyond 32 bits, which is how Pyomo says that there is none.
 _WIDE_BOUND = re.compile(
@@ -43,9 +47,12 @@ def read(source: ProblemFile) -> Network:
     if sense and sense[1].lower() not in _SENSES:
         cause = f"expected MIN or MAX, but found {quoted(sense[1])}"
         raise source.error(cause, _line(text, sense.start(1)))
-    plain = _WIDE_BOUND.sub(lambda m: m[1] + {"LI": "LO", "UI": "UP"}[m[2]] + m[3], text)
-    model = _model(source, text, _parsed(source, _SENSE.sub("*", plain)))
-    model.integral |= np.isin(model.names, [found[4] for found in _WIDE_BOUND.finditer(text)])
+    parsed, complaints = _parsed(text)
+    if any("switching to fixed format" in complaint for complaint in complaints):
+        parsed, complaints = _parsed(text := _FIXED_LINE.sub(_masked, text))
+    if complaints:
+        raise _complaint(source, text, complaints[0])
+    model = _model(source, text, parsed)
     maximised = bool(sense and _SENSES[sense[1].lower()])
     return programs.from_mixed(source, "an MPS file", model, maximised)
 
@@ -64,10 +71,17 @@ def _check_sections(source: ProblemFile, text: str) -> None:
         raise source.error("this is a second objective", _line(text, second.start()))
 
 
-def _parsed(source: ProblemFile, text: str) -> Any:
-    """HiGHS's model. It warns of what it leaves out, so a warning is an error."""
+def _masked(line: re.Match[str]) -> str:
+    parts = list(line.groups(""))
+    parts[1::2] = (re.sub(r"(?<=\S) (?= *\S)", _MASK, name) for name in parts[1::2])
+    return "".join(parts)
+
+
+def _parsed(text: str) -> tuple[Any, list[str]]:
+    """HiGHS's model, its errors, and its warnings, which tell of what it leaves out."""
     import highspy
 
+    text = _WIDE_BOUND.sub(lambda m: m[1] + {"LI": "LO", "UI": "UP"}[m[2]] + m[3], text)
     highs, messages = highspy.Highs(), []
     options = {"log_to_console": False, "small_matrix_value": 1e-12, "large_matrix_value": np.inf}
     for name, value in options.items():
@@ -77,12 +91,11 @@ def _parsed(source: ProblemFile, text: str) -> Any:
         path = Path(folder, "model.mps")
         path.write_text(text, "utf-8")
         status = highs.readModel(str(path))
-    for kind, _, message in (" ".join(said.split()).partition(": ") for said in messages):
-        if kind in ("WARNING", "ERROR") and not _FIXED_FORMAT.search(message):
-            raise _complaint(source, text, message.replace(str(path), "the file"))
+    said = (" ".join(message.replace(str(path), "the file").split()) for message in messages)
+    complaints = [x.partition(": ")[2] for x in said if x.startswith(("WARNING", "ERROR"))]
     if status == highspy.HighsStatus.kError:
-        raise source.error("HiGHS cannot read this as an MPS file")
-    return highs.getModel()
+        complaints.append("HiGHS cannot read this as an MPS file")
+    return highs.getModel(), complaints
 
 
 def _complaint(source: ProblemFile, text: str, message: str) -> FileError:
@@ -92,8 +105,9 @@ def _complaint(source: ProblemFile, text: str, message: str) -> FileError:
     start = _section(text, section[1])[0] if section else 0
     lines = enumerate(text[start:].split("\n"), _line(text, start))
     matches = [line for line, content in lines if words and words <= set(content.split())]
+    cause = message.removesuffix(": ignored").replace(_MASK, " ")
     chosen = matches[1:2] if "duplicate" in message else []
-    return source.error(message.removesuffix(": ignored"), next(iter(chosen or matches), None))
+    return source.error(cause, next(iter(chosen or matches), None))
 
 
 def _model(source: ProblemFile, text: str, parsed: Any) -> MixedModel:
@@ -110,16 +124,15 @@ def _model(source: ProblemFile, text: str, parsed: Any) -> MixedModel:
     kinds = np.array([kind.name for kind in lp.integrality_] or [""] * len(names))
     model = MixedModel(
         source,
-        names,
+        [name.replace(_MASK, " ") for name in names],
         np.array(_column_lines(source, text, names), np.int64),
-        kinds == "kInteger",
+        (kinds == "kInteger") | np.isin(names, [bound[4] for bound in _WIDE_BOUND.finditer(text)]),
         np.array(lp.col_lower_),
         np.array(lp.col_upper_),
         terms,
-        ["", *lp.row_names_],
+        ["", *(name.replace(_MASK, " ") for name in lp.row_names_)],
         np.append(-np.inf, lp.row_lower_),
         np.append(np.inf, lp.row_upper_),
-        np.full(lp.num_row_ + 1, np.inf),
     )
     for v in np.flatnonzero(np.isin(kinds, ("kSemiContinuous", "kSemiInteger")))[:1]:
         raise model.error(v, "is semi-continuous, which cannot be read; use a bit and rows")
@@ -140,7 +153,7 @@ def _column_lines(source: ProblemFile, text: str, names: list[str]) -> list[int]
     start, stop = _section(text, "COLUMNS")
     lines: dict[str, int] = {}
     for line, content in enumerate(text[start:stop].split("\n"), _line(text, start)):
-        for name in (*content.split()[:1], content[4:12].strip()):
+        for name in content.split()[:1]:
             lines.setdefault(name, line)
     for name in (name for name in names if name not in lines):
         found = re.compile(rf"\s{re.escape(name)}\s").search(text, stop)

@@ -6,7 +6,6 @@ import numpy as np
 
 from necker.files.problem_file import ProblemFile
 from necker.files.problems import meaning
-from necker.files.problems.discrete import make_discrete
 from necker.files.problems.entries import Entries
 from necker.files.problems.mixed_integer import ONE, MixedModel
 from necker.model.network import Network
@@ -38,8 +37,8 @@ def from_mixed(source: ProblemFile, found: str, model: MixedModel, maximised: bo
     """The network of a model whose row 0 is still in the file's own sense."""
     scale, terms = sign(source, maximised), model.terms
     model.terms = terms._replace(values=np.where(terms.rows == 0, scale, 1) * terms.values)
-    make_discrete(model)
-    if len(model.labels) > 1 or model.lower.any() or (model.upper != 1).any():
+    bits = model.integral & (model.lower == 0) & (model.upper == 1)
+    if len(model.labels) > 1 or not bits.all():
         return network(source, found, model.program(), scale)
     # A plain QUBO needs no program, and so no SciPy.
     constant = model.terms.first == ONE
