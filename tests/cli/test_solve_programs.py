@@ -90,3 +90,12 @@ def test_infer_and_sample_obey_the_rows():
     draws = np.load("draws.npy")
     assert np.array_equal(draws, np.loadtxt("draws.csv", delimiter=",", skiprows=1))
     assert (draws @ [3, 2, 0] <= 14).all() and draws.max() > 1
+
+
+def test_rows_that_were_lifted_from_a_qubo_are_called_a_guess():
+    rng = np.random.default_rng(0)
+    sizes = np.append(rng.integers(1, 30, 40), 2 ** np.arange(8))
+    worth = np.append(rng.integers(1, 50, 40), np.zeros(8))
+    np.savetxt("pack.txt", 100 * np.outer(sizes, sizes) - np.diag(100 * 2 * 255 * sizes + worth))
+    printed = run("solve pack.txt --format qubo --sweeps 50").stdout
+    assert "perhaps 1 linear row in squared penalties; the terms leave the rules in" in printed

@@ -113,7 +113,7 @@ def _constraint_verdict(best: "Solution") -> str:
     broken = [constraint for constraint in best.constraints if constraint.holds is False]
     if best.feasible:
         return "all hold"
-    if all(constraint.holds for constraint in best.constraints):
+    if "perhaps" not in best.structure and all(rule.holds for rule in best.constraints):
         return "these hold, but other terms may be penalties too, so check the state"
     if not broken:
         return "the terms leave the rules in doubt, so check the state"
@@ -157,7 +157,7 @@ def _summary(net: "Network", best: "Solution", target: float | None) -> list[tup
         rows.insert(1, ("method", best.method))
         if len(program.constraints.lower):
             rows.append(("constraints", _stated_verdict(program, best.state)))
-    elif not all(constraint.declared for constraint in best.constraints):
+    elif "perhaps" in best.structure or not all(rule.declared for rule in best.constraints):
         rows.append(("constraints", f"{best.structure}; {_constraint_verdict(best)}"))
     if target is not None:
         missed = f"was NOT reached: short by {number(abs(best.value - target))}"
