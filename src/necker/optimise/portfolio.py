@@ -103,6 +103,7 @@ class Portfolio:
         if searched and not any(map(scheduler.owed, self._proofs(scheduler))):
             spent = "settled" if solved else self._spent(scheduler)
         reached = best is not None and best.energy <= self.enough
+        scheduler.budget.running()  # a round of one sweep never looks at the clock
         halted, proven = scheduler.budget.stopped, scheduler.proven
         return stopping.reason_to_stop(
             stopping.Standing(halted, proven, reached, self.gathering, searched, spent)
