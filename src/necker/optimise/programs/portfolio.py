@@ -12,6 +12,7 @@ from necker.model.errors import ImpossibleError
 from necker.model.program import Program
 from necker.optimise import stopping
 from necker.optimise.constraint_weighting.search import WeightedSearch
+from necker.optimise.exact.meet_in_the_middle import MeetInTheMiddle
 from necker.optimise.options import Aims, Options
 from necker.optimise.programs.enumeration import Enumeration, energies_of
 from necker.optimise.programs.highs import BranchAndCut, suits_highs
@@ -26,6 +27,8 @@ _QUICK_LIST, _LONG_LIST = 0.01, 0.3
 # Beside the leading search's work: that of another search, of an exact method, and of HiGHS on a
 # linear program.
 _FOLLOWER_SHARE, _PROOF_SHARE, _LINEAR_SHARE = 0.25, 0.15, 3.0
+# Meeting in the middle has this share if it can end in the time, or else in these seconds.
+_HALVES_SHARE, _HALVES_SECONDS = 8.0, 5.0
 # HiGHS waits until the searches have had these seconds for each entry, and for each factor.
 _DELAY_PER_ENTRY, _DELAY_PER_FACTOR = 5e-7, 5e-5
 # With no limit given, a job waits these seconds for a proof by HiGHS: of a linear program, and of
@@ -196,6 +199,11 @@ class ProgramPortfolio:
             self.provers.append(Entrant(highs, self, share, delay, patience))
             if highs.alongside and options.executor is None:
                 options = options._replace(workers=options.workers - 1)
+        if halves := MeetInTheMiddle.of(core):
+            share, patience = _PROOF_SHARE, 0.0
+            if halves.work < (options.seconds or _HALVES_SECONDS):
+                share, patience = _HALVES_SHARE, _HALVES_SECONDS
+            self.provers.insert(0, Entrant(halves, self, share, 0.0, patience))
         rngs = self._rng.spawn(2)
         self.weighting = WeightedSearch(
             core, aims, options, rngs[0], stack, lambda: highs and highs.relaxation
