@@ -39,6 +39,31 @@ def strip():
     )
 
 
+def conflicts(units, density):
+    return sparse.triu(sparse.random_array((units, units), density=density, rng=SEED) > 0, 1) * 1.0
+
+
+def independent_set(units, density):
+    return necker.Network.from_qubo(2 * conflicts(units, density) - sparse.eye_array(units))
+
+
+def dense_colouring(vertices, colours):
+    costs = sparse.kron(conflicts(vertices, 0.5), sparse.eye_array(colours))
+    groups = np.arange(vertices * colours).reshape(vertices, colours).tolist()
+    return necker.Network.from_qubo(costs, groups=groups)
+
+
+def plant_layout(size):
+    """Flows of very unequal sizes between clustered sites, with penalties for the permutation."""
+    rng, same = np.random.default_rng(SEED), np.eye(size)
+    sites = rng.normal(rng.random((5, 2)).repeat(size // 5, axis=0), 0.03)
+    distances = np.linalg.norm(sites[:, None] - sites, axis=2)
+    flows = np.floor(10 ** rng.uniform(-4, 4, (size, size))) * (1 - same)
+    rules = np.kron(same, 1 - 2 * same) + np.kron(1 - 2 * same, same)
+    penalty = 4 * flows.sum(axis=1).max()
+    return necker.Network.from_qubo(np.kron(flows, distances) + penalty * rules, 2 * size * penalty)
+
+
 # Each network, and the sweeps that set its target.
 NETWORKS = {
     "plane, 60 x 60": (partial(problems.lattice, 60, 2, "normal", SEED), 1500),
@@ -51,6 +76,9 @@ NETWORKS = {
     "dense, 500": (partial(problems.complete, 500, "normal", SEED), 3000),
     "tour of 30": (lambda: penalty_models.tour(30, "textbook", SEED).network, 300),
     "colouring of 300": (lambda: penalty_models.colouring(300, "textbook", SEED).network, 300),
+    "independent set of 1,000": (partial(independent_set, 1000, 0.1), 2000),
+    "200 in 24 colours": (partial(dense_colouring, 200, 24), 600),
+    "layout of 35": (partial(plant_layout, 35), 400),
 }
 
 
@@ -92,7 +120,8 @@ CASES = {name: partial(to_target, name) for name in NETWORKS} | {
         by_default, cache(partial(problems.random_graph, 500_000, 6, "signs")), seconds=0.1
     ),
 }
-PLANE, VAST, CUBE, THIN, THICK, LARGE, HUBS, DENSE, TOUR, COLOURS, PARTS, STRIP, LATE = CASES
+PLANE, VAST, CUBE, THIN, THICK, LARGE, HUBS, DENSE, TOUR, COLOURS, *OTHERS = CASES
+SET, GROUPS, LAYOUT, PARTS, STRIP, LATE = OTHERS
 GLASSES = [CUBE, THIN, THICK, HUBS, DENSE]
 SA = "necker.optimise.simulated_annealing"
 SWITCHES = {
@@ -123,6 +152,14 @@ SWITCHES = {
     "Recognising constraints": (
         {"necker.optimise.job.recognise": lambda *_: Structure()},
         [TOUR, COLOURS],
+    ),
+    "NuMVC, TabuCol and robust tabu search": (
+        {"necker.optimise.job.walker_for": lambda *_: None},
+        [SET, COLOURS, GROUPS, LAYOUT],
+    ),
+    "Memetic crossover, for restarts of tabu search": (
+        {"necker.optimise.tabu.memetic._MEMBERS": np.inf},
+        [GROUPS, LAYOUT],
     ),
     "2-opt": ({"necker.optimise.constrained.annealer.Tours.of": lambda _: None}, [TOUR]),
 }

@@ -107,6 +107,26 @@ def test_anneal_within_constraints(seed):
     check(net, anneal(net, given=odd.some_values(rng, net), start=start, **effort(rng)))
 
 
+@seeds(30)
+def test_anneal_by_the_searches_with_memory(seed):
+    rng = np.random.default_rng(seed)
+    rows, values = pick(rng, 5, 9, 21), pick(rng, 3, 5, 63, 64, 65)
+    grid = np.arange(rows * values).reshape(rows, values)
+    edges, options = np.triu(rng.random((rows, rows)) < 0.6, 1), effort(rng)
+    if seed % 3 == 0:
+        units = pick(rng, 63, 64, 65, 129)
+        walls = np.triu(rng.random((units, units)) < pick(rng, 0.2, 0.9), 1)
+        net = Network.from_qubo(walls - np.diag(rng.random(units) - 0.1))
+    elif seed % 3 == 1:
+        table = pick(rng, np.eye(values), rng.random((values, values)) < 0.7)
+        net = Network.from_qubo(np.kron(edges, table) * 1.0, groups=grid.tolist())
+    else:
+        grid = np.arange(rows * rows).reshape(rows, rows)
+        net = Network.from_qubo(np.kron(edges, rng.random((rows, rows))))
+        options["constraints"] = [(line.tolist(), 1) for line in (*grid, *grid.T)]
+    check(net, anneal(net, start=pick(rng, None, odd.states(rng, net, 3)), **options))
+
+
 @seeds(60)
 def test_the_dimod_sampler(seed):
     rng = np.random.default_rng(seed)

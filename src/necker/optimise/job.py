@@ -31,6 +31,7 @@ from necker.optimise.simulated_annealing.choice import annealer_for
 from necker.optimise.simulated_annealing.search import Search
 from necker.optimise.simulated_annealing.single_chain import SingleChain, seconds_to_set_up
 from necker.optimise.solution import Solution
+from necker.optimise.tabu.choice import walker_for
 from necker.runtime.budget import Budget
 from necker.runtime.clock import off_the_clock
 from necker.runtime.executors import workers_for
@@ -151,13 +152,14 @@ class Job(BaseJob):
             # A local minimum by the user's own terms, which the search had rounded.
             energy = descend(network, bits := bits.copy())[0]
         # Among equals, the state that meets the constraints is the one that was meant.
-        for within in self.searches[0].pool[:1] if self.rules else ():
-            if within.energy <= energy + 1e-13 * abs(energy - network.offset):
-                return within.bits
+        for search in self.searches if self.rules else ():
+            equal = search.energy <= energy + 1e-13 * abs(energy - network.offset)
+            if equal and search.annealer.keeps_rules:
+                return search.pool[0].bits
         return bits
 
     def _methods(self, presolved: Presolved, aims: Aims) -> list[Method]:
-        """A search within any constraints and, unless they were declared, one by single flips."""
+        """Any search with memory, one within any constraints, and single flips if allowed."""
         whole, free, budget = self.network, self.rest.network, self.budget
         core = presolved.core
         # A core that is still over bits had no time for presolve.
@@ -173,14 +175,17 @@ class Job(BaseJob):
             self.rules = self.structure.within(self.rest) or None
         if self.plain and self.lifts:
             self.lifted = lifted_from(free, self.rules, budget)
+        within = None
         if self.rules is not None:
-            annealer = ConstrainedAnnealer(free, self.rules, self.plain, self.rng, budget)
-            self._add_search(annealer, Presolved.unchanged(free), aims)
+            within = ConstrainedAnnealer(free, self.rules, self.plain, self.rng, budget)
+        walker = walker_for(free, within, self.plain, self.rng, budget)
+        for annealer in filter(None, (walker, within)):
+            self._add_search(annealer, Presolved.unchanged(free), aims, taking_turns=True)
         if self.declared is None:
             # Looking for components would show in the milliseconds in which a target may be met.
             splitting = not aims.gathered and self.enough == -inf
             plain = annealer_for(core, self.rng, self.options.device, splitting)
-            self._add_search(plain, presolved, aims)
+            self._add_search(plain, presolved, aims, taking_turns=bool(self.structure or walker))
         return [*self.searches]
 
     def _lifted_search(self, aims: Aims) -> "LiftedSearch | None":
@@ -193,10 +198,12 @@ class Job(BaseJob):
         self._within_rows = LiftedSearch(self.rest.network, self.lifted, *terms)
         return self._within_rows
 
-    def _add_search(self, annealer: Annealer, presolved: Presolved, aims: Aims) -> None:
+    def _add_search(
+        self, annealer: Annealer, presolved: Presolved, aims: Aims, taking_turns: bool
+    ) -> None:
         workers = self._workers.enter_context(workers_for(annealer, self.budget))
         # Searches that take turns must start with short rounds.
-        hurried = self.options.open_ended or self.enough > -inf or bool(self.structure)
+        hurried = self.options.open_ended or self.enough > -inf or taking_turns
         hurried |= self.nested or self.lifted is not None
         self.searches.append(
             Search(workers, annealer, presolved, aims, self.options, hurried, self.rng)

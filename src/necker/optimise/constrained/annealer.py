@@ -34,7 +34,8 @@ _TRIAL_STEP, _MOST_TRIAL_STEPS, _TRIAL_TRIES = 0.7, 100, 4000
 class ConstrainedAnnealer(Annealer):
     """For a network with a structure. If it is `soft`, a last descent may break its rules."""
 
-    name, is_scalar = "simulated annealing", True
+    name = "simulated annealing"
+    is_scalar = keeps_rules = True
 
     def __init__(
         self,

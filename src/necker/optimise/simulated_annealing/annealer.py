@@ -29,7 +29,8 @@ class Outcome(NamedTuple):
     """The best state made from an anneal, and its chains' last states, ranked from the best.
 
     `piecewise` says that crossing unrelated chains won more than the spread of their energies,
-    which happens only where they differ in many separate regions.
+    which happens only where they differ in many separate regions. `memory` goes to the block's
+    next round.
     """
 
     find: Find
@@ -37,18 +38,20 @@ class Outcome(NamedTuple):
     ranking: NDArray[np.int64]
     sweeps: int
     piecewise: bool = False
+    memory: Any = None
 
 
 class Annealer:
     """Anneals one network, on any number of threads.
 
     A pickle of it holds no strategy, which a worker builds on first use. `crossable` says that
-    crossover may gain, and `is_scalar` that a block is one chain.
+    crossover may gain, `is_scalar` that a block is one chain, and `keeps_rules` that its moves
+    keep the network's cardinality constraints.
     """
 
     schedule: Schedule
     name = "population annealing"
-    crossable = is_scalar = False
+    crossable = is_scalar = keeps_rules = False
 
     def __init__(self, network: Network, device: str | None = None) -> None:
         self.network, self.device = network, device
@@ -112,6 +115,10 @@ class Annealer:
     ) -> Outcome:
         """Anneal `lanes` chains from the rows of `start`, or from random states."""
         raise NotImplementedError
+
+    def resume(self, memory: Any, *terms: Any) -> Outcome:
+        """As `run`, for a block whose last outcome had this `memory`. An anneal needs none."""
+        return self.run(*terms)
 
     def settle(self, bits: Bits, rng: np.random.Generator) -> Find:
         """The local minimum beneath a state."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from math import inf
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -46,6 +46,7 @@ class Task(NamedTuple):
     start: Bits | None
     elite: list[Find]
     recombiner: Recombiner
+    memory: Any
     wants_chains: bool
     allowance: float
 
@@ -53,7 +54,7 @@ class Task(NamedTuple):
 def run_task(annealer: Annealer, task: Task, budget: Budget) -> tuple[Outcome, Recombiner]:
     """Anneal one block and improve on what it finds, here or on a worker."""
     plan, recombiner = task.plan, task.recombiner
-    outcome = annealer.run(plan, task.start, task.lanes, recombiner.rng, budget)
+    outcome = annealer.resume(task.memory, plan, task.start, task.lanes, recombiner.rng, budget)
     if isinstance(annealer, SpinAnnealer):
         find = recombiner.improve(annealer, outcome, task.elite, plan, task.allowance, budget)
         outcome = outcome._replace(find=find)
@@ -100,6 +101,7 @@ class Search:
         )
         seeds, price = rng.integers(2**63, size=len(self.blocks)), self.restarts.price
         self.recombiners = [Recombiner(price, np.random.default_rng(seed)) for seed in seeds]
+        self.memories: list[Any] = [None] * len(self.blocks)
         self.pool: list[Find] = []
         self.starts = None if aims.starts is None else presolved.reduction.project(aims.starts)
         self._known: Find | None = None
@@ -159,6 +161,7 @@ class Search:
             if result is not None:
                 outcome, self.recombiners[block] = result
                 outcomes.append(outcome)
+                self.memories[block] = outcome.memory
                 merges = max(merges, self.recombiners[block].merges)
                 self._admit(outcome.find)
         restarts.piecewise = 2 * sum(outcome.piecewise for outcome in outcomes) >= len(outcomes)
@@ -184,9 +187,10 @@ class Search:
         if plan.begin:
             start = self.pool[0].bits[None] if restarts.trail else self.starts
         terms = self.aims.gathered > 0, restarts.sweeps - restarts.spent - plan.sweeps
+        blocks = zip(self.blocks, self.recombiners, self.memories, strict=True)
         return [
-            Task(plan, lanes, start, recombiner.choose_elite(self.pool), recombiner, *terms)
-            for lanes, recombiner in zip(self.blocks, self.recombiners, strict=True)
+            Task(plan, lanes, start, recombiner.choose_elite(self.pool), recombiner, memory, *terms)
+            for lanes, recombiner, memory in blocks
         ]
 
     def _merge_the_best(self, budget: Budget) -> None:
