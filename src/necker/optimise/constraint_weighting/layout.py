@@ -35,9 +35,9 @@ VARIABLE = record(
 ENTRY = record(f8="linear slope", u4="row variable place", b1="steady")
 # A row costs `excess * (weight + square * excess)`; `settled` is its excess before the open chain.
 # Its `members` from `first` to `split` can lower its activity, those up to `loose` can raise it,
-# and those up to `last` may do either. `unit` is a typical weight, and `place` indexes `broken`.
+# and those up to `last` may do either. `size` is its mean entry; `place` indexes `broken`.
 ROW = record(
-    f8="activity lower upper excess weight square settled unit",
+    f8="activity lower upper excess weight square settled size",
     u4="first split loose last place",
     b1="hard",
 )
@@ -60,7 +60,10 @@ class Links(NamedTuple):
 
 
 class Layout(NamedTuple):
-    """With every variable and factor at zero. `fields` are the slopes of costs and links."""
+    """With every variable and factor at zero.
+
+    `fields` are the slopes of the linear costs and links, and `scale` is a typical step's cost.
+    """
 
     variables: NDArray
     fields: Floats
@@ -70,12 +73,13 @@ class Layout(NamedTuple):
     factors: NDArray
     occurrences: Indices
     links: Links
+    scale: float
 
 
-def lay_out(program: Program) -> tuple[Layout, float]:
-    """The layout of a program without spins, and the cost of a typical step."""
+def lay_out(program: Program) -> Layout:
+    """The layout of a program without spins."""
     size, products, matrix = program.size, program.products, program.constraints.matrix
-    costs, heads = program.costs[size:], products.starts[:-1]
+    costs, heads = program.costs[size:].astype(float), products.starts[:-1]
     left, right = products.factors[heads], products.factors[heads + 1]
     paired = (products.degrees == 2) & (left >= 0) & (right >= 0)
     squared, linked = paired & (left == right), paired & (left != right) & (costs != 0)
@@ -119,7 +123,7 @@ def lay_out(program: Program) -> tuple[Layout, float]:
     rows = _rows(program, owners, entries["row"], sizes, scale)
     occurrences = np.argsort(users, kind="stable").astype(np.uint32)
     fields = program.costs[:size].astype(float)
-    return Layout(variables, fields, entries, rows, terms, factors, occurrences, links), scale
+    return Layout(variables, fields, entries, rows, terms, factors, occurrences, links, scale)
 
 
 def _spans(records: NDArray, first: str, last: str, counts: Any) -> None:
@@ -188,7 +192,9 @@ def _rows(
         whole = np.floor(sign * bounds + 1e-15 * np.nan_to_num(abs(bounds), posinf=0))
         widened = sign * np.where(fractional, sign * bounds + _DRIFT * typical, whole)
         rows[side] = np.where(hard, widened, bounds)
-    rows["hard"], rows["unit"] = hard, scale / np.where(typical > 0, typical, 1)
-    rows["weight"] = np.where(hard, rows["unit"], np.where(stated.squared, 0, stated.weights))
+    rows["hard"], rows["size"] = hard, np.where(typical > 0, typical, 1)
+    rows["weight"] = np.where(
+        hard, scale / rows["size"], np.where(stated.squared, 0, stated.weights)
+    )
     rows["square"] = np.where(stated.squared & ~hard, stated.weights, 0)
     return rows

@@ -13,15 +13,15 @@ from necker.runtime.jit import lean_kernel
 _STEPS, _FIRST_STEP, _LAST_STEP = 120, 0.3, 0.003
 
 
-def reduced_costs(layout: Layout, budget: Budget) -> Floats:
-    """Each variable's cost with that of its rows, at prices near the best for a linear program."""
+def lagrangian_prices(layout: Layout, budget: Budget) -> tuple[Floats, Floats]:
+    """Near the best prices of a linear program's rows, and the variables' reduced costs."""
     rows, reduced = layout.rows, layout.fields.copy()
     prices, activities, spreads = np.zeros((3, len(rows)))
     steps = np.geomspace(_FIRST_STEP, _LAST_STEP, _STEPS)
     for part in Pace(budget, len(layout.entries)).slices(_STEPS):
-        arrays = layout.variables, layout.fields, layout.entries, rows
+        arrays = layout.variables, layout.fields, layout.entries, rows, layout.scale
         _ascend(*arrays, steps[part], prices, activities, spreads, reduced)
-    return reduced
+    return prices, reduced
 
 
 @lean_kernel
@@ -30,6 +30,7 @@ def _ascend(
     costs: Floats,
     entries: NDArray,
     rows: NDArray,
+    scale: float,
     steps: Floats,
     prices: Floats,
     activities: Floats,
@@ -55,6 +56,6 @@ def _ascend(
             slope, activities[c] = activities[c] - aim, 0.0
             if slope:
                 spreads[c] += 0.2 * (abs(slope) - spreads[c]) if spreads[c] else abs(slope)
-                moved = price + step * (abs(price) + 0.1 * row.unit) * slope / spreads[c]
+                moved = price + step * (abs(price) + 0.1 * scale / row.size) * slope / spreads[c]
                 limit = inf if row.hard or row.square else row.weight
                 prices[c] = 0.0 if moved * price < 0 else min(max(moved, -limit), limit)

@@ -1,174 +1,79 @@
-"""Metropolis sweeps by ejection chains, with attempts in between to mend broken rows.
+"""Metropolis sweeps by ejection chains, with attempts in between to mend broken rows."""
 
-A chain starts with a step of one variable. While it costs too much, the row that it last made worse
-is mended by the best of a few of its members. It is given up once the objective alone costs too
-much: Lin & Kernighan's (1973) gain criterion, which some order of a good chain's moves meets.
-"""
-
-from math import inf
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from necker.engine.noise import next_below
 from necker.model.arrays import Floats, Singles
+from necker.optimise.constraint_weighting.ejection_chains import below, random_step, try_chain
 from necker.optimise.constraint_weighting.walk import (
     LONGEST_CHAIN,
     Walk,
-    commit,
     keep_if_best,
     pair_cost,
     price_change,
     rows_cost,
-    shift,
 )
 from necker.runtime.jit import lean_inlined, lean_kernel
 
-_DECAY = 0.03
-_IDLE_DECAY = 0.05
-_FLOOR = 0.001
-_URGENCY = 1.0
-_MOST_URGENCY = 8.0
-_LONG_SHOTS = 0.1
-_DEPTH = 2.0
-_TRIES = 4
-_RISE = 0.05
-_HASTE = 1.5
-_POWER = 0.5
+# Links or freed room can make a chain pay though its first move does not: one in so many is tried.
+_LONG_SHOT = 24
+# A mean entry's price stays above the first share of a typical step's cost. Past the second, it
+# rises by equal amounts and no longer by equal shares.
+_LIGHTEST, _HEAVY = 5e-3, 1e3
+# Each sweep that meets no feasible state multiplies the attempts to mend, and the weights' rise.
+_URGENCY_GROWTH, _MOST_URGENCY = 1.5, 8.0
+_HASTE_GROWTH, _MOST_HASTE, _MOST_HASTE_BY_SHARE = 1.3, 100.0, 4.0
 
 
-@lean_inlined
-def _below(status: Any, bound: Any) -> Any:
-    draw, status.seed = next_below(status.seed, bound)
-    return np.int64(draw)
+class Style(NamedTuple):
+    """How chains grow and weights change.
 
-
-@lean_inlined
-def _random_step(status: Any, variable: Any) -> float:
-    """A bit's flip, or an integer's step of a length that is about uniform in its logarithm."""
-    span = variable.upper - variable.lower
-    if span <= 1:
-        return variable.lower + variable.upper - 2 * variable.value
-    length = np.floor(span ** ((_below(status, 1024) / 1023) ** 2))
-    if variable.value == variable.upper or (variable.value > variable.lower and _below(status, 2)):
-        return max(-length, variable.lower - variable.value)
-    return min(length, variable.upper - variable.value)
-
-
-@lean_inlined
-def _best_mender(walk: Walk, row: Any, length: int, tries: int) -> tuple[int, float, float]:
-    """Of a few steps towards a row's range, the cheapest: its variable or -1, size and cost."""
-    status, rising = walk.status[0], row.activity < row.lower
-    first, last = (row.split, row.loose) if rising else (row.first, row.split)
-    steady = np.int64(last - first)
-    count: Any = steady + np.int64(row.last - row.loose)
-    best: Any = -1
-    best_step, least = 0.0, inf
-    place = _below(status, count)
-    for _ in range(min(count, 4 * tries)):
-        place = _below(status, count) if count > tries else (place + 1) * (place + 1 < count)
-        member = first + place if place < steady else row.loose + place - steady
-        entry = walk.entries[walk.members[member]]
-        variable = walk.variables[entry.variable]
-        if variable.held or entry.slope == 0:
-            continue
-        step = variable.lower + variable.upper - 2 * variable.value
-        if not entry.steady:
-            jump = np.ceil(row.excess / abs(entry.slope))
-            if rising == (entry.slope > 0):
-                step = min(jump, variable.upper - variable.value)
-            else:
-                step = max(-jump, variable.lower - variable.value)
-            if step == 0:
-                continue
-        cost = pair_cost(walk, entry.variable, step, length) + step * variable.slope
-        cost += rows_cost(walk, variable, step)
-        status.work += 6 + length + variable.last - variable.first
-        if cost < least:
-            best, best_step, least = np.int64(entry.variable), step, cost
-        if count > tries and _ >= tries - 1:
-            break
-    return best, best_step, least
-
-
-@lean_inlined
-def _try_chain(
-    walk: Walk,
-    i: int,
-    step: float,
-    allowed: float,
-    credit: float,
-    depth: int,
-    tries: int,
-    temperature: float,
-) -> bool:
-    """Grow a chain from a step of variable `i`, or from the pending row if that is -1.
-
-    It is kept as soon as it costs less than `allowed`. `credit` loosens the gain criterion.
+    Attributes
+    ----------
+    depth, tries : half of the chains may be twice as long; the members compared for each move
+    urgency : the least attempts to mend, for each hard row in a sweep that is never feasible
+    rise, push : a row that resists mending gains this share of its weight, and so many temperatures
+        for a mean entry
+    decay, fall : what every hard row loses in a feasible sweep, in the same units
     """
-    status, length = walk.status[0], 0
-    in_objective = in_terms = in_rows = 0.0
-    kept = False
-    while True:
-        if i < 0:
-            while status.pending:
-                row = walk.rows[walk.pending[status.pending - 1]]
-                if row.excess > row.settled or not length:
-                    break
-                status.pending -= 1
-            if not status.pending:
-                break
-            row = walk.rows[walk.pending[status.pending - 1]]
-            i, step, cost = _best_mender(walk, row, length, tries)
-            if i < 0:
-                break
-            if in_objective + in_rows + cost >= allowed and not walk.variables[i].curved:
-                ahead = pair_cost(walk, i, step, length) + step * walk.variables[i].slope
-                if length + 1 == depth or in_objective + ahead >= allowed + credit:
-                    break
-        variable, before = walk.variables[i], status.pending
-        terms, rows = shift(walk, variable, step)
-        in_objective += pair_cost(walk, i, step, length) + terms
-        in_terms += terms
-        in_rows += rows
-        walk.chain[length].variable, walk.chain[length].step, variable.held = i, step, True
-        length += 1
-        kept = in_objective + in_rows < allowed
-        if kept or length == depth:
-            break
-        if status.pending > before + 1:
-            top, other = status.pending - 1, before + _below(status, status.pending - before)
-            walk.pending[top], walk.pending[other] = walk.pending[other], walk.pending[top]
-        i = -1
-    for k in range(length):
-        move = walk.chain[k]
-        walk.variables[move.variable].held = False
-        if kept:
-            commit(walk, move.variable, move.step)
-        else:
-            shift(walk, walk.variables[move.variable], -move.step)
-    if kept:
-        status.energy += in_terms
-        keep_if_best(walk, temperature)
-    return kept
+
+    depth: int = 2
+    tries: int = 5
+    urgency: float = 1.0
+    rise: float = 0.01
+    push: float = 0.3
+    decay: float = 0.012
+    fall: float = 0.05
 
 
 @lean_inlined
-def _relax(walk: Walk) -> None:
-    """After a sweep, lower the weights by how often it was feasible, or else mend more keenly."""
-    status, size = walk.status[0], len(walk.movable)
-    decay = 1 - _DECAY * (status.feasible / size + _IDLE_DECAY)
-    hard = 0
+def _raise_weight(walk: Walk, row: Any, temperature: float, style: Style) -> None:
+    haste = walk.status[0].haste
+    share = style.rise * min(haste, _MOST_HASTE_BY_SHARE)
+    row.weight += share * min(row.weight, _HEAVY * walk.scale / row.size)
+    row.weight += haste * style.push * temperature / row.size
+
+
+@lean_inlined
+def _end_sweep(walk: Walk, temperature: float, leniency: float, style: Style) -> None:
+    """Lower the weights by the share of the sweep that was feasible, plus `leniency`."""
+    status, size, hard = walk.status[0], len(walk.movable), 0
+    share = status.feasible / size + leniency
+    kept, lost = 1 - share * style.decay, share * style.fall * temperature
     for c in range(len(walk.rows)):
         row = walk.rows[c]
         if row.hard:
-            row.weight = max(row.weight * decay, _FLOOR * row.unit)
+            row.weight = max(kept * row.weight * row.size - lost, _LIGHTEST * walk.scale) / row.size
             hard += 1
-    least = _URGENCY * min(hard / size, 1.0)
-    status.urgency = (
-        least if status.feasible else min(max(_HASTE * status.urgency, least), _MOST_URGENCY)
-    )
+    least = style.urgency * min(hard / size, 1.0)
+    if status.feasible:
+        status.urgency, status.haste = least, 1.0
+    else:
+        status.urgency = min(max(_URGENCY_GROWTH * status.urgency, least), _MOST_URGENCY)
+        status.haste = min(_HASTE_GROWTH * status.haste, _MOST_HASTE)
     status.feasible = 0
+    status.sweeps += 1
     status.work += len(walk.rows) + 2 * size
 
 
@@ -176,25 +81,30 @@ def _relax(walk: Walk) -> None:
 def visit(
     walk: Walk,
     temperatures: Floats,
-    noise: Singles,
+    leniencies: Floats,
     first: int,
     last: int,
+    style: Style,
     soft: bool,
     enough: float,
+    noise: Singles,
 ) -> None:
-    """Make visits `first:last` of the sweeps at `temperatures`, or fewer if `enough` is reached."""
+    """Make visits `first:last` of some sweeps, or fewer if a feasible state is low `enough`.
+
+    `soft` says whether any row is.
+    """
     status, size = walk.status[0], len(walk.movable)
     sweep, place = divmod(first, size)
     left = last - first
     i: Any
     while left and (status.fewest or status.lowest > enough):
         temperature, credit = temperatures[sweep], 0.0
-        allowed = temperature * noise[_below(status, len(noise))]
+        allowed = temperature * noise[below(status, len(noise))]
         mending = status.owed >= 1 and status.broken > 0
         status.pending = 0
         if mending:
             status.owed -= 1
-            c = walk.broken[_below(status, status.broken)]
+            c = walk.broken[below(status, status.broken)]
             walk.pending[0], status.pending = c, 1
             i, step, credit = -1, 0.0, price_change(walk.rows[c], 0.0, walk.rows[c].excess)
         else:
@@ -206,16 +116,15 @@ def visit(
             else:
                 status.feasible += 1
             if place == size:
-                _relax(walk)
+                _end_sweep(walk, temperature, leniencies[sweep], style)
                 sweep, place = sweep + 1, 0
             variable = walk.variables[i]
-            step = _random_step(status, variable)
+            step = random_step(status, variable)
             cost = pair_cost(walk, i, step, 0) + step * variable.slope
             if cost >= allowed and not variable.curved:
                 if variable.first == variable.last:
                     continue
-                # Links and freed room can make a chain pay although none of its first moves does.
-                if _below(status, 1024) < _LONG_SHOTS * 1024:
+                if not below(status, _LONG_SHOT):
                     credit = cost
                 elif not (soft or status.broken):
                     continue
@@ -224,8 +133,8 @@ def visit(
                     if cost + rows_cost(walk, variable, step) >= allowed:
                         continue
         # Each doubling of the length gets about the same work.
-        depth = min(int(_DEPTH * 1024) // (1 + _below(status, 1024)), LONGEST_CHAIN)
-        kept = _try_chain(walk, i, step, allowed, credit, depth, _TRIES, temperature)
-        if mending and not kept:
-            row = walk.rows[c]
-            row.weight += _RISE * min(row.weight, row.unit * (row.weight / row.unit) ** _POWER)
+        depth = min(1024 * style.depth // (1 + below(status, 1024)), LONGEST_CHAIN)
+        if try_chain(walk, i, step, allowed, credit, depth, style.tries):
+            keep_if_best(walk, temperature)
+        elif mending:
+            _raise_weight(walk, walk.rows[c], temperature, style)

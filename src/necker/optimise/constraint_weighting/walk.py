@@ -20,8 +20,8 @@ MOVE = record(f8="step", u4="variable")
 # The best state has `fewest` broken rows and then the `lowest` energy, and was met at `found_at`
 # degrees. `work` counts entries read. The rest belongs to `sweeps.py`.
 STATUS = record(
-    f8="energy lowest found_at urgency owed",
-    i8="broken fewest noted pending work feasible",
+    f8="energy lowest found_at urgency haste owed",
+    i8="broken fewest noted pending work feasible sweeps",
     u8="seed",
 )
 
@@ -45,6 +45,7 @@ class Walk(NamedTuple):
     factors: NDArray
     occurrences: Indices
     links: Links
+    scale: float
     movable: Indices
     members: Indices
     broken: Indices
@@ -72,7 +73,7 @@ def walk_from(layout: Layout, values: NDArray, movable: Indices, seed: int) -> W
         journal=np.zeros(len(values), np.uint32),
         status=np.zeros(1, STATUS),
     )
-    walk.status["seed"] = seed
+    walk.status["seed"], walk.status["haste"] = seed, 1
     _enter(walk)
     return walk
 

@@ -1,0 +1,116 @@
+"""What each walk tries next: its start, temperatures, style and core of variables."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from necker.model.arrays import Floats, Integers
+from necker.model.program import Program
+from necker.optimise.constraint_weighting.annealing import Outcome, Task
+from necker.optimise.constraint_weighting.layout import Layout
+from necker.optimise.constraint_weighting.prices import lagrangian_prices
+from necker.optimise.constraint_weighting.sweeps import Style
+from necker.optimise.simulated_annealing.cooling import Cooling
+from necker.runtime.budget import Budget
+
+# A linear relaxation's values, prices of rows and reduced costs, or None until it is solved.
+Guide = Callable[[], Any]
+
+# The first anneal's ends, as shares of a typical step's cost, and the bounds of later cold ends.
+_HOT, _COLD, _COLDEST, _WARMEST = 0.3, 0.003, 1e-9, 0.03
+# Later anneals end this far below the temperature at which walks tend to meet their best states,
+# which moves by this share of the way at each.
+_CHILL, _LEARNING = 2.5, 0.3
+# How many times hotter than its end an anneal starts, from the best state and from the last.
+_REHEATS, _HEATS = (3, 6, 12), (5, 12)
+_DEPTHS, _TRIES, _RATES = (1, 2, 4), (2, 5, 12), (0.3, 1.0, 3.0)
+# The least core has so many variables for each row, and so many more.
+_CORE_PER_ROW, _CORE_BASE = 2, 20
+_PRICE, _AFRESH = 1.5, 0.5
+
+
+class Planner:
+    """Draws tasks, and favours the style that last gained.
+
+    A linear program with many more variables than rows is searched in cores of the least reduced
+    costs (Balas & Zemel 1980), of every size up to the whole.
+    """
+
+    def __init__(
+        self, program: Program, layout: Layout, rng: np.random.Generator, guide: Guide | None
+    ) -> None:
+        self.program, self.layout, self.rng, self.guide = program, layout, rng, guide
+        self.free = np.flatnonzero(program.lower < program.upper)
+        self.origin = np.clip(0, program.lower, program.upper)
+        self.weights = layout.rows["weight"].copy()
+        self.cold, self.style = _COLD * layout.scale, Style()
+        self.reduced: Floats | None = None
+        self._least_core = _CORE_PER_ROW * len(layout.rows) + _CORE_BASE
+
+    def price(self, budget: Budget) -> None:
+        """Where cores apply, start from the prices' weights and from the state that they favour."""
+        program, rows = self.program, self.layout.rows
+        if self._least_core >= len(self.free) or len(program.products.factors):
+            return
+        if not program.costs.any():
+            return
+        relaxation = self.guide() if self.guide else None
+        prices, reduced = relaxation[1:] if relaxation else lagrangian_prices(self.layout, budget)
+        self.reduced, self.origin = reduced, np.where(reduced < 0, program.upper, program.lower)
+        if len(rows):
+            costs = abs(prices) * rows["size"]
+            weights = _PRICE * np.maximum(costs, costs.mean() / 2) / rows["size"]
+            self.weights = np.where(
+                rows["hard"], np.maximum(weights, self.weights / 100), self.weights
+            )
+
+    def repair(self, plan: Cooling, start: Integers | None) -> Task:
+        """A search for any feasible state."""
+        start = self.origin if start is None else start
+        return self._task(plan, self.cold, self.style, start, self.weights, self.free)
+
+    def anneal(self, plan: Cooling, last: Outcome | None, best: Integers | None) -> Task:
+        """The task after a walk's `last` anneal, if it has made one. `best` is feasible."""
+        rng, hot = self.rng, max(_HOT * self.layout.scale, 10 * self.cold)
+        start, weights, style = self.origin, self.weights, self.style
+        if last and rng.random() < 0.5:
+            rate = rng.choice(_RATES)
+            rates = (float(rate * usual) for usual in Style()[3:])
+            style = Style(int(rng.choice(_DEPTHS)), int(rng.choice(_TRIES)), 1.0, *rates)
+        if last and (plan.begin or rng.random() > _AFRESH):
+            start, hot = last.last, self.cold * rng.choice(_HEATS)
+            # A long spell without a feasible state leaves weights far too high.
+            weights = np.minimum(last.weights, np.sqrt(last.weights * self.weights))
+        if plan.begin and best is not None:
+            start, hot = best, self.cold * rng.choice(_REHEATS)
+        movable = self.free
+        if self.reduced is not None and best is not None:
+            size = self._least_core << (rng.geometric(0.5) - 1 if last else 0)
+            core = self._core(self.reduced, size) | (best != self.origin) & bool(last)
+            movable, start = np.flatnonzero(core), np.where(core, start, self.origin)
+        return self._task(plan, float(hot), style, start, weights, movable)
+
+    def learn(self, task: Task, outcome: Outcome, gained: bool) -> None:
+        """Follow the temperature of an anneal's best state, and keep its style if it gained."""
+        if outcome.found_at and not outcome.broken:
+            cold = self.cold * (outcome.found_at / _CHILL / self.cold) ** _LEARNING
+            self.cold = min(max(cold, _COLDEST * self.layout.scale), _WARMEST * self.layout.scale)
+        if gained:
+            self.style = task.style
+
+    def _core(self, reduced: Floats, size: int) -> Any:
+        """The `size` least reduced costs, and any that the temperature cannot tell from those."""
+        if self.guide and (relaxation := self.guide()):
+            reduced = relaxation[2]
+        costs, free = abs(reduced), self.program.lower < self.program.upper
+        size = min(size, len(self.free) - 1)
+        return free & (costs <= max(np.partition(costs[free], size)[size], 5 * self.cold))
+
+    def _task(
+        self, plan: Cooling, hot: float, style: Style, start: Any, weights: Floats, movable: Any
+    ) -> Task:
+        seed = int(self.rng.integers(2**63))
+        return Task(
+            plan, hot, self.cold, style, start, weights, movable.astype(np.uint32), seed, False
+        )
