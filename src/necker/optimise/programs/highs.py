@@ -1,8 +1,8 @@
 """HiGHS (Huangfu & Hall 2018) as a method: first the linear relaxation, then branch and cut.
 
 HiGHS cannot resume, so it has a thread of its own, which waits inside a callback between slices.
-What its heuristics find at the root turns on chance. So that it finds no less here than alone, it
-hears of other methods' states only after the root, unless they let most of its columns be fixed.
+What its heuristics find turns on chance, so it keeps to the path that it would take alone unless
+another method's state helps much: by fixing most columns or, after the root, by halving its gap.
 """
 
 import os
@@ -53,6 +53,11 @@ def suits_highs(program: Program) -> bool:
     return program.constraints.matrix.nnz <= _MOST_RELAXED_ENTRIES and can_be_linear(program)
 
 
+def can_branch(program: Program) -> bool:
+    """Whether it is small enough for more than its relaxation."""
+    return program.constraints.matrix.nnz <= _MOST_BRANCHED_ENTRIES
+
+
 class BranchAndCut:
     """For a program that `suits_highs`. `stack` ends its thread.
 
@@ -70,9 +75,8 @@ class BranchAndCut:
         self, program: Program, aims: Aims, options: Options, stack: ExitStack, favoured: bool
     ) -> None:
         self.program, self.aims, self._repeatable = program, aims, options.repeatable
-        self._branching = program.constraints.matrix.nnz <= _MOST_BRANCHED_ENTRIES
         spare = options.workers > 1 and not self._repeatable
-        self.alongside = spare and favoured and self._branching
+        self.alongside = spare and favoured
         self.relaxation: tuple[Floats, Floats, Floats] | None = None
         self._best: Find | None = None
         self._incumbent: Find | None = None
@@ -130,7 +134,7 @@ class BranchAndCut:
             model = linear_model(self.program)
             self._scale, self._trusted = _cost_scale(model.costs), _is_well_scaled(model)
             model = self._relax(highspy, model, budget)
-            if self._branching and not self._closed:
+            if can_branch(self.program) and not self._closed:
                 self._branch(highspy, model, budget)
         except Exception as error:
             self._error = error
@@ -168,8 +172,8 @@ class BranchAndCut:
             pace(event)
 
         def tell(event: Any) -> None:
-            past_root = event.data_out.mip_node_count > 0
-            if past_root and (find := self._incumbent) and find.energy < self._told:
+            find, past_root = self._incumbent, event.data_out.mip_node_count > 0
+            if find and past_root and 2 * (find.energy - self._bound) < self._told - self._bound:
                 self._told = find.energy
                 event.data_in.setSolution(linear_values(program, find.bits))
 

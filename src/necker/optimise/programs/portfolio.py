@@ -15,7 +15,7 @@ from necker.optimise.constraint_weighting.search import WeightedSearch
 from necker.optimise.exact.meet_in_the_middle import MeetInTheMiddle
 from necker.optimise.options import Aims, Options
 from necker.optimise.programs.enumeration import Enumeration, energies_of
-from necker.optimise.programs.highs import BranchAndCut, suits_highs
+from necker.optimise.programs.highs import BranchAndCut, can_branch, suits_highs
 from necker.optimise.programs.penalties import NetworkSearch, penalised
 from necker.optimise.programs.presolve import presolve
 from necker.optimise.programs.ranges import has_whole_energies, least_objective
@@ -190,7 +190,7 @@ class ProgramPortfolio:
         if suits_highs(core):
             factors = len(core.products.factors)
             # Rows over pairs have weak relaxations, and searches of their own.
-            favoured = not factors and form is None
+            favoured = not factors and form is None and can_branch(core)
             highs = BranchAndCut(core, aims, options, stack, favoured)
             delay = _DELAY_PER_ENTRY * core.constraints.matrix.nnz + _DELAY_PER_FACTOR * factors
             share, patience = _LINEAR_SHARE, _LINEAR_PATIENCE
