@@ -3,7 +3,7 @@
 import dimod
 import dimod.testing
 import numpy as np
-import penalty_models as models
+import lifting_models as models
 import pytest
 
 import necker

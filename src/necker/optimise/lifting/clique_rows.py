@@ -17,7 +17,7 @@ from necker.runtime.jit import lean_inlined, lean_kernel
 _BLUR = 0.15
 # The strongest link is taken to come from at most so many rows.
 _MOST_SHARED = 10
-# A clique must hold half of its first link's common neighbours, or be too large for chance.
+# A clique must hold half of its first link's common neighbours, or a quarter if it is this large.
 _LARGE = 8
 # Links that start no clique may cost so many visits for each link, and each visit that paid.
 _PATIENCE = 2
@@ -32,9 +32,9 @@ def clique_rows(qubo: Network, budget: Budget) -> Squares:
     leading, weights = leaders == np.arange(size), np.array(qubo.couplings)
     if not leading.all():
         weights *= leading[graph.owners()] & leading[graph.neighbours]
-    if not weights.any():
+    level, links = _level(abs(weights)), (graph.starts, graph.neighbours, weights)
+    if not level:
         return joined([])
-    level, links = _usual(abs(weights)), (graph.starts, graph.neighbours, weights)
     patience = np.array([_PATIENCE * (graph.links + _BATCH)])
     scratch = np.zeros(size), np.empty(size, np.int64), np.zeros(size, np.int64), patience
     cuts = np.searchsorted(graph.starts, np.arange(_BATCH, len(weights), _BATCH))
@@ -60,12 +60,18 @@ def clique_rows(qubo: Network, budget: Budget) -> Squares:
     return Squares(np.diff(rows.indptr), rows.indices, rows.data, squares.penalties)
 
 
-def _usual(sizes: Floats) -> float:
-    """The commonest size of a strong link if some are alike, and otherwise the median."""
+def _level(sizes: Floats) -> float:
+    """The commonest size of a strong link, or the median if they crowd at its multiples, or 0."""
+    if not sizes.any():
+        return 0.0
     strong = sizes[sizes >= sizes.max() / _MOST_SHARED]
     sample = np.sort(strong[:: len(strong) // _SAMPLE + 1])
     alike = np.searchsorted(sample, sample * (1 + TOLERANCE)) - np.arange(len(sample))
-    return float(sample[alike.argmax() if 10 * alike.max() > len(sample) else len(sample) // 2])
+    if 10 * alike.max() > len(sample):
+        return float(sample[alike.argmax()])
+    level = float(sample[len(sample) // 2])
+    multiples = sample[2 * sample > level] / level
+    return level if np.mean(abs(multiples - np.rint(multiples)) < _BLUR) > 0.9 else 0.0
 
 
 @lean_kernel
@@ -113,7 +119,8 @@ def _cover(
             length = _thin_to_clique(links, pool[:common], least, signs, ties)
             visits = common * np.int64(starts[unit + 1] - starts[unit])
             clique = pool[:length]
-            if length >= fewest and (2 * length >= common + 2 or length >= _LARGE):
+            likely = 2 * length >= common + 2 or (length >= _LARGE and 4 * length >= common)
+            if length >= fewest and likely:
                 for member in clique:
                     members[used], coefficients[used] = member, signs[member]
                     used += 1

@@ -1,7 +1,7 @@
 """A test of 16 units that rules out squared penalties in most networks, within microseconds.
 
 The links of a square are 2 P a[i] a[j]. So the product around each of its triangles is positive,
-and two bits that occur in no other term have proportional links.
+and two of its bits have links in rough proportion: exact, if they occur in no other term.
 """
 
 import numpy as np
@@ -15,6 +15,8 @@ from necker.runtime.jit import lean_inlined, lean_kernel
 _LOOKS, _ENOUGH = 16, 6
 # One more family of rows, beside those of a grid, would add a half to the rewards.
 _EXCESS = 1.25
+# A second shared row doubles a link. Of independent links, a third agree within this factor.
+_SPREAD = 2.01
 # Steps of this share never fall in time with the rows of a grid.
 _GOLDEN = 0.6180339887
 
@@ -75,7 +77,7 @@ def _look(links: Links, linear: Floats, spin: bool) -> tuple[bool, int]:
                 if ratio:
                     return True, positive
         if not _is_in_a_graph_problem(links, linear, spin, unit):
-            positive += _has_positive_triangles(links, loneliest)
+            positive += _looks_squared(links, loneliest)
     return False, positive
 
 
@@ -105,10 +107,11 @@ def _strongest(links: Links, unit: int) -> int:
 
 
 @lean_inlined
-def _has_positive_triangles(links: Links, unit: int) -> bool:
-    """Whether they have three quarters of the weight of those on the unit's strongest link."""
+def _looks_squared(links: Links, unit: int) -> bool:
+    """Whether the triangles on a unit's strongest link are mostly positive and of like shape."""
     starts, neighbours, weights = links
     link, total, size = _strongest(links, unit), 0.0, 0.0
+    last, like, unlike = 0.0, 0, 0
     at, end = np.int64(starts[neighbours[link]]), np.int64(starts[neighbours[link] + 1])
     for k in span(links, unit):
         while at < end and neighbours[at] < neighbours[k]:
@@ -117,4 +120,9 @@ def _has_positive_triangles(links: Links, unit: int) -> bool:
             product = weights[link] * weights[k] * weights[at]
             total += product
             size += abs(product)
-    return total > size / 2
+            ratio = abs(weights[at] / weights[k]) if product else last
+            close = last <= _SPREAD * ratio and ratio <= _SPREAD * last
+            like += close
+            unlike += last > 0 and not close
+            last = ratio
+    return total > size / 2 and like >= unlike
