@@ -2,8 +2,8 @@
 
 import dimod
 import dimod.testing
-import numpy as np
 import lifting_models as models
+import numpy as np
 import pytest
 
 import necker
@@ -113,6 +113,12 @@ def test_the_screen_turns_away_networks_without_penalties():
         assert not may_hold_rows(necker.Network.from_qubo(2 * edges - np.eye(80)))
         assert not may_hold_rows(necker.Network.from_qubo(2 * edges - np.diag(degrees)))
         assert not may_hold_rows(necker.Network.from_ising(rng.normal(size=80), -edges))
+
+
+def test_the_mean_of_dense_costs_is_no_row():
+    for seed in range(5):
+        costs = np.random.default_rng(seed).uniform(5, 10, (200, 200)) - 600 * np.eye(200)
+        assert lifted(necker.Network.from_qubo(costs)) is None
 
 
 def test_whatever_is_lifted_from_small_whole_numbers_keeps_the_energy():

@@ -43,6 +43,10 @@ def as_program(qubo: Network, left: Network, squares: Squares) -> Lifted | None:
     factors = pairs[~conflicts].ravel()
     products = Products(np.arange(0, len(factors) + 1, 2), factors)
     costs = np.concatenate([linear, weights[~conflicts]])
+    # Single flips cross a wall that is lower than the spread of a unit's field from the costs.
+    walls = penalties[squares.homes] @ squares.coefficients**2 / len(squares.members)
+    if walls**2 < costs[size:] @ costs[size:] / (2 * size):
+        return None
     offset = float(qubo.offset - penalties @ sides**2)
     penalties = np.append(penalties, weights[conflicts])
     constraints = _constraints(rows, sides, pairs[conflicts], len(costs))

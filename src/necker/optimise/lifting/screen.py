@@ -9,7 +9,7 @@ import numpy as np
 from necker.model.arrays import Floats
 from necker.model.network import Network
 from necker.optimise.constrained.structure import Structure
-from necker.optimise.lifting.links import TOLERANCE, Links, proportion, span
+from necker.optimise.lifting.links import TOLERANCE, Links, proportion, span, weight_between
 from necker.runtime.jit import lean_inlined, lean_kernel
 
 _LOOKS, _ENOUGH = 16, 6
@@ -90,7 +90,7 @@ def _is_in_a_graph_problem(links: Links, linear: Floats, spin: bool, unit: int) 
         least = min(least, weights[k])
     # Both are in the scale of the links: the gain of being on alone, and the field on a spin.
     reward = half - linear[unit] / 2 if spin else -linear[unit]
-    sparse = 2 * (links[0][unit + 1] - links[0][unit]) < len(linear)
+    sparse = links[0][unit + 1] - links[0][unit] < 0.8 * len(linear)
     if sparse and abs(half - reward) <= TOLERANCE * abs(half):
         return True
     # Each row without a negative coefficient gives a reward of at least half of its links.
@@ -108,10 +108,10 @@ def _strongest(links: Links, unit: int) -> int:
 
 @lean_inlined
 def _looks_squared(links: Links, unit: int) -> bool:
-    """Whether the triangles on a unit's strongest link are mostly positive and of like shape."""
+    """Whether the triangles on a unit's strongest link are positive, alike, and linked."""
     starts, neighbours, weights = links
     link, total, size = _strongest(links, unit), 0.0, 0.0
-    last, like, unlike = 0.0, 0, 0
+    last, like, unlike, corner, tried, linked = 0.0, 0, 0, -1, 0, 0
     at, end = np.int64(starts[neighbours[link]]), np.int64(starts[neighbours[link] + 1])
     for k in span(links, unit):
         while at < end and neighbours[at] < neighbours[k]:
@@ -124,5 +124,8 @@ def _looks_squared(links: Links, unit: int) -> bool:
             close = last <= _SPREAD * ratio and ratio <= _SPREAD * last
             like += close
             unlike += last > 0 and not close
-            last = ratio
-    return total > size / 2 and like >= unlike
+            if corner >= 0 and tried < _LOOKS:
+                linked += weight_between(links, corner, np.int64(neighbours[k])) != 0
+                tried += 1
+            last, corner = ratio, int(np.int64(neighbours[k]))
+    return total > size / 2 and like >= unlike and 3 * linked >= tried
