@@ -128,4 +128,4 @@ def _looks_squared(links: Links, unit: int) -> bool:
                 linked += weight_between(links, corner, np.int64(neighbours[k])) != 0
                 tried += 1
             last, corner = ratio, int(np.int64(neighbours[k]))
-    return total > size / 2 and like >= unlike and 3 * linked >= tried
+    return total > size / 2 and like >= unlike and 4 * linked >= tried
