@@ -71,6 +71,9 @@ class Portfolio:
     def _owed_to_rows(self, lifted: "LiftedSearch", scheduler: Scheduler) -> float:
         """The work that the search within lifted rows may have had by now."""
         searched = sum(scheduler.spent[method] for method in self.methods)
+        # A program's methods count their work by the clock, unless the run must be repeatable.
+        if searched and not self.options.repeatable:
+            searched = max(searched, lifted.waited(scheduler.budget))
         if lifted.fruitless:
             return _FRUITLESS_SHARE * searched
         if scheduler.done.issuperset(self.methods):

@@ -43,7 +43,8 @@ class LiftedSearch:
         self._method = ProgramMethod(program, aims, options, rng, stack)
         self._within: Find | None = None
         self._best: Find | None = None
-        self._work = 0.0
+        self._work = self._waited = 0.0
+        self._paused_at = inf
 
     @property
     def has_found(self) -> bool:
@@ -55,8 +56,13 @@ class LiftedSearch:
         """Whether a fair try has met no state within the rows."""
         return not self.has_found and self._work > _FAIR_TRY
 
+    def waited(self, budget: Budget) -> float:
+        """The seconds that other methods have taken since its first slice."""
+        return self._waited + max(budget.elapsed - self._paused_at, 0.0)
+
     def advance(self, work: float, budget: Budget) -> Report:
         """One slice of the program's own methods."""
+        self._waited = self.waited(budget)
         report = self._method.advance(work, budget)
         self._work += report.work
         if report.found and (self._within is None or report.found.energy < self._within.energy):
@@ -68,6 +74,7 @@ class LiftedSearch:
                 self._best = Find(energy, bits)
         solved = self._within.energy if report.proven and self._within else -inf
         bound = self.lifted.bound(max(solved, report.bound))
+        self._paused_at = budget.elapsed
         return Report(
             report.work,
             self._best,
