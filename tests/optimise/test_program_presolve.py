@@ -99,3 +99,14 @@ def test_any_prices_bound_the_linear_model_which_holds_every_feasible_state(kind
             narrow = model.within(energy - program.offset - bound + 1e-9, reduced)
             assert ((narrow.least <= values) & (values <= narrow.most)).all()
     assert checked
+
+
+def test_priced_slack_beside_huge_coefficients_costs_no_digits():
+    builder = ProgramBuilder()
+    builder.minimise([(1 + i / 7e6, (builder.variable(i),)) for i in range(6)])
+    weights = 1, 2, 3, 4, -1e9, -1e9
+    builder.require([(a, (i,)) for i, a in enumerate(weights)], 5 - 1e9, 5 - 1e9, "row")
+    program = builder.build()
+    reduced = presolve(program)
+    values, energies = feasible(reduced.core)
+    assert program.energy(reduced.restore(values)) == pytest.approx(energies, rel=1e-12)

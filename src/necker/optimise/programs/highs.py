@@ -36,6 +36,8 @@ _MOST_RELAXED_ENTRIES, _MOST_BRANCHED_ENTRIES, _MOST_FACTORS = 2_000_000, 500_00
 # HiGHS lets a value or a row be out by 1e-6, and a reduced cost by 1e-7. Its verdicts are taken
 # only if no row's coefficients, and no costs, are further apart than these ratios.
 _TOLERANCE, _ROW_RATIO, _COST_RATIO = 1e-6, 1e5, 1e8
+# Nor does it tell apart costs that differ by less than this share of the largest.
+_COST_STEP = 1e-9
 # Costs that are not small whole numbers are scaled to about this size, far above the tolerances.
 _LARGEST_COST = 2.0**20
 # With `sweeps`, work must not depend on the clock, so each callback counts as these nominal seconds
@@ -265,11 +267,13 @@ def _cost_scale(costs: Floats) -> float:
 def _is_well_scaled(model: LinearModel) -> bool:
     matrix, sizes, costs = model.matrix, abs(model.matrix.data), abs(model.costs[model.costs != 0])
     reach = np.maximum(-model.least, model.most)
+    steps = np.diff(np.unique(costs)) / costs.max(initial=0)
     means = row_sums(matrix, sizes) / np.maximum(np.diff(matrix.indptr), 1)
     return bool(
         (means[row_of(matrix)] <= _ROW_RATIO * sizes).all()
         and ((sizes >= 1 / _ROW_RATIO) & (sizes <= 1 / _TOLERANCE)).all()
         and costs.max(initial=0) <= _COST_RATIO * costs.min(initial=inf)
+        and not ((steps > ROUNDING) & (steps < _COST_STEP)).any()
         and reach.max() <= 1 / _TOLERANCE
         and abs(model.costs) @ reach < EXACT
     )

@@ -24,6 +24,8 @@ from necker.optimise.programs.ranges import (
 )
 from necker.optimise.programs.substitution import renaming, substituted
 
+_MOST_GROWTH = 1000
+
 
 def without_slack(program: Program, every_state: bool) -> tuple[Program, Step] | None:
     """For tidied rows. With `every_state`, slack must make each of its sums in only one way."""
@@ -122,7 +124,10 @@ def _may_be_slack(program: Program) -> Bits:
     lone &= are_whole(matrix, *column_ranges(program))[owners]
     # A count of bits with costs is searched better as it stands.
     counting = row_sums(matrix, (abs(matrix.data) != 1) | ~bits[columns]) == 0
-    lone &= ~counting[owners] | (program.costs[columns] == 0)
+    # A slack's price joins the costs times each coefficient, which must not swamp fractions.
+    swamping = row_sums(matrix, abs(matrix.data) > _MOST_GROWTH) > 0
+    swamping &= (program.costs % 1).any()
+    lone &= ~(counting | swamping)[owners] | (program.costs[columns] == 0)
     # An integer may be in the objective's products of two, if few terms come of that.
     factors = np.maximum(products.factors, ~products.factors)
     barred = bits.copy()
