@@ -205,12 +205,17 @@ class ProgramPortfolio:
                 share, patience = _HALVES_SHARE, _HALVES_SECONDS
             self.provers.insert(0, Entrant(halves, self, share, 0.0, patience))
         rngs = self._rng.spawn(2)
-        self.weighting = WeightedSearch(
-            core, aims, options, rngs[0], stack, lambda: highs and highs.relaxation
-        )
-        methods: list[Method] = [self.weighting]
+        methods: list[Method] = []
         if form:
-            methods.insert(0, NetworkSearch(core, form, aims, options, rngs[1], stack))
+            methods.append(NetworkSearch(core, form, aims, options, rngs[1], stack))
+        # An independent set has a weighting search of its own, many times quicker.
+        pairs = (np.diff(core.constraints.matrix.indptr) == 2).all()
+        packing = form and form.tight and form.rules is None
+        if not (packing and pairs and not len(core.products.factors)):
+            self.weighting = WeightedSearch(
+                core, aims, options, rngs[0], stack, lambda: highs and highs.relaxation
+            )
+            methods.append(self.weighting)
         self.searches = [Entrant(method, self, _FOLLOWER_SHARE) for method in methods]
         self._lead = self.searches[0]
 
