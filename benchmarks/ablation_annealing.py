@@ -78,7 +78,7 @@ NETWORKS = {
     "colouring of 300": (lambda: penalty_models.colouring(300, "textbook", SEED).network, 300),
     "independent set of 1,000": (partial(independent_set, 1000, 0.1), 2000),
     "200 in 24 colours": (partial(dense_colouring, 200, 24), 600),
-    "layout of 35": (partial(plant_layout, 35), 400),
+    "layout of 45": (partial(plant_layout, 45), 800),
 }
 
 
