@@ -213,6 +213,22 @@ def test_a_well_that_only_a_long_anneal_finds_is_not_passed_over(seed, ask, work
         ask(network, temperature=0.31, rng=seed)
 
 
+def test_a_well_that_a_chain_falls_into_while_drawing_is_not_passed_over(work_clock, monkeypatch):
+    network, hidden = models.wishart(260, 1, np.random.default_rng(0))
+    collect = policies.collect
+
+    def one_falls_in(run, n):
+        states, energies = collect(run, n)
+        states[0], energies[0] = hidden, network.energy(hidden)
+        return states, energies
+
+    monkeypatch.setattr(policies, "collect", one_falls_in)
+    monkeypatch.setattr(policies.mode_search, "_SUSPECT_SHARE", 0)
+    work_clock(0.5)
+    with pytest.raises(NotMixedError, match="deep well"):
+        sample(network, 100, temperature=0.31)
+
+
 def test_parities_are_met_and_the_weakest_gives_way():
     rng, odd = np.random.default_rng(1), np.indices((2, 2, 2)).sum(axis=0) % 2
     hidden, scopes = rng.integers(2, size=90), [rng.permutation(90)[:3] for _ in range(60)]

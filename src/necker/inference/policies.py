@@ -26,7 +26,7 @@ from necker.inference.parallel_tempering.runs import (
     ParallelTempering,
     RunContext,
 )
-from necker.runtime.scheduler import Find, Scheduler, Share
+from necker.runtime.scheduler import ROUNDING, Find, Scheduler, Share
 
 # The chains are trusted, and are precise enough or out of time.
 TRUSTED = "trusted"
@@ -97,10 +97,12 @@ class ChainPolicy:
         self.tempering = ParallelTempering(context)
         # The lowest energy whose mode the chains are known to have started in or to visit.
         self._visited = context.starts.best.energy
+        self._lowest = context.starts.best
 
     def best(self, scheduler: Scheduler) -> Find:
         """The lowest state known."""
-        return scheduler.best or self.context.starts.best
+        found = scheduler.best
+        return found if found and found.energy < self._lowest.energy else self._lowest
 
     def reason_to_stop(self, scheduler: Scheduler) -> str | None:
         if self.objection:
@@ -112,10 +114,10 @@ class ChainPolicy:
             self._visited = best.energy
         if scheduler.budget.running() and any(map(scheduler.owed, self.shares(scheduler))):
             return None
-        return MISSED_MODE if self._is_outweighed_by(best) else TRUSTED
+        return MISSED_MODE if self._result_misses_a_mode(best) else TRUSTED
 
-    def _is_outweighed_by(self, best: Find) -> bool:
-        return False
+    def _result_misses_a_mode(self, best: Find) -> bool:
+        raise NotImplementedError
 
     @property
     def _gibbs_is_outpaced(self) -> bool:
@@ -181,7 +183,7 @@ class EstimatePolicy(ChainPolicy):
         steps = min(run.window_steps * (excess**2 - 1), run.steps) / 2
         return _next_batch(scheduler, run, min(steps * run.cost, left / 4) + 1e-9)
 
-    def _is_outweighed_by(self, best: Find) -> bool:
+    def _result_misses_a_mode(self, best: Find) -> bool:
         return mode_search.outweighs(best, self.result())
 
 
@@ -240,13 +242,21 @@ class DrawPolicy(ChainPolicy):
         self.gibbs = GibbsSampling(tempering, blocks, from_ladders=True)
         self._restarted_at, self._least_gibbs_steps = tempering.steps, 4 * before.steps
 
+    def _result_misses_a_mode(self, best: Find) -> bool:
+        """Make the draws. A chain may fall into a mode meanwhile, unseen by the checks."""
+        self._drawn = states, energies = collect(self.source, self.n)
+        if not len(energies) or energies.min() >= best.energy - ROUNDING * abs(best.energy):
+            return False
+        self._lowest = Find(energies.min(), states[energies.argmin()] > 0)
+        return mode_search.is_missed(self._lowest, self.source)
+
     def result(self, trusted: bool) -> Draws | None:
         """Thinned draws; if not `trusted`, the chains' states, which may even break constraints."""
         run, target = self.source, self.context.target
         if not run.window_steps:
             return None
         if trusted:
-            states, energies = collect(run, self.n)
+            states, energies = self._drawn
         else:
             states = target.network.from_bits(run.states.bits())[: self.n]
             energies = target.network.energy(states)
