@@ -11,6 +11,7 @@ import numpy as np
 from sampling import random_graph
 
 import necker
+from necker.inference.exact import DeclinedError
 from necker.inference.importance.orders import orders_for
 from necker.inference.parallel_tempering.moves.joint_flips import NO_SETS
 
@@ -32,7 +33,7 @@ def ask(build, temperature=1.0, draws=None, method="sampling"):
         def job():
             try:
                 question(temperature, SECONDS, method, rng=seed, threads=1)
-            except necker.NotMixedError:
+            except (necker.NotMixedError, DeclinedError):
                 return 1
 
         return job
@@ -77,7 +78,7 @@ CASES = {
     "draws, Bayes net": ask(bayes_net, draws=300),
     "9 units": ask(graph(9, 4), 1.0, 100, "auto"),
     "exact, bipartite": ask(bipartite, method="exact"),
-    "exact, degree 3": ask(graph(190, 3), method="exact"),
+    "exact, degree 3": ask(graph(160, 3), method="exact"),
     "too wide, lattice": ask(glass(200, 2), 4.0, 100, "auto"),
     "too wide, degree 6": ask(graph(20_000, 6), 1.5, 100, "auto"),
 }
