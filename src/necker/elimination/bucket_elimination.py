@@ -8,7 +8,7 @@ import numpy as np
 from necker.elimination.buckets import fill_buckets
 from necker.elimination.min_fill import Order
 from necker.elimination.ordering import find_order, variable_graph
-from necker.elimination.passes import TABLE_WORK, PassBuffers, draw_values, run_pass
+from necker.elimination.passes import TABLE_WORK, BucketBuffers, draw_values, run_pass
 from necker.elimination.tables import Tables, tabulate
 from necker.elimination.treewidth import least_entries_log2
 from necker.model.arrays import Bits, Floats
@@ -112,7 +112,7 @@ class Elimination:
         return self.buckets.places[given:][np.diff(self.buckets.scope_starts[given:]) == 0]
 
     def _run(self, back: bool) -> None:
-        cursor, buffers = np.zeros(2, np.int64), PassBuffers.for_buckets(self.buckets)
+        cursor, buffers = np.zeros(2, np.int64), BucketBuffers.for_buckets(self.buckets)
         mode = back, 1 if back else self.parts, self._beta()
         while cursor[0] < len(self.buckets.variables):
             work = run_pass(self.buckets, buffers, *mode, self._data, self._kept, cursor, SLICE)

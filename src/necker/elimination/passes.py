@@ -29,7 +29,7 @@ from necker.runtime.jit import lean_inlined, lean_kernel
 TABLE_WORK = 16
 
 
-class PassBuffers(NamedTuple):
+class BucketBuffers(NamedTuple):
     """What a pass needs while it works through a bucket, block by block.
 
     A block has a row in `rows` for each part and value. Tables that are the same in every block
@@ -138,7 +138,7 @@ def _list_offsets(
 
 @lean_inlined
 def _visit_fixed(
-    buckets: Buckets, buffers: PassBuffers, step: int, back: bool, parts: int, data: Floats
+    buckets: Buckets, buffers: BucketBuffers, step: int, back: bool, parts: int, data: Floats
 ) -> int:
     """Transfer the bucket's fixed tables, and list the others. Returns the number of those.
 
@@ -168,7 +168,7 @@ def _visit_fixed(
 @lean_inlined
 def _visit_varying(
     buckets: Buckets,
-    buffers: PassBuffers,
+    buffers: BucketBuffers,
     step: int,
     back: bool,
     parts: int,
@@ -198,7 +198,7 @@ def _visit_varying(
 @lean_kernel
 def run_pass(
     buckets: Buckets,
-    buffers: PassBuffers,
+    buffers: BucketBuffers,
     back: bool,
     parts: int,
     beta: float,
