@@ -79,6 +79,23 @@ DOUBTS = {
         "maxcut",
         {"maxcut:totals": 3, "maxcut:no-totals": 6},
     ),
+    "total without a name": ("a,b,w\np,q,1\nq,r,2\nSum,,3\n", "maxcut", {"maxcut:totals": 3}),
+    "positions": ("0,1\n5,6\n6,7\n", "maxcut", {"maxcut:header": 2, "maxcut:no-header": 3}),
+    "positions over names": (
+        "0,1,2\np,q,3\nq,r,4\nr,s,5\n",
+        "maxcut",
+        {"maxcut:header:weighted": 12, "maxcut:header:unweighted": 3, "maxcut:no-header": 14},
+    ),
+    "positions and tabs": (
+        "0\t1\n5\t6\n6\t7\n",
+        "maxcut",
+        {"links:header:maxcut": 2, "coo:maxcut": 3},
+    ),
+    "one year, or none": (
+        "p,q,1999\nq,r,0\nr,s,1999\nr,t,1999\n",
+        "maxcut",
+        {"maxcut:weighted": 5997, "maxcut:unweighted": 4},
+    ),
     "pgmpy": (
         "BAYES 2 2 2 2 1 0 2 0 1 2 .1 .9 4 .9 .7 .1 .3",
         "uai",

@@ -51,11 +51,12 @@ def test_edge_lists_are_read_and_seldom_asked_about(read, form):
             line.format(i=i, j=j, a=NAMES[i], b=NAMES[j], w=w)
             for (i, j), w in zip(edges, weights, strict=True)
         )
+        right = "maxcut:no-header" if text.split("\n")[1] == "0,1" else choice
         try:
             net = read(text, "maxcut")
         except ValueError as error:
-            assert "line 2: " in str(error) and f"--format {choice} " in str(error)
-            net, asked = read(text, choice), asked + 1
+            assert "line 2: " in str(error) and f"--format {right} " in str(error)
+            net, asked = read(text, right), asked + 1
         assert_cuts(net, edges, weights if weighted else np.ones(len(edges)))
     assert asked < 25
 
@@ -137,3 +138,29 @@ def test_captions_above_a_header_are_not_taken_for_the_ends(tmp_path):
     path.write_text("Details,,Values\nsource,target,weight\nann,bob,1.5\nbob,cy,-2\n")
     with pytest.raises(ValueError, match="line 1: expected the columns a, b, weight"):
         necker.read(path, vartype="spin")
+
+
+def test_totals_that_are_out_of_date_are_asked_about(read):
+    for seed in range(50):
+        rng = np.random.default_rng(seed)
+        edges = np.transpose(np.triu_indices(8, 1))
+        weights = rng.integers(1, 10, len(edges))
+        matrix = np.zeros((9, 9), int)
+        matrix[*edges.T] = weights * rng.uniform(0.9, 1.2, len(edges))
+        matrix[:, 8] = (matrix + matrix.T).sum(axis=1)
+        matrix[*edges.T] = weights
+        names = [*NAMES, "All"]
+        cells = np.vstack([["", *names], np.column_stack([names, matrix + matrix.T])])
+        text = "\n".join(map(",".join, cells))
+        with pytest.raises(ValueError, match="near the sums of the others"):
+            read(text, "maxcut")
+        assert_cuts(read(text, "maxcut:totals"), edges, weights)
+
+
+def test_advice_says_what_to_change_where_no_option_would_do(read):
+    with pytest.raises(ValueError, match=r"line 1: .*write it as 'n m'$"):
+        read("4 4 3\n1 2\n2 3\n3 4\n", "maxcut")
+    rows = "1,5,6\n2,6,7\n3,7,5\n4,7,8\n"
+    with pytest.raises(ValueError, match="give the columns the titles source, target"):
+        read("row,left,right\n" + rows, "maxcut")
+    assert read("row,source,target\n" + rows, "maxcut:unweighted").names == tuple("5678")

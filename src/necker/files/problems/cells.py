@@ -33,9 +33,9 @@ def is_number(cell: str) -> bool:
 def adds_up(margin: Floats, sums: Floats) -> bool:
     """Whether `margin` holds totals, as each of `sums` takes in one of them and what it adds up.
 
-    Totals may have been rounded on their own, so they need only agree to 2% of the largest.
+    Totals may be rounded or out of date, so together they may miss by a quarter of their size.
     """
-    return bool(margin.any() and (abs(sums - 2 * margin) <= 0.02 * abs(margin).max()).all())
+    return bool(margin.any() and abs(sums - 2 * margin).sum() <= abs(margin).sum() / 4)
 
 
 class CellRows:

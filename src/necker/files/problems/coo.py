@@ -26,11 +26,25 @@ def read(source: ProblemFile) -> Network:
     entries = join(parse(source, lines.take(), range(MAX_LABEL + 1), shape))
     if not len(entries):
         raise source.error("the file holds no entries")
+    if source.meaning == "maxcut" and not source.layout and _opens_with_positions(entries, shape):
+        doubt = "this could be a data frame's column numbers, or an edge"
+        choices = {"links:header": "it names the columns", "coo": "it is an edge"}
+        raise source.ask(doubt, choices, entries.lines[0])
     if shape == "i j":
         source.notes.append("each link weighs 1")
     elif source.meaning == "maxcut" or source.answers:
         entries = meaning.untitled_weights(source, entries)
     return meaning.listing(source, FOUND, *ascending(entries))
+
+
+def _opens_with_positions(entries: Entries, shape: str) -> bool:
+    """Whether the first line is `0 1` or `0 1 2`, and no other line has the label 0.
+
+    Many plain edge lists open with `0 1`, so that alone is not doubted.
+    """
+    top = [entries.first[0], entries.second[0], entries.values[0]][: len(shape.split())]
+    alone = entries.first[1:].all() and entries.second[1:].all()
+    return bool(len(entries) > 1 and alone and top == list(range(len(top))))
 
 
 def ascending(entries: Entries) -> tuple[Entries, meaning.Names]:

@@ -106,7 +106,7 @@ def _without_totals(source: ProblemFile, matrix: Floats, lines: list[int]) -> tu
         for what, kept, count in (("row", rows, height), ("column", columns, width))
         if count > size
     ]
-    doubt = f"the numbers in {' and '.join(margins)} are the sums of the others"
+    doubt = f"the numbers in {' and '.join(margins)} are at or near the sums of the others"
     raise source.ask(doubt, choices, lines[0 if rows.start else -1])
 
 

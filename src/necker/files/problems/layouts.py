@@ -144,6 +144,8 @@ def _table_layout(source: ProblemFile) -> str:
     if titled or table.separated or not all(map(is_number, top[:2])):
         return "links"
     if _may_be_sizes(table):
+        if len(body[0]) != len(top):
+            raise source.error("if this line gives the sizes, write it as 'n m'", line)
         doubt = "this line could give the sizes; if it does, write it as 'n m'"
         raise source.ask(doubt, {"coo": _EXAMPLES["coo"]}, line)
     return "coo"

@@ -26,6 +26,7 @@ END_TITLES = (
 WEIGHT_TITLES = ("weight", "weights", "w", "value", "coupling", "bias")
 # These are too short to mark a table as links, but name the weight if no other column could.
 _WEIGHT_SYMBOLS = ("j", "jij", "q", "qij", "wij")
+_POSITIONS = ["0", "1"], ["0", "1", "2"]  # the header that pandas gives untitled columns
 _NUMBER = re.compile(r"[-+]?\d+([.,]\d*)?(e[-+]?\d{1,3})?", re.ASCII | re.IGNORECASE)
 _MISSING = re.compile(r"nan|n/?a|null|none|#\S+|[-?]", re.IGNORECASE)
 _NO_TITLE = re.compile(r"[\W\d]|(n/?a|null|none)$", re.IGNORECASE)
@@ -61,7 +62,7 @@ def read(source: ProblemFile) -> Network:
     values = np.concatenate(weights) if weights else np.ones(len(rows))
     codes, names = cells.distinct()
     entries = Entries(codes[:, 0], codes[:, 1], values, rows)
-    if _ends_with_total(source, entries):
+    if _ends_with_total(source, entries, names):
         source.notes.append(f"the total on line {rows[-1]} is left out")
         entries, names = entries.where(np.arange(len(rows) - 1)), names[: codes[:-1].max() + 1]
     if "" in names:
@@ -77,6 +78,9 @@ def _has_header(table: CellRows) -> bool:
     source, (line, top) = table.source, table.head[0]
     if answer := source.answer("header"):
         return answer == "header"
+    choices = {"header": "it names the columns", "no-header": "it is a link"}
+    if [cell for cell in top if cell] in _POSITIONS:
+        raise source.ask("this could be a data frame's column numbers, or a link", choices, line)
     if any(map(is_number, top)):
         return False
     ends, weight = known_columns(top)
@@ -95,11 +99,10 @@ def _has_header(table: CellRows) -> bool:
     titled = bool(ends or (names and all(map(is_number, names))))
     if titled != recurs:
         return titled
-    choices = {"header": "it names the columns", "no-header": "it is a link"}
     raise source.ask("this could be a header or a link", choices, line)
 
 
-def _ends_with_total(source: ProblemFile, entries: Entries) -> bool:
+def _ends_with_total(source: ProblemFile, entries: Entries, names: list[str]) -> bool:
     """Ask about a last row that names no other row's unit, and whose weight is their sum."""
     if len(entries) < 3:
         return False
@@ -108,8 +111,12 @@ def _ends_with_total(source: ProblemFile, entries: Entries) -> bool:
     known = max(entries.first[:-1].max(), entries.second[:-1].max())
     apart = min(entries.first[-1], entries.second[-1]) > known
     if apart and adds_up(entries.values[-1:], entries.values.sum()):
-        choices = {"totals": "it is a total, and is left out", "no-totals": "it is a link"}
-        raise source.ask("this weight is the sum of the rest", choices, entries.lines[-1])
+        choices = {"totals": "it is a total, and is left out"}
+        if "" not in names:
+            choices["no-totals"] = "it is a link"
+        raise source.ask(
+            "this weight is at or near the sum of the rest", choices, entries.lines[-1]
+        )
     return False
 
 
@@ -190,6 +197,9 @@ def _columns(table: CellRows) -> tuple[int, int, int | None]:
             choices["weighted"] = f"the weights are in {quoted(header[weight])}"
         if weight is None or not (answer or _title(header[weight]) in _WEIGHT_SYMBOLS):
             doubt = f"links join {linked}, but no column has the title 'weight'"
+            if not known_columns(header)[0]:
+                fix = "give the columns the titles source, target and any weight"
+                doubt = f"no title marks the ends: {fix}. Go on only if links do join {linked}"
             raise source.ask(doubt, choices, line)
     weighed = "each weighs 1" if weight is None else f"weights are in {quoted(header[weight])}"
     source.notes.append(f"line {line} is a header: links join {linked}, and {weighed}")

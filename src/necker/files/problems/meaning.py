@@ -82,13 +82,17 @@ def untitled_weights(source: ProblemFile, entries: Entries) -> Entries:
     """Entries whose third column has no title. Ask if it could hold years, dates or timestamps.
 
     Those are whole, have four digits or more, and vary by less than their distance from zero.
+    One that is unknown may be written as 0 or -1.
     """
     values, answer = entries.values, source.answer("weighted")
     if answer == "unweighted":
         source.notes.append("each link weighs 1")
         return replace(entries, values=np.ones(len(values)))
-    low, high = values.min(), values.max()
-    if not (answer or source.layout) and 1000 <= low < high < 2 * low and not (values % 1).any():
+    known = values[(values != 0) & (values != -1)]
+    if answer or source.layout or not len(known) or (known % 1).any():
+        return entries
+    low, high = known.min(), known.max()
+    if low >= 1000 and high < 2 * low:
         doubt = f"the third column, from {low:.0f} to {high:.0f}, could hold weights or times"
         choices = {"weighted": "it holds weights", "unweighted": "each link weighs 1"}
         raise source.ask(doubt, choices, entries.lines[0])
