@@ -222,13 +222,6 @@ def test_names_come_back_as_text_and_never_as_formulas(tmp_path, names, file):
             float(cell.replace(",", "."))
 
 
-def test_coded_rows_are_the_rows_of_their_fields():
-    codes = np.random.default_rng(0).integers(3, size=(20, 4))
-    fields = ["", "é", "long one"]
-    expected = "".join(";".join(fields[k] for k in row) + "\n" for row in codes)
-    assert results.coded_rows(fields, codes, ";").decode() == expected
-
-
 def test_damage_gives_a_table_that_can_be_written_or_a_message(table, tmp_path):
     text = 'Title;;\n\na;b;c\n1,5;x;"3 %"\n2;;4 %\n;y;\n1.234,5;x;5 %\nTotal;;\nSource: me\n'
     rng, strays = np.random.default_rng(0), [*'";,\t\n\r#-.0e\u00a0\u2212', "", "NA", '" "']

@@ -8,14 +8,12 @@ from pathlib import Path
 
 import numpy as np
 
-from necker.atomic import check_suffix
-from necker.files import results
 from necker.files.results import as_text, finite_or_none, write_array, write_lines, write_table
 from necker.inference.beliefs import Beliefs, Draws
 
 BELIEF_SUFFIXES = (".MAR", ".PR", ".csv", ".tsv", ".json")
 DRAW_SUFFIXES = (".csv", ".tsv", ".npy")
-BYTES_AT_ONCE = 1 << 20
+_UNITS_AT_ONCE = 1 << 17
 
 
 def as_json(beliefs: Beliefs, mixed: bool = True) -> str:
@@ -43,7 +41,6 @@ def as_json(beliefs: Beliefs, mixed: bool = True) -> str:
 
 def write_beliefs(path: Path, beliefs: Beliefs) -> None:
     """Write marginals (.MAR), log10 Z (.PR), a row for each value (.csv, .tsv) or all (.json)."""
-    check_suffix(path, BELIEF_SUFFIXES)
     suffix = path.suffix.lower()
     if suffix == ".mar":
         words = [str(len(beliefs.by_name))]
@@ -62,21 +59,16 @@ def write_beliefs(path: Path, beliefs: Beliefs) -> None:
 
 def write_draws(path: Path, draws: Draws) -> None:
     """Write the array of states (.npy), or a column of values for each variable (.csv, .tsv)."""
-    check_suffix(path, DRAW_SUFFIXES)
     if path.suffix.lower() == ".npy":
         write_array(path, draws.states)
     else:
-        results.write_bytes(path, _lines(draws, results.separator_of(path)))
+        write_table(path, draws.network.domains, _rows(draws))
 
 
-def _lines(draws: Draws, separator: str) -> Iterator[bytes]:
+def _rows(draws: Draws) -> Iterator[list[str]]:
     network, variables = draws.network, draws.network.variables
-    yield results.header_line(network.domains, separator)
-    places: dict[str, int] = {}
-    labels = map(str, chain.from_iterable(network.domains.values()))
-    codes = np.array([places.setdefault(label, len(places)) for label in labels], np.int32)
-    fields = results.as_fields(list(map(as_text, places)), separator)
-    batch = BYTES_AT_ONCE // ((network.size + 1) * (8 + max(map(len, fields), default=0))) + 1
+    labels = np.array(list(map(as_text, chain.from_iterable(network.domains.values()))), object)
+    batch = _UNITS_AT_ONCE // (network.size + 1) + 1
     for start in range(0, len(draws), batch):
         values = variables.from_bits(draws.states[start : start + batch] > 0)
-        yield results.coded_rows(fields, codes[variables.starts[:-1] + values], separator)
+        yield from labels[variables.starts[:-1] + values].tolist()

@@ -1,9 +1,9 @@
 """Write results to files, atomically."""
 
 import re
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Collection, Hashable, Iterable, Sequence
 from functools import cache
-from itertools import chain
+from itertools import chain, islice
 from math import isfinite
 from pathlib import Path
 from typing import Any
@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from necker.atomic import replacing_stream
 from necker.files.fields import in_quotes
 
-_ROWS_AT_ONCE = 1 << 12
+_CELLS_AT_ONCE = 1 << 10
 _OPENERS = tuple("=+-@\t\r\n")
 _SIGNED_NUMBER = re.compile(r"[-+][0-9]+([.,][0-9]+)?([eE][-+]?[0-9]+)?")
 
@@ -25,31 +25,27 @@ def write_state(path: Path, names: Sequence[Hashable], state: NDArray) -> None:
     if suffix == ".npy":
         write_array(path, np.array(values) if state.dtype == object else state)
     elif suffix in (".csv", ".tsv"):
-        columns = [list(map(as_text, names)), list(map(cache(as_text), values))]
-        write_columns(path, ["name", "value"], columns)
+        rows = zip(map(as_text, names), map(cache(as_text), values), strict=True)
+        write_table(path, ["name", "value"], rows)
     else:
         write_lines(path, map(str, values))
 
 
-def write_table(path: Path, header: Sequence[Hashable], rows: Iterable[Sequence[str]]) -> None:
-    """Write CSV, or TSV if the suffix says so. Pass users' text in `rows` through `as_text`."""
-    write_columns(path, header, list(zip(*rows, strict=True)) or [()] * len(header))
-
-
-def write_columns(
-    path: Path, header: Iterable[Hashable], columns: Sequence[Sequence[str]], separator: str = ","
+def write_table(
+    path: Path, header: Collection[Hashable], rows: Iterable[Sequence[str]], separator: str = ","
 ) -> None:
-    """As `write_table`, from a list of cells for each column."""
-    separator = separator_of(path, separator)
-
-    def lines(start: int) -> bytes:
-        some = [as_fields(cells[start : start + _ROWS_AT_ONCE], separator) for cells in columns]
-        # A lone empty cell would be an empty line.
-        rows = [row or '""' for row in map(separator.join, zip(*some, strict=True))]
-        return ("\n".join(rows) + "\n").encode()
-
-    batches = map(lines, range(0, len(columns[0]), _ROWS_AT_ONCE))
-    write_bytes(path, chain([header_line(header, separator)], batches))
+    """Write CSV, or TSV if the suffix says so. Pass users' text in `rows` through `as_text`."""
+    if path.suffix.lower() == ".tsv":
+        separator = "\t"
+    # Python 3.11's `csv` leaves a lone carriage return unquoted, which would split its row.
+    table = chain([list(map(as_text, header))], rows)
+    with replacing_stream(path) as stream:
+        while batch := list(islice(table, _CELLS_AT_ONCE // (len(header) + 1) + 1)):
+            if _needs_quotes("".join(map("".join, batch)), separator):
+                batch = [as_fields(row, separator) for row in batch]
+            # A lone empty cell would be an empty line.
+            lines = [line or '""' for line in map(separator.join, batch)]
+            stream.write("\n".join([*lines, ""]).encode())
 
 
 def write_array(path: Path, array: NDArray) -> None:
@@ -60,43 +56,19 @@ def write_array(path: Path, array: NDArray) -> None:
 
 def write_lines(path: Path, lines: Iterable[str]) -> None:
     """Write UTF-8 text."""
-    write_bytes(path, ["\n".join([*lines, ""]).encode()])
-
-
-def write_bytes(path: Path, pieces: Iterable[bytes]) -> None:
-    """Write the pieces as they come."""
     with replacing_stream(path) as stream:
-        stream.writelines(pieces)
-
-
-def separator_of(path: Path, otherwise: str = ",") -> str:
-    """A tab, if the name ends in .tsv."""
-    return "\t" if path.suffix.lower() == ".tsv" else otherwise
-
-
-def header_line(names: Iterable[Hashable], separator: str) -> bytes:
-    """The first line of a table."""
-    return (separator.join(as_fields(list(map(as_text, names)), separator)) + "\n").encode()
-
-
-def coded_rows(fields: Sequence[str], codes: NDArray, separator: str) -> bytes:
-    """A line for each row of `codes`, which choose among `fields`."""
-    # No UTF-8 holds the byte 255, so it can pad every field to one width.
-    ended = [f"{field}{end}".encode() for end in (separator, "\n") for field in fields]
-    width = max(map(len, ended), default=1)
-    padded = np.frombuffer(b"".join(each.ljust(width, b"\xff") for each in ended), f"V{width}")
-    cells = padded.take(codes)
-    cells[:, -1:] = padded.take(codes[:, -1:] + len(fields))
-    return cells.tobytes().translate(None, b"\xff")
+        stream.write("\n".join([*lines, ""]).encode())
 
 
 def as_fields(cells: Sequence[str], separator: str) -> Sequence[str]:
     """Cells, in quotation marks where they need them. One look at all shows that most do not."""
+    if not _needs_quotes("".join(cells), separator):
+        return cells
+    return [in_quotes(cell) if _needs_quotes(cell, separator) else cell for cell in cells]
 
-    def special(text: str) -> bool:
-        return separator in text or '"' in text or "\n" in text or "\r" in text
 
-    return [in_quotes(x) if special(x) else x for x in cells] if special("".join(cells)) else cells
+def _needs_quotes(text: str, separator: str) -> bool:
+    return separator in text or '"' in text or "\n" in text or "\r" in text
 
 
 def as_text(name: Hashable) -> str:

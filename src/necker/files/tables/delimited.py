@@ -5,9 +5,10 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 
+from necker.atomic import replacing
 from necker.files.dialect import SEPARATORS, find_separator
 from necker.files.fields import in_quotes, split
-from necker.files.results import as_fields, write_bytes
+from necker.files.results import as_fields
 from necker.files.source import STRAY_QUOTE, Source
 from necker.files.tables.grid import MAX_COLUMNS, CellGrid, Fill, spliced
 
@@ -73,4 +74,5 @@ class Delimited(CellGrid):
                 self.cells[records, column],
             )
             edits += zip(cells.starts.tolist(), cells.ends.tolist(), pieces, strict=True)
-        write_bytes(path, [spliced(self._data, edits)])
+        with replacing(path) as draft:
+            draft.write_bytes(spliced(self._data, edits))

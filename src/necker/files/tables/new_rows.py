@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from necker.atomic import replacing
-from necker.files.results import as_text, write_columns
+from necker.files.results import as_text, write_table
 from necker.files.tables.number_formats import NumberFormat
 from necker.files.tables.table import TableFile, spelled
 
@@ -38,7 +38,7 @@ def write_rows(path: Path, rows: pd.DataFrame, notes: Mapping[str, Any]) -> None
             texts = list(map(as_text, values.tolist()))
         columns.append(np.array([*texts, ""], object)[codes].tolist())
     separator = notes.get("separator", ",").replace("\t", ",")
-    write_columns(path, rows.columns, columns, separator)
+    write_table(path, rows.columns, zip(*columns, strict=True), separator)
 
 
 def _write_sheet(path: Path, rows: pd.DataFrame) -> None:
