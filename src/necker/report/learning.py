@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from necker.model.arrays import Floats
-from necker.report.plots import save_figure
+from necker.report.plots import new_figure, save_figure, style
 from necker.wording import shortened
 
 _MOST_DRAWN, _MOST_NAMED = 1000, 40
@@ -18,15 +18,12 @@ def plot_learning(
 ) -> None:
     """`curve` has rows of (steps, score). `weights` has a row for each of the columns in `names`,
     with entries for those columns and then for the hidden units; it may be sparse."""
-    from matplotlib.figure import Figure
-
-    figure = Figure(figsize=(12, 5), dpi=150, layout="constrained")
+    figure = new_figure(12, 5)
     left, right = figure.subplots(1, 2, width_ratios=[2, 3])
     left.plot(curve[:, 0], curve[:, 1], marker="o", markersize=3)
     left.set(xlabel="steps", ylabel="log probability of a masked training cell")
-    left.set_title("Learning curve", loc="left")
+    style(left, "Learning curve")
     left.grid(alpha=0.3)
-    left.spines[["top", "right"]].set_visible(False)
 
     count = min(len(names), _MOST_DRAWN)
     drawn = weights[:count][:, np.r_[:count, len(names) : weights.shape[1]]]

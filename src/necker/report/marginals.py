@@ -8,7 +8,7 @@ import numpy as np
 from necker.inference.beliefs import Beliefs, Draws, Mixing
 from necker.model.arrays import Floats
 from necker.model.network import Network
-from necker.report.plots import save_figure
+from necker.report.plots import new_figure, save_figure, style
 from necker.wording import shortened
 
 MOST_BARS = 40
@@ -38,13 +38,11 @@ def _plot(
     mixing: Mixing | None,
     title: str,
 ) -> None:
-    from matplotlib.figure import Figure
-
     heights = [1.2 + 0.24 * network.size if network.size <= MOST_BARS else 3.6]
     heights += [2.8] if mixing and mixing.energies.size else []
-    figure = Figure(figsize=(7, sum(heights)), dpi=150, layout="constrained")
+    figure = new_figure(7, sum(heights))
     panels = figure.subplots(len(heights), squeeze=False, height_ratios=heights)[:, 0]
-    panels[0].set_title(title, loc="left", parse_math=False)
+    style(panels[0], title)
     spans = 1.96 * np.where(np.isfinite(errors), errors, 1.0) if errors.any() else None
     label = "probability" + (", with 95% interval" if errors.any() else "")
     if network.size <= MOST_BARS:
@@ -59,9 +57,7 @@ def _plot(
         panels[1].plot(mixing.sweeps, mixing.energies[:MOST_RUNS].T, linewidth=0.6, alpha=0.7)
         panels[1].set(xlabel="sweeps", ylabel="energy of each run")
         checks = ", ".join(f"{name} {round(value, 3):,g}" for name, value in mixing.checks.items())
-        panels[1].set_title(checks, loc="left", fontsize="small", wrap=True)
-    for axes in panels:
-        axes.spines[["top", "right"]].set_visible(False)
+        style(panels[1], checks, fontsize="small", wrap=True)
     save_figure(path, figure)
 
 

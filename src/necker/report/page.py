@@ -23,18 +23,13 @@ def tag(name: str, /, *content: Any, **attributes: Any) -> Html:
     """An element. Content may be text, `Html`, or lists of them; `class_` stands for `class`."""
     given = "".join(f' {key.rstrip("_")}="{html.escape(str(x))}"' for key, x in attributes.items())
     closing = "" if name in ("img", "meta") else f"</{name}>"
-    return Html(f"<{name}{given}>{_joined(content)}{closing}")
+    return Html(f"<{name}{given}>{_markup(list(content))}{closing}")
 
 
-def _joined(content: Iterable[Any]) -> str:
-    return "".join(
-        _joined(part)
-        if isinstance(part, list)
-        else part
-        if isinstance(part, Html)
-        else html.escape(str(part))
-        for part in content
-    )
+def _markup(content: Any) -> str:
+    if isinstance(content, list):
+        return "".join(map(_markup, content))
+    return content if isinstance(content, Html) else html.escape(str(content))
 
 
 def _embedded(data: io.BytesIO, kind: str, alt: str, **attributes: Any) -> Html:
@@ -47,6 +42,11 @@ def picture(pixels: NDArray, alt: str, **attributes: Any) -> Html:
     data = io.BytesIO()
     Image.fromarray(pixels[..., 0] if pixels.shape[2:] == (1,) else pixels).save(data, "PNG")
     return _embedded(data, "png", alt, **attributes)
+
+
+def captioned(image: Html, *caption: Any, **attributes: Any) -> Html:
+    """A figure: an image above its caption."""
+    return tag("figure", image, tag("figcaption", *caption), **attributes)
 
 
 def chart(figure: Any, alt: str) -> Html:

@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from necker.report.findings import Chart, Finding, Series
-from necker.report.page import Html, chart, picture, table, tag, write_page
+from necker.report.page import Html, captioned, chart, picture, table, tag, write_page
+from necker.report.plots import new_figure, style
 
 TITLE = "Two papers, claim by claim"
 PAPERS = {
@@ -84,13 +85,12 @@ def _section(name: str, finding: Finding) -> Html:
         ]
         for check in finding.checks
     ]
-    tables = [table(["Check", "The paper", "Ours", "Judged by", ""], checks)]
+    tables: list = [table(["Check", "The paper", "Ours", "Judged by", ""], checks)]
     for extra in finding.tables:
         rows = [[_whole(value) for value in row.values()] for row in extra.rows]
-        tables.append(Html(tag("h4", extra.title) + table(extra.rows[0], rows)))
+        tables.append([tag("h4", extra.title), table(extra.rows[0], rows)])
     pictures = [
-        tag("figure", picture(pixels, caption), tag("figcaption", caption))
-        for caption, pixels in finding.pictures
+        captioned(picture(pixels, caption), caption) for caption, pixels in finding.pictures
     ]
     return tag(
         "section",
@@ -110,13 +110,12 @@ def _section(name: str, finding: Finding) -> Html:
 
 def _figure(charts: Sequence[Chart]) -> Html:
     from matplotlib import rc_context
-    from matplotlib.figure import Figure
 
     columns = min(len(charts), 3)
     rows = -(-len(charts) // columns)
     # Text left as text makes the page a third of the size; the salt makes it repeatable.
     with rc_context({"font.size": 9, "svg.fonttype": "none", "svg.hashsalt": "necker"}):
-        figure = Figure(figsize=(10.5, 3.1 * rows), layout="constrained")
+        figure = new_figure(10.5, 3.1 * rows)
         grid = figure.add_gridspec(rows, max(columns, 2))
         for k, plot in enumerate(charts):
             _draw(figure.add_subplot(grid[divmod(k, columns)]), plot)
@@ -140,9 +139,8 @@ def _draw(axes: Any, plot: Chart) -> None:
         getattr(axes, f"{name}axis").set_major_formatter("{x:g}")
         getattr(axes, f"{name}axis").set_minor_locator(NullLocator())
     axes.set(xlabel=plot.x, ylabel=plot.y, axisbelow=True)
-    axes.set_title(plot.title, loc="left", fontsize=10)
+    style(axes, plot.title, fontsize=10)
     axes.grid(alpha=0.25)
-    axes.spines[["top", "right"]].set_visible(False)
     if any(series.label for series in plot.series):
         if bars:
             axes.margins(y=0.1 * len(bars) + 0.1)
@@ -184,4 +182,4 @@ def _cube(frames: NDArray) -> Html:
     dots = [shape("circle", frames[:, k], cx=x, cy=y, r=6) for k, (x, y) in enumerate(_CORNERS)]
     caption = "One machine, replayed: the corners that it takes to be near are inked."
     drawing = tag("svg", tag("title", caption), wires, near, dots, viewBox="0 0 168 160")
-    return tag("figure", drawing, tag("figcaption", caption), class_="cube")
+    return captioned(drawing, caption, class_="cube")

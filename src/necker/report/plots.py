@@ -13,6 +13,19 @@ from necker.model.objective import Objective
 SUFFIXES = (".png", ".svg", ".pdf")
 
 
+def new_figure(width: float, height: float) -> Any:
+    """An empty Matplotlib figure, whose size is in inches."""
+    from matplotlib.figure import Figure
+
+    return Figure((width, height), dpi=150, layout="constrained")
+
+
+def style(axes: Any, title: str = "", **font: Any) -> None:
+    """Give `axes` a title on the left, and no frame above or to the right."""
+    axes.set_title(title, loc="left", parse_math=False, **font)
+    axes.spines[["top", "right"]].set_visible(False)
+
+
 def save_figure(path: Path, figure: Any) -> None:
     """Write a Matplotlib figure, in the form that the suffix names."""
     check_suffix(path, SUFFIXES)
@@ -31,11 +44,8 @@ def plot_history(
     target: float | None = None,
 ) -> None:
     """Draw the best value so far against time, from rows of (seconds, value)."""
-    from matplotlib.figure import Figure
-    from matplotlib.ticker import FuncFormatter
-
     times, values = np.maximum(history[:, 0], 1e-6), history[:, 1]
-    figure = Figure(figsize=(7, 4.2), dpi=150, layout="constrained")
+    figure = new_figure(7, 4.2)
     axes = figure.subplots()
     axes.step([*times, max(seconds, times[-1])], [*values, values[-1]], where="post")
     found = int(np.argmax(values == values[-1]))
@@ -46,14 +56,13 @@ def plot_history(
     # Most of the gain comes early, so a wide span of time is drawn on a logarithmic axis.
     if seconds > 30 * times[0]:
         axes.set_xscale("log")
-        axes.xaxis.set_major_formatter(FuncFormatter(lambda time, _: f"{time:g}"))
+        axes.xaxis.set_major_formatter("{x:g}")
     else:
         axes.set_xlim(left=0)
     better = "higher" if objective.sense == "max" else "lower"
     axes.set(xlabel="seconds", ylabel=f"best {objective.name} so far ({better} is better)")
-    axes.set_title(title, loc="left", parse_math=False)
+    style(axes, title)
     axes.ticklabel_format(axis="y", useOffset=False)
     axes.grid(alpha=0.3)
-    axes.spines[["top", "right"]].set_visible(False)
     axes.legend(loc="lower right" if objective.sense == "max" else "upper right")
     save_figure(path, figure)

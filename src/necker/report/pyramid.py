@@ -11,7 +11,8 @@ from PIL import Image
 
 from necker.pyramid.explanation import Link, Reasons, Transform
 from necker.pyramid.monitor import Step
-from necker.report.page import Html, chart, picture, table, tag
+from necker.report.page import Html, captioned, chart, picture, table, tag
+from necker.report.plots import new_figure, style
 
 MOST_TREES = 4  # for each layer
 MOST_TREE_DEPTH = 2
@@ -37,10 +38,6 @@ def _thumbnail(pixels: NDArray, side: int = THUMBNAIL) -> NDArray[np.uint8]:
     return np.asarray(image)
 
 
-def _figure(image: Html, *caption: Any, **attributes: Any) -> Html:
-    return tag("figure", image, tag("figcaption", *caption), **attributes)
-
-
 def _percent(share: float) -> str:
     return "over 99.9%" if share > 0.999 else f"{share:.1%}"
 
@@ -58,11 +55,11 @@ def reasons(image: Classified, found: Reasons, transforms: Sequence[Transform]) 
         (255 * heat, f"Votes for {found.label}: red for, blue against"),
         (0.65 * 255 * heat + 0.35 * grey, "The two together"),
     ]
-    figures = [_figure(picture(pixels.astype(np.uint8), text), text) for pixels, text in views]
+    figures = [captioned(picture(pixels.astype(np.uint8), text), text) for pixels, text in views]
     chances = table(["class", "probability"], [(name, _percent(p)) for name, p in image.chances])
     strongest = np.argsort(-found.by_transform)[:10]
     tiles = [
-        _tile(transforms[k], _to(transforms[k]), f" {found.by_transform[k]:+.2f}")
+        captioned(_pictures(transforms[k]), _to(transforms[k]), f" {found.by_transform[k]:+.2f}")
         for k in strongest
     ]
     return [
@@ -93,7 +90,7 @@ def confusion(source: str, pairs: Counter, mistakes: Sequence[Classified]) -> li
             table(["class", "taken for", "images"], worst),
         ]
     cards = [
-        _figure(
+        captioned(
             picture(_thumbnail(case.pixels, 128), case.name),
             tag("b", case.truth),
             " taken for ",
@@ -142,9 +139,7 @@ def _matrix_picture(names: list[str], pairs: Counter, totals: Counter) -> Html:
 
 def growth(history: Sequence[Step]) -> list[Any]:
     """Held-out accuracy and size against time, with a table of every step."""
-    from matplotlib.figure import Figure
-
-    figure = Figure(figsize=(10, 3.1), layout="constrained")
+    figure = new_figure(10, 3.1)
     accuracy, size = figure.subplots(1, 2, sharex=True)
     steps = history[1:] or history  # before any reweighting, answers are guesses
     seconds = [step.seconds for step in steps]
@@ -164,8 +159,8 @@ def growth(history: Sequence[Step]) -> list[Any]:
     )
     size.set(xlabel="seconds", ylabel="transforms")
     size.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False, reverse=True)
-    for axes in accuracy, size:
-        axes.spines[["top", "right"]].set_visible(False)
+    style(accuracy)
+    style(size)
     rows = [
         (
             s.action,
@@ -213,10 +208,6 @@ def _pictures(transform: Transform, typical: bool = True) -> Html:
     return tag("div", images, class_="pair")
 
 
-def _tile(transform: Transform, *caption: Any, **attributes: Any) -> Html:
-    return _figure(_pictures(transform), *caption, **attributes)
-
-
 def _tree(transform: Transform, link: Link | None = None, depth: int = 0) -> Html:
     prefix = "not " if link and link.negated else ""
     note = (
@@ -224,7 +215,7 @@ def _tree(transform: Transform, link: Link | None = None, depth: int = 0) -> Htm
         if link
         else f", {transform.worth:.1%} of the votes"
     )
-    top = _figure(
+    top = captioned(
         _pictures(transform, not link), tag("b", prefix), _to(transform, transform.name), note
     )
     links = transform.links if depth < MOST_TREE_DEPTH else ()
@@ -244,7 +235,7 @@ def gallery(transforms: Sequence[Transform]) -> list[Any]:
     for layer in sorted({transform.layer for transform in transforms}):
         own = sorted((t for t in transforms if t.layer == layer), key=lambda t: -t.worth)
         trees = [_tree(t) for t in own if len(t.links) == 2][:MOST_TREES]
-        tiles = [_tile(t, tag("b", t.name), _recipe(t), id=_anchor(t)) for t in own]
+        tiles = [captioned(_pictures(t), tag("b", t.name), _recipe(t), id=_anchor(t)) for t in own]
         everything = tag("div", tiles, class_="row tiles")
         summary = tag("summary", f"All {len(own)}, the weightiest first")
         parts += [
