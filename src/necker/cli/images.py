@@ -26,6 +26,9 @@ def passed_over(listing: "Listing") -> list[tuple[str, str]]:
     """Name each skipped file on standard error, and give the rows that count what was left out."""
     for message in listing.skipped:
         complain(f"skipped {message}")
-    ignored = ", ".join(f"{count:,} {reason}" for reason, count in listing.ignored.items())
-    rows = [("ignored", ignored), ("skipped", f"{len(listing.skipped):,} unreadable")]
-    return [row for row, wanted in zip(rows, [ignored, listing.skipped], strict=True) if wanted]
+    rows = []
+    if ignored := [f"{count:,} {reason}" for reason, count in listing.ignored.items()]:
+        rows.append(("ignored", ", ".join(ignored)))
+    if listing.skipped:
+        rows.append(("skipped", f"{len(listing.skipped):,} unreadable"))
+    return rows

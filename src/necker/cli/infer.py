@@ -25,17 +25,11 @@ EXAMPLE = Option("--example", "Use the Necker cube that ships with necker.")
 @command(
     path("file", required=False),
     EXAMPLE,
-    networks.GIVEN,
-    networks.TEMPERATURE,
-    networks.METHOD,
-    networks.SECONDS,
+    *networks.SAMPLING,
     options.JSON,
     options.output("OUT", "Write .MAR, .PR, .csv, .tsv or .json. May be repeated.", multiple=True),
     networks.MIXING_PLOT,
-    options.SEED,
-    options.THREADS,
-    *networks.READING,
-    *networks.HARDWARE,
+    *networks.SHARED,
 )
 def infer(
     file: Path | None,

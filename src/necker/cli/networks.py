@@ -18,12 +18,19 @@ if TYPE_CHECKING:
 
 SECONDS = Option("--seconds S", "The most time to take, reading and compiling apart.", type=float)
 GIVEN = Option("--given NAME=VALUE", "Fix a variable's value. May be repeated.", multiple=True)
-TEMPERATURE = Option(
-    "-T --temperature T", "States weigh exp(-energy / T). By default, 1.", type=float, default=1.0
-)
-METHOD = Option(
-    "--method auto|exact|sampling", "Auto is exact where memory and time allow.", default="auto"
-)
+SAMPLING = [
+    GIVEN,
+    Option(
+        "-T --temperature T",
+        "States weigh exp(-energy / T). By default, 1.",
+        type=float,
+        default=1.0,
+    ),
+    Option(
+        "--method auto|exact|sampling", "Auto is exact where memory and time allow.", default="auto"
+    ),
+    SECONDS,
+]
 MIXING_PLOT = options.plot("the marginals, and how sampling mixed")
 READING = bundle(
     "reading",
@@ -47,6 +54,7 @@ HARDWARE = bundle(
     Option("--scheduler ADDRESS", "Share the chains among this Dask scheduler's workers."),
     Option("--device cpu|cuda", "Where chains are swept."),
 )
+SHARED = [options.SEED, options.THREADS, *READING, *HARDWARE]
 
 
 def choose_file(file: Path | None, example: bool, shipped: Path) -> Path:

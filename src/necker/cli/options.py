@@ -19,8 +19,3 @@ def output(placeholder: str, help: str, **details: Any) -> Option:
 def plot(what: str) -> Option:
     """Where a chart of the run goes."""
     return Option("--plot FILE", f"Draw {what} (.png, .svg, .pdf).", type=PATH)
-
-
-def model(help: str) -> Option:
-    """A saved model to use in place of learning one."""
-    return Option("--model MODEL", help, type=PATH)

@@ -69,8 +69,14 @@ def command(*parameters: click.Parameter) -> Callable[[Callable[..., None]], Com
 
     def make(function: Callable[..., None]) -> Command:
         summary = (function.__doc__ or "").partition("\n")[0]
-        details: dict[str, Any] = {"help": function.__doc__, "short_help": summary}
-        return Command(function.__name__, None, function, list(parameters), **details)
+        return Command(
+            function.__name__,
+            None,
+            function,
+            list(parameters),
+            function.__doc__,
+            short_help=summary,
+        )
 
     return make
 

@@ -30,15 +30,9 @@ _FOR_LEARNED_MODELS = {"-n", "-o", "--seed", "--threads"}
         multiple=True,
         required=True,
     ),
-    networks.GIVEN,
-    networks.TEMPERATURE,
-    networks.METHOD,
-    networks.SECONDS,
+    *networks.SAMPLING,
     networks.MIXING_PLOT,
-    options.SEED,
-    options.THREADS,
-    *networks.READING,
-    *networks.HARDWARE,
+    *networks.SHARED,
 )
 def sample(
     file: Path | None,

@@ -43,10 +43,7 @@ STOPS = {
         multiple=True,
     ),
     options.plot("the best value against time"),
-    options.SEED,
-    options.THREADS,
-    *networks.READING,
-    *networks.HARDWARE,
+    *networks.SHARED,
 )
 def solve(
     file: Path | None,
@@ -89,10 +86,8 @@ def solve(
         if net.size > MOST_UNITS_PRINTED and not output:
             print_rows([("state", "too long to show: add -o FILE or --json")])
     if interrupted := best.stopped == "interrupted":
-        output, plot = (
-            [*map(outputs.sparing, output)],
-            plot and outputs.sparing(plot),
-        )
+        output = list(map(outputs.sparing, output))
+        plot = plot and outputs.sparing(plot)
     with outputs.writing(*output, plot, quiet=as_json):
         for each in output:
             solutions.write_solution(each, best, file, target)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from click import IntRange
 
 from necker.cli import options, outputs
-from necker.cli.parsing import Option, bundle, command, path
+from necker.cli.parsing import PATH, Option, bundle, command, path
 from necker.cli.printing import print_rows, print_table
 from necker.cli.progress import progress_bar
 from necker.wording import counted, shortened
@@ -43,7 +43,7 @@ _SHARED = [
         "For multiple imputation, write N random completions: OUT-1, OUT-2 and so on.",
         type=IntRange(1, 1000),
     ),
-    options.model("Fill with a model that learn wrote."),
+    Option("--model MODEL", "Fill with a model that learn wrote.", type=PATH),
     *_SHARED,
 )
 def fill(

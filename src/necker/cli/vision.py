@@ -151,7 +151,7 @@ def stereo(
     path("image"),
     path("strokes", required=False),
     _output("each pixel's class, from 1 up"),
-    options.model("Use a model that --save wrote, in place of STROKES."),
+    Option("--model MODEL", "Use a model that --save wrote, in place of STROKES.", type=PATH),
     Option("--save MODEL", "Keep what was learned, for further images.", type=PATH),
     *_SHARED,
 )

@@ -25,7 +25,7 @@ def _joint(names: list[str], table: np.ndarray) -> Network:
 def symmetric_weight(context: ExperimentContext) -> Finding:
     count = context.size(20_000, 200_000)
     net = _joint(["e", "h"], TABLE)
-    (e, h) = (TABLE[1].sum(), TABLE[:, 1].sum())
+    e, h = TABLE[1].sum(), TABLE[:, 1].sum()
     both = TABLE[1, 1]
     likelihoods = TABLE / TABLE.sum(axis=0)
     ratios = likelihoods[:, 1] / likelihoods[:, 0]

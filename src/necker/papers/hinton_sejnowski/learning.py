@@ -40,12 +40,11 @@ def ratios(context: ExperimentContext) -> Finding:
     size = 12
     pairs = 200
     true = random_network(size, rng)
-    (states, others) = rng.integers(2, size=(2, pairs, size))
+    states, others = rng.integers(2, size=(2, pairs, size))
     wanted = true.energy(others) - true.energy(states)
     fitted = from_ratios(states, others, np.exp(wanted))
     got = fitted.energy(others) - fitted.energy(states)
-    ends = map(_parameters, (true, fitted))
-    original, learnt = ends
+    original, learnt = map(_parameters, (true, fitted))
     return Finding(
         "Learning from ratios",
         ("H15",),

@@ -15,7 +15,7 @@ from necker.papers.hinton_sejnowski.networks import (
     states_of,
     tally,
 )
-from necker.report.findings import Chart, Finding, Series, bar_chart
+from necker.report.findings import Chart, Check, Finding, Series, bar_chart
 
 
 def decision_rule(context: ExperimentContext) -> Finding:
@@ -148,7 +148,11 @@ def annealing(context: ExperimentContext) -> Finding:
     cold = infer(network, 0.5).log_z
     squared = 2 * (-energies - warm)
     gap = abs(np.exp(-2 * energies - cold) - np.exp(squared - logsumexp(squared))).max()
-    longest = f"{lengths[-1]:,} sweeps"
+
+    def beats(row: int, rival: str) -> Check:
+        label = f"Best found: {lengths[-1]:,} sweeps, {rival}"
+        return checks.beats(label, "more often", shares[[-1, row]].tolist(), hits[-1], hits[row])
+
     return Finding(
         "Escaping local minima",
         ("H9",),
@@ -158,20 +162,8 @@ def annealing(context: ExperimentContext) -> Finding:
         f"the same {starts} starts. The paper gives no schedule; ours cools from 4 to 0.3.",
         [
             checks.close("P at T = 0.5 against P² at T = 1, largest gap", 0, gap),
-            checks.beats(
-                f"Best found: {longest}, threshold rule",
-                "more often",
-                shares[[-1, 0]].tolist(),
-                hits[-1],
-                hits[0],
-            ),
-            checks.beats(
-                f"Best found: {longest}, {lengths[1]} sweeps",
-                "more often",
-                shares[[-1, 2]].tolist(),
-                hits[-1],
-                hits[2],
-            ),
+            beats(0, "threshold rule"),
+            beats(2, f"{lengths[1]} sweeps"),
         ],
         [
             Chart(

@@ -76,11 +76,6 @@ def _curves(
     return Chart(title, "training epochs", f"% right, {name.partition('_')[0]} images", series, "x")
 
 
-def _untouched(context: ExperimentContext, patterns: str) -> Chart:
-    groups = {v: 100 * column(trials(context, patterns, v), "accuracy") for v in VARIANTS}
-    return Chart("Untouched drawings", "", "% right: median, quartiles", [bars("", groups)])
-
-
 def ranking(context: ExperimentContext) -> Finding:
     own = {v: trials(context, "letters", v) for v in VARIANTS}
     found = [_order(context, "letters", voters) for voters in READINGS]
@@ -98,6 +93,7 @@ def ranking(context: ExperimentContext) -> Finding:
     figure = _curves(context, "letters", "Figure 5, redrawn; dots are the paper's")
     reported = [Series("", [epochs], [100], "dots", k) for k, epochs in enumerate(EPOCHS.values())]
     reported.append(Series("", [1, EPOCHS["L--"]], [60, 60], "dashed", len(EPOCHS)))
+    untouched = {v: 100 * column(some, "accuracy") for v, some in own.items()}
     shown = {name: images[0] * np.uint8(255) for name, images in context.patterns.by_class.items()}
     return Finding(
         "Figure 5: the five variants",
@@ -112,7 +108,7 @@ def ranking(context: ExperimentContext) -> Finding:
         [
             replace(figure, series=[*figure.series, *reported]),
             _curves(context, "letters", "The same runs, in training", "train_accuracy"),
-            _untouched(context, "letters"),
+            Chart("Untouched drawings", "", "% right: median, quartiles", [bars("", untouched)]),
         ],
         [_table(context, "letters")],
         [(f"{name} ({context.patterns.source})", image) for name, image in shown.items()],

@@ -156,7 +156,7 @@ class ForwardPass:
         return buffers
 
     def empty_votes(self, count: int) -> Votes:
-        """SingleImageBuffers for the votes of `count` views."""
+        """Room for the votes of `count` views."""
         return aligned((count // LANES, self.pyramid.votes, LANES), np.uint8)
 
     def tasks(self, images: Images, views: Views, votes: Votes) -> list[Callable[[], object]]:

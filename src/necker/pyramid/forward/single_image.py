@@ -105,10 +105,8 @@ class SingleImagePass:
         self._idle: list[tuple[PassBuffers, PassBuffers, SingleImageBuffers]] = []
 
     def __reduce__(self) -> tuple:
-        return SingleImagePass, (
-            self._forward,
-            self._test_warps,
-        )  # not the buffers, which hold the last image
+        # The buffers are left out, as they hold the last image.
+        return SingleImagePass, (self._forward, self._test_warps)
 
     def votes(self, images: Images) -> Bytes:
         """The votes [image, vote], averaged over the warps."""

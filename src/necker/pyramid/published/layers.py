@@ -51,9 +51,7 @@ class Layer(ArrayRecord):
     votes: Singles  # [transform, place, class]: the weights of the links to the class nodes
 
     @classmethod
-    def of(
-        cls, sources: NDArray, weights: Any, threshold: float, plastic: bool = True, born: int = 0
-    ) -> Self:
+    def of(cls, sources: NDArray, weights: Any, threshold: float, plastic: bool = True) -> Self:
         """Transforms that have no links to the class nodes yet."""
         count, places, fan_in = sources.shape
         return cls(
@@ -61,7 +59,7 @@ class Layer(ArrayRecord):
             np.array(weights, np.float32).reshape(count, fan_in),
             np.full(count, threshold, np.float32),
             np.full(count, plastic),
-            np.full(count, born, np.int64),
+            np.zeros(count, np.int64),
             np.zeros((count, places, 0), np.float32),
         )
 

@@ -17,10 +17,8 @@ from necker.vision.segmentation.texture import TextureClassifier
 from necker.vision.tasks import concurrently, interruptible
 
 SELF_TRAINING_ROUNDS = 2  # times that the classes are refitted to the labels as they stand
-EXAMPLES, STROKED_EXAMPLES = (
-    3000,
-    500,
-)  # pixels that texture is fitted to; those kept when refitting
+EXAMPLES = 3000  # pixels that texture is fitted to
+STROKED_EXAMPLES = 500  # those of them that are kept when refitting
 GEODESIC_WEIGHT = 2.0  # the cost of lying further than the nearest class by the mean distance
 MOST_FOR_DISTANCE = 1.2  # below colour's highest cost, so that a clear but unstroked patch is found
 TEXTURE_DISCOUNT = 0.5  # where colour parts the strokes, as texture learned on so few misleads
