@@ -34,7 +34,7 @@ from necker.runtime.jit import lean_inlined, lean_kernel
 BATCH = 256
 CHUNK = 4 * BATCH  # the views whose votes are held at once
 MOMENTUM = 0.9
-RATE = 0.08  # about a third of the rate at which descent rotation unstable
+RATE = 0.08  # about a third of the rate at which descent turns unstable
 WARM_UP = 2  # steps over which the rate rises
 
 
