@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import sampling_models as models
 from factor_models import all_states
+from scipy import sparse
 from scipy.special import softmax
 from scipy.stats import chisquare
 
@@ -213,6 +214,16 @@ def test_a_well_that_only_a_long_anneal_finds_is_not_passed_over(seed, ask, work
         ask(network, temperature=0.31, rng=seed)
 
 
+def test_a_well_in_a_small_part_of_a_large_network_is_not_drowned(work_clock):
+    part, ring = models.wishart(260, 1, np.random.default_rng(0))[0], np.arange(30_000)
+    easy = sparse.coo_array((np.full(len(ring), 0.03), (ring, np.roll(ring, 1))))
+    couplings = sparse.block_diag([sparse.triu(part.weights) / -4, easy])
+    network = Network.from_ising(np.append(part.linear, np.full(len(ring), 0.4)), couplings)
+    work_clock(4)
+    with pytest.raises(NotMixedError, match="deep well"):
+        sample(network, 100, temperature=0.31)
+
+
 def test_a_well_that_a_chain_falls_into_while_drawing_is_not_passed_over(work_clock, monkeypatch):
     network, hidden = models.wishart(260, 1, np.random.default_rng(0))
     collect = policies.collect
@@ -223,7 +234,7 @@ def test_a_well_that_a_chain_falls_into_while_drawing_is_not_passed_over(work_cl
         return states, energies
 
     monkeypatch.setattr(policies, "collect", one_falls_in)
-    monkeypatch.setattr(policies.mode_search, "_SUSPECT_SHARE", 0)
+    monkeypatch.setattr(policies.mode_search, "_SUSPECT_SECONDS", 0)
     work_clock(0.5)
     with pytest.raises(NotMixedError, match="deep well"):
         sample(network, 100, temperature=0.31)

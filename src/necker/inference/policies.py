@@ -155,7 +155,7 @@ class EstimatePolicy(ChainPolicy):
         tempering, gibbs, spent = self.tempering, self.gibbs, scheduler.spent
         tempering.needs_round_trips = self.source is tempering
         if tempering.diagnosis.is_judged:
-            yield self.search.share(self.source, _chain_work(scheduler))
+            yield self.search.share(self.source, _chain_work(scheduler), not self.objection)
         if self.objection:
             yield from self.importance.shares(scheduler)
         share: Share | None = _next_batch(scheduler, tempering)
@@ -233,7 +233,7 @@ class DrawPolicy(ChainPolicy):
             waiting = source is tempering and spent[self.gibbs] < drawing / 4
             if waiting and not self._gibbs_is_outpaced:
                 yield _next_batch(scheduler, self.gibbs)
-            yield self.search.share(source, _chain_work(scheduler) + drawing)
+            yield self.search.share(source, _chain_work(scheduler) + drawing, True)
 
     def _restart_gibbs(self) -> None:
         """Start Gibbs sampling again from the ladders' states; see `trust.gibbs_can_draw`."""

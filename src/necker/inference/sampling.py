@@ -125,7 +125,7 @@ class _SamplingJob:
         starts = find_initial_states(target, request.rng, budget)
         with workers_for(target, budget) as workers:
             context = RunContext(target, starts, count, request.rng, budget, workers, finely)
-            search = ModeSearch(context)
+            search = ModeSearch(context, request.allowed)
             while True:
                 policy = policy_for(context, search, self.importance)
                 reason = self.scheduler.run(policy)

@@ -2,9 +2,10 @@
 
 from collections.abc import Mapping
 from contextlib import ExitStack
-from functools import cached_property
+from functools import cached_property, partial
 from math import inf, isnan
 from typing import Any
+from weakref import proxy
 
 import numpy as np
 
@@ -114,7 +115,8 @@ class Job:
         # Reduction would hide the runners-up, which differ from the best in the units it removes.
         if self.plain and not self._is_too_late_for(network):
             presolved = Presolved.of(network, self.budget, reducing=not gathered)
-        aims = Aims(self.enough, gathered, self.starts, lambda: scheduler.best)
+        # The scheduler holds the searches, so a strong reference back would delay their release.
+        aims = Aims(self.enough, gathered, self.starts, partial(getattr, proxy(scheduler), "best"))
         with ExitStack() as self._workers:
             policy = Portfolio(
                 presolved if self.declared is None else None,

@@ -106,6 +106,8 @@ class Budget:
 
     def __exit__(self, kind: Any, error: Any, trace: TracebackType | None) -> None:
         self._restore_handlers()
+        # The report leads back to the job, and that cycle would keep the job's arrays alive.
+        self._report = None
 
     def raise_if_interrupted(self) -> None:
         """Pass Ctrl-C on, for a job that has no partial result to return."""

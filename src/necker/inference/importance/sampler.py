@@ -6,6 +6,7 @@ exact draw, and the sum of the weights says how many such draws an estimate is w
 
 from collections.abc import Iterator
 from math import inf
+from weakref import proxy
 
 import numpy as np
 
@@ -45,7 +46,8 @@ class ImportanceSampling:
         self._trial_cost = self._setting_up / _FOR_A_TABLE * _FOR_A_LOOK_UP
         self.next_work = self._setting_up if count <= _MOST_VARIABLES else inf
         self._work = self._rate = 0.0
-        self._bounds = self._tighter_bounds()
+        # A strong reference from the generator would keep the bound in memory after the job.
+        self._bounds = ImportanceSampling._tighter_bounds(proxy(self))
 
     def can_give(self, accepted: float, work: float) -> bool:
         """Whether the present bound gives so many draws within this work, or is good enough."""

@@ -5,7 +5,9 @@ narrow mode that holds most of the probability. No diagnostic of the chains alon
 """
 
 import numpy as np
+from numpy.typing import NDArray
 
+from necker.engine.simd.vectors import LANES
 from necker.engine.words import ALL_LANES
 from necker.inference.beliefs import Beliefs
 from necker.inference.parallel_tempering.runs import SUPERCHAINS, ChainRun, RunContext
@@ -15,78 +17,90 @@ from necker.runtime.budget import Budget
 from necker.runtime.scheduler import ROUNDING, Find, Report, Share
 
 # The search gets this share of the chains' work. While a hidden mode is plausible it gets the
-# second, up to about the nominal seconds that `anneal` takes by default on a hard model.
-_SHARE, _SUSPECT_SHARE, _SUSPECT_SECONDS = 1 / 16, 2.0, 2.0
+# nominal seconds that `anneal` may take by default, but at most the third share of the time.
+_SHARE, _SUSPECT_SECONDS, _SHARE_OF_TIME = 1 / 16, 2.0, 0.4
 # A hidden mode is plausible if it need lie only this share deeper than the best state known.
 # benchmarks/planted.py gives the figure for planted and for ordinary models.
 _SUSPECT_DEPTH = 0.2
-# So many independent anneals that end in the best mode show that the landscape is simple. Two
-# states lie in one mode if they differ in fewer units than this share of those that are on.
-_CONFIRMATIONS, _SAME_MODE = 4, 0.1
+# The landscape is simple if the first anneals all hit the best energy, within this share of the
+# temperature. Each miss calls for more hits, up to so many that a mode whose basin is a twentieth
+# as wide would be missed once in 25 times.
+_HIT, _FEWEST_HITS, _HITS_FOR_A_MISS, _MOST_HITS = 0.25, 4, 8, 64
 # Energies closer than this, in units of the temperature, count as equal.
 _TOLERANCE = 0.01
 # An anneal's set-up takes about these nominal seconds, and as long as so many sweeps of sampling.
 _SET_UP_SECONDS, _SET_UP_SWEEPS = 1e-3, 40
-# In set-ups: the shortest slice, which has two anneals; the length past which there are more.
-_SHORTEST, _AMPLE = 4, 30
+# A state lies in a mode if it is this far along the way from the run's frequencies to the mode's.
+_NEAR_MODE = 0.75
+# The shortest anneal, in set-ups.
+_SHORTEST = 2
 
 
 class ModeSearch:
-    """Independent anneals, as a method of the scheduler."""
+    """Independent anneals, as a method of the scheduler. The job may take `seconds`."""
 
-    def __init__(self, context: RunContext) -> None:
-        self.context = context
+    def __init__(self, context: RunContext, seconds: float) -> None:
+        self.context, self._most = context, min(_SUSPECT_SECONDS, _SHARE_OF_TIME * seconds)
         self._rng = np.random.default_rng(context.rng.integers(2**63))
         self._best, self._work = context.starts.best, context.starts.work
-        self._confirmations = 0
         self._set_up = _SET_UP_SECONDS + _SET_UP_SWEEPS * context.target.cost
+        self._length, self._hits, self._misses = _SHORTEST * self._set_up, 0, 0
 
-    def share(self, run: ChainRun, chain_work: float) -> Share:
+    @property
+    def _hits_wanted(self) -> int:
+        return min(_FEWEST_HITS + _HITS_FOR_A_MISS * self._misses, _MOST_HITS) - self._hits
+
+    def share(self, run: ChainRun, chain_work: float, is_trusted: bool) -> Share:
         """What the search may have had, beside so much work of the chains."""
         total = _SHARE * chain_work
-        if self._confirmations < _CONFIRMATIONS and self._depth_to_hide(run) < _SUSPECT_DEPTH:
-            total = max(total, min(_SUSPECT_SHARE * chain_work, _SUSPECT_SECONDS))
-        least = max(_SHORTEST * self._set_up, self._work / 4)
+        if is_trusted and self._hits_wanted > 0 and self._depth_to_hide(run) < _SUSPECT_DEPTH:
+            total = max(total, self._most)
+        least = max(2 * _SHORTEST * self._set_up, self._work / 8)
         return Share(self, total - self.context.starts.work, least)
 
     def _depth_to_hide(self, run: ChainRun) -> float:
         """How far below the best state the free energy lies, as a share of that state's depth.
 
         Depths are counted from the mean energy of all states. The free energy is the trapezoid
-        rule's integral between that and the run's mean energy. Zeros, and tables over three
-        variables, can hide a mode at any depth.
+        rule's integral between that and the run's mean energy. Zeros can hide a mode at any
+        depth, and a ferromagnet has none to hide.
         """
         target = run.target
-        if target.hard or target.network.factors.arities.max(initial=0) > 2:
+        if target.hard:
             return 0.0
         hot, best = target.uniform_energy, self._best.energy / target.temperature
         free_energy = (hot + run.window.mean_energy + target.base) / 2 - target.log_states
-        return (best - free_energy) / max(hot - best, 1e-9)
+        depth = (best - free_energy) / max(hot - best, 1e-9)
+        return np.inf if depth < _SUSPECT_DEPTH and target.suits_wolff else depth
 
     def advance(self, work: float, budget: Budget) -> Report:
-        """A few anneals, which at most double the work so far."""
-        work = min(work, max(self._work, _SHORTEST * self._set_up))
-        count = int(np.clip(work / (_AMPLE * self._set_up), 2, SUPERCHAINS))
+        """A few anneals. They grow longer until most hit, and again once enough have."""
+        count = int(np.clip(self._work / self._length, 2, SUPERCHAINS))
+        count = min(count, max(int(work / self._length), 2))
+        length = min(self._length, work / count)
         seeds = self._rng.integers(2**63, size=count).tolist()
-        tasks = [(work / count - self._set_up, seed) for seed in seeds]
-        self._work += work
-        proven = False
+        tasks = [(length - self._set_up, seed) for seed in seeds]
+        self._work += count * length
+        proven, hits = False, 0
         for report in self.context.workers.map(_anneal_once, tasks):
             if report and report.found:
-                self._compare(report.found)
+                hits += self._is_hit(report.found)
                 proven |= report.proven
-        return Report(work, self._best, proven, done=proven)
+        if 2 * hits < count or self._hits_wanted <= 0:
+            self._length = 1.5 * length
+        return Report(count * length, self._best, proven, done=proven)
 
-    def _compare(self, found: Find) -> None:
-        """Count the anneals that end in the best mode, and keep the best state."""
+    def _is_hit(self, found: Find) -> bool:
+        """Count an anneal as a hit or a miss, and keep the best state."""
         gain, rounding = self._best.energy - found.energy, ROUNDING * abs(found.energy)
-        moved = (found.bits != self._best.bits).sum() > _SAME_MODE * found.bits.sum()
-        if abs(gain) <= rounding or not moved:
-            self._confirmations += 1
-        elif gain > 0:
-            self._confirmations = 1
+        near = _HIT * self.context.target.temperature + rounding
         if gain > rounding:
             self._best = found
+        if gain > near:
+            self._hits, self._misses = 0, self._misses + self._hits
+        self._hits += gain >= -near
+        self._misses += gain < -near
+        return abs(gain) <= near
 
 
 def _anneal_once(target: Target, task: tuple[float, int], budget: Budget) -> Report:
@@ -95,22 +109,39 @@ def _anneal_once(target: Target, task: tuple[float, int], budget: Budget) -> Rep
 
 
 def is_missed(state: Find, run: ChainRun) -> bool:
-    """Whether chains that start from `state` stay below the energies that `run` visits.
+    """Whether chains that start from `state` stay in a mode that `run` does not visit.
 
-    A mode that is too narrow to be entered, and yet matters, lies lower than the others. If chains
-    leave it within a small part of the run then, by detailed balance, the run has entered it about
-    as often as it should.
+    If they leave it within a small part of the run then, by detailed balance, the run has entered
+    it about as often as it should. Otherwise their energy may stay below the run's, or, where the
+    rest of a large network drowns that, some of their units may keep other frequencies.
     """
     target, window = run.target, run.window
+    strategy, size = target.strategy, target.network.size
     variance = window.variances[..., 0].mean() + window.energies[..., 0].var()
     floor = (window.mean_energy - np.sqrt(variance) - _TOLERANCE) * target.temperature
-    block = target.strategy.block(state.bits * ALL_LANES, run.context.rng)
-    for _ in range(max(run.steps * target.sweeps_in_a_step(len(run.betas)) // 32, 4)):
-        target.strategy.sample(block, np.full(4, target.temperature))
-        if np.median(target.strategy.energies(block)) >= floor:
+    usual, errors = (x[target.columns[:size]] for x in run.diagnosis.frequencies)
+    spread = np.sqrt(np.clip(usual * (1 - usual), 0, 1) / LANES + errors**2)
+    by_chance = (np.sqrt(2 * np.log(size)) + 2) * spread + 4 / LANES
+    block, sweeps = strategy.block(state.bits * ALL_LANES, run.context.rng), 0
+    while sweeps < max(run.steps * target.sweeps_in_a_step(len(run.betas)) // 8, 16):
+        for _ in range(max(sweeps // 8, 1)):
+            strategy.sample(block, np.full(4, target.temperature))
+            run.context.budget.raise_if_interrupted()
+            sweeps += 4
+        shifts = np.bitwise_count(_relative(target, strategy.words(block))) / LANES - usual
+        shifts[abs(shifts) <= by_chance] = 0
+        is_low = np.median(strategy.energies(block)) < floor
+        if not (is_low or shifts.any()):
             return False
-        run.context.budget.raise_if_interrupted()
-    return True
+    # Tempering may enter and leave a mode that holds chains at one temperature.
+    stuck = np.flatnonzero(shifts)
+    visited = _relative(target, run.states.bits())[:, stuck] - usual[stuck]
+    return bool(is_low or (visited @ shifts[stuck]).max() < _NEAR_MODE * shifts @ shifts)
+
+
+def _relative(target: Target, states: NDArray) -> NDArray:
+    """Bits or words, with each unit of a symmetric component relative to its reference."""
+    return states ^ (states.take(target.references, -1) * (target.references >= 0))
 
 
 def outweighs(state: Find, beliefs: Beliefs) -> bool:
