@@ -10,6 +10,8 @@ from contextlib import contextmanager, suppress
 from types import FrameType
 from typing import Any
 
+# The exit code of a command that Ctrl-C has ended.
+INTERRUPTED = 130
 Handler = Callable[[int, FrameType | None], None]
 _PENDING = threading.Lock()
 # The signal that first interrupted the work.

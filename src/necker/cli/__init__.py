@@ -12,8 +12,7 @@ import sys
 from typing import NoReturn
 
 from necker import interrupts
-
-INTERRUPTED = 130
+from necker.interrupts import INTERRUPTED
 
 
 def main() -> NoReturn:

@@ -7,8 +7,8 @@ from typing import NoReturn
 from click.exceptions import Exit
 
 import necker
-from necker.cli import INTERRUPTED as INTERRUPTED
 from necker.cli.printing import complain
+from necker.interrupts import INTERRUPTED as INTERRUPTED
 
 BAD_INPUT = 2
 NOT_MIXED = 3
