@@ -129,7 +129,9 @@ class _SamplingJob:
             while True:
                 policy = policy_for(context, search, self.importance)
                 reason = self.scheduler.run(policy)
-                self.result = policy.result(reason == policies.TRUSTED) or self.result
+                # Even an empty set of draws must replace those of chains that missed a mode.
+                if (result := policy.result(reason == policies.TRUSTED)) is not None:
+                    self.result = result
                 if reason != policies.MISSED_MODE:
                     break
                 self.objection = "annealing found a deep well that the chains had not weighed"
