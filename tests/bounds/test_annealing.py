@@ -1,7 +1,5 @@
 """Searches over awkward networks stay inside their arrays, and report their states' energies."""
 
-from contextlib import suppress
-
 import dimod
 import numpy as np
 import odd_inputs as odd
@@ -34,11 +32,14 @@ def test_anneal(seed):
     rng = np.random.default_rng(seed)
     net = odd.network(rng)
     given, start = odd.some_values(rng, net), pick(rng, None, odd.states(rng, net, odd.size(rng)))
-    # Zeros in a table may forbid what is given, or hide every allowed state from a short search.
-    with suppress(*(ImpossibleError, NotMixedError) * bool(net.factors)):
+    try:
         best = anneal(net, given=given, start=start, **effort(rng))
-        check(net, best)
-        assert given.items() <= best.as_dict().items()
+    except (ImpossibleError, NotMixedError):
+        # Zeros may forbid what is given, or hide every allowed state from a short search.
+        assert net.factors
+        given, best = {}, anneal(net, sweeps=4000, threads=1, rng=rng)
+    check(net, best)
+    assert given.items() <= best.as_dict().items()
 
 
 @pytest.mark.parametrize("units", [449, 4_097, 30_001])

@@ -39,7 +39,7 @@ def test_stereo(seed):
     try:
         found = stereo(scene[:, :width], scene[:, shift:], most, rng=rng, threads=pick(rng, 1, 2))
     except ValueError as error:  # a great shift leaves the views little in common
-        assert "match almost nowhere" in str(error)
+        assert "match almost nowhere" in str(error) and 2 * shift > width
     else:
         check(found, (height, width), range(most + 1))
 

@@ -168,13 +168,16 @@ def test_damage_gives_a_network_or_a_message_and_nothing_else(read, case):
     damaged = [text[:length] for length in range(0, len(text), 2)]
     for place in rng.integers(len(text), size=40):
         damaged.append(text[:place] + rng.choice(list('x-0,;"# \n')) + text[place + 1 :])
+    refused = 0
     for content in damaged:
         try:
             read(content, **options)
         except ValueError as error:
+            refused += 1
             # An error that a library raised would reach the user without a line or a cause.
             unexplained = type(error.__context__) is ValueError and ", line " not in str(error)
             assert not unexplained, content
+    assert 0 < refused < len(damaged)
 
 
 def test_names_follow_the_file(read):

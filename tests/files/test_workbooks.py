@@ -223,6 +223,7 @@ def test_damage_gives_a_table_or_a_message(tmp_path):
         place = rng.integers(xml.index("<sheetData"), len(xml))
         return xml[:place] + rng.choice(list('9A-"<s ')) + xml[place + 1 :]
 
+    refusals = []
     for trial in range(120):
         path, place = tmp_path / "t.xlsx", rng.integers(len(content))
         if trial % 2:
@@ -233,7 +234,9 @@ def test_damage_gives_a_table_or_a_message(tmp_path):
             table = TableFile(path)
             table.write(tmp_path / "out.xlsx", table.frame.fillna(NEW))
         except ValueError as error:
-            assert str(error).startswith(str(path))
+            refusals.append(str(error))
+    assert 0 < len(refusals) < 120
+    assert all(refusal.startswith(str(path)) for refusal in refusals)
 
 
 def test_stored_numbers_do_not_settle_the_decimal_mark_of_those_held_as_text(tmp_path):
