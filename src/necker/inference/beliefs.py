@@ -15,7 +15,8 @@ from necker.wording import counted, shortened
 
 MethodName = Literal["exact", "sampling"]
 PRINTED_ROWS = 30
-# Anything unseen in n independent draws may yet have a probability of 3 / n: two such errors.
+# An event unseen in n draws may have a probability of 3 / n (the rule of three). That counts as two
+# standard errors, so one is `UNSEEN` / n.
 UNSEEN = 1.5
 
 

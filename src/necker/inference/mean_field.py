@@ -1,4 +1,4 @@
-"""Naive mean field: the relaxation that the paper argues against, for comparison alone."""
+"""Naive mean field: the relaxation that Hinton & Sejnowski (1983) reject, for comparison."""
 
 import numpy as np
 from numpy.typing import ArrayLike

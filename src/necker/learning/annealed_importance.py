@@ -21,8 +21,7 @@ from necker.runtime.budget import Budget
 
 # Annealing for log Z lengthens until the bracket is this narrow, or the work this great.
 _NARROW, _MOST_WORK = 0.06, 2e9
-# Standard deviations of log weights: resampling is efficient below the first, and fails above the
-# second.
+# Standard deviations of log weights: below which resampling is efficient, and above which it fails.
 _EVEN_WEIGHTS, _DEGENERATE_WEIGHTS = 0.8, 3.0
 
 

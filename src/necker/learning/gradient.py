@@ -79,7 +79,7 @@ def estimate(
 ) -> None:
     """Set `gradient` to the products of linked units and the counts of values, clamped less free.
 
-    This is the paper's p_ij - p'_ij, summed over 64 chains.
+    This is p_ij - p'_ij of Hinton & Sejnowski (1983), summed over 64 chains.
     """
     k = 0
     for run in range(len(places.runs)):

@@ -50,7 +50,7 @@ def sample_errors(
     rng: np.random.Generator,
     budget: Budget,
 ) -> ErrorSample:
-    """Score `views`. The residuals of the first third are kept, which ranks candidates as well."""
+    """Score `views`. Only the first third's residuals are kept: enough to rank candidates."""
     votes = forward.votes(images, views, budget)
     scores = readout.scores(votes, budget)
     truth = labels[views.rows]

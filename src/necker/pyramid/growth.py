@@ -152,7 +152,7 @@ class Growth:
                 self.images, self.labels, training, self.augmenter.mirrored, self.rng
             )
             bases.append(self._find_basis(*self.schedule.basis_size(len(self.labels))))
-        self._basis = bases[-1]  # whose set learns from every image that any set does
+        self._basis = bases[-1]  # the last set trains on every image that any set does
         if sets > 2:  # the weights so far have seen the later folds
             self.readout = Readout.blank(self.classes, self.pyramid.votes, self.classes)
         self.readout = self.readout[np.tile(np.arange(self.classes), sets)]

@@ -16,7 +16,7 @@ BATCH = 512
 
 
 class Proposal(NamedTuple):
-    """EliminatedBucket t draws `variables[t]` from the sum of the parts from `part_starts[t]` on.
+    """Step t draws `variables[t]` from the sum of the parts from `part_starts[t]` on.
 
     Part p is given the variables from `scopes[scope_starts[p]]` on, and has a row for each value
     from `chances[chance_starts[p]]` on. No state's weight exceeds its chance times the bound on Z

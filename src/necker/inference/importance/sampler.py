@@ -29,7 +29,7 @@ _FIRST_ENTRIES, _GROWTH, _MOST_ENTRIES = 2**7, 8, 2**22
 _FOR_A_TABLE, _FOR_AN_ENTRY, _FOR_A_LOOK_UP = 4e-5, 3e-8, 8e-9
 _BYTES_FOR_AN_ENTRY = 16
 _PILOT_BATCHES = 2
-# At the first rate of acceptance, an order is worth keeping alone; the second needs no better.
+# Rates of acceptance: above which only the best order is kept, and above which a bound will do.
 _PROMISING_RATE, _GOOD_RATE = 1e-4, 0.3
 _MOST_VARIABLES = 100_000
 

@@ -25,7 +25,7 @@ _VALUES_FOR_A_THREAD = 2**22
 def _thinning(run: ChainRun, n: int) -> int:
     """The steps between the draws of a chain: by a fitted scan, or by the autocorrelation time.
 
-    The time that allows for chance is used only if a trial bears it out, or as the trial mends it.
+    Tempering goes by `worst_tau`. Gibbs sampling may go by the likelier `tau`, checked in a trial.
     """
     likely, safe = run.thinning(run.diagnosis.tau), run.thinning(run.diagnosis.worst_tau)
     if not isinstance(run, GibbsSampling):

@@ -22,7 +22,7 @@ from necker.model.network import Network
 from necker.runtime.budget import Budget, Pace
 from necker.runtime.scheduler import Find
 
-# The anneal takes these nominal seconds, but from so many sweeps to so many times that number.
+# The anneal takes these nominal seconds, within 1 to `_SPAN_OF_SWEEPS` times the fewest sweeps.
 _SECONDS, _FEWEST_SWEEPS, _SPAN_OF_SWEEPS = 0.004, 24, 40
 # Groups and tables can make a mode with a far smaller basin than links alone usually do.
 _SECONDS_AMONG_TABLES, _FEWEST_AMONG_TABLES = 0.25, 100

@@ -17,7 +17,7 @@ from necker.runtime.budget import Budget
 from necker.runtime.scheduler import ROUNDING, Find, Report, Share
 
 # The search gets this share of the chains' work. While a hidden mode is plausible it gets the
-# nominal seconds that `anneal` may take by default, but at most the third share of the time.
+# nominal seconds that `anneal` may take by default, but at most `_SHARE_OF_TIME` of the time.
 _SHARE, _SUSPECT_SECONDS, _SHARE_OF_TIME = 1 / 16, 2.0, 0.4
 # A hidden mode is plausible if it need lie only this share deeper than the best state known.
 # benchmarks/planted.py gives the figure for planted and for ordinary models.
@@ -74,7 +74,7 @@ class ModeSearch:
         return np.inf if depth < _SUSPECT_DEPTH and target.suits_wolff else depth
 
     def advance(self, work: float, budget: Budget) -> Report:
-        """A few anneals. They grow longer until most hit, and again once enough have."""
+        """A few anneals. The next are longer if most miss the best energy, or hits are enough."""
         count = int(np.clip(self._work / self._length, 2, SUPERCHAINS))
         count = min(count, max(int(work / self._length), 2))
         length = min(self._length, work / count)

@@ -23,15 +23,16 @@ from necker.runtime.scheduler import Report
 SUPERCHAINS = 8
 _FIRST_DIAGNOSIS, _MOST_BATCHES = 5, 8
 _FEWEST_ROWS, _MOST_ROWS = 128, 8192
-# Nominal seconds: recording a round takes a tenth of the first, starting threads of the second.
+# Nominal seconds of sweeping between records, and of work worth starting threads for. Each is ten
+# times the overhead that it bears.
 _BETWEEN_RECORDS, _WORTH_A_THREAD = 4e-5, 2e-3
-# Past this autocorrelation time a run is slow. A ladder's time is partly that of its swaps, so
-# Gibbs sampling takes up Wolff's move past the second.
+# Past this autocorrelation time a run is slow. The limit is lower for Gibbs sampling, since part
+# of a ladder's time is due to its swaps.
 _SLOW_TAU, _SLOW_GIBBS_TAU = 15, 5
 # Houdayer's clusters are worth finding anew for batches of this many steps.
 _HOUDAYER_LENGTH = 64
 # A trial of a scan: its steps over all blocks, and its nominal seconds of bookkeeping. A scan is
-# fitted if the work ahead comes to the third number of trials: twice as many as a fit needs.
+# fitted if the work ahead costs `_TRIALS_TO_REPAY` trials, twice as many as a fit needs.
 _TRIAL_ROWS, _TRIAL_SECONDS, _TRIALS_TO_REPAY = 32, 1e-3, 6
 # The lanes of all superchains' ladders may take this many bytes.
 _MOST_BYTES = 2**30

@@ -97,7 +97,7 @@ def _mixtures(k: int, tones: Singles) -> Iterator[tuple[int, int, float, float]]
 
 
 def _without_jpeg_hues(planes: Singles, tones: Singles, owned: Marks) -> NDArray:
-    """The tones left once those are merged that JPEG has rounded either way, block by block."""
+    """The tones left after merging pairs that are one colour, rounded two ways by JPEG."""
     hues = (planes[2] - planes[0])[:: planes.shape[1] // 64 + 1]
     if 5 * np.count_nonzero(abs(np.diff(hues)) < 0.002) < hues.size:  # JPEG leaves them no noise
         return np.arange(len(tones))

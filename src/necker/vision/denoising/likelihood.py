@@ -40,7 +40,7 @@ class ToneLikelihood:
 
 
 def tone_likelihood(image: NDArray, count: int | None, rng: np.random.Generator) -> ToneLikelihood:
-    """Pixels were swapped if the image has few values, and otherwise noise was added to them."""
+    """The likelihood under impulse noise if the image has few values, else under added noise."""
     found = _few_values(image)
     if found and count in (None, len(found[0])):
         return _impulse_noise(*found)

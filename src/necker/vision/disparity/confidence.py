@@ -15,7 +15,8 @@ CELL = 4  # pixels along the side of a cell, in which the wider features are gat
 # own features, then a weight for each feature of its cell.
 BY_PIXEL = 6.7, -1.75, -3.22
 BY_CELL = -3.4, -1.13, -2.77, -10.2, 5.87, -1.72
-# A disparity rivals the best if it gains this share as much on chance, where that gain is clear.
+# A gain is how far a cost lies below that of a chance match. A disparity rivals the best if it has
+# this share of the best's gain, where that gain is clear.
 RIVAL, CLEAR_GAIN = 0.7, 5.0
 # The mean detail that noise seems to share, and that which shows a surface, within so many blocks.
 BARE, DETAILED, NEARBY = 0.05, 0.13, 6

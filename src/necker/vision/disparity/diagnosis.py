@@ -52,7 +52,7 @@ def refuse_evident_fault(
 
 
 def _differ(left: Singles, right: Singles, most: int, rng: np.random.Generator) -> bool:
-    """Whether most patches with more than noise in them have no likeness within the range.
+    """Whether most textured patches correlate with none within the range of disparities.
 
     Blank walls and stripes leave little confidence too, but they match.
     """

@@ -22,7 +22,7 @@ class LagOne(NamedTuple):
 
 
 def steps_to_decorrelate(steps: int, correlation: float) -> int:
-    """Given the correlation across these steps. A count just above a whole one is rounded down."""
+    """The steps between draws, given the correlation across `steps`. A small excess is dropped."""
     return max(ceil(steps * log(CORRELATION) / log(correlation) - 0.25), 1)
 
 

@@ -145,7 +145,7 @@ def _check_starts(window: Batch) -> tuple[float, float]:
 def _corrected_maximum(variances: NDArray, freedom: int) -> float:
     """The largest of many estimates of variance, less what being the largest adds to it."""
     ranked, spread = np.sort(variances)[::-1], 2 / (9 * freedom)
-    # The k-th largest of equal variances would lie at this quantile (Wilson and Hilferty).
+    # The k-th largest of equal variances would lie at this quantile (Wilson & Hilferty 1931).
     quantiles = normal_quantiles(1 - (np.arange(len(ranked)) + 0.5) / len(ranked))
     return float((ranked / (1 - spread + np.maximum(quantiles, 0) * np.sqrt(spread)) ** 3).max())
 

@@ -1,4 +1,4 @@
-"""Split R-hat (Gelman & Rubin 1992), rank-normalised and folded as in Vehtari et al. (2021)."""
+"""R-hat (Gelman & Rubin 1992): split, rank-normalised and folded as in Vehtari et al. (2021)."""
 
 from statistics import NormalDist
 

@@ -28,7 +28,9 @@ def objection_to_estimate(gibbs: Diagnosis, tempering: Diagnosis) -> str:
 
 
 def gibbs_can_draw(gibbs: Diagnosis, tempering: Diagnosis, is_current: bool) -> bool:
-    """`is_current` says that Gibbs sampling started from the ladders' latest states, if any.
+    """Whether Gibbs sampling can be trusted for draws.
+
+    `is_current` says that Gibbs sampling started from the ladders' latest states, if any.
 
     Ladders may disagree because they are slow, or because one has found a mode that the initial
     states lack. Gibbs sampling forgets a start from them in the first case only.
