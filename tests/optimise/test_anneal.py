@@ -192,6 +192,23 @@ def test_tiles_share_no_link_and_any_number_of_threads_merges_them_alike(monkeyp
     assert one.energy < anneal(network, sweeps=400, chains=64, rng=0).energy
 
 
+@pytest.mark.parametrize("seconds", [1e-6, 1e-3, 4e-3, 2e-2])
+@pytest.mark.parametrize("declared", [False, True])
+def test_time_may_run_out_before_a_first_constrained_round(steady_clock, seconds, declared):
+    groups, costs = np.arange(360).reshape(-1, 4), np.random.default_rng(0).normal(size=(360, 360))
+    Q = costs / 50 + 5 * (np.kron(np.eye(90), np.ones((4, 4))) - 2 * np.eye(360))
+    rules = [(units, 1) for units in groups.tolist()] if declared else None
+    assert anneal(Network.from_qubo(Q), seconds, constraints=rules, rng=0).stopped == "seconds"
+
+
+def test_a_huge_offset_hides_no_gain():
+    network = hard()
+    shifted = Network(network.weights, network.biases)
+    shifted.offset = 1e13
+    found = [network.energy(anneal(x, rng=0).state > 0) for x in (network, shifted)]
+    assert found[1] <= found[0] * 0.995
+
+
 def test_a_target_is_in_the_files_own_sense(tmp_path):
     first, second = torus_links(30)
     lines = [f"{i + 1} {j + 1} 1" for i, j in zip(first, second, strict=True)]

@@ -25,7 +25,9 @@ class Standing(NamedTuple):
     proven, reached : whether the best state is proven best, and whether it meets the target
     gathering : whether runners-up are wanted, which a proof does not give
     searched : whether a search has made a round, or none is needed
-    spent : why no method has work left: "sweeps", "seconds" or "settled"; otherwise None
+    spent : why no method has work left, if so: "sweeps" once each search has made those allowed;
+        "seconds" if one chain was given all the time; "settled" if there is no limit and the
+        leading search `has_settled`, or none has met the hard constraints in a minute
     """
 
     halted: str | None

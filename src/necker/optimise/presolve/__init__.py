@@ -1,5 +1,5 @@
 """Presolve: a smaller or better-scaled network with the same best energy.
 
-Units are removed by the star-triangle and domination rules of max-cut kernelisation (Lange, Andres
-& Swoboda 2019; Rehfeldt, Koch & Shinano 2023). Ours: capping penalties that rounding would blur.
+Units are removed by the series, star-triangle and domination rules, as in the kernelisation of
+max-cut. Ours: capping the penalties that rounding would blur.
 """

@@ -124,8 +124,9 @@ class Search:
     def advance(self, work: float, budget: Budget) -> Report:
         """One round, whose length `restarts` sets; or first of all, a descent from each start."""
         restarts, incumbent = self.restarts, self.aims.incumbent()
-        done, before = restarts.done, self.energy
+        done, before, work = restarts.done, self.energy, 0.0
         outcomes: list[Outcome] = []
+        learned = before
         if self.starts is not None and not self.pool:
             energies = self.annealer.network.energy(self.starts)
             for row in np.argsort(energies, kind="stable")[:_POOL]:
@@ -135,17 +136,21 @@ class Search:
             if incumbent is not self._known and incumbent and self._is_below(incumbent, before):
                 bits, self._known = self.presolved.reduction.project(incumbent.bits), incumbent
                 self._admit(self.annealer.settle(bits, self.rng))
+                learned = self.energy
             try:
                 outcomes = self._round(budget)
             except WorkersLostError:
                 if incumbent is None:
                     raise
                 budget.stop("lost")
-        found, gained = None, self.energy < before
-        if gained and self._is_below(self.pool[0], incumbent.energy if incumbent else inf):
+            # A round that was cut short counts too, or the policy would wait for one for ever.
+            work = max(restarts.done - done, 1) * restarts.sweep_work
+        found, gained, best = None, self.energy < before, incumbent.energy if incumbent else inf
+        # The incumbent itself, weighed again, may come out lower by rounding.
+        if self.energy < min(learned, best) or (gained and self._is_below(self.pool[0], best)):
             found = self._known = self.presolved.restore(self.pool[0])
         return Report(
-            (restarts.done - done) * restarts.sweep_work,
+            work,
             found,
             proven=gained and self.annealer.proves(self.pool[0].bits),
             done=restarts.spent >= restarts.sweeps,
