@@ -125,11 +125,13 @@ class _SamplingJob:
         starts = find_initial_states(target, request.rng, budget)
         with workers_for(target, budget) as workers:
             context = RunContext(target, starts, count, request.rng, budget, workers, finely)
-            search = ModeSearch(context)
+            search = ModeSearch(context, request.allowed)
             while True:
                 policy = policy_for(context, search, self.importance)
                 reason = self.scheduler.run(policy)
-                self.result = policy.result(reason == policies.TRUSTED) or self.result
+                # Even an empty set of draws must replace those of chains that missed a mode.
+                if (result := policy.result(reason == policies.TRUSTED)) is not None:
+                    self.result = result
                 if reason != policies.MISSED_MODE:
                     break
                 self.objection = "annealing found a deep well that the chains had not weighed"

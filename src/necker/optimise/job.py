@@ -5,6 +5,7 @@ from contextlib import ExitStack
 from functools import partial
 from math import inf
 from typing import TYPE_CHECKING, Any
+from weakref import proxy
 
 import numpy as np
 
@@ -130,7 +131,8 @@ class Job(BaseJob):
         # Reduction would hide the runners-up, which differ from the best in the units it removes.
         if self.plain and not self._is_too_late_for(network):
             presolved = Presolved.of(network, self.budget, reducing=not gathered)
-        aims = Aims(self.enough, gathered, self.starts, lambda: scheduler.best)
+        # The scheduler holds the searches, so a strong reference back would delay their release.
+        aims = Aims(self.enough, gathered, self.starts, partial(getattr, proxy(scheduler), "best"))
         self._reduced = presolved.core is not network
         return Portfolio(
             presolved if self.declared is None else None,

@@ -6,6 +6,7 @@ exact draw, and the sum of the weights says how many such draws an estimate is w
 
 from collections.abc import Iterator
 from math import inf
+from weakref import proxy
 
 import numpy as np
 
@@ -28,7 +29,7 @@ _FIRST_ENTRIES, _GROWTH, _MOST_ENTRIES = 2**7, 8, 2**22
 _FOR_A_TABLE, _FOR_AN_ENTRY, _FOR_A_LOOK_UP = 4e-5, 3e-8, 8e-9
 _BYTES_FOR_AN_ENTRY = 16
 _PILOT_BATCHES = 2
-# At the first rate of acceptance, an order is worth keeping alone; the second needs no better.
+# Rates of acceptance: above which only the best order is kept, and above which a bound will do.
 _PROMISING_RATE, _GOOD_RATE = 1e-4, 0.3
 _MOST_VARIABLES = 100_000
 
@@ -45,7 +46,8 @@ class ImportanceSampling:
         self._trial_cost = self._setting_up / _FOR_A_TABLE * _FOR_A_LOOK_UP
         self.next_work = self._setting_up if count <= _MOST_VARIABLES else inf
         self._work = self._rate = 0.0
-        self._bounds = self._tighter_bounds()
+        # A strong reference from the generator would keep the bound in memory after the job.
+        self._bounds = ImportanceSampling._tighter_bounds(proxy(self))
 
     def can_give(self, accepted: float, work: float) -> bool:
         """Whether the present bound gives so many draws within this work, or is good enough."""
