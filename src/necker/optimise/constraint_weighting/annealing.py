@@ -39,7 +39,7 @@ class Task(NamedTuple):
     weights: Floats
     movable: Indices
     seed: int
-    gathering: bool
+    gathering: bool = False
 
 
 class Outcome(NamedTuple):

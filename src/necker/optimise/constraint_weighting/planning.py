@@ -1,11 +1,12 @@
 """What each walk tries next: its start, temperatures, style and core of variables."""
 
 from collections.abc import Callable
+from math import inf
 from typing import Any
 
 import numpy as np
 
-from necker.model.arrays import Floats, Integers
+from necker.model.arrays import Bits, Floats, Integers
 from necker.model.program import Program
 from necker.optimise.constraint_weighting.annealing import Outcome, Task
 from necker.optimise.constraint_weighting.layout import Layout
@@ -21,13 +22,18 @@ Guide = Callable[[], Any]
 _HOT, _COLD, _COLDEST, _WARMEST = 0.3, 0.003, 1e-9, 0.03
 # Later anneals end this far below the temperature at which walks tend to meet their best states,
 # which moves by this share of the way at each.
-_CHILL, _LEARNING = 2.5, 0.3
+_CHILL, _LEARNING = 4.0, 0.3
 # How many times hotter than its end an anneal starts, from the best state and from the last.
-_REHEATS, _HEATS = (3, 6, 12), (5, 12)
-_DEPTHS, _TRIES, _RATES = (1, 2, 4), (2, 5, 12), (0.3, 1.0, 3.0)
-# The least core has so many variables for each row, and so many more.
-_CORE_PER_ROW, _CORE_BASE = 2, 20
-_PRICE, _AFRESH = 1.5, 0.5
+_REHEATS, _HEATS = (4, 8, 16), (8, 20)
+# Half of the anneals draw a style from these. A rate multiplies all the usual changes of weight.
+_DEPTHS, _TRIES, _URGENCIES, _RATES = (1, 2, 4), (2, 5, 12), (0.05, 0.1, 0.5), (0.3, 1.0, 3.0)
+# The least core has so many variables for each row, and so many more. Cores are these multiples of
+# it, equally often.
+_CORE_PER_ROW, _CORE_BASE, _CORE_SIZES = 1.25, 25, (1, 1, 1, 1, 2, 2, 4, inf)
+# A core holds every variable whose reduced cost is within so many times the coldest temperature.
+_CORE_MARGIN = 5
+# A row's first weight is this multiple of its price, so that breaking it does not pay.
+_MARK_UP = 1.5
 
 
 class Planner:
@@ -46,24 +52,21 @@ class Planner:
         self.weights = layout.rows["weight"].copy()
         self.cold, self.style = _COLD * layout.scale, Style()
         self.reduced: Floats | None = None
-        self._least_core = _CORE_PER_ROW * len(layout.rows) + _CORE_BASE
+        self._least_core = int(_CORE_PER_ROW * len(layout.rows)) + _CORE_BASE
 
     def price(self, budget: Budget) -> None:
         """Where cores apply, start from the prices' weights and from the state that they favour."""
         program, rows = self.program, self.layout.rows
-        if self._least_core >= len(self.free) or len(program.products.factors):
-            return
-        if not program.costs.any():
+        linear = not len(program.products.factors) and program.costs.any()
+        if not (linear and len(rows) and self._least_core < len(self.free)):
             return
         relaxation = self.guide() if self.guide else None
         prices, reduced = relaxation[1:] if relaxation else lagrangian_prices(self.layout, budget)
         self.reduced, self.origin = reduced, np.where(reduced < 0, program.upper, program.lower)
-        if len(rows):
-            costs = abs(prices) * rows["size"]
-            weights = _PRICE * np.maximum(costs, costs.mean() / 2) / rows["size"]
-            self.weights = np.where(
-                rows["hard"], np.maximum(weights, self.weights / 100), self.weights
-            )
+        costs = _MARK_UP * abs(prices) * rows["size"]
+        # A row that the relaxation leaves slack may still bind whole numbers.
+        least = max(costs.mean() / 2, self.cold)
+        self.weights = np.where(rows["hard"], np.maximum(costs, least) / rows["size"], self.weights)
 
     def repair(self, plan: Cooling, start: Integers | None) -> Task:
         """A search for any feasible state."""
@@ -71,14 +74,15 @@ class Planner:
         return self._task(plan, self.cold, self.style, start, self.weights, self.free)
 
     def anneal(self, plan: Cooling, last: Outcome | None, best: Integers | None) -> Task:
-        """The task after a walk's `last` anneal, if it has made one. `best` is feasible."""
-        rng, hot = self.rng, max(_HOT * self.layout.scale, 10 * self.cold)
+        """The task after a walk's `last` anneal, if it has made one. `best` is feasible.
+
+        Unless the plan reheats the best state, half of the walks go on and half start afresh.
+        """
+        rng, hot = self.rng, max(_HOT * self.layout.scale, _HEATS[0] * self.cold)
         start, weights, style = self.origin, self.weights, self.style
-        if last and rng.random() < 0.5:
-            rate = rng.choice(_RATES)
-            rates = (float(rate * usual) for usual in Style()[3:])
-            style = Style(int(rng.choice(_DEPTHS)), int(rng.choice(_TRIES)), 1.0, *rates)
-        if last and (plan.begin or rng.random() > _AFRESH):
+        if last and rng.integers(2):
+            style = self._random_style()
+        if last and (plan.begin or rng.integers(2)):
             start, hot = last.last, self.cold * rng.choice(_HEATS)
             # A long spell without a feasible state leaves weights far too high.
             weights = np.minimum(last.weights, np.sqrt(last.weights * self.weights))
@@ -86,8 +90,10 @@ class Planner:
             start, hot = best, self.cold * rng.choice(_REHEATS)
         movable = self.free
         if self.reduced is not None and best is not None:
-            size = self._least_core << (rng.geometric(0.5) - 1 if last else 0)
-            core = self._core(self.reduced, size) | (best != self.origin) & bool(last)
+            core = self._core(self.reduced, rng.choice(_CORE_SIZES) if last else 1)
+            # The first repair's state says nothing of which variables matter.
+            if last or plan.begin:
+                core |= best != self.origin
             movable, start = np.flatnonzero(core), np.where(core, start, self.origin)
         return self._task(plan, float(hot), style, start, weights, movable)
 
@@ -99,18 +105,24 @@ class Planner:
         if gained:
             self.style = task.style
 
-    def _core(self, reduced: Floats, size: int) -> Any:
-        """The `size` least reduced costs, and any that the temperature cannot tell from those."""
+    def _random_style(self) -> Style:
+        rng, usual = self.rng, Style()
+        rates = rng.choice(_RATES) * np.array([usual.rise, usual.push, usual.decay, usual.fall])
+        depth, tries, urgency = (rng.choice(x).item() for x in (_DEPTHS, _TRIES, _URGENCIES))
+        return Style(depth, tries, urgency, *rates.tolist())
+
+    def _core(self, reduced: Floats, multiple: float) -> Bits:
+        """Whether each variable is free and among those of least reduced cost."""
         if self.guide and (relaxation := self.guide()):
             reduced = relaxation[2]
         costs, free = abs(reduced), self.program.lower < self.program.upper
-        size = min(size, len(self.free) - 1)
-        return free & (costs <= max(np.partition(costs[free], size)[size], 5 * self.cold))
+        rank = int(min(multiple * self._least_core, len(self.free) - 1))
+        return free & (
+            costs <= max(np.partition(costs[free], rank)[rank], _CORE_MARGIN * self.cold)
+        )
 
     def _task(
         self, plan: Cooling, hot: float, style: Style, start: Any, weights: Floats, movable: Any
     ) -> Task:
         seed = int(self.rng.integers(2**63))
-        return Task(
-            plan, hot, self.cold, style, start, weights, movable.astype(np.uint32), seed, False
-        )
+        return Task(plan, hot, self.cold, style, start, weights, movable.astype(np.uint32), seed)

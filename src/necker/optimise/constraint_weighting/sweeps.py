@@ -40,11 +40,11 @@ class Style(NamedTuple):
 
     depth: int = 2
     tries: int = 5
-    urgency: float = 1.0
-    rise: float = 0.01
+    urgency: float = 0.1
+    rise: float = 0.04
     push: float = 0.3
-    decay: float = 0.012
-    fall: float = 0.05
+    decay: float = 0.02
+    fall: float = 0.02
 
 
 @lean_inlined
