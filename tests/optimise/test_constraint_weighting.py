@@ -12,6 +12,7 @@ from scipy.optimize import linprog
 from weighted_programs import mixed_program, search, set_cover, swept_walk
 
 from necker.model.program_builder import ProgramBuilder
+from necker.optimise.constraint_weighting.crossover import cross
 from necker.optimise.constraint_weighting.layout import lay_out
 from necker.optimise.constraint_weighting.prices import lagrangian_prices
 from necker.optimise.constraint_weighting.search import WeightedSearch
@@ -77,6 +78,19 @@ def test_a_set_cover_comes_close_to_its_relaxation_by_prices_and_by_search(seed)
     rows = {"A_ub": -matrix, "b_ub": -np.ones(matrix.shape[0])}
     least = round(linprog(program.costs, **rows, bounds=(0, 1), integrality=1).fun)
     assert search(program, seed, sweeps=50_000, enough=least).best.energy == least
+
+
+def test_a_child_is_feasible_no_worse_than_its_parents_and_at_times_better():
+    gains = []
+    for seed in range(60):
+        program = mixed_program(seed, size=60, rows=10)
+        parents = [search(program, seed + k, sweeps=5).best for k in (100, 200)]
+        if all(parents):
+            child = cross(program, parents[0].bits, parents[1].bits)
+            gains.append(min(parent.energy for parent in parents) - program.energy(child))
+    assert len(gains) > 30
+    assert min(gains) > -1e-9
+    assert max(gains) > 1
 
 
 def test_a_search_by_sweeps_is_the_same_on_any_workers():

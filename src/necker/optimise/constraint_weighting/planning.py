@@ -22,9 +22,9 @@ Guide = Callable[[], Any]
 _HOT, _COLD, _COLDEST, _WARMEST = 0.3, 0.003, 1e-9, 0.03
 # Later anneals end this far below the temperature at which walks tend to meet their best states,
 # which moves by this share of the way at each.
-_CHILL, _LEARNING = 4.0, 0.3
+_CHILL, _LEARNING = 4.0, 0.5
 # How many times hotter than its end an anneal starts, from the best state and from the last.
-_REHEATS, _HEATS = (4, 8, 16), (8, 20)
+_REHEATS, _HEATS = (6, 12, 24), (12, 30)
 # Half of the anneals draw a style from these. A rate multiplies all the usual changes of weight.
 _DEPTHS, _TRIES, _URGENCIES, _RATES = (1, 2, 4), (2, 5, 12), (0.05, 0.1, 0.5), (0.3, 1.0, 3.0)
 # The least core has so many variables for each row, and so many more. Cores are these multiples of
@@ -99,7 +99,8 @@ class Planner:
 
     def learn(self, task: Task, outcome: Outcome, gained: bool) -> None:
         """Follow the temperature of an anneal's best state, and keep its style if it gained."""
-        if outcome.found_at and not outcome.broken:
+        # An anneal that starts cool can only find its best there, and would drag the end down.
+        if outcome.found_at and not outcome.broken and task.hot >= _HOT * self.layout.scale:
             cold = self.cold * (outcome.found_at / _CHILL / self.cold) ** _LEARNING
             self.cold = min(max(cold, _COLDEST * self.layout.scale), _WARMEST * self.layout.scale)
         if gained:

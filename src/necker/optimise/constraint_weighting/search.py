@@ -14,6 +14,7 @@ from necker.optimise.constraint_weighting.annealing import (
     Task,
     run_task,
 )
+from necker.optimise.constraint_weighting.crossover import cross
 from necker.optimise.constraint_weighting.layout import lay_out
 from necker.optimise.constraint_weighting.planning import Guide, Planner
 from necker.optimise.options import Aims, Options
@@ -60,7 +61,7 @@ class WeightedSearch:
         self.planner = Planner(program, self.layout, rng, guide)
         self.best: Find | None = None
         self.nearest: Integers | None = None
-        self._fewest = inf
+        self._fewest, self._waited, self._failures = inf, 0, 0.0
         self._workers: Workers | None = None
         count = options.blocks or (_REPEATABLE_WALKS if options.sweeps < inf else options.workers)
         self._last: list[Outcome | None] = [None] * count
@@ -161,9 +162,11 @@ class WeightedSearch:
         outcomes, energies = [], []
         for place, outcome in enumerate(workers.map(run_task, tasks, brief)):
             if outcome is not None:
-                standing = self._fewest, self._energy
+                standing, rival = (self._fewest, self._energy), self.best
                 energies.append(self._admit(outcome.best, outcome.broken))
                 self.planner.learn(tasks[place], outcome, (self._fewest, self._energy) < standing)
+                if rival and energies[-1] < inf and budget.running():
+                    self._cross(rival.bits, outcome)
                 outcomes.append(outcome)
                 self._last[place] = outcome
         sweeps = max((outcome.sweeps for outcome in outcomes), default=0)
@@ -174,6 +177,15 @@ class WeightedSearch:
         gained = self._energy < before - rounding
         restarts.record(sweeps, budget.elapsed - began, self._energy, gained, again)
         return outcomes
+
+    def _cross(self, rival: Integers, outcome: Outcome) -> None:
+        """Cross a walk's state with the earlier best, ever more rarely while that gains nothing."""
+        self._waited += 1
+        wanted = self._waited > self._failures and self._energy > self.aims.enough
+        if wanted and outcome.work > THREAD_WORK and (rival != outcome.best).any():
+            before = self._energy
+            gained = self._admit(cross(self.program, rival, outcome.best)) < before
+            self._waited, self._failures = 0, 0 if gained else self._failures + 0.25
 
     def _tasks(self, plan: Cooling) -> list[Task]:
         best, gathering = self.best.bits if self.best else None, self.aims.gathered > 0
