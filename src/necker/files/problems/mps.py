@@ -100,7 +100,7 @@ def _parsed(text: str) -> tuple[Any, list[str]]:
 
 def _complaint(source: ProblemFile, text: str, message: str) -> FileError:
     """HiGHS's message, at the first line of its section that has all the words that it quotes."""
-    words = {a or b for a, b in re.findall(r'"([^"]+)"|\((\S+)\)', message)}
+    words = set(" ".join(map("".join, re.findall(r'"([^"]+)"|\((\S+)\)', message))).split())
     section = re.search(r"in (\w+) section", message)
     start = _section(text, section[1])[0] if section else 0
     lines = enumerate(text[start:].split("\n"), _line(text, start))

@@ -27,7 +27,9 @@ Statement = list[tuple[str, int]]
 
 
 def opens(source: ProblemFile) -> bool:
-    """Whether a file without a header begins as an OPB file does."""
+    """Whether a file without a header begins as an OPB file does, and is not lp_solve's."""
+    if ".lp" in map(str.lower, source.path.suffixes[-2:]):
+        return False
     head = source.head(*COMMENTS)
     closed = all(len(line) > 1000 for line in head[:1]) or any(";" in line for line in head)
     return bool(head and _OPENING.match(head[0]) and closed)
