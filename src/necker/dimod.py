@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 from necker.engine.chains import Chains
 from necker.engine.gpu import on_gpu
 from necker.model.arrays import Bits, Floats
-from necker.model.dimod_models import bqm_network, dimod_program
+from necker.model.dimod_models import bqm_terms, dimod_program
 from necker.model.errors import ImpossibleError, NotMixedError
 from necker.model.network import Network, Vartype
 from necker.model.terms import Terms, gather
@@ -154,7 +154,7 @@ class NeckerSampler(dimod.Sampler, dimod.PolySampler, dimod.Initialized):
             _check_whole(num_sweeps, "num_sweeps", 0)
         if isinstance(bqm, dimod.ConstrainedQuadraticModel):
             raise TypeError("sample takes a binary quadratic model; use sample_cqm for this one")
-        network = bqm if isinstance(bqm, Network) else bqm_network(bqm)
+        network = bqm if isinstance(bqm, Network) else Network.from_terms(*bqm_terms(bqm))
         if network.groups or network.factors:
             raise TypeError("a network with groups or tables is no quadratic model; use anneal")
         program = getattr(network, "program", None)
@@ -377,7 +377,7 @@ def _rule(criterion: str | None) -> str:
 
 
 def _sorted_network(linear: Any, quadratic: Any, vartype: Vartype) -> Network | None:
-    """As `bqm_network`, from plain dicts; None where the meaning or error is dimod's to give."""
+    """As `bqm_terms`, from plain dicts; None where the meaning or error is dimod's to give."""
     if not (isinstance(linear, dict | list) and isinstance(quadratic, dict)):
         return None
     try:

@@ -9,7 +9,7 @@ from scipy.sparse import csr_array
 
 from necker import ImpossibleError, Network, anneal
 from necker.model.program import Constraints, Products, Program
-from necker.optimise.exact.meet_in_the_middle import MeetInTheMiddle
+from necker.optimise.programs.meet_in_the_middle import MeetInTheMiddle
 from necker.runtime.budget import Budget
 
 

@@ -15,7 +15,7 @@ from scipy.sparse import csr_array
 from necker.model.arrays import Bits, Floats, Integers
 from necker.model.errors import ImpossibleError
 from necker.model.program import Constraints, Products, Program
-from necker.model.program_network import check_numbers, stacked
+from necker.model.program_rows import check_numbers, stacked
 from necker.model.variables import starts_of
 
 # dimod's bound for an integer that was given none. Floats count exactly up to here.

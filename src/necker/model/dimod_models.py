@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from necker.model.network import Network
 from necker.model.terms import Terms
+from necker.model.units import Vartype
 
 # Programs need SciPy, whose import takes longer than solving a small binary quadratic model.
 if TYPE_CHECKING:
@@ -15,22 +15,13 @@ if TYPE_CHECKING:
     from necker.model.program_builder import Monomial
 
 
-def dimod_network(model: Any) -> Network:
-    """See `Network.from_dimod`."""
-    if hasattr(model, "to_numpy_vectors"):
-        return bqm_network(model, _names(model))
-    from necker.model.program_network import network_of
-
-    return network_of(dimod_program(model).program)
-
-
-def bqm_network(bqm: Any, order: Sequence[Hashable] | None = None) -> Network:
-    """A binary quadratic model, with its labels in this `order`, or sorted if they can be."""
+def bqm_terms(bqm: Any, order: Sequence[Hashable] | None = None) -> tuple[Terms, Vartype, float]:
+    """A model's terms, vartype and offset, with labels in this `order`, or sorted if they can."""
     vectors = bqm.to_numpy_vectors(order, return_labels=True)
     linear, (first, second, values), offset, labels = vectors
     linear, values = np.asarray(linear, np.float64), np.asarray(values, np.float64)
     terms = Terms(linear, first, second, values, labels if order is None else order)
-    return Network.from_terms(terms, bqm.vartype.name.lower(), float(offset))
+    return terms, bqm.vartype.name.lower(), float(offset)
 
 
 def dimod_program(model: Any) -> "IntegerPart":
@@ -43,7 +34,7 @@ def dimod_program(model: Any) -> "IntegerPart":
             "expected dimod's BinaryQuadraticModel, QuadraticModel or ConstrainedQuadraticModel; "
             f"got {type(model).__name__}"
         )
-    builder, names = ProgramBuilder(), _names(model)
+    builder, names = ProgramBuilder(), names_of(model)
     builder.places = {name: place for place, name in enumerate(names)}
     kinds = np.array([model.vartype(name).name for name in names], str)
     builder.spins = set(np.flatnonzero(kinds == "SPIN").tolist())
@@ -63,7 +54,7 @@ def dimod_program(model: Any) -> "IntegerPart":
     return integer_part(builder.build(), lower, upper, kinds == "REAL")
 
 
-def _names(model: Any) -> Sequence[Hashable]:
+def names_of(model: Any) -> Sequence[Hashable]:
     """The model's own order, but names that are exactly the integers 0 to n - 1 are positions."""
     names = tuple(model.variables)
     return range(len(names)) if set(names) == set(range(len(names))) else names

@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import cached_property
 from math import prod
 from types import MappingProxyType
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, NoReturn, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -18,11 +18,16 @@ from necker.model.graph import Graph, kernel_form
 from necker.model.linking import MAX_WEIGHT as MAX_WEIGHT
 from necker.model.linking import check_offset, checked, link
 from necker.model.objective import MAXIMISED, Objective
+from necker.model.program_units import ProgramUnits
 from necker.model.terms import Square, Terms, from_weights, gather, numbers, unlink_members
 from necker.model.units import Units
 from necker.model.units import Vartype as Vartype
 from necker.model.variables import Group, Variables, gather_groups
 from necker.wording import counted
+
+# Programs need SciPy, whose import takes longer than solving a small network.
+if TYPE_CHECKING:
+    from necker.model.program import Program
 
 
 class Network(Units):
@@ -131,9 +136,10 @@ class Network(Units):
         >>> Network.from_polynomial({("a", "b", "c"): -2, ("a",): 1}).energy([1, 1, 1])
         -1.0
         """
-        from necker.model.polynomials import polynomial_network
+        from necker.model.polynomials import polynomial_program
 
-        return polynomial_network(polynomial, vartype, offset, maximize)
+        program = polynomial_program(polynomial, vartype, offset, maximize)
+        return network_of(program, MAXIMISED if maximize else None)
 
     @staticmethod
     def from_dimod(model: Any) -> "Network":
@@ -142,9 +148,11 @@ class Network(Units):
         Constraints keep their labels and soft weights. An integer needs bounds, its own or implied
         by the constraints. A real variable is refused unless it is fixed or one constraint's slack.
         """
-        from necker.model.dimod_models import dimod_network
+        from necker.model.dimod_models import bqm_terms, dimod_program, names_of
 
-        return dimod_network(model)
+        if hasattr(model, "to_numpy_vectors"):
+            return Network.from_terms(*bqm_terms(model, names_of(model)))
+        return network_of(dimod_program(model).program)
 
     @classmethod
     def from_factors(cls, factors: Any, values: Mapping[Hashable, Any] | None = None) -> Self:
@@ -361,6 +369,94 @@ class Network(Units):
         network.factors = self.factors.joined(Factors.listed(scopes, tables))
         network.evidence = {**self.evidence, **evidence}
         return network
+
+
+def _refused(reason: str) -> Any:
+    """A property that raises, so that no code can use the links and overlook the rest."""
+
+    def refuse(network: "ProgramNetwork") -> NoReturn:
+        raise ValueError(f"this network has {network.extras}, so {reason}")
+
+    return property(refuse)
+
+
+class ProgramNetwork(ProgramUnits, Network):
+    """A network with constraints, integers, products of many units, or both bits and spins.
+
+    `program` holds them all. A state has a whole number for each name, and infinite energy if it
+    breaks a hard constraint. `vartype` is "spin" if all variables are spins, and else "binary".
+    """
+
+    graph = couplings = linear = offset = _refused("only anneal, infer and sample take it")
+    weights = biases = _refused("weights and biases do not describe it")
+    gaps = _refused("its gaps are not defined")
+
+    def __init__(
+        self, program: "Program", objective: Objective | None = None, notes: Sequence[str] = ()
+    ) -> None:
+        from necker.model.program_rows import check_numbers
+
+        check_numbers(program)
+        self.program, self.names = program, program.names
+        self.objective, self.notes = objective or Objective(), tuple(notes)
+        self.vartype = "spin" if program.size and program.spins.all() else "binary"
+
+    @classmethod
+    def restating(cls, network: Network, program: "Program") -> Self:
+        """`program`, over the units of `network` and in its words: groups, labels and objective."""
+        restated = cls(program, network.objective, network.notes)
+        restated.groups, restated.variables = network.groups, network.variables
+        restated.labels, restated.evidence = dict(network.labels), dict(network.evidence)
+        return restated
+
+    @property
+    def is_pairwise(self) -> bool:
+        """False: it has more than links and biases."""
+        return False
+
+    def with_input(self, inputs: Any) -> Self:
+        """This network with the energy lowered by each input when its unit is on.
+
+        For an integer, it is lowered by the input times the value.
+        """
+        added = numbers(self._by_unit(inputs) if isinstance(inputs, Mapping) else inputs, "inputs")
+        if added.shape != (self.size,):
+            raise ValueError(f"inputs must have {self.size} values; got shape {added.shape}")
+        program = self.program
+        added, costs = added / (1 + program.spins), program.costs.copy()
+        costs[: self.size] -= added
+        offset = program.offset - float(added[program.spins].sum())
+        return self.restating(self, replace(program, costs=costs, offset=offset))
+
+    def with_evidence(self, evidence: Mapping[Hashable, Any]) -> Self:
+        """This network with a constraint for each value in `evidence`."""
+        from necker.model.program_rows import with_values
+
+        fixed = self.fixed(evidence, "the evidence")
+        labels = [f"the evidence on {self.names[place]!r}" for place in fixed]
+        network = self.restating(self, with_values(self.program, fixed, labels))
+        network.evidence = {**self.evidence, **evidence}
+        return network
+
+
+def network_of(
+    program: "Program", objective: Objective | None = None, notes: Sequence[str] = ()
+) -> Network:
+    """A plain network for an unconstrained quadratic in bits or in spins, or else a program's."""
+    size, spins = program.size, bool(program.spins.any())
+    alike = (program.lower == -spins) & (program.upper == 1) & (program.spins == spins)
+    if len(program.constraints.lower) or not alike.all() or (program.products.degrees > 2).any():
+        return ProgramNetwork(program, objective, notes)
+    # Each factor is a + b x, with a = 1 and b = -1 if it is negated.
+    factors, costs = program.products.factors.reshape(-1, 2).T, program.costs[size:]
+    negated = factors < 0
+    ends, slopes = np.where(negated, ~factors, factors), 1.0 - 2 * negated
+    linear, offset = program.costs[:size].copy(), program.offset + costs[negated.all(axis=0)].sum()
+    for side, other in (0, 1), (1, 0):
+        np.add.at(linear, ends[side, negated[other]], (costs * slopes[side])[negated[other]])
+    terms = Terms(linear, ends[0], ends[1], costs * slopes[0] * slopes[1], program.names)
+    vartype: Any = "spin" if spins else "binary"
+    return Network.from_terms(terms, vartype, offset, objective=objective, notes=notes)
 
 
 def check_network(network: Any) -> Network:

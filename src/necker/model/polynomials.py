@@ -4,14 +4,12 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from necker.model.network import Network
-from necker.model.objective import MAXIMISED
+from necker.model.program import Program
 from necker.model.program_builder import ProgramBuilder
-from necker.model.program_network import network_of
 from necker.model.terms import numbers
 
 
-def polynomial_network(polynomial: Any, vartype: Any, offset: float, maximize: bool) -> Network:
+def polynomial_program(polynomial: Any, vartype: Any, offset: float, maximize: bool) -> Program:
     """See `Network.from_polynomial`. Names stand in the order that `terms.gather` gives them."""
     if not isinstance(polynomial, Mapping):
         kind = type(polynomial).__name__
@@ -35,7 +33,7 @@ def polynomial_network(polynomial: Any, vartype: Any, offset: float, maximize: b
     program = builder.build()
     if numbered:
         program = replace(program, names=range(len(names)))
-    return network_of(program, MAXIMISED if maximize else None)
+    return program
 
 
 def _is_spin(stated: Any, own: Any) -> bool:

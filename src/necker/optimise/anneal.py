@@ -10,6 +10,7 @@ from necker.engine.gpu import on_gpu
 from necker.model.network import Network, check_network
 from necker.optimise.constrained.declaration import constrain
 from necker.optimise.job import Job
+from necker.optimise.lifting.job import LiftingJob
 from necker.optimise.options import Options, Progress
 from necker.optimise.solution import Solution
 from necker.runtime.executors import worker_count
@@ -100,7 +101,8 @@ def anneal(
         return _anneal_program(network, options, rng, given, start, int(keep))
     needed = _BYTES_TO_SEARCH[0] * network.size + _BYTES_TO_SEARCH[1] * network.graph.links
     check_memory(needed, "annealing this network")
-    return Job(network, options, rng).solve(given, structure, start, int(keep))
+    job = (LiftingJob if structure is None else Job)(network, options, rng)
+    return job.solve(given, structure, start, int(keep))
 
 
 def _anneal_program(

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from contextlib import ExitStack
 from functools import partial
 from math import inf
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from weakref import proxy
 
 import numpy as np
@@ -22,10 +22,8 @@ from necker.optimise.descent import descend
 from necker.optimise.exact import enumeration
 from necker.optimise.k_best.archive import Archive
 from necker.optimise.k_best.neighbours import Neighbours
-from necker.optimise.lifting.choice import lifted_from
-from necker.optimise.lifting.screen import has_encoded_numbers
 from necker.optimise.options import Aims, Options
-from necker.optimise.portfolio import Portfolio
+from necker.optimise.portfolio import Portfolio, RowSearch
 from necker.optimise.presolve.presolved import Presolved
 from necker.optimise.simulated_annealing.annealer import Annealer
 from necker.optimise.simulated_annealing.choice import annealer_for
@@ -34,20 +32,14 @@ from necker.optimise.simulated_annealing.single_chain import SingleChain, second
 from necker.optimise.solution import Solution
 from necker.optimise.tabu.choice import walker_for
 from necker.runtime.budget import Budget
-from necker.runtime.clock import off_the_clock
 from necker.runtime.executors import workers_for
 from necker.runtime.scheduler import Find, Method, Report, Scheduler
-
-if TYPE_CHECKING:
-    from necker.optimise.lifting.lifted import Lifted
-    from necker.optimise.lifting.search import LiftedSearch
 
 
 class Job(BaseJob):
     """The way from the user's network to the one that is searched, and back.
 
     `structure` holds the network's constraints, once they have been declared or looked for.
-    `lifted` holds the rows of its free units, which are looked for if it `lifts`.
     """
 
     def __init__(self, network: Network, options: Options, rng: Any) -> None:
@@ -55,9 +47,6 @@ class Job(BaseJob):
         self.structure: Structure | None = None
         self.searches: list[Search] = []
         self.nested = False
-        self.lifted: Lifted | None = None
-        self._within_rows: LiftedSearch | None = None
-        self.lifts = options.work == inf
 
     @property
     def sweeps(self) -> int:
@@ -81,7 +70,7 @@ class Job(BaseJob):
                 raise ValueError(f"start must be a state or rows of states; got {starts.shape}")
             self.starts = starts[:, rest.free]
         if constraints is not None:
-            self.structure, self.lifts = declare(network, constraints), False
+            self.structure = declare(network, constraints)
             self.declared = declared_within(self.structure, rest) if self.structure else None
         self.plain = free.is_pairwise and self.declared is None
         # For the best state alone, elimination deals with groups and tables sooner.
@@ -105,8 +94,7 @@ class Job(BaseJob):
         self.scheduler = Scheduler(budget, archive.offer)
         with budget.reserving(min(archive.seconds_to_explore, budget.seconds / 2)):
             archive.offer(self._best_state(archive.keep)[None])
-        if self._within_rows and len(near := self._within_rows.runners_up(keep, budget)):
-            archive.offer(near)
+        self._offer_runners_up(archive, keep)
         archive.explore(Neighbours(network, self.rules, self.declared is not None), budget)
         if self.plain:
             descend(network, polished := archive.best(1))
@@ -120,7 +108,6 @@ class Job(BaseJob):
         self.budget, self.scheduler, self._workers = budget, Scheduler(budget), stack
         self.rest, self.starts, self.nested = condition(self.network, None), starts, True
         self.structure = self.declared = self.rules = rules
-        self.lifts = False
         self.plain = self.network.is_pairwise and rules is None
         return self._policy(0)
 
@@ -136,7 +123,7 @@ class Job(BaseJob):
         self._reduced = presolved.core is not network
         return Portfolio(
             presolved if self.declared is None else None,
-            lambda: (self._methods(presolved, aims), self._lifted_search(aims)),
+            lambda: (self._methods(presolved, aims), self._row_search(aims)),
             self.options,
             self.enough,
             gathering=gathered > 0,
@@ -162,21 +149,12 @@ class Job(BaseJob):
 
     def _methods(self, presolved: Presolved, aims: Aims) -> list[Method]:
         """Any search with memory, one within any constraints, and single flips if allowed."""
-        whole, free, budget = self.network, self.rest.network, self.budget
+        free, budget = self.rest.network, self.budget
         core = presolved.core
         # A core that is still over bits had no time for presolve.
         if self.plain and (core.vartype != "spin" or self._is_too_late_for(core, share=0.5)):
             return [SingleChain(presolved, self.starts, self.rng)]
-        # Moves that keep counts cannot carry slack bits along, so rows with those come first.
-        if self.plain and self.lifts and has_encoded_numbers(free):
-            self.lifted, self.lifts = lifted_from(free, None, budget), False
-        unread = self.structure is None and self.lifted is None
-        if unread and budget.remaining > seconds_to_recognise(whole):
-            self.structure = recognise(whole, budget)
-        if self.declared is None and self.structure:
-            self.rules = self.structure.within(self.rest) or None
-        if self.plain and self.lifts:
-            self.lifted = lifted_from(free, self.rules, budget)
+        self._find_rules()
         within = None
         if self.rules is not None:
             within = ConstrainedAnnealer(free, self.rules, self.plain, self.rng, budget)
@@ -190,15 +168,25 @@ class Job(BaseJob):
             self._add_search(plain, presolved, aims, taking_turns=bool(self.structure or walker))
         return [*self.searches]
 
-    def _lifted_search(self, aims: Aims) -> "LiftedSearch | None":
-        if self.lifted is None or not self.searches:
-            return None
-        with off_the_clock():
-            from necker.optimise.lifting.search import LiftedSearch
+    def _find_rules(self) -> None:
+        """Recognise constraints, unless they were declared."""
+        whole, budget = self.network, self.budget
+        if self.structure is None and budget.remaining > seconds_to_recognise(whole):
+            self.structure = recognise(whole, budget)
+        if self.declared is None and self.structure:
+            self.rules = self.structure.within(self.rest) or None
 
-        terms = aims, self.options, self.rng, self._workers
-        self._within_rows = LiftedSearch(self.rest.network, self.lifted, *terms)
-        return self._within_rows
+    @property
+    def lifted_rows(self) -> int:
+        """How many rows have been recovered from squared penalties."""
+        return 0
+
+    def _row_search(self, aims: Aims) -> RowSearch | None:
+        """The search within lifted rows, for a job that looks for them."""
+        return None
+
+    def _offer_runners_up(self, archive: Archive, keep: int) -> None:
+        """Add the states that only a search within lifted rows can reach."""
 
     def _add_search(
         self, annealer: Annealer, presolved: Presolved, aims: Aims, taking_turns: bool
@@ -206,7 +194,7 @@ class Job(BaseJob):
         workers = self._workers.enter_context(workers_for(annealer, self.budget))
         # Searches that take turns must start with short rounds.
         hurried = self.options.open_ended or self.enough > -inf or taking_turns
-        hurried |= self.nested or self.lifted is not None
+        hurried |= self.nested or self.lifted_rows > 0
         self.searches.append(
             Search(workers, annealer, presolved, aims, self.options, hurried, self.rng)
         )
@@ -219,8 +207,7 @@ class Job(BaseJob):
     def _solution(self, rows: Bits, listed: bool) -> Solution:
         """The answer, from states of the free units. Those `listed` are the best of all states."""
         states = self.network.from_bits(self.rest.expand(rows))
-        lifted_rows = len(self.lifted.penalties) if self.lifted else 0
-        solution = partial(Solution, _found=self.structure, _lifted_rows=lifted_rows)
+        solution = partial(Solution, _found=self.structure, _lifted_rows=self.lifted_rows)
         return solution(*self._fields(states, self.network.energy(states), listed))
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from math import inf
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 from necker.optimise import stopping
 from necker.optimise.exact import enumeration
@@ -10,10 +10,8 @@ from necker.optimise.exact.methods import ExactSolver
 from necker.optimise.options import Options
 from necker.optimise.presolve.presolved import Presolved
 from necker.optimise.simulated_annealing.search import Search
+from necker.runtime.budget import Budget
 from necker.runtime.scheduler import Method, Scheduler, Share
-
-if TYPE_CHECKING:
-    from necker.optimise.lifting.search import LiftedSearch
 
 # Elimination gets these nominal seconds at once, and then this share of the searches' work.
 _QUICK_PROOF, _PROOF_SHARE = 0.002, 1 / 3
@@ -27,6 +25,21 @@ _FOLLOWER_SHARE, _LEAST_ROUNDS = 0.15, 2
 _HOPEFUL_SHARE, _FRUITLESS_SHARE = 3.0, 0.5
 
 
+class RowSearch(Method, Protocol):
+    """A search within the rows that a network's penalties express."""
+
+    @property
+    def has_found(self) -> bool:
+        """Whether it has met a state within the rows."""
+
+    @property
+    def fruitless(self) -> bool:
+        """Whether a fair try has met none."""
+
+    def waited(self, budget: Budget) -> float:
+        """The seconds that other methods have taken since its first slice."""
+
+
 class Portfolio:
     """An exact solver and some searches, of which the one that gained last gets most of the work.
 
@@ -38,7 +51,7 @@ class Portfolio:
     def __init__(
         self,
         presolved: Presolved | None,
-        set_up: Callable[[], tuple[list[Method], "LiftedSearch | None"]],
+        set_up: Callable[[], tuple[list[Method], RowSearch | None]],
         options: Options,
         enough: float,
         gathering: bool,
@@ -50,7 +63,7 @@ class Portfolio:
             self.solver = ExactSolver(presolved)
             self.unrounded = ExactSolver(Presolved.unchanged(presolved.network))
         self.methods: list[Method] = []
-        self.lifted: LiftedSearch | None = None
+        self.lifted: RowSearch | None = None
 
     @property
     def searches(self) -> list[Search]:
@@ -68,7 +81,7 @@ class Portfolio:
             yield Share(method, _FOLLOWER_SHARE * scheduler.spent[leader])
         yield from map(Share, [leader, *self.methods])
 
-    def _owed_to_rows(self, lifted: "LiftedSearch", scheduler: Scheduler) -> float:
+    def _owed_to_rows(self, lifted: RowSearch, scheduler: Scheduler) -> float:
         """The work that the search within lifted rows may have had by now."""
         searched = sum(scheduler.spent[method] for method in self.methods)
         # A program's methods count their work by the clock, unless the run must be repeatable.

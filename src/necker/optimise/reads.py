@@ -18,8 +18,8 @@ from necker.optimise.constrained.annealer import PASSES, ConstrainedAnnealer
 from necker.optimise.constrained.declaration import declared_within
 from necker.optimise.constrained.recognition import recognise, seconds_to_recognise
 from necker.optimise.constrained.structure import Structure
-from necker.optimise.job import Job
 from necker.optimise.lifting.choice import lifted_from
+from necker.optimise.lifting.job import LiftingJob
 from necker.optimise.options import Options
 from necker.optimise.presolve.penalties import cap_penalties
 from necker.optimise.presolve.reduction import as_spins
@@ -180,7 +180,7 @@ class Reads:
         """`anneal` with one block, which costs about as much as one chain of a scalar annealer."""
         most, blocks = inf if sweeps is None else sweeps, None if seconds else 1
         options = Options(seconds, most, target, workers=self.threads, blocks=blocks)
-        job = Job(self.model, options, self.rng)
+        job = LiftingJob(self.model, options, self.rng)
         job.lifted, job.lifts = self.lifted, False
         job.structure = self.structure
         return job.solve(start=starts)

@@ -12,7 +12,8 @@ from necker.model.errors import ImpossibleError
 from necker.model.network import Network
 from necker.model.program import Products, Program
 from necker.model.program_builder import ProgramBuilder
-from necker.model.program_network import ProgramNetwork, hard_rows, program_of, stacked
+from necker.model.program_network import ProgramNetwork, program_of
+from necker.model.program_rows import hard_rows, stacked
 from necker.model.variables import starts_of
 from necker.optimise.constrained.stated import Block, Row
 

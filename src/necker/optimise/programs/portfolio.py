@@ -12,10 +12,10 @@ from necker.model.errors import ImpossibleError
 from necker.model.program import Program
 from necker.optimise import stopping
 from necker.optimise.constraint_weighting.search import WeightedSearch
-from necker.optimise.exact.meet_in_the_middle import MeetInTheMiddle
 from necker.optimise.options import Aims, Options
 from necker.optimise.programs.enumeration import Enumeration, energies_of
 from necker.optimise.programs.highs import BranchAndCut, can_branch, suits_highs
+from necker.optimise.programs.meet_in_the_middle import MeetInTheMiddle
 from necker.optimise.programs.penalties import NetworkSearch, penalised
 from necker.optimise.programs.presolve import presolve
 from necker.optimise.programs.ranges import has_whole_energies, least_objective
