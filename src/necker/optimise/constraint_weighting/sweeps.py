@@ -27,7 +27,7 @@ _HASTE_GROWTH, _MOST_HASTE, _MOST_HASTE_BY_SHARE = 1.3, 100.0, 4.0
 
 
 class Style(NamedTuple):
-    """How chains grow and weights change.
+    """How chains grow and weights change; `benchmarks/weighting_styles.py` varies the defaults.
 
     Attributes
     ----------
