@@ -183,3 +183,12 @@ def test_colouring(read):
 def test_a_fault_is_named(read, text, format, message):
     with pytest.raises(ValueError, match=message):
         read(text, format)
+
+
+def test_a_dimacs_header_may_count_each_edge_twice(tmp_path):
+    path, edges = tmp_path / "ring.col", "e 1 2\ne 2 3\ne 3 1\n"
+    path.write_text(f"p edge 3 6\n{edges}")
+    assert necker.anneal(necker.read(path, "colouring:2")).value == 1
+    path.write_text(f"p edge 3 5\n{edges}")
+    with pytest.raises(ValueError, match="promises 5 edges"):
+        necker.read(path, "colouring:2")

@@ -45,7 +45,10 @@ def read(source: ProblemFile) -> Network:
     edges = join(_edges(lines, names, weights))
 
     again, before = edges.repeats()
-    if not len(again) == count == len(edges) / 2:  # both directions listed, and counted once
+    # Published graphs list both directions and count one, or list one and count both.
+    listed_twice = len(again) == count == len(edges) / 2
+    counted_twice = not len(again) and count == 2 * len(edges)
+    if not (listed_twice or counted_twice):
         check_count(source, line, count, len(edges), "edges")
     for k in np.flatnonzero(edges.values[again] != edges.values[before])[:1]:
         cause = f"this edge has another weight on line {edges.lines[before[k]]}"
