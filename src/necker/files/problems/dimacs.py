@@ -47,7 +47,8 @@ def read(source: ProblemFile) -> Network:
     again, before = edges.repeats()
     # Published graphs list both directions and count one, or list one and count both.
     listed_twice = len(again) == count == len(edges) / 2
-    counted_twice = not len(again) and count == 2 * len(edges)
+    reaches_the_end = max(edges.first.max(initial=0), edges.second.max(initial=0)) == size - 1
+    counted_twice = not len(again) and count == 2 * len(edges) and reaches_the_end
     if not (listed_twice or counted_twice):
         check_count(source, line, count, len(edges), "edges")
     for k in np.flatnonzero(edges.values[again] != edges.values[before])[:1]:
