@@ -1,5 +1,6 @@
 """`anneal` on programs: its answers and verdicts against brute force, and its limits."""
 
+import gc
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
@@ -16,6 +17,7 @@ from necker.model.program_network import ProgramNetwork
 from necker.optimise.options import Aims, Options
 from necker.optimise.programs.highs import BranchAndCut, suits_highs
 from necker.optimise.programs.job import ProgramMethod
+from necker.optimise.programs.portfolio import ProgramPortfolio
 from necker.optimise.programs.presolve import presolve
 from necker.runtime.budget import Budget
 
@@ -130,6 +132,29 @@ def test_ctrl_c_returns_a_feasible_state_and_ends_the_thread_of_highs():
         if thread.name == "necker HiGHS":
             thread.join(30)
             assert not thread.is_alive()
+
+
+@pytest.mark.parametrize("kind", ["linear", "counts", "pairs"])
+def test_no_cycle_keeps_a_finished_job_in_memory(kind):
+    network = knapsack(60, rows=5)[0]
+    if kind != "linear":
+        network = ProgramNetwork(random_program(kind, 1, 60))
+    anneal(network, sweeps=100, rng=0)  # compiling makes cycles of its own
+    gc.collect()
+    gc.disable()
+    try:
+        anneal(network, sweeps=100, rng=0)
+        for thread in threading.enumerate():
+            if "HiGHS" in thread.name:
+                thread.join()
+        assert not any(isinstance(held, ProgramPortfolio) for held in gc.get_objects())
+    finally:
+        gc.enable()
+
+
+def test_with_no_time_a_knapsack_is_at_least_left_empty():
+    for seed in range(50):
+        assert anneal(knapsack(60, seed, rows=5)[0], seconds=1e-9, rng=seed).feasible
 
 
 def test_a_start_is_never_lost():

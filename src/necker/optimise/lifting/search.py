@@ -14,6 +14,7 @@ from necker.optimise.programs.archive import ProgramArchive
 from necker.optimise.programs.job import ProgramMethod
 from necker.optimise.programs.presolve import presolve
 from necker.runtime.budget import Budget
+from necker.runtime.executors import WorkersLostError
 from necker.runtime.scheduler import Find, Report
 
 # Rows that no state has met within these nominal seconds have had a fair try.
@@ -34,7 +35,7 @@ class LiftedSearch:
     ) -> None:
         self.network, self.lifted = network, lifted
         program, starts = lifted.elastic(), aims.starts
-        self._program, self._rng = program, rng
+        self._program, self._rng, self._incumbent = program, rng, aims.incumbent
         if starts is not None:
             starts = np.pad(starts.astype(np.int64), [(0, 0), (0, program.size - network.size)])
         # A search for runners-up would keep slack bits that can make one sum in two ways.
@@ -63,7 +64,13 @@ class LiftedSearch:
     def advance(self, work: float, budget: Budget) -> Report:
         """One slice of the program's own methods."""
         self._waited = self.waited(budget)
-        report = self._method.advance(work, budget)
+        try:
+            report = self._method.advance(work, budget)
+        except WorkersLostError:
+            if self._incumbent() is None:
+                raise
+            budget.stop("lost")
+            report = Report(0.0, done=True)
         self._work += report.work
         if report.found and (self._within is None or report.found.energy < self._within.energy):
             self._within = report.found

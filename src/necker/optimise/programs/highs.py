@@ -88,6 +88,7 @@ class BranchAndCut:
         self._error: Exception | None = None
         self._resumed, self._paused = threading.Semaphore(0), threading.Semaphore(0)
         self._thread: threading.Thread | None = None
+        self._solvers: list[Any] = []
         stack.callback(self._close)
 
     def advance(self, work: float, budget: Budget) -> Report:
@@ -141,6 +142,12 @@ class BranchAndCut:
         except Exception as error:
             self._error = error
         finally:
+            # A solver and its callbacks refer to each other, and would keep the job alive.
+            while self._solvers:
+                solver = self._solvers.pop()
+                solver.clearCallbacks()
+                solver.disableCallbacks()
+                solver.clearModel()
             self._ended = True
             self._paused.release()
 
@@ -198,6 +205,7 @@ class BranchAndCut:
 
     def _solver(self, highspy: Any, model: LinearModel) -> Any:
         solver, matrix = highspy.Highs(), model.matrix
+        self._solvers.append(solver)
         for name, value in _OPTIONS.items():
             solver.setOptionValue(name, value)
         form = int(highspy.MatrixFormat.kRowwise), int(highspy.ObjSense.kMinimize), 0.0

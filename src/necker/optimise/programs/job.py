@@ -88,6 +88,7 @@ class ProgramJob(BaseJob):
     def _nearest(self, state: Integers) -> Solution:
         """The solution if this state is feasible after all."""
         program, rows = self.network.program, self.network.program.constraints
+        self.scheduler.found_by = "start"
         result = self._solution(state[None], program.energy(state[None]))
         broken = np.flatnonzero((program.violations(state) > 0) & rows.hard)
         if not len(broken):
@@ -137,9 +138,10 @@ class ProgramMethod:
         try:
             if self.portfolio is None:
                 archive = self._others.append if self._terms[1].gathered else None
-                self.portfolio = ProgramPortfolio(*self._terms, Scheduler(budget, archive))
-                self.portfolio.scheduler.step(self.portfolio)
-            scheduler = self.portfolio.scheduler
+                self._scheduler = Scheduler(budget, archive)
+                self.portfolio = ProgramPortfolio(*self._terms, self._scheduler)
+                self._scheduler.step(self.portfolio)
+            scheduler = self._scheduler
             before = sum(scheduler.spent.values())
             ended = scheduler.step(self.portfolio)
         except ImpossibleError:

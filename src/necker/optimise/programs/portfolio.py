@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 from contextlib import ExitStack
-from functools import cached_property
+from functools import cached_property, partial
 from math import ceil, inf
+from weakref import proxy
 
 import numpy as np
 
@@ -53,7 +54,8 @@ class Entrant:
         delay: float = 0.0,
         patience: float = 0.0,
     ) -> None:
-        self.method, self.portfolio = method, portfolio
+        self.method = method
+        self.portfolio: ProgramPortfolio = proxy(portfolio)
         self.share, self.delay, self.patience = share, delay, patience
         self.timed = not (portfolio.options.repeatable or getattr(method, "alongside", False))
         self._last: Find | None = None
@@ -86,6 +88,7 @@ class ProgramPortfolio:
 
     `aims` and the scheduler's states are over the whole program. It is itself the first method,
     which weighs the starts. Making it raises `ImpossibleError` if presolve finds a contradiction.
+    The caller holds the scheduler: references back are weak, so that a finished job is freed.
     """
 
     name = "start"
@@ -99,11 +102,13 @@ class ProgramPortfolio:
         stack: ExitStack,
         scheduler: Scheduler,
     ) -> None:
-        self.program, self.options, self.scheduler = program, options, scheduler
+        self.program, self.options = program, options
+        self.scheduler: Scheduler = proxy(scheduler)
         self._whole_aims, self._rng, self._stack = aims, rng, stack
         self.reduced = presolve(program, aims.gathered > 0, scheduler.budget.running)
         starts = None if aims.starts is None else self.reduced.project(aims.starts)
-        self.aims = aims._replace(starts=starts, incumbent=self._incumbent)
+        incumbent = partial(ProgramPortfolio._incumbent, proxy(self))
+        self.aims = aims._replace(starts=starts, incumbent=incumbent)
         self._known: tuple[Find | None, Find | None] = None, None
         self._whole = has_whole_energies(program)
         self._enumeration = Enumeration(self.reduced.core, aims.gathered)
@@ -122,9 +127,10 @@ class ProgramPortfolio:
 
     @property
     def nearest(self) -> Integers:
-        """The state that came nearest to meeting the hard rows."""
-        met = self.weighting.nearest if self.weighting else None
-        return self.reduced.restore(self.reduced.core.lower if met is None else met)
+        """The state that came nearest to meeting the hard rows, or an extreme one that does."""
+        core, met = self.reduced.core, self.weighting.nearest if self.weighting else None
+        states = np.array([core.lower if met is None else met, core.lower, core.upper])
+        return self.reduced.restore(states[energies_of(core, states).argmin()])
 
     def advance(self, work: float, budget: Budget) -> Report:
         """The best of the starts, and the bound that the terms give one by one."""
