@@ -190,7 +190,7 @@ def by_pandas(path, out, rows):
 
 
 def by_necker(path, out, rows):
-    from necker.files.tables.new_rows import style_notes, write_rows
+    from necker.files.tables.new_rows import write_rows
     from necker.files.tables.table import TableFile
 
     if not out:
@@ -198,7 +198,7 @@ def by_necker(path, out, rows):
     new = make_table(rows, blanks=0).astype({f"n{k}": float for k in range(3)})
     if path:
         return lambda: TableFile(path).write(out, new)
-    return partial(write_rows, out, new, style_notes(TableFile(out.with_stem("in"))))
+    return partial(write_rows, out, new, TableFile(out.with_stem("in")).style_notes())
 
 
 def write_draws(out, rows, ours):

@@ -96,7 +96,6 @@ def test_new_numbers_are_spelled_like_the_old(texts, decimal, number, spelled):
         (TABLE + "red,007\n", "t.csv, line 64: 2 cells, where other rows have 4"),
         (TABLE + "red,007,1,2,3\n", "line 64: 5 cells"),
         (TABLE + '"red,007,1,2\n', "line 64: a quotation mark"),
-        (TABLE.replace("count", "zip"), "line 1: two columns are called 'zip'"),
         (BODY, "line 1: the first row looks like data"),
         (TABLE + "NA,007,1.50,3\n", "line 64: column 'colour' holds 'NA' among words"),
         (TABLE + "red,007,-,3\n", "line 64: column 'price' holds '-' among numbers"),

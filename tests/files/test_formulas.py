@@ -13,7 +13,8 @@ from openpyxl.worksheet.formula import ArrayFormula
 from openpyxl.worksheet.table import Table as Listed
 
 from necker.cli.commands import app
-from necker.files.tables.table import Reading, TableFile
+from necker.files.tables.reading import Reading
+from necker.files.tables.table import TableFile
 from necker.files.tables.xlsx.worksheet import cell_name
 
 ROWS = [["id", "unit price", "n"], [1, 2, 3], [2, None, 5], [3, 6, 7], [4, 8, 9]]

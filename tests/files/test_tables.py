@@ -13,7 +13,8 @@ from necker.files import results
 from necker.files.fields import split
 from necker.files.tables.cells import ColumnTexts, plain_numbers
 from necker.files.tables.dates import are_dates
-from necker.files.tables.table import Reading, TableFile
+from necker.files.tables.reading import Reading
+from necker.files.tables.table import TableFile
 
 QUICK = settings(
     derandomize=True,
@@ -118,7 +119,7 @@ def test_numbers_as_people_write_them(table, cells):
 def test_the_quick_way_agrees_with_the_thorough_one(cells):
     fields = split(";".join(cells).encode(), ";", records=True)[0].fields
     if quick := plain_numbers(fields, ".", (), ()):
-        values, _, style = ColumnTexts(fields, (), ()).read(".", False, False, False, ValueError)
+        values, _, style, _ = ColumnTexts(fields, (), ()).read(".", False, False, False)
         np.testing.assert_array_equal(quick.values, values)
         assert quick.style == style
     else:
@@ -238,4 +239,7 @@ def test_damage_gives_a_table_that_can_be_written_or_a_message(table, tmp_path):
 
 def test_a_long_whole_number_among_fractions_is_no_code(tmp_path):
     (path := tmp_path / "t.csv").write_text("x,y\n1.5,1\n12345678901234568,12345678901234568\n")
-    assert TableFile(path).frame.iloc[1].tolist() == [12345678901234568.0, "12345678901234568"]
+    assert TableFile(path).frame.iloc[1].tolist() == [
+        12345678901234568.0,
+        "12345678901234568",
+    ]

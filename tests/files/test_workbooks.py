@@ -16,7 +16,8 @@ from openpyxl.styles import PatternFill
 from openpyxl.utils.datetime import MAC_EPOCH, WINDOWS_EPOCH
 
 from necker.files.tables.new_rows import write_rows
-from necker.files.tables.table import Reading, TableFile
+from necker.files.tables.reading import Reading
+from necker.files.tables.table import TableFile
 
 SHEET = "xl/worksheets/sheet1.xml"
 ROWS = [["kind", "size", "on"], ["a", 1.5, True], [None, 2, False], ["b", None, None]]
@@ -148,7 +149,7 @@ def test_a_merged_cell_counts_in_each_of_its_rows_and_stays_merged(tmp_path):
         book.active.merge_cells(cells)
     table = TableFile(save(tmp_path, book))
     assert table.frame["kind"].tolist() == ["a", "a", "b"]
-    assert not any(table.write(tmp_path / "out.xlsx", table.frame.fillna(1)).values())
+    assert not any(map(len, table.write(tmp_path / "out.xlsx", table.frame.fillna(1)).values()))
 
 
 def test_dates_read_as_dates_and_are_written_as_dates(tmp_path):

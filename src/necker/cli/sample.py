@@ -47,9 +47,9 @@ def sample(
 ) -> None:
     """Draw states by their probability, or new rows of a table.
 
-    FILE is anything that infer reads, or a model that learn wrote, whose rows go to .csv, .tsv or
-    .xlsx. If sampling cannot vouch for its draws within --seconds (by default, 60), none are
-    written and the exit code is 3.
+    FILE is anything that infer reads, or a model that learn wrote, whose rows go to .csv, .tsv,
+    .xlsx or .parquet. If sampling cannot vouch for its draws within --seconds (by default, 60),
+    none are written and the exit code is 3.
     """
     from necker.files import probabilities
     from necker.store import is_model_file

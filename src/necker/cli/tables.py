@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from click import IntRange
 
+from necker.atomic import check_suffix
 from necker.cli import options, outputs
 from necker.cli.parsing import PATH, Option, bundle, command, path
 from necker.cli.printing import print_rows, print_table
@@ -12,7 +13,8 @@ from necker.cli.progress import progress_bar
 from necker.wording import counted, shortened
 
 if TYPE_CHECKING:
-    from necker.files.tables.table import Reading, TableFile
+    from necker.files.tables.base import Table
+    from necker.files.tables.reading import Reading
 
 _COLUMNS = "Names, or positions counted from 0, with commas between."
 _ONE = "COLUMN=TEXT holds for one column. May be repeated."
@@ -31,6 +33,7 @@ _SHARED = [
         Option("--separator C", "What parts the cells, or tab."),
         Option("--decimal .|,", "The decimal mark, if in doubt."),
         Option("--sheet NAME", "Which sheet of a workbook."),
+        Option("--encoding NAME", "That of a text file, such as cp1252; UTF-8 by default."),
     ),
 ]
 
@@ -44,6 +47,7 @@ _SHARED = [
         type=IntRange(1, 1000),
     ),
     Option("--model MODEL", "Fill with a model that learn wrote.", type=PATH),
+    Option("--marks FILE", "Also list the filled cells, and how sure each is.", type=PATH),
     *_SHARED,
 )
 def fill(
@@ -51,6 +55,7 @@ def fill(
     output: Path,
     copies: int | None,
     model: Path | None,
+    marks: Path | None,
     plot: Path | None,
     seed: int | None,
     threads: int | None,
@@ -58,21 +63,27 @@ def fill(
 ) -> None:
     """Fill the blanks of a table.
 
-    TABLE is a CSV, TSV or xlsx file. Everything else in it stays as it is.
+    TABLE is a CSV, TSV, xlsx or Parquet file. Everything else in it stays as it is.
     """
-    from necker.files.tables.table import Reading
+    from necker.files.tables.reading import Reading
     from necker.imputation import table_files
+    from necker.imputation.marks import SUFFIXES
 
     paths, how = table_files.destinations(output, copies), Reading(**reading)
-    outputs.check(paths, plot, [file, model])
+    check_suffix(marks, SUFFIXES)
+    outputs.check([*paths, marks], plot, [file, model])
     imputer = table_files.ready_imputer(model, copies, how)
     table = _read(file, how, imputer)
-    with outputs.writing(*paths, plot):
+    with outputs.writing(*paths, marks, plot):
         with progress_bar() as show:
+            settings = {"random_state": seed, "threads": threads, "verbose": show}
             imputer, report = table_files.fill_table(
-                table, paths, imputer, copies, random_state=seed, threads=threads, verbose=show
+                table, paths, imputer, copies, marks, bool(plot), **settings
             )
-        if count := table.grid.outdated:
+        if imputer is None:
+            print_rows([("blanks", "none, so the table is copied as it is")])
+            return
+        if count := table.outdated:
             left = "results may use a filled cell, and are left for a spreadsheet to compute"
             print_rows([("formulas", f"{count:,} {left}")])
         _print_report(report, "filled")
@@ -95,10 +106,9 @@ def learn(
 ) -> None:
     """Learn a model of a table, for sample and for fill --model.
 
-    TABLE is a CSV, TSV or xlsx file.
+    TABLE is a CSV, TSV, xlsx or Parquet file.
     """
-    from necker.files.tables.new_rows import style_notes
-    from necker.files.tables.table import Reading
+    from necker.files.tables.reading import Reading
     from necker.imputation.table_files import new_imputer, table_report
 
     outputs.check([output], plot, [file])
@@ -110,12 +120,12 @@ def learn(
         imputer.fit(table.frame)
     _print_report(table_report(table, imputer), "blanks")
     with outputs.writing(output, plot):
-        imputer.save(output, style_notes(table))
+        imputer.save(output, table.style_notes())
         if plot:
             imputer.plot(plot)
 
 
-def _read(file: Path, reading: "Reading", imputer: Any = None) -> "TableFile":
+def _read(file: Path, reading: "Reading", imputer: Any = None) -> "Table":
     from necker.imputation.table_files import read_table
 
     with progress_bar(f"reading {file.name!r}"):

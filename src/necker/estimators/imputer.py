@@ -1,12 +1,17 @@
 """`BoltzmannImputer`: the scikit-learn face of `necker.imputation`."""
 
+import warnings
 from typing import Any
 
 import numpy as np
+import pandas as pd
+from sklearn import get_config
 from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from necker.imputation.frames import InputTable
+from necker.files.tables.narwhals_frames import NarwhalsFrame, is_polars_or_arrow
+from necker.files.tables.sentinels import find_sentinels
+from necker.imputation.frames import InputTable, positions
 from necker.imputation.imputer import TableImputer
 from necker.imputation.table_model import TableModel
 
@@ -14,8 +19,9 @@ from necker.imputation.table_model import TableModel
 class BoltzmannImputer(TableImputer, OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     """Fills each blank (NaN, None or NA) from the rest of its row, with Boltzmann machines.
 
-    Takes an array or a DataFrame, and returns the same type, columns and dtypes. Known cells never
-    change. Text, booleans, the category dtype and numbers with just two values are categories.
+    Takes an array, or a table of pandas, Polars or Arrow, and returns the same type, columns and
+    dtypes. Known cells never change.
+    Text, booleans, the category dtype and numbers with just two values are categories.
     Identifiers, free text and dates are passed through.
 
     Parameters
@@ -44,8 +50,14 @@ class BoltzmannImputer(TableImputer, OneToOneFeatureMixin, TransformerMixin, Bas
     ['blue', 'L']
     """
 
-    # `set_output` wraps only the methods that a class holds itself.
-    transform = TableImputer.transform
+    def transform(self, X: Any) -> Any:
+        filled = super().transform(X)
+        # `set_output` would make objects of a Polars table's cells, and fail on one of Arrow.
+        config = getattr(self, "_sklearn_output_config", {})
+        wanted = config.get("transform", get_config()["transform_output"])
+        if wanted == "pandas" and is_polars_or_arrow(filled):
+            return NarwhalsFrame(filled).to_pandas()
+        return filled
 
     def _fitted(self) -> TableModel:
         check_is_fitted(self)
@@ -53,9 +65,26 @@ class BoltzmannImputer(TableImputer, OneToOneFeatureMixin, TransformerMixin, Bas
 
     def _table(self, X: Any, reset: bool) -> InputTable:
         table = super()._table(X, reset)
-        shown = X if table.named else np.empty((1, len(table.names)))
+        shown = np.empty((1, len(table.names)))
+        if table.named:
+            shown = X if table.index is not None else pd.DataFrame(shown, columns=table.names)
         validate_data(self, shown, reset=reset, skip_check_array=True)
+        if reset:
+            self._warn_of_sentinels(table)
         return table
+
+    def _warn_of_sentinels(self, table: InputTable) -> None:
+        exempt = positions(self.categorical, table.names, "categorical")
+        exempt += positions(self.ignore, table.names, "ignore")
+        for k, (name, cells) in enumerate(zip(table.names, table.columns, strict=True)):
+            if k in exempt or cells.dtype.kind not in "iuf":
+                continue
+            if found := find_sentinels(np.asarray(cells[~pd.isna(cells)], float)):
+                warnings.warn(
+                    f"column {name!r} holds {found[0]:.15g} far outside its other numbers, and it "
+                    "is taken as real; if it is a code for a blank, replace it with NaN",
+                    stacklevel=5,
+                )
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_model")

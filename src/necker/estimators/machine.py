@@ -18,6 +18,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from necker import store
 from necker.atomic import PathLike
 from necker.engine.simd.vectors import LANES
+from necker.files.tables.narwhals_frames import NarwhalsFrame, is_polars_or_arrow
 from necker.imputation.frames import check_names, unmasked
 from necker.learning import binary, training
 from necker.learning.annealed_importance import LogZ
@@ -189,6 +190,8 @@ class BoltzmannMachine(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEs
         """
         values = self._values(X)
         whole = self._by_blocks("settling", self._model.complete, values, probabilities)
+        if is_polars_or_arrow(X):
+            return NarwhalsFrame(X).like(whole)
         return pd.DataFrame(whole, X.index, X.columns) if isinstance(X, pd.DataFrame) else whole
 
     def sample(self, n_samples: int = 1, random_state: Any = None) -> NDArray[np.int8]:
@@ -261,6 +264,8 @@ class BoltzmannMachine(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEs
             self._fitted()
         if not isinstance(self.binarize, Real | None) or self.binarize != self.binarize:
             raise ValueError(f"binarize must be None or a number; got {self.binarize!r}")
+        if is_polars_or_arrow(X):
+            X = NarwhalsFrame(X).to_pandas()
         if isinstance(X, pd.DataFrame):
             for name, column in X.select_dtypes(exclude=["number", "bool"]).items():
                 for cell in column.dropna().unique():

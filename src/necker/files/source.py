@@ -38,6 +38,7 @@ _NOT_TEXT = {
     b"\x28\xb5\x2f\xfd": "a zstd file; unpack it",
     b"\xd0\xcf\x11\xe0": "an old or a locked workbook; save it as text",
     b"\x93NUMPY": "a NumPy array; save it as text, or pass it to necker.Network in Python",
+    b"PAR1\x15": "a Parquet file; as a table, its name must end in .parquet",
     b"\x89PNG": "an image",
     b"\xff\xd8\xff": "an image",
     b"```": "a block of Markdown; remove the lines of ```",

@@ -1,4 +1,4 @@
-"""Arrays and DataFrames in, and the same type and dtypes out."""
+"""Arrays and the tables of pandas, Polars and Arrow in, and the same type and dtypes out."""
 
 from collections.abc import Hashable, Mapping, Sequence
 from numbers import Real
@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from necker.files.tables.narwhals_frames import NarwhalsFrame, is_polars_or_arrow
 from necker.imputation.column_types import Cells
 from necker.model.variables import nearest
 
@@ -15,29 +16,37 @@ from necker.model.variables import nearest
 class InputTable:
     """The columns of a user's `table`. Unless they are `named`, their `names` are their places.
 
-    `array` holds the cells of any table but a pandas DataFrame. Messages name `estimator`.
+    `array` holds the cells of any table but those of pandas, Polars and Arrow, and `index` is that
+    of pandas. The columns at the places `nested` cannot be modelled. Messages name `estimator`.
     """
 
     def __init__(self, table: Any, estimator: Any) -> None:
         self.table = table
-        self.array = None
+        self.array = self.index = self._narwhals = None
+        self.nested: list[int] = []
         if isinstance(table, pd.DataFrame):
             if not table.columns.is_unique:
                 name = table.columns[table.columns.duplicated()][0]
                 raise ValueError(f"two columns are called {name!r}")
-            if not table.size:
-                raise ValueError(f"the table needs a row and a column; its shape is {table.shape}")
+            _check_shape(table.shape)
+            self.index = table.index
             self.columns = [_cells(column) for _, column in table.items()]
             names: Any = table.columns.tolist()
+        elif is_polars_or_arrow(table):
+            self._narwhals = frame = NarwhalsFrame(table)
+            _check_shape(table.shape)
+            self.columns, self.nested, names = frame.columns, frame.nested, frame.names
         else:
             self.array = _array(table, estimator)
             self.columns = list(self.array.T)
-            names = getattr(table, "column_names", getattr(table, "columns", None))  # Arrow, Polars
+            names = getattr(table, "columns", None)
         self.named = names is not None
-        self.names = list(names or range(len(self.columns)))
+        self.names = list(range(len(self.columns)) if names is None else names)
 
     def filled(self, cells: Mapping[int, tuple[NDArray, NDArray]]) -> Any:
         """A copy of the table, with new cells in some rows of some columns."""
+        if self._narwhals is not None:
+            return self._narwhals.filled(cells)
         if self.array is not None:
             array = self.array.copy()
             for place, (rows, new) in cells.items():
@@ -57,6 +66,11 @@ class InputTable:
             exact = pd.Series(column, filled.index, object) if column.dtype == object else column
             filled.isetitem(place, exact)
         return filled
+
+
+def _check_shape(shape: tuple[int, int]) -> None:
+    if not all(shape):
+        raise ValueError(f"the table needs a row and a column; its shape is {shape}")
 
 
 def _cells(column: pd.Series) -> Cells:

@@ -97,7 +97,7 @@ class TableImputer:
                 if j == variable:
                     totals = marginals.sum(axis=1, keepdims=True, dtype=float)
                     shares[rows] = marginals / totals * given.blank[rows, j, None]
-        return pd.DataFrame(shares, X.index if table.array is None else None, list(wanted.labels))
+        return pd.DataFrame(shares, table.index, list(wanted.labels))
 
     def fit_copies(self, X: Any, copies: int = 5) -> list[Any]:
         """Fit, and return `copies` completions of `X` for multiple imputation.
@@ -214,7 +214,7 @@ class TableImputer:
         )
         rng, table = generator(self.random_state), self._table(X, reset=True)
         categorical = positions(self.categorical, table.names, "categorical")
-        ignored = positions(self.ignore, table.names, "ignore")
+        ignored = positions(self.ignore, table.names, "ignore") + table.nested
         columns = [
             Column(name, "ignored")
             if k in ignored

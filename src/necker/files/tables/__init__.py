@@ -1,4 +1,4 @@
-"""Tables with blanks, from CSV, TSV and xlsx, and back with nothing but the blanks changed.
+"""Tables with blanks, from CSV, TSV, xlsx and Parquet, and back with only the blanks changed.
 
-A filled file is the old one with new cells spliced into its bytes, in CSV and in XML alike.
+A filled text file or workbook is the old one with new cells spliced into its bytes.
 """

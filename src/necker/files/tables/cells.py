@@ -2,7 +2,8 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Collection
+from collections.abc import Collection
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -18,14 +19,17 @@ from necker.files.tables.number_formats import (
     are_codes,
     are_numbers,
     to_numbers,
+    unbracketed,
     units_of,
 )
 
 _BLANKS = ("", "?", "#n/a", "<na>")
 # Blanks among numbers; among words they may be words.
 _MARKERS = ("na", "n/a", "nan", "null")
+# How SAS, Stata and statistical offices write a missing number.
+_DOTS = (".", "..", "...")
 # These may mean a blank, or zero, or something else.
-_DOUBTFUL = ("-", "--", "\u2013", "\u2014", ".", "..", "none", "missing", "unknown", "inf", "-inf")
+_DOUBTFUL = ("-", "--", "\u2013", "\u2014", *_DOTS, "none", "missing", "unknown", "inf", "-inf")
 _FAILED_FORMULAS = ("#div/0!", "#name?", "#null!", "#num!", "#ref!", "#value!")
 # A step of a scale, as in 1, 2, 3-4, 5+.
 _STEP = re.compile(
@@ -37,16 +41,35 @@ _STEP = re.compile(
 _FEW_NUMBERS, _FEW_WORDS = 8, 5
 _SAMPLED_CELLS = 400
 
-# Makes the error for a cause and the row where it first shows.
-ErrorAt = Callable[[str, int], Exception]
+
+class CellError(ValueError):
+    """A `cause` that first shows in `row`."""
+
+    def __init__(self, cause: str, row: int) -> None:
+        super().__init__(cause)
+        self.row = row
+
+
+class StrayError(CellError):
+    """Some different `words` among numbers. They are `silent` if they may all mean a blank."""
+
+    def __init__(self, words: list[str], row: int) -> None:
+        super().__init__(f"holds {quoted(words[0])} among numbers", row)
+        self.words = words
+        bare = [word.replace(".", "").lower() for word in words]
+        self.silent = not any(says_something(word) or word.endswith("inf") for word in bare)
 
 
 class ParsedColumn(NamedTuple):
-    """Floats and their `style`, or words; and which of them are `blank`."""
+    """Floats and their `style`, or words; and which of them are `blank`.
+
+    The rows that are `marked` hold such as NA among words, and count as blank for now.
+    """
 
     values: NDArray
     blank: NDArray[np.bool_]
     style: NumberFormat | None = None
+    marked: NDArray[np.bool_] | None = None
 
     @classmethod
     def of_words(cls, words: NDArray, known: NDArray[np.bool_], codes: NDArray) -> "ParsedColumn":
@@ -65,7 +88,13 @@ class ColumnTexts:
         self.blank = (_among(self._lower, _BLANKS) & ~self._kept) | _among(listed, blanks)
         self._marked = _among(self._lower, _MARKERS) & ~self._kept & ~self.blank
         self._rest = ~self.blank & ~self._marked
-        self._fits = {mark: are_numbers(listed, mark) for mark in ".,"}
+        signed, self._brackets = unbracketed(listed)
+        self._signed = np.array(signed, object)
+        self._fits = {mark: are_numbers(signed, mark) for mark in ".,"}
+        dots = _among(listed, _DOTS) & ~self._kept
+        numeric = (self._fits["."] | self._fits[","] | self._kept)[self._rest & ~dots]
+        if numeric.all() and len(numeric):
+            self._rest &= ~dots
 
     @property
     def decimals(self) -> list[str]:
@@ -74,16 +103,12 @@ class ColumnTexts:
         return [mark for mark, count in counts.items() if count == max(counts.values()) > 0]
 
     def read(
-        self,
-        decimal: str | None,
-        as_words: bool,
-        categorical: bool,
-        strict: bool,
-        error_at: ErrorAt,
+        self, decimal: str | None, as_words: bool, categorical: bool, strict: bool
     ) -> ParsedColumn:
         """The cells as numbers or words. `decimal` settles a column that fits both marks.
 
-        Without it, a `strict` reading asks even where both marks would fill alike.
+        Without it, a `strict` reading asks even where both marks would fill alike. A word
+        that is kept among numbers is NaN, but no blank.
         """
         marks = self.decimals or ["."]
         mark = marks[0] if len(marks) == 1 else decimal or "."
@@ -92,33 +117,41 @@ class ColumnTexts:
             return ParsedColumn(np.full(len(self.codes), np.nan), np.ones(len(self.codes), bool))
         if odd.any() and are_dates(self.texts[self._rest].tolist()):
             return ParsedColumn.of_words(self.texts, self._rest, self.codes)
-        if odd.any() and not (as_words or categorical):
-            self._check_strays(numeric, odd, error_at)
-        wordy = not _among(self._lower, ("true", "false"))[odd].all() or not self._rest.any()
-        if wordy and self._marked.any():
-            word = self.texts[self._marked][0]
-            raise error_at(
-                f"holds {quoted(word)} among words, where it may be a real value: say "
-                f"--blank {word} if it is a blank, or --keep {word} if it is not",
-                self._first(self._marked),
-            )
-        texts = self.texts[self._rest].tolist()
+        if odd.any() and not (as_words or categorical) and self._are_strays(numeric, odd):
+            if (strays := odd & ~self._kept).any():
+                raise StrayError(self.texts[strays].tolist(), self._first(strays))
+            odd[:] = False
+        texts = self._signed[numeric].tolist()
         if odd.any() or as_words or are_codes(texts):
-            return ParsedColumn.of_words(self._usual_spellings(), self._rest, self.codes)
+            return self._as_words(odd, as_words or categorical)
         if len(units := units_of(texts)) > 1:
-            raise error_at(f"mixes amounts in {' and '.join(units)}", 0)
+            raise CellError(f"mixes amounts in {' and '.join(units)}: name it with --ignore", 0)
         numbers = np.full(len(self.texts), np.nan)
         if len(marks) == 2 and decimal is None:
-            mark = self._harmless_mark(texts, strict, error_at)
-        numbers[self._rest] = to_numbers(texts, mark)
+            mark = self._harmless_mark(texts, strict)
+        numbers[numeric] = to_numbers(texts, mark)
         if "%" in units:
             bare = np.array(["%" not in text for text in self.texts]) & (abs(numbers) > 0)
             if (fractions := bare & (abs(numbers) <= 1)).any():
                 cause = f"holds {quoted(self.texts[fractions][0])} among percentages"
-                raise error_at(f"{cause}, which may be a share: add its %", self._first(fractions))
-        return ParsedColumn(
-            numbers[self.codes], ~self._rest[self.codes], NumberFormat.of(texts, mark)
-        )
+                raise CellError(f"{cause}, which may be a share: add its %", self._first(fractions))
+        style = replace(NumberFormat.of(texts, mark), brackets=self._brackets)
+        return ParsedColumn(numbers[self.codes], ~self._rest[self.codes], style)
+
+    def _as_words(self, odd: NDArray, declared: bool) -> ParsedColumn:
+        """The column as words, of which the `odd` are no numbers.
+
+        Among words that mostly stand alone, as names do, such as NA is neither a blank nor a
+        word, unless the column is `declared` to hold categories.
+        """
+        words = ParsedColumn.of_words(self._usual_spellings(), self._rest, self.codes)
+        truths = _among(self._lower, ("true", "false"))[odd].all() and self._rest.any()
+        if truths or not self._marked.any():
+            return words
+        counts, marked = np.bincount(self.codes)[self._rest], self._marked[self.codes]
+        if not declared and 2 * np.count_nonzero(counts == 1) > counts.sum() > _FEW_WORDS:
+            return words._replace(blank=words.blank & ~marked)
+        return words._replace(marked=marked)
 
     def _usual_spellings(self) -> NDArray:
         """Each text as its column most often writes it, whatever the letter case."""
@@ -126,9 +159,9 @@ class ColumnTexts:
         order = np.argsort(-np.bincount(self.codes) * self._rest, kind="stable")
         return self.texts[order[np.unique(kinds[order], return_index=True)[1]][kinds]]
 
-    def _check_strays(self, numeric: NDArray, odd: NDArray, error_at: ErrorAt) -> None:
-        """Stop at a few words among numbers, which would turn the numbers into labels."""
-        failed = _among(self._lower, _DOUBTFUL + _FAILED_FORMULAS) & ~self._kept
+    def _are_strays(self, numeric: NDArray, odd: NDArray) -> bool:
+        """Whether the `odd` texts are a few words among numbers, and not labels beside others."""
+        failed = _among(self._lower, _DOUBTFUL + _FAILED_FORMULAS)
         share = numeric[self.codes].sum() / self._rest[self.codes].sum()
         words = self.texts[odd]
         # Without letters, as in (12) or 1 2, a text is more likely a number gone wrong than a code.
@@ -137,20 +170,15 @@ class ColumnTexts:
         stray |= bool((self._fits["."] | self._fits[","])[odd].all())  # the other decimal mark
         if numeric.sum() <= _FEW_NUMBERS and all(map(_STEP.fullmatch, words)):
             stray = False
-        if numeric.any() and (failed[odd].all() or stray):
-            raise error_at(
-                f"holds {quoted(self.texts[odd][0])} among numbers: correct it, name it with "
-                "--blank, or name the column with --categorical or --ignore",
-                self._first(odd),
-            )
+        return bool(numeric.any() and (stray or (failed & ~self._kept)[odd].all()))
 
-    def _harmless_mark(self, texts: list[str], strict: bool, error_at: ErrorAt) -> str:
+    def _harmless_mark(self, texts: list[str], strict: bool) -> str:
         """If every number has the same one mark, or none has, both readings fill alike."""
         kinds = {(text.count("."), text.count(",")) for text in texts}
         if kinds == {(0, 0)} or (len(kinds) == 1 and not strict):
             return "," if kinds == {(0, 1)} else "."
         marked = np.array(["." in text or "," in text for text in self.texts]) & self._rest
-        raise error_at(
+        raise CellError(
             f"holds {quoted(self.texts[marked][0])}, which may be a fraction or thousands: say "
             "--decimal . or --decimal ,",
             self._first(marked),
@@ -184,7 +212,7 @@ def plain_numbers(
 def find_blanks(cells: Fields, blanks: Collection[str], kept: Collection[str]) -> NDArray[np.bool_]:
     """Which cells would be blanks among numbers."""
     codes, texts = cells.distinct()
-    usual = _among(list(map(str.lower, texts)), _BLANKS + _MARKERS)
+    usual = _among(list(map(str.lower, texts)), _BLANKS + _MARKERS + _DOTS)
     return (usual & ~_among(texts, kept) | _among(texts, blanks))[codes]
 
 
@@ -212,22 +240,15 @@ def folded(text: str) -> str:
     return text.casefold() if len(text) > 2 else text
 
 
-def looks_like_data(first: str, beneath: Fields) -> bool:
-    """Whether a column's first cell is a number above numbers, or a word that recurs."""
-    rest = beneath.distinct()[1]
-    if first in rest:
-        return bool(first)
-    known = [text for text in rest if text.lower() not in _BLANKS + _MARKERS]
-    return all(
-        texts and all(are_numbers(texts, ".") | are_numbers(texts, ","))
-        for texts in ([first], known)
-    )
+def says_something(text: str) -> bool:
+    """Whether a text is no usual way to write a blank or a failed formula."""
+    return text.lower() not in (*_BLANKS, *_MARKERS, *_DOUBTFUL, *_FAILED_FORMULAS)
 
 
-def is_header(row: NDArray, beneath: Fields, among: NDArray[np.bool_]) -> bool:
-    """Whether no cell of `row` looks like data, and one `among` some names a column of numbers."""
-    named = np.flatnonzero(row != "")
-    if len(beneath) < 3 or any(looks_like_data(row[k], beneath[:, k]) for k in named):
-        return False
-    words = [k for k in named if row[k].lower() not in (*_BLANKS, *_MARKERS, *_DOUBTFUL)]
-    return any(among[k] and looks_like_data("0", beneath[:, k]) for k in words)
+def bare_markers(cells: Fields) -> NDArray[np.bool_]:
+    """Which cells are NA without quotation marks, if all others have them, as R writes words."""
+    data = np.frombuffer(cells.data, np.uint8)
+    bare = data.take(cells.starts, mode="clip") != ord('"')
+    if bare.all() or cells[bare].distinct()[1] != ["NA"]:
+        return np.zeros(len(cells), bool)
+    return bare

@@ -5,6 +5,8 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 
+from numpy.typing import NDArray
+
 from necker.atomic import replacing
 from necker.files.dialect import SEPARATORS, find_separator
 from necker.files.fields import in_quotes, split
@@ -22,10 +24,10 @@ _OTHER_FORMATS = ".xlsx .xlsm .xls .ods .gz .xz .bz2 .zip .json .parquet"
 class Delimited(CellGrid):
     """A text file, with cells parted by `separator` or else by the mark that fits best."""
 
-    def __init__(self, path: Path, separator: str | None) -> None:
+    def __init__(self, path: Path, separator: str | None, encoding: str | None = None) -> None:
         source, self.notes = Source(path), []
-        self._data = data = source.whole()
-        source.decode(data)  # which refuses all but UTF-8 text
+        self._encoding = encoding or "utf-8"
+        self._data = data = _decoded(source, encoding).encode()
         skip = len(codecs.BOM_UTF8) * data.startswith(codecs.BOM_UTF8)
         if hint := _HINT.match(data, skip):
             separator = separator or hint[1].decode()
@@ -49,6 +51,10 @@ class Delimited(CellGrid):
         self.counts[(rows.used == in_use) & (rows.counts == in_use) & (in_use > 1)] = width
         if hint:
             self.counts[0] = 0
+
+    def lines(self, records: NDArray) -> NDArray:
+        """The line on which each record begins."""
+        return self._lines[records]
 
     def place(self, record: int) -> str:
         """The line on which a record begins."""
@@ -74,5 +80,30 @@ class Delimited(CellGrid):
                 self.cells[records, column],
             )
             edits += zip(cells.starts.tolist(), cells.ends.tolist(), pieces, strict=True)
+        try:
+            data = spliced(self._data, edits).decode().encode(self._encoding)
+        except UnicodeEncodeError as error:
+            lacking = error.object[error.start : error.end]
+            cause = f"{self._encoding} lacks the {lacking!r} of a label; save the table as UTF-8"
+            raise ValueError(f"cannot write {path}: {cause}") from None
         with replacing(path) as draft:
-            draft.write_bytes(spliced(self._data, edits))
+            draft.write_bytes(data)
+
+
+def _decoded(source: Source, encoding: str | None) -> str:
+    """The text of a file, with its own line endings."""
+    advice = "name its encoding, as with --encoding cp1252 or --encoding utf-16"
+    advice += ", or save the file as UTF-8"
+    cause = f"this is not {encoding or 'UTF-8'} text"
+    raw = source.whole()
+    try:
+        text = raw.decode(encoding or "utf-8")
+    except LookupError:
+        raise ValueError(f"--encoding takes a name such as cp1252; got {encoding!r}") from None
+    except UnicodeError as error:
+        line = raw.count(b"\n", 0, getattr(error, "start", 0)) + 1
+        raise source.error(f"{cause}; {advice}", line) from None
+    if "\0" in text:
+        line = text.count("\n", 0, text.index("\0")) + 1
+        raise source.error(f"a zero byte: the file is damaged, or {cause}; {advice}", line)
+    return text

@@ -26,7 +26,8 @@ class CellGrid(ABC):
     """`cells` has a row for each record. Record r has `counts[r]` cells, or 0 if it is empty.
 
     `outdated` counts the results of formulas that the last `write` left out. `usual_decimal`
-    is the mark that the format speaks for, where no cell does.
+    is the mark that the format speaks for, where no cell does. The file declares that the
+    records `totals` hold no data.
     """
 
     cells: Fields
@@ -35,6 +36,7 @@ class CellGrid(ABC):
     usual_decimal: str | None = None
     notes: list[str]
     outdated = 0
+    totals: Sequence[int] = ()
 
     @property
     def width(self) -> int:
@@ -57,6 +59,10 @@ class CellGrid(ABC):
     def forget_results(self, records: NDArray, blanks: Callable[[int], NDArray]) -> int:
         """Empty and count the results in `records` of formulas that use any column's `blanks`."""
         return 0
+
+    def lines(self, records: NDArray) -> NDArray:
+        """The line or the row, counted from 1, on which each record begins."""
+        return records + 1
 
     @abstractmethod
     def place(self, record: int) -> str:

@@ -1,7 +1,6 @@
 """Write new rows in the style of the table that their model learned from."""
 
 from collections.abc import Mapping
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -11,23 +10,24 @@ import pandas as pd
 from necker.atomic import replacing
 from necker.files.results import as_text, write_table
 from necker.files.tables.number_formats import NumberFormat
-from necker.files.tables.table import TableFile, spelled
+from necker.files.tables.parquet import write_new_rows
+from necker.files.tables.table import spelled
 
-SUFFIXES = (".csv", ".tsv", ".xlsx")
-
-
-def style_notes(table: TableFile) -> dict[str, Any]:
-    """How a table is written, as JSON for its model's file."""
-    styles = {name: asdict(style) for name, style in table.styles.items()}
-    return {"separator": table.grid.separator, "styles": styles}
+SUFFIXES = (".csv", ".tsv", ".xlsx", ".parquet")
 
 
 def write_rows(path: Path, rows: pd.DataFrame, notes: Mapping[str, Any]) -> None:
-    """Write a header and `rows` to one of `SUFFIXES`, following any `style_notes`."""
+    """Write a header and `rows` to one of `SUFFIXES`, following any `Table.style_notes`."""
     styles = {name: NumberFormat(**style) for name, style in notes.get("styles", {}).items()}
+    places = {name: style.places for name, style in styles.items() if not style.power}
     if path.suffix.lower() == ".xlsx":
-        places = {name: style.places for name, style in styles.items() if not style.power}
         _write_sheet(path, rows.round(places))
+        return
+    if path.suffix.lower() == ".parquet":
+        rows = rows.round(places)
+        numbers = rows.select_dtypes(float)
+        whole = [x for x in numbers if places.get(x) == 0 and numbers[x].abs().max() < 2**53]
+        write_new_rows(path, rows.astype(dict.fromkeys(whole, "Int64")), notes)
         return
     columns = []
     for name, cells in rows.items():

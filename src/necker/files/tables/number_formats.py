@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from decimal import Decimal
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -27,6 +27,10 @@ def _pattern(decimal: str) -> re.Pattern[str]:
 _NUMBERS = {decimal: _pattern(decimal) for decimal in ".,"}
 # Leading zeros, or more digits than a float holds, make a code and not an amount.
 _PADDED, _LONG = (re.compile(f"^{code}$", re.MULTILINE) for code in ("0[0-9]+", "[0-9]{16,}"))
+# A negative amount as accounts have it: ($45), $ (45.00), (4.5%) or (45,00) €.
+_BRACKETED = re.compile(rf"([{_MONEY}][{_SPACES}]*)?\(([^-+()\u2212]+)\)([{_SPACES}]?[%{_MONEY}])?")
+_ACCOUNTS = re.compile(rf"[%{_MONEY}]|[0-9][.,][0-9]{{2}}")
+_FIGURES = re.compile(r"[0-9](.*[0-9])?")
 # What arithmetic leaves behind a fraction, as in 0.30000000000000004.
 _NOISE = re.compile(r"(0{6,}|9{6,})[0-9]{1,3}$")
 
@@ -49,6 +53,36 @@ def to_numbers(texts: Sequence[str], decimal: str) -> NDArray[np.float64]:
     return np.array(plain.replace("--", "-").replace("+-", "-").split(), float)
 
 
+def amounts(texts: Sequence[str], decimal: str) -> NDArray[np.float64]:
+    """The values of any texts, with NaN for words and for codes such as 007."""
+    texts = unbracketed(texts)[0]
+    fits = are_numbers(texts, decimal)
+    fits[fits] = [not are_codes([texts[k]]) for k in np.flatnonzero(fits)]
+    values = np.full(len(texts), np.nan)
+    values[fits] = to_numbers([texts[k] for k in np.flatnonzero(fits)], decimal)
+    return values
+
+
+def unbracketed(texts: Sequence[str]) -> tuple[list[str], str]:
+    """A column's texts with a minus sign for the brackets of accounts, and those brackets.
+
+    Among bare whole numbers, (1) may as well be a footnote or a label, and stays as it is.
+
+    >>> unbracketed(["$1,200", "($45)"])
+    (['$1,200', '-$45'], '(${})')
+    """
+    joined = "\n".join(texts)
+    if "(" not in joined or not _ACCOUNTS.search(joined):
+        return list(texts), ""
+    signed, brackets = list(texts), ""
+    for k, found in enumerate(map(_BRACKETED.fullmatch, texts)):
+        if found:
+            text = "-" + "".join([found[1].strip() if found[1] else "", *found.groups("")[1:]])
+            if any(number.fullmatch(text) for number in _NUMBERS.values()):
+                signed[k], brackets = text, _FIGURES.sub("{}", found[0])
+    return signed, brackets
+
+
 def units_of(texts: Sequence[str]) -> list[str]:
     """The signs of money and percent among these numbers."""
     joined = "".join(texts)
@@ -62,7 +96,10 @@ def _needed_places(whole: str, fraction: str) -> int:
 
 @dataclass(frozen=True)
 class NumberFormat:
-    """Numbers are rounded to `places`, and show at least `shown` of them."""
+    """Numbers are rounded to `places`, and show at least `shown` of them.
+
+    `brackets`, if any, is a negative number with {} for its figures.
+    """
 
     decimal: str = "."
     group: str = ""
@@ -71,6 +108,7 @@ class NumberFormat:
     prefix: str = ""
     suffix: str = ""
     power: str = ""
+    brackets: str = ""
 
     @classmethod
     def of(cls, texts: Sequence[str], decimal: str) -> Self:
@@ -92,6 +130,10 @@ class NumberFormat:
         group, power = max(part["group"] for part in parts), usual["power"][:1]
         return cls(decimal, group, places, min(shown), usual["prefix"], usual["suffix"], power)
 
+    def record(self) -> dict[str, Any]:
+        """The arguments that make this format, as JSON."""
+        return asdict(self)
+
     def spell(self, numbers: NDArray) -> list[str]:
         """Finite numbers as the column would write them."""
         places = max(self.places, self.shown)
@@ -107,6 +149,9 @@ class NumberFormat:
             # Backwards, a number's last zeros follow a fixed mark, which is quick to find.
             text = re.sub(f"{end}0{{1,{spare}}}", end, text[::-1])[::-1].replace(f".{end}", end)
         text = text.translate({ord(","): self.group, ord("."): self.decimal})
-        if self.prefix or self.suffix:
-            text = re.sub("(-?)(.+)", rf"\1{self.prefix}\2{self.suffix}", text)
-        return text.split("\n")[:-1]
+        texts = text.split("\n")[:-1]
+        if not (self.prefix or self.suffix or self.brackets):
+            return texts
+        positive = f"{self.prefix}{{}}{self.suffix}"
+        negative = self.brackets or f"-{positive}"
+        return [(negative if x[0] == "-" else positive).replace("{}", x.lstrip("-")) for x in texts]

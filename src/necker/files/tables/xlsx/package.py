@@ -133,14 +133,26 @@ class Package:
         """The sheet's number, the area and the columns of each range formatted as a table."""
         found = {}
         for number, sheet in enumerate(self.sheets.values()):
-            with suppress(KeyError):  # most sheets refer to no other part
-                parts = [part for kind, part in self._related(sheet).values() if kind == "table"]
-                for table in map(self._tree, parts):
-                    listed = enumerate(table.iterfind("{*}tableColumns/{*}tableColumn"))
-                    columns = {unescaped(x.attrib["name"]).casefold(): k for k, x in listed}
-                    name = table.attrib["displayName"].casefold()
-                    found[name] = number, area_of(table.attrib["ref"]), columns
+            for table in self._tables_on(sheet):
+                listed = enumerate(table.iterfind("{*}tableColumns/{*}tableColumn"))
+                columns = {unescaped(x.attrib["name"]).casefold(): k for k, x in listed}
+                name = table.attrib["displayName"].casefold()
+                found[name] = number, area_of(table.attrib["ref"]), columns
         return found
+
+    def totals(self, sheet: str) -> list[int]:
+        """The rows, counted from 0, that a sheet's tables declare to hold their totals."""
+        rows: list[int] = []
+        for table in self._tables_on(sheet):
+            end = area_of(table.attrib["ref"])[2]
+            rows += range(end)[end - int(table.get("totalsRowCount", 0)) :]
+        return rows
+
+    def _tables_on(self, sheet: str) -> list[ElementTree.Element]:
+        with suppress(KeyError):  # most sheets refer to no other part
+            related = self._related(sheet).values()
+            return [self._tree(part) for kind, part in related if kind == "table"]
+        return []
 
     def save(self, path: Path, changed: Mapping[str, bytes]) -> None:
         """Write a copy. If it has formulas, it asks a spreadsheet to compute them all."""

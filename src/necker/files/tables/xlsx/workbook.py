@@ -38,6 +38,7 @@ class Workbook(CellGrid):
             self._package = package = Package(archive)
             self._part = package.sheets[self._choose(title)]
             self._sheet = Worksheet(package.archive.read(self._part))
+            self.totals = package.totals(self._part)
             self._lay_out()
 
     @contextmanager
