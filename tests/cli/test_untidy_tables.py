@@ -155,6 +155,7 @@ def test_each_advised_option_works_and_overwrites_only_the_cells_in_doubt(rows, 
     [
         (",years,°C\n", ""),
         ("-,[a],1/s\n", ""),
+        ("Bonn,years,°C\n", ""),
         ('Where are you?,Your age,How warm?\n{"id":"Q1"},{"id":"Q2"},{"id":"Q3"}\n', ""),
         ("", ",Exported 2024-05-01 by admin,\n"),
         ("", "Exported 2024-05-01 by admin,,\n"),
@@ -175,6 +176,18 @@ def test_rows_that_are_no_data_stay_and_tell_the_model_nothing(top, bottom):
 def test_a_sparse_row_at_either_end_is_data(row):
     assert len(read(HEADER + row + BODY + row).frame) == 62
     assert len(read(HEADER + BODY + row).frame) == 61
+
+
+def test_a_footer_beneath_dates_is_no_data():
+    days = "day,x\n" + "".join(f"{k} Mar 2024,{k % 5}\n" for k in range(1, 20))
+    assert len(read(days + "Exported by admin,\n").frame) == 19
+    assert len(read(days + "20 Mar 2024,\n").frame) == 20
+
+
+def test_an_option_shows_that_a_row_is_data():
+    text = HEADER + ",refused,\n" + BODY
+    assert len(read(text).frame) == 60
+    assert read(text, blanks=["age=refused"]).blanks == {"town": 1, "age": 1, "air temp": 1}
 
 
 def test_headers_within_joined_files_and_over_a_survey_of_words_are_no_data():

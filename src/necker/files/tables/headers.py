@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from necker.files.fields import Fields
 from necker.files.tables.cells import says_something
+from necker.files.tables.dates import are_dates
 from necker.files.tables.number_formats import are_numbers, unbracketed
 
 _WHOLE = re.compile("[0-9]{1,9}")
@@ -69,22 +70,20 @@ def cell_like_data(row: Sequence[str], beneath: Fields) -> str | None:
 def is_foreign(row: Sequence[str], body: Fields) -> bool:
     """Whether `row` holds such as units or a survey's questions, beside the data in `body`.
 
-    None of its words occurs in its column. It has more words than numbers where numbers belong,
-    or no number and several words where a few labels recur.
+    Its words over numbers outnumber its cells that are like data. Or none is like data, and it
+    has several phrases where a few labels recur.
     """
     numeric = _numeric(row)
     if 2 * np.count_nonzero(numeric) >= len(row):
         return False
-    new_labels = 0
+    like_data, new_labels = np.count_nonzero(numeric), 0
     for k in np.flatnonzero(~numeric & np.array(list(map(says_something, row)))).tolist():
         codes, texts = body[:, k].distinct()
-        if row[k].casefold() in map(str.casefold, texts):
-            return False
-        closed = len(body) >= 10 * len(texts) and np.bincount(codes).min() > 1
-        new_labels += closed and " " in row[k]
-    if not numeric.any() and new_labels > 1:
-        return True
-    return bool(names_numbers(row, body).sum() > numeric.sum())
+        if row[k].casefold() in map(str.casefold, texts) or are_dates([row[k]]):
+            like_data += 1
+        elif " " in row[k] and len(body) >= 10 * len(texts) and np.bincount(codes).min() > 1:
+            new_labels += 1
+    return bool(names_numbers(row, body).sum() > like_data or (new_labels > 1 and not like_data))
 
 
 def unique_names(header: Sequence[str]) -> list[str]:

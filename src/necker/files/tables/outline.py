@@ -1,6 +1,7 @@
 """Find the table within a grid: beneath any titles and units, and above any totals and notes."""
 
 import re
+from collections.abc import Collection
 from pathlib import Path
 
 import numpy as np
@@ -8,6 +9,7 @@ from numpy.typing import NDArray
 
 from necker.files.dialect import count_titles
 from necker.files.source import FileError, quoted
+from necker.files.tables.dates import are_dates
 from necker.files.tables.grid import CellGrid
 from necker.files.tables.headers import (
     cell_like_data,
@@ -27,9 +29,12 @@ _SAMPLED = 1000
 
 
 def find_rows(
-    path: Path, grid: CellGrid, header: bool | None
+    path: Path, grid: CellGrid, header: bool | None, named: Collection[str]
 ) -> tuple[list[str], NDArray, list[str]]:
-    """The columns' names, the records that hold data, and notes on the rest."""
+    """The columns' names, the records that hold data, and notes on the rest.
+
+    The texts that options have `named` are data, and no units.
+    """
 
     def error(cause: str, record: int) -> FileError:
         return FileError(f"{path}, {grid.place(record)}: {cause}")
@@ -65,7 +70,7 @@ def find_rows(
         return [str(k) for k in range(grid.width)], records, notes
 
     first, data = np.roll(grid.texts(records[0]), int(row_names)).tolist(), records[1:]
-    other = _find_other_rows(grid, first, data)
+    other = _find_other_rows(grid, first, data, named)
     if other.any():
         rows = f"{counted(int(other.sum()), 'row')} of headings, units or notes"
         notes.append(f"left as no data: {rows}, from {grid.place(data[other][0])} on")
@@ -89,7 +94,9 @@ def _has_row_names(grid: CellGrid, records: NDArray) -> bool:
     return len(grid.cells[records[1:], 0].distinct()[1]) == len(records) - 1
 
 
-def _find_other_rows(grid: CellGrid, header: list[str], records: NDArray) -> NDArray[np.bool_]:
+def _find_other_rows(
+    grid: CellGrid, header: list[str], records: NDArray, named: Collection[str]
+) -> NDArray[np.bool_]:
     """Which `records` beneath the `header` repeat it, or begin or end them with no data."""
     other = np.zeros(len(records), bool)
     margin = min(_MOST_FOREIGN, (len(records) - 2) // 3)
@@ -99,7 +106,8 @@ def _find_other_rows(grid: CellGrid, header: list[str], records: NDArray) -> NDA
     body = grid.cells[inner[:: len(inner) // _SAMPLED + 1]]
     for end in (range(margin), range(-1, -1 - margin, -1)):
         for k in end:
-            if not is_foreign(grid.texts(records[k]).tolist(), body):
+            row = grid.texts(records[k]).tolist()
+            if any(text in named for text in row if text) or not is_foreign(row, body):
                 break
             other[k] = True
     # Files that were joined end to end keep their headers.
@@ -161,7 +169,7 @@ def _count_footnotes(grid: CellGrid, records: NDArray) -> int:
 
 
 def _is_misfit(grid: CellGrid, above: NDArray, record: int) -> bool:
-    """Whether a row's one text is a phrase where numbers or shorter texts are, or ends its line."""
+    """Whether a row's one text is a phrase amid numbers, dates or fewer words, or a whole line."""
     row = grid.texts(record)
     column = int(np.argmax(row != ""))
     words = len(row[column].split())
@@ -170,7 +178,10 @@ def _is_misfit(grid: CellGrid, above: NDArray, record: int) -> bool:
     cells = grid.cells[above[1:][-_SAMPLED:], column]
     if grid.counts[record] == 1 or names_numbers([row[column]], cells[:, None])[0]:
         return True
-    return words >= 2 + max(len(text.split()) for text in cells.distinct()[1])
+    texts = cells.distinct()[1]
+    if are_dates(texts):
+        return not are_dates([row[column]])
+    return words >= 2 + max(len(text.split()) for text in texts)
 
 
 def _is_summary(grid: CellGrid, records: NDArray) -> bool:

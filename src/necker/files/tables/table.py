@@ -44,7 +44,8 @@ class TableFile(Table):
     def __init__(self, path: Path, reading: Reading | None = None) -> None:
         reading = reading or Reading()
         self.grid = _grid(path, reading)
-        names, self._records, notes = find_rows(path, self.grid, reading.header)
+        texts = {entry.rpartition("=")[2].strip() for entry in (*reading.blanks, *reading.kept)}
+        names, self._records, notes = find_rows(path, self.grid, reading.header, texts)
         super().__init__(path, names, reading)
         self.notes = [*self.grid.notes, *notes]
         self._spellings: dict[str, dict[Hashable, str]] = {}
