@@ -195,7 +195,7 @@ SWITCHES = {
         (*IMPUTING, "impute 60, noisy", "impute 400, tight"),
     ),
     "Linear equations": (
-        {IMPUTATION + "imputer.find_equations": lambda _: []},
+        {IMPUTATION + "imputer.find_equations": lambda *_: []},
         ["impute 400, totals"],
     ),
     "Rows sorted by their blanks": (

@@ -58,8 +58,8 @@ def test_a_damaged_file_is_refused_by_name(path, spoil):
 def test_newer_foreign_and_unknown_files_are_refused_by_name(path):
     with pytest.raises(ValueError, match=r"thing\.necker: this necker knows no 'Thing'"):
         necker.load(path)
-    save_file({"a": np.zeros(1)}, path, {"necker": json.dumps({"format_version": 3})})
-    with pytest.raises(ValueError, match=r"thing\.necker: .*format version 3.*upgrade"):
+    save_file({"a": np.zeros(1)}, path, {"necker": json.dumps({"format_version": 4})})
+    with pytest.raises(ValueError, match=r"thing\.necker: .*format version 4.*upgrade"):
         necker.load(path)
     save_file({"a": np.zeros(1)}, path)
     with pytest.raises(ValueError, match="holds no necker model"):

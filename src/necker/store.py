@@ -16,7 +16,7 @@ from safetensors.numpy import save
 from necker.atomic import PathLike, check_outputs, replacing
 from necker.tagged_json import decode, encode
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 # A safetensors file begins with the length of a JSON header, and then the header.
 MAGIC = re.compile(rb'(?s)....\0\0\0\0\{"')
 _KEY = "necker"

@@ -1,4 +1,4 @@
-"""Columns as analysts have them: their types, their names and the equations between them."""
+"""Columns as analysts have them: their types, and the equations between them."""
 
 from decimal import Decimal
 
@@ -50,33 +50,6 @@ def test_each_type_is_filled_in_kind_and_saved(cells, tmp_path):
         assert abs(filled["y"] - truth).max() <= (truth.max() - truth.min()) / 50
     fitted.save(tmp_path / "model")
     pd.testing.assert_frame_equal(necker.load(tmp_path / "model").transform(table), filled)
-
-
-@pytest.mark.parametrize("name", ["store_id", "zip", "Postal code"])
-def test_numbers_that_are_labels_are_never_averaged(name):
-    table = beside_x(np.select([Y > 0.5, Y > -0.5], [10001, 60614], 94103), name)
-    assert set(imputer().fit_transform(table)[name]) == {10001, 60614, 94103}
-    table.columns = ["x", "uv_index"]
-    assert len(set(imputer().fit_transform(table)["uv_index"])) > 3
-
-
-@pytest.mark.parametrize(
-    "name, cells, kind",
-    [
-        ("day", range(1, 31), "number"),
-        ("Age (years)", range(40), "number"),
-        ("customer", range(1, 31), "identifier"),
-        ("price_index", [100, 103, 107, 112], "number"),
-        ("seats_per_row", [4, 6, 9, 10], "number"),
-        ("NO", [3, 9, 14, 22], "number"),
-        ("No.", [3, 9, 14, 22], "identifier"),
-        ("minutes_on_phone", range(5, 300, 7), "number"),
-        ("home phone", range(5_550_100, 5_550_900, 7), "identifier"),
-        ("ship_zip", [10001, 60614, 94103] * 9, "category"),
-    ],
-)
-def test_a_measure_is_not_taken_for_a_label_by_its_name(name, cells, kind):
-    assert imputer(steps=1).fit(pd.DataFrame({name: cells})).report_["kind"][name] == kind
 
 
 def test_a_few_names_or_notes_are_not_copied_to_other_rows():

@@ -46,6 +46,7 @@ _SHARED = [
         "For multiple imputation, write N random completions: OUT-1, OUT-2 and so on.",
         type=IntRange(1, 1000),
     ),
+    Option("--order/--no-order", "Whether neighbouring rows may help.", default=True),
     Option("--model MODEL", "Fill with a model that learn wrote.", type=PATH),
     Option("--marks FILE", "Also list the filled cells, and how sure each is.", type=PATH),
     *_SHARED,
@@ -54,6 +55,7 @@ def fill(
     file: Path,
     output: Path,
     copies: int | None,
+    order: bool,
     model: Path | None,
     marks: Path | None,
     plot: Path | None,
@@ -78,7 +80,7 @@ def fill(
         with progress_bar() as show:
             settings = {"random_state": seed, "threads": threads, "verbose": show}
             imputer, report = table_files.fill_table(
-                table, paths, imputer, copies, marks, bool(plot), **settings
+                table, paths, imputer, copies, marks, bool(plot), order=order, **settings
             )
         if imputer is None:
             print_rows([("blanks", "none, so the table is copied as it is")])
@@ -154,6 +156,6 @@ def _print_report(report: Any, count: str) -> None:
     print()
     print_table(lines, flush_right=(2, 3, 4))
     print(
-        "\nErrors are on known cells hidden for a test: for numbers the root mean square, in the\n"
-        "column's own units, and for categories the share that was wrong.\n"
+        "\nErrors are those expected, from a test on hidden cells: for numbers the root mean\n"
+        "square, in the column's own units, and for categories the share that is wrong.\n"
     )

@@ -22,12 +22,15 @@ class BoltzmannImputer(TableImputer, OneToOneFeatureMixin, TransformerMixin, Bas
     Takes an array, or a table of pandas, Polars or Arrow, and returns the same type, columns and
     dtypes. Known cells never change.
     Text, booleans, the category dtype and numbers with just two values are categories.
-    Identifiers, free text and dates are passed through.
+    Identifiers, free text, dates, ticks and nearly empty columns are passed through.
 
     Parameters
     ----------
     categorical : columns, by name or position, whose numbers or text are categories
     ignore : columns to pass through
+    order : the column of numbers or dates that orders the rows, or True for the order that they
+        come in. Neighbouring rows then help wherever a trial shows a gain. By default, rows are
+        independent
     hidden : the number of hidden units, of which one is on at a time; 0 leaves only pairwise links
     steps : the weight changes of a full run, of which each machine takes a share; by default
         it follows the data

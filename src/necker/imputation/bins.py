@@ -13,6 +13,23 @@ MOST_BINS = 48
 # Intervals over a value's rank, each half the range wide: neighbours share most of their units.
 _MOSAIC = Mosaic(0, 1, tiles=2, tilings=32)
 _MOSAIC_SPREAD = 0.9
+# Outliers are at most this share of a column at each end, and lie this many times the range of
+# the rest away from it.
+_OUTLYING_SHARE, _OUTLYING_GAP = 0.02, 3
+
+
+def outliers(numbers: Floats) -> NDArray[np.bool_]:
+    """The few numbers that a wide gap parts from the rest. A rest of one value has none."""
+    if len(numbers) < 10:
+        return np.zeros(len(numbers), bool)
+    ranked, few = np.sort(numbers), max(int(_OUTLYING_SHARE * len(numbers)), 2)
+    limits = []
+    for side in (ranked, -ranked[::-1]):
+        tail = side[-few - 1 :]
+        spans = tail[:-1] - side[few]
+        cuts = np.flatnonzero((np.diff(tail) > _OUTLYING_GAP * spans) & (tail[0] > side[few]))
+        limits.append(tail[cuts[0] if len(cuts) else -1])
+    return (numbers > limits[0]) | (numbers < -limits[1])
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,8 +1,7 @@
 """The type of each column of a table, and its cells as the values of a machine's variable."""
 
-import re
 from collections.abc import Hashable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from typing import Any, Self
 
@@ -11,31 +10,24 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from necker.files.tables.dates import are_dates
-from necker.imputation.bins import Bins
+from necker.imputation.bins import Bins, outliers
 from necker.learning.layout import BLANK
 from necker.model.arrays import Floats
 
 MOST_CATEGORIES = 10_000
 # Text with more different values than this is free text, unless it is declared categorical.
-_MOST_UNDECLARED = 1000
+MOST_UNDECLARED = 1000
 _NUMERIC = ("integer", "floating", "mixed-integer-float", "decimal")
 _DURATIONS = ("timedelta64", "timedelta")
 _TIMES = ("datetime64", "datetime", "date", "time", "period")
 _SECOND = pd.Timedelta(seconds=1)
 # Floats hold every whole number up to this one.
 _EXACT = 2**53
-# Names of whole numbers that are labels; and of those that are, if they never repeat.
-_LABELLING = re.compile(r"(?i:(.*[\W_])?(id|(zip|post|postal)[\W_]?code)|zip)|.*[a-z]I[Dd]")
-_COUNTING = re.compile(
-    r"(?i:(.*[\W_])?(key|row_?(names?|index))|index|row|nr\.?|#|unnamed: \d+)|[Nn]o\.?|NO\."
-)
-# Minutes on the phone are a measure, so these names count only for numbers of this many digits.
-_DIGITS = {"phone": range(7, 16), "zip": range(4, 6)}
-# A measure may rise by 1 in each row, as a counter does.
-_MEASURING = re.compile(
-    r"(?i)(.*[\W_])?((sec(ond)?|min(ute)?|hour|day|week|month|quarter|year|period|step|epoch)s?"
-    r"|time|t|age|dose)([\W_].*)?"
-)
+_MOST_PLACES = 8
+# A long tail reaches this many interquartile ranges from the median.
+_LONG_TAIL, _TRIMMED_BELOW = 8, 0.03
+# A column is nearly empty with fewer known cells than this, and this many blanks for each.
+_FEW_CELLS, _BLANKS_EACH = 20, 4
 
 # A column's cells: a NumPy array, or one of pandas's own.
 Cells = Any
@@ -44,10 +36,11 @@ Cells = Any
 @dataclass(frozen=True, eq=False)
 class Column:
     """A "number" or "duration" with `bins`, a "category" with `labels`, or a kind that is passed
-    through: "identifier", "text", "date", "empty" or "ignored".
+    through: "identifier", "text", "date", "ticks", "sparse", "empty" or "ignored".
 
     `whole` numbers have no fractions. Those too large for floats are counted from `origin`, and
-    durations in seconds.
+    durations in seconds. `places` are the decimal places that all numbers fit, if any do. A number
+    with `levels` is filled with one of those only. For one that is `long_tailed`, see `_trimmed`.
     """
 
     name: Hashable
@@ -56,10 +49,27 @@ class Column:
     bins: Bins | None = None
     whole: bool = False
     origin: int = 0
+    places: int | None = None
+    long_tailed: bool = False
+    levels: Floats = field(default_factory=lambda: np.zeros(0))
 
     @classmethod
-    def of(cls, name: Hashable, cells: Cells, categorical: bool, named: bool) -> Self:
-        """Tell a column's kind. Numbers can be identifiers only in a table that is `named`."""
+    def of(cls, name: Hashable, cells: Cells, categorical: bool) -> Self:
+        """Tell a column's kind from its own cells. A `categorical` one is taken at its word."""
+        column = cls._by_type(name, cells, categorical)
+        blanks = int(pd.isna(cells).sum())
+        if categorical or not (column.size and blanks):
+            return column
+        known = len(cells) - blanks
+        # With one mark only, a blank may well mean "no". Any number but 1 may be a constant.
+        if column.size == 1 and (column.labels or column.extremes[0] == 1 or blanks > known):
+            return cls(name, "ticks")
+        if known < min(_FEW_CELLS, blanks / _BLANKS_EACH):
+            return cls(name, "sparse")
+        return column
+
+    @classmethod
+    def _by_type(cls, name: Hashable, cells: Cells, categorical: bool) -> Self:
         rows = np.flatnonzero(~pd.isna(cells))
         if not len(rows):
             return cls(name, "empty")
@@ -69,20 +79,16 @@ class Column:
             raise ValueError(f"Complex data not supported, as in column {name!r}")
         if held in _TIMES and not categorical:
             return cls(name, "date")
-        labelling = False
         if held in _NUMERIC + _DURATIONS and not categorical:
             huge = held == "integer" and max(int(known.max()), -int(known.min())) > _EXACT
             kind = "duration" if held in _DURATIONS else "number"
             column = cls(name, kind, origin=int(known.min()) if huge else 0)
             numbers = column.numbers(cells)[rows]
-            bins, whole = Bins.of(numbers), bool((numbers == numbers.round()).all())
-            if named and whole and kind == "number":
-                if _counts_rows(name, numbers, rows):
-                    return cls(name, "identifier")
-                labelling = _labels_things(str(name), numbers)
-            pair = len(bins.lows) == 2 and (len(numbers) >= 10 or bins.lows.tolist() == [0, 1])
-            if not (pair or labelling):
-                return replace(column, bins=bins, whole=whole)
+            two = np.unique(numbers).tolist()
+            if not (len(two) == 2 and (len(numbers) >= 10 or two == [0, 1])):
+                usual, places = numbers[~outliers(numbers)], _places(numbers)
+                column = replace(column, bins=Bins.of(usual), whole=places == 0, places=places)
+                return replace(column, long_tailed=_is_long_tailed(usual))
         try:
             codes, labels = pd.factorize(known, sort=True)
         except (TypeError, NotImplementedError) as error:
@@ -93,8 +99,8 @@ class Column:
                 return cls(name, "date")
             # Good-Turing: the share of singletons is the chance that a blank is a new value.
             mostly_new = 2 * (np.bincount(codes) == 1).sum() > len(known) > 2
-            if mostly_new or len(labels) > min(max(20, len(known) / 2), _MOST_UNDECLARED):
-                return cls(name, "identifier" if labelling or len(labels) == len(known) else "text")
+            if mostly_new or len(labels) > min(max(20, len(known) / 2), MOST_UNDECLARED):
+                return cls(name, "identifier" if len(labels) == len(known) else "text")
         if len(labels) > MOST_CATEGORIES:
             limit = f"more than the limit of {MOST_CATEGORIES:,}; ignore it"
             raise ValueError(f"column {name!r} has {len(labels):,} categories, {limit}")
@@ -104,6 +110,25 @@ class Column:
     def size(self) -> int:
         """The number of values of the column's variable; 0 if it is passed through."""
         return len(self.bins.lows if self.bins else self.labels)
+
+    @property
+    def extremes(self) -> tuple[float, float]:
+        """The least and greatest number seen, without outliers; or the first and last code."""
+        return (self.bins.lows[0], self.bins.highs[-1]) if self.bins else (0.0, self.size - 1.0)
+
+    @property
+    def step(self) -> float:
+        """A unit of the last decimal place, or a millionth of the range if there is none."""
+        low, high = self.extremes
+        return 1e-6 * (high - low) if self.places is None else 10.0**-self.places
+
+    def floats(self, cells: Cells) -> Floats:
+        """The numbers, or the codes of the categories; NaN for blanks and for unseen categories."""
+        if self.bins:
+            return self.numbers(cells)
+        places = {label: k for k, label in enumerate(self.labels)}
+        codes, seen = pd.factorize(cells)
+        return np.array([*(places.get(x, np.nan) for x in seen.tolist()), np.nan])[codes]
 
     def numbers(self, cells: Cells) -> Floats:
         """The cells as finite numbers, with NaN for blanks."""
@@ -130,11 +155,9 @@ class Column:
         numbers[known] = [x - self.origin for x in cells.tolist()] if self.origin else cells
         return numbers
 
-    def encode(self, cells: Cells) -> NDArray:
-        """The value of each cell of categories. One that was never seen is `BLANK`."""
-        places = {label: k for k, label in enumerate(self.labels)}
-        codes, seen = pd.factorize(cells)
-        return np.array([*(places.get(x, BLANK) for x in seen.tolist()), BLANK])[codes]
+    def values(self, floats: Floats) -> NDArray:
+        """What `floats` gave, as values of the column's variable."""
+        return np.where(np.isnan(floats), BLANK, self.bins.locate(floats) if self.bins else floats)
 
     def code(self, shares: Floats, detail: int) -> Floats:
         """A centred code for each value, with more units for more `detail`, from 1 to 8.
@@ -158,10 +181,35 @@ class Column:
         """From the probabilities of the values: the mean number, or the likeliest category."""
         if self.bins is None:
             return marginals.argmax(axis=1)
+        marginals = self._trimmed(marginals)
         means = np.einsum("rv,v->r", marginals, self.bins.means) / marginals.sum(
             axis=1, dtype=float
         )
         return np.clip(means, self.bins.lows[0], self.bins.highs[-1])
+
+    def _trimmed(self, marginals: NDArray) -> NDArray:
+        """Probabilities in which those far below a row's greatest are made smaller still.
+
+        The penalties leave every bin a little probability, and far out that would sway the mean.
+        """
+        if not self.long_tailed:
+            return marginals
+        shares = marginals.astype(float)
+        shares *= shares / (shares + _TRIMMED_BELOW * shares.max(axis=1, keepdims=True))
+        return shares / shares.sum(axis=1, keepdims=True)
+
+    def variance(self, marginals: NDArray) -> Floats:
+        """The expected squared error of a number, or the Brier score of the categories."""
+        if self.bins is None:
+            return np.maximum(1 - (marginals.astype(float) ** 2).sum(axis=1), 0)
+        offsets = self.bins.means - self.estimate(marginals)[:, None]
+        return (
+            self._trimmed(marginals) * (offsets**2 + (self.bins.highs - self.bins.lows) ** 2 / 12)
+        ).sum(axis=1)
+
+    def rounded(self, numbers: Floats) -> Floats:
+        """Numbers with the column's decimal places."""
+        return numbers if self.places is None else numbers.round(self.places)
 
     def drawn(self, values: NDArray, rng: np.random.Generator) -> NDArray:
         """For drawn values: a number from within each bin, or the categories as they are."""
@@ -177,8 +225,9 @@ class Column:
         slacks = slacks + 1e-12 * max(-low, high)
         inside = np.clip(numbers, low, high)
         numbers = np.where(abs(inside - numbers) <= slacks, inside, numbers)
-        nearest = numbers.round()
-        return np.where(self.whole & (abs(nearest - numbers) <= slacks), nearest, numbers)
+        nearest = numbers.round() if self.whole else self.rounded(numbers)
+        slacks = slacks if self.whole else 1e-12 * abs(numbers)
+        return np.where(abs(nearest - numbers) <= slacks, nearest, numbers)
 
     def cells(self, answers: NDArray, like: Cells = None) -> NDArray:
         """What `estimate` or `drawn` gave, as a column such as `like` would hold it."""
@@ -209,19 +258,20 @@ class Column:
         bins = Bins(*edges) if edges.size else None
         name, labels = record["name"], tuple(record["labels"])
         name = tuple(name) if isinstance(name, list) else name  # as format 1 has it
-        return cls(name, record["kind"], labels, bins, record["whole"], record.get("origin", 0))
+        later = {key: record[key] for key in ("origin", "places", "long_tailed") if key in record}
+        levels = np.array(record.get("levels", []), float)
+        return cls(name, record["kind"], labels, bins, record["whole"], levels=levels, **later)
 
 
-def _labels_things(name: str, numbers: Floats) -> bool:
-    """Whether whole numbers have the name of a label, and look like one if the name may mislead."""
-    digits = _DIGITS.get(re.split(r"[\W_]", name.lower())[-1], ())
-    usual = len(f"{np.median(numbers):.0f}")
-    return bool(_LABELLING.fullmatch(name)) or usual in digits
+def _is_long_tailed(numbers: Floats) -> bool:
+    low, middle, high = np.quantile(numbers, [0.25, 0.5, 0.75])
+    return bool(0 < _LONG_TAIL * (high - low) < abs(numbers - middle).max())
 
 
-def _counts_rows(name: Hashable, numbers: Floats, rows: NDArray) -> bool:
-    """Whether whole numbers count the rows, or all differ and have the name of a counter."""
-    if _COUNTING.fullmatch(str(name)):
-        return len(np.unique(numbers)) == len(numbers) > 2
-    in_step = len(numbers) >= 20 and np.ptp(numbers - rows) == 0 and abs(numbers[0] - rows[0]) <= 1
-    return bool(in_step) and not _MEASURING.fullmatch(str(name))
+def _places(numbers: Floats) -> int | None:
+    """The fewest decimal places that hold every number exactly."""
+    some = numbers[:100]
+    for places in range(_MOST_PLACES + 1):
+        if (some == some.round(places)).all() and (numbers == numbers.round(places)).all():
+            return places
+    return None

@@ -17,16 +17,26 @@ from necker.runtime.fitting import StageProgress
 from necker.runtime.threads import share_out
 
 SWEEPS = 12
-# In pieces: a variable, some rows where it is unknown, and the probabilities of its values there.
-Predictions = Iterator[tuple[int, Integers, NDArray]]
+# In pieces: some rows with blanks, and the probabilities of all variables' values in them.
+Predictions = Iterator[tuple[Integers, NDArray]]
 
 
 @dataclass(frozen=True, eq=False)
 class Ensemble:
-    """Machines with one architecture, and the weight of each one for each column."""
+    """Machines with one architecture, and the weight of each one for each column.
+
+    Each machine runs so many `chains` for a row. Blanks that are closely tied move slowly, and
+    one chain shows only a part of their distribution.
+    """
 
     machines: Sequence[Machine]
     weights: Floats
+    chains: int = 1
+
+    def marginals(self, values: Values, seed: int, budget: Budget) -> NDArray:
+        """For each row, the probabilities of the values of its blanks."""
+        machines, weights = [*self.machines] * self.chains, np.tile(self.weights, (self.chains, 1))
+        return conditional_marginals(machines, values, SWEEPS, seed, budget, weights)
 
     def predict(
         self, values: Values, seed: int, threads: int, budget: Budget, progress: StageProgress
@@ -38,16 +48,12 @@ class Ensemble:
         rows = rows[np.lexsort(np.packbits(blank[rows], axis=1).T)]
 
         def infer(some: Integers) -> NDArray:
-            given = values[some]
-            return conditional_marginals(self.machines, given, SWEEPS, seed, budget, self.weights)
+            return self.marginals(values[some], seed, budget)
 
         for part in page_slices(len(rows), starts[-1]):
             progress("filling", part.start / len(rows))
             shares = np.array_split(rows[part], min(threads, len(rows[part]) // (2 * LANES) + 1))
-            for some, found in zip(shares, share_out(infer, shares, threads, budget), strict=True):
-                for j in np.flatnonzero(blank[some].any(axis=0)).tolist():
-                    wanted = blank[some, j]
-                    yield j, some[wanted], found[wanted, starts[j] : starts[j + 1]]
+            yield from zip(shares, share_out(infer, shares, threads, budget), strict=True)
 
     def strengths(self) -> Floats:
         """For each column and each variable, the norm of their standardised weights.

@@ -13,20 +13,28 @@ from numpy.typing import NDArray
 from necker import store
 from necker.atomic import PathLike
 from necker.imputation.column_types import Column
-from necker.imputation.ensemble import Predictions
+from necker.imputation.disclosure import rare_values
+from necker.imputation.draws import interval_ends, new_rows, random_rows
 from necker.imputation.equations import find_equations, first_breach
 from necker.imputation.frames import InputTable, check_names, positions
+from necker.imputation.guesses import Guesses
 from necker.imputation.model_selection import ModelSelection
+from necker.imputation.neighbours import Blend, Tracks
+from necker.imputation.rule_search import find_rules
 from necker.imputation.table_model import EncodedRows, TableModel
+from necker.imputation.trial import run_trial
+from necker.imputation.whole_numbers import reconsidered
 from necker.learning.annealed_importance import draw_rows
 from necker.learning.sampling import sample_blanks, schedule
-from necker.model.arrays import Floats
+from necker.model.arrays import Floats, Integers
 from necker.runtime.budget import Budget
 from necker.runtime.fitting import StageProgress, check_amount, generator, plain_settings, working
 from necker.runtime.threads import check_count, thread_count
 
 # The sweeps before a completion is drawn: 30 of annealing, and as many after it.
 _COMPLETING = schedule(30, 30)
+# Some rows of a table, the guesses for their blanks, and the part that neighbours have in them.
+Pieces = Iterator[tuple[Integers, Guesses, list[Blend]]]
 
 
 class TableImputer:
@@ -41,6 +49,7 @@ class TableImputer:
         categorical: Any = None,
         *,
         ignore: Any = None,
+        order: Any = None,
         hidden: int = 24,
         steps: int | None = None,
         penalty: float = 1.0,
@@ -52,6 +61,7 @@ class TableImputer:
         self.categorical, self.ignore, self.hidden = categorical, ignore, hidden
         self.steps, self.penalty, self.generative = steps, penalty, generative
         self.random_state, self.threads, self.verbose = random_state, threads, verbose
+        self.order = order
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn from the known cells of `X`; `y` is ignored."""
@@ -64,9 +74,9 @@ class TableImputer:
         table, given = self._read(X)
         self._warn_of_blanks(table)
         answers = self._model.solved(given)
-        with self._predictions(given) as found:
-            for j, rows, marginals in found:
-                answers[rows, j] = self._model.variables[j].estimate(marginals)
+        with self._predictions(table, given) as found:
+            for rows, guesses, _ in found:
+                answers[rows] = self._model.completion.completed(guesses)
         return self._filled(table, given, answers)
 
     def intervals(self, X: Any, level: float = 0.9) -> tuple[Any, Any]:
@@ -77,11 +87,14 @@ class TableImputer:
         if not 0 < level < 1:
             raise ValueError(f"level must lie between 0 and 1; got {level!r}")
         table, given = self._read(X)
-        low, high = self._model.solved(given, -level), self._model.solved(given, level)
-        with self._predictions(given) as found:
-            for j, rows, marginals in found:
-                if bins := self._model.variables[j].bins:
-                    low[rows, j], high[rows, j] = bins.interval(marginals, level)
+        model = self._model
+        low, high = model.solved(given, -level), model.solved(given, level)
+        with self._predictions(table, given) as found:
+            for rows, guesses, blends in found:
+                for answers, ends in zip(
+                    (low, high), interval_ends(model, guesses, blends, level), strict=True
+                ):
+                    answers[rows] = np.where(np.isnan(ends), answers[rows], ends)
         return self._filled(table, given, low), self._filled(table, given, high)
 
     def probabilities(self, X: Any, column: Hashable) -> pd.DataFrame:
@@ -92,11 +105,12 @@ class TableImputer:
             raise ValueError(f"column {column!r} is not a category; its kind is {wanted.kind}")
         variable = self._model.modelled.index(place)
         shares = (given.values[:, [variable]] == np.arange(wanted.size)) * 1.0
-        with self._predictions(given) as found:
-            for j, rows, marginals in found:
-                if j == variable:
-                    totals = marginals.sum(axis=1, keepdims=True, dtype=float)
-                    shares[rows] = marginals / totals * given.blank[rows, j, None]
+        with self._predictions(table, given) as found:
+            for rows, guesses, _ in found:
+                blank = guesses.wanted[:, variable]
+                allowed = self._model.completion.allowed(variable, guesses.cells[blank])
+                chances = (guesses.chances[variable][blank].astype(float) + 1e-30) * allowed
+                shares[rows[blank]] = chances / chances.sum(axis=1, keepdims=True)
         return pd.DataFrame(shares, table.index, list(wanted.labels))
 
     def fit_copies(self, X: Any, copies: int = 5) -> list[Any]:
@@ -111,23 +125,25 @@ class TableImputer:
             selection = self._fit(X, budget, progress)
             table, given = self._read(X)
             self._warn_of_blanks(table)
-            rows = np.flatnonzero((given.values < 0).any(axis=1))
-            rng = np.random.default_rng(self._model.seed)
+            model, rng = self._model, np.random.default_rng(self._model.seed)
             for k in range(copies):
                 progress("drawing copies", k / copies)
-                answers = self._model.solved(given)
+                answers = model.solved(given)
                 if selection:
-                    machine, partial = selection.bootstrapped(), given.values[rows]
-                    drawn = sample_blanks(machine, partial, _COMPLETING, rng, budget)[0]
-                    for j, blank in enumerate(partial.T < 0):
-                        answers[rows[blank], j] = selection.columns[j].drawn(drawn[blank, j], rng)
+                    machine = selection.bootstrapped()
+                    for rows, guesses, blends in self._pieces(
+                        table, given, budget, lambda *_: None
+                    ):
+                        drawn = sample_blanks(machine, given.values[rows], _COMPLETING, rng, budget)
+                        answers[rows] = random_rows(model, guesses, blends, drawn[0], rng)
                 tables.append(self._filled(table, given, answers))
         return tables
 
     def sample(self, n_samples: int = 1, random_state: Any = None) -> pd.DataFrame:
         """`n_samples` new rows, after a fit with `generative=True`.
 
-        Passed-through columns are blank. `random_state` stands in for the imputer's own.
+        Passed-through columns are blank, and so is a rare label that would give a real row away.
+        `random_state` stands in for the imputer's own.
         """
         model = self._fitted()
         if model.generator is None:
@@ -137,11 +153,14 @@ class TableImputer:
         count = check_count(n_samples, "n_samples", least=0)
         rng = generator(self.random_state if random_state is None else random_state)
         with working(False) as (budget, _):
-            values = iter(draw_rows(model.generator, count, rng, budget).T)
-        cells = {
-            each.name: each.cells(each.drawn(next(values), rng)) if each.size else [None] * count
-            for each in model.columns
-        }
+            values = draw_rows(model.generator, count, rng, budget)
+        cells = {each.name: np.full(count, None) for each in model.columns}
+        for each, answers in zip(model.variables, new_rows(model, values, rng).T, strict=True):
+            known = ~np.isnan(answers)
+            if known.all():
+                cells[each.name] = each.cells(answers)
+            else:
+                cells[each.name][known] = each.cells(answers[known])
         return pd.DataFrame(cells).infer_objects()
 
     @property
@@ -218,25 +237,39 @@ class TableImputer:
         columns = [
             Column(name, "ignored")
             if k in ignored
-            else Column.of(name, table.columns[k], k in categorical, table.named)
+            else Column.of(name, table.columns[k], k in categorical)
             for k, name in enumerate(table.names)
         ]
+        tracks = Tracks(columns, table.columns)
+        axes = self._axes(tracks, table)
+        orders = list(map(tracks.positions, axes))
+        columns = tracks.columns = reconsidered(columns, table.columns, table.named, orders)
         errors = np.array([[pd.isna(cells).sum(), 0, np.nan, np.nan] for cells in table.columns])
         model, selection = TableModel(columns, int(rng.integers(2**53)), errors), None
         if model.modelled:
             given = model.encode(table.columns)
+            known = given.numbers  # as yet, nothing is deduced
             selection = ModelSelection(
-                model.variables, given.values, *settings, rng, budget, progress
+                model.variables, given.values, known, *settings, rng, budget, progress
             )
-            model.equations = find_equations(given.numbers)
-            model.ensemble, errors[model.modelled, 1:] = selection.select(
-                given.numbers, model.equations
-            )
+            numeric = np.array([each.bins is not None for each in model.variables])
+            terms = numeric | [each.size == 2 for each in model.variables]
+            model.equations = find_equations(np.where(terms, known, np.nan), numeric)
+            model.rules = find_rules(model.variables, known, model.equations)
+            model.ensemble, held = selection.select()
+            run_trial(model, known, held, tracks, axes, budget)
             model.curve = selection.curve
             if self.generative:
                 model.generator = selection.generator(model.ensemble.machines[0].architecture)
+                model.rare = rare_values(model.variables, known, model.rules)
         self._model = model
         return selection
+
+    def _axes(self, tracks: Tracks, table: InputTable) -> list[int | None]:
+        """The columns along which neighbours may be used; None stands for the rows as they come."""
+        if self.order is None or isinstance(self.order, bool | np.bool_):
+            return tracks.axes() if self.order else []
+        return [*positions([self.order], table.names, "order")]
 
     def _read(self, X: Any) -> tuple[InputTable, EncodedRows]:
         """Encode `X`, and warn of unseen categories and of rows that break an equation."""
@@ -262,13 +295,27 @@ class TableImputer:
         return table, given
 
     @contextmanager
-    def _predictions(self, given: EncodedRows) -> Iterator[Predictions]:
-        model, threads = self._model, thread_count(self.threads)
+    def _predictions(self, table: InputTable, given: EncodedRows) -> Iterator[Pieces]:
         with working(self.verbose) as (budget, progress):
-            if model.ensemble:
-                yield model.ensemble.predict(given.values, model.seed, threads, budget, progress)
-            else:
-                yield iter(())
+            yield self._pieces(table, given, budget, progress)
+
+    def _pieces(
+        self, table: InputTable, given: EncodedRows, budget: Budget, progress: StageProgress
+    ) -> Pieces:
+        model, threads = self._model, thread_count(self.threads)
+        if model.ensemble is None:
+            return
+        known = model.solved(given) if model.equations else given.numbers
+        forecasts = model.forecasts(Tracks(model.columns, table.columns), known)
+        for rows, found in model.ensemble.predict(
+            given.values, model.seed, threads, budget, progress
+        ):
+            wanted = given.blank[rows] & (given.values[rows] < 0)
+            guesses = Guesses.of(model.variables, known[rows], wanted, found)
+            blends = list(model.blends(forecasts, rows, guesses))
+            for blend in blends:
+                blend.apply(guesses)
+            yield rows, guesses, blends
 
     def _warn_of_blanks(self, table: InputTable) -> None:
         left = [

@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 from scipy.special import softmax
 
 from necker.imputation.column_types import Column
+from necker.imputation.embedding import embedded
 from necker.imputation.ensemble import SWEEPS, Ensemble
-from necker.imputation.equations import Equation, solve
 from necker.learning.contrastive_divergence import Hyperparameters, Trainer
 from necker.learning.layout import BLANK, Values
 from necker.learning.machine import Architecture, Machine, in_tiles
@@ -49,25 +49,40 @@ _CANDIDATES = (
 _WITH_CURVE, _WITH_HIDDEN = 1, 3
 # Codes are shortened until all columns together have no more units than this.
 _MOST_UNITS = 1100
+# A column with more categories than the first gets a code of at most the second many units.
+_MANY_CATEGORIES, _EMBEDDING_UNITS = 64, 16
 _HELD_OUT_SHARE, _HELD_OUT_ROWS = 0.12, (1024, 4096)
 # More machines average out more of training's noise; a small table gets fewer, to stay instant.
 _FINAL_MACHINES = 3, 6
 # In vector operations for all the steps. Past the first, candidates take a falling share of the
 # steps; past the second, there are only two final machines.
 _LIGHT_WORK, _HEAVY_WORK = 1e7, 3e8
+# A small table gets more chains for each row, within this work for a sweep of all its rows.
+_CHAIN_WORK, _MOST_CHAINS = 2e7, 4
 # The factors on a column's own held-out log-likelihood, and at most on that of all columns.
 _OWN_FACTOR, _POOLED_FACTOR = 0.3, 0.1
+
+
+@dataclass(frozen=True, eq=False)
+class HeldOut:
+    """The `masked` cells of some `rows`, and an `ensemble` that never saw them."""
+
+    rows: Integers
+    masked: NDArray[np.bool_]
+    ensemble: Ensemble
 
 
 @dataclass
 class ModelSelection:
     """Trains machines on one table, whose `values` are those of its modelled `columns`.
 
-    `hidden`, `asked_steps` and `penalty` are the settings of `BoltzmannImputer`.
+    `numbers` are its cells before binning. `hidden`, `asked_steps` and `penalty` are the settings
+    of `BoltzmannImputer`.
     """
 
     columns: Sequence[Column]
     values: Values
+    numbers: Floats
     hidden: int
     asked_steps: int | None
     penalty: float
@@ -77,36 +92,44 @@ class ModelSelection:
     progress: StageProgress
 
     def __post_init__(self) -> None:
-        self.pairwise, self.with_hidden = _architectures(self.columns, self.values, self.hidden)
+        self._rows, self._masked = self._held_out()
+        self._shown = self.values.copy()
+        self._shown[self._rows] = np.where(self._masked, BLANK, self.values[self._rows])
+        self.pairwise, self.with_hidden = _architectures(
+            self.columns, self.values, self._shown, self.hidden
+        )
         # About 30 passes, within limits on the work.
         most = min(12_000, max(2e9 // self.pairwise.work, 700), 200 + 8 * len(self.values))
         usual = int(min(max(len(self.values) // 2, 800), most))
         self.steps = usual if self.asked_steps is None else self.asked_steps
         self._parameters: dict[int, NDArray] = {}
 
-    def select(self, numbers: Floats, equations: Sequence[Equation]) -> tuple[Ensemble, Floats]:
+    def _held_out(self) -> tuple[Integers, NDArray]:
+        """Some rows, and an equal share of each column's known cells in them, outliers apart."""
+        units = min(sum(min(each.width(8), 64) for each in self.columns), _MOST_UNITS)
+        count = np.clip(10**9 // units**2, *_HELD_OUT_ROWS)
+        rows = self.rng.permutation(len(self.values))[:count]
+        lows, highs = np.transpose([column.extremes for column in self.columns])
+        known = (lows <= self.numbers[rows]) & (self.numbers[rows] <= highs)
+        masked = np.zeros_like(known)
+        for j, places in enumerate(map(np.flatnonzero, known.T)):
+            masked[self.rng.permutation(places)[: round(_HELD_OUT_SHARE * len(places))], j] = True
+        return rows, masked
+
+    def select(self) -> tuple[Ensemble, HeldOut]:
         """Score each candidate on held-out cells, then train the best on all cells.
 
-        `numbers` has the cells of the numeric columns. Returns the ensemble and, for each column,
-        the number of cells held out, the error on them, and that of mean or mode. Sets `curve`,
-        and `shares`, which is each candidate's mean weight.
+        Sets `curve`, and `shares`, which is each candidate's mean weight.
         """
-        values, candidates = self.values.copy(), np.arange(_WITH_HIDDEN + (self.hidden > 1))
-        count = np.clip(10**9 // self.pairwise.work, *_HELD_OUT_ROWS)
-        rows = self.rng.permutation(len(values))[:count]
-        masked = (self.rng.random(values[rows].shape) < _HELD_OUT_SHARE) & (values[rows] >= 0)
-        truth = np.where(np.isnan(numbers[rows]), values[rows], numbers[rows])
-        values[rows] = np.where(masked, BLANK, values[rows])
-        solved = np.where(masked, np.nan, numbers[rows])
-        solve(equations, solved)
-
+        candidates = np.arange(_WITH_HIDDEN + (self.hidden > 1))
         work = max(self.pairwise.work * self.steps, 1)
         heavy, share = work > _HEAVY_WORK, np.clip((_LIGHT_WORK / work) ** 0.4, 0.15, 0.8)
-        machines = self._train_all(values, candidates, share)
-        weights, errors = self._validate(machines, values[rows], masked, truth, solved)
+        machines = self._train_all(self._shown, candidates, share)
+        weights = self._validate(machines)
+        held = HeldOut(self._rows, self._masked, self._ensemble(machines, candidates, weights.T))
         self.shares = weights.sum(axis=0) / weights.sum()
 
-        count = 2 if heavy else np.clip(values.size // 800, *_FINAL_MACHINES)
+        count = 2 if heavy else np.clip(self.values.size // 800, *_FINAL_MACHINES)
         finals = np.searchsorted(np.cumsum(self.shares), (np.arange(count) + 0.5) / count)
         machines += self._train_all(self.values, finals, max(0.7 * share, 0.3))
         # A candidate's weight is split among its machines. The one that lacked the held-out cells
@@ -116,9 +139,18 @@ class ModelSelection:
         weights = (
             weights.T[candidates] * (split / np.bincount(candidates, split)[candidates])[:, None]
         )
-        kept = np.flatnonzero(weights.max(axis=1) > 0.05)
+        return self._ensemble(machines, candidates, weights), held
+
+    def _ensemble(
+        self, machines: Sequence[Machine], candidates: Integers, weights: Floats
+    ) -> Ensemble:
+        """Those of the machines, each one of the `candidates`, that have weight in some column."""
+        kept = np.flatnonzero(weights.max(axis=1) > 0.05).tolist()
+        chains = int(
+            np.clip(_CHAIN_WORK / (self.pairwise.work * len(self.values)), 1, _MOST_CHAINS)
+        )
         architecture = self.with_hidden if _WITH_HIDDEN in candidates[kept] else self.pairwise
-        return Ensemble([widened(machines[k], architecture) for k in kept], weights[kept]), errors
+        return Ensemble([widened(machines[k], architecture) for k in kept], weights[kept], chains)
 
     def bootstrapped(self) -> Machine:
         """A machine fitted to a Bayesian bootstrap of the rows."""
@@ -139,35 +171,20 @@ class ModelSelection:
         reweigh_modes(trainer, rows, len(rates), self.budget, self.progress)
         return widened(trainer.machine, architecture)
 
-    def _validate(
-        self,
-        machines: Sequence[Machine],
-        rows: Values,
-        masked: NDArray,
-        truth: Floats,
-        solved: Floats,
-    ) -> tuple[Floats, Floats]:
-        """Each column's weight for each machine; and its errors, which count `solved` numbers."""
-        starts = self.pairwise.layout.value_starts
+    def _validate(self, machines: Sequence[Machine]) -> Floats:
+        """Each column's weight for each machine."""
+        starts, rows = self.pairwise.layout.value_starts, self._shown[self._rows]
+        scores = np.empty((len(self.columns), len(machines)))
         predictions: list[list[NDArray]] = [[] for _ in self.columns]
         for machine in machines:
             marginals = conditional_marginals([machine], rows, SWEEPS, 0, self.budget)
-            for j, cells in enumerate(masked.T):
-                predictions[j].append(marginals[cells, starts[j] : starts[j + 1]])
-        tests = [
-            (column, np.stack(predictions[j]), truth[masked[:, j], j])
-            for j, column in enumerate(self.columns)
-        ]
-        scores = np.array([_log_likelihoods(*test) for test in tests])
+            for j, masked in enumerate(self._masked.T):
+                predictions[j].append(marginals[masked, starts[j] : starts[j + 1]])
+        for j, masked in enumerate(self._masked.T):
+            right = self.numbers[self._rows[masked], j]
+            scores[j] = _log_likelihoods(self.columns[j], np.stack(predictions[j]), right)
         pooled = scores.sum(axis=0) * min(_POOLED_FACTOR, 1 / len(scores))
-        weights, errors = softmax(_OWN_FACTOR * scores + pooled, axis=1) + 1e-9, []
-        for j, (column, marginals, right) in enumerate(tests):
-            averaged = column.estimate(np.tensordot(weights[j], marginals, 1))
-            exact = solved[masked[:, j], j]
-            baseline = column.estimate(np.exp(self.pairwise.base[None, starts[j] : starts[j + 1]]))
-            estimates = np.where(np.isnan(exact), averaged, exact), baseline
-            errors.append((len(right), *(_error(column, each, right) for each in estimates)))
-        return weights, np.array(errors)
+        return softmax(_OWN_FACTOR * scores + pooled, axis=1) + 1e-9
 
     def _trainer(
         self, number: int, rng: np.random.Generator, start: NDArray | None = None
@@ -219,18 +236,34 @@ def _all_rows(values: Values) -> TrainingSet:
 
 
 def _architectures(
-    columns: Sequence[Column], values: Values, hidden: int
+    columns: Sequence[Column], values: Values, shown: Values, hidden: int
 ) -> tuple[Architecture, Architecture]:
-    """Links between all columns; and the same with a hidden categorical variable as well."""
+    """Links between all columns; and the same with a hidden categorical variable as well.
+
+    Codes are learned from the `shown` values alone, which lack those that are held out.
+    """
     if len(columns) > MOST_COLUMNS:
         raise ValueError(f"{len(columns):,} columns are more than the limit of {MOST_COLUMNS:,}")
     # A wide table gets shorter codes.
-    fitting = (d for d in range(8, 1, -1) if sum(c.width(d) for c in columns) <= _MOST_UNITS)
-    detail, codes, shares = next(fitting, 1), [], []
+    many = [len(column.labels) > _MANY_CATEGORIES for column in columns]
+
+    def widths(detail: int) -> list[int]:
+        return [
+            min(column.width(detail), _EMBEDDING_UNITS) if short else column.width(detail)
+            for column, short in zip(columns, many, strict=True)
+        ]
+
+    detail = next((d for d in range(8, 1, -1) if sum(widths(d)) <= _MOST_UNITS), 1)
+    shares = []
     for column, cells in zip(columns, values.T, strict=True):
         counts = np.bincount(cells[cells >= 0], minlength=column.size) + 0.1
         shares.append(counts / counts.sum())
-        codes.append(column.code(shares[-1], detail))
+    codes = [
+        embedded(columns, shown, shares, j, width)
+        if many[j]
+        else columns[j].code(shares[j], detail)
+        for j, width in enumerate(widths(detail))
+    ]
 
     def linked(codes: list[Floats], shares: list[Floats]) -> Architecture:
         owners = np.repeat(np.arange(len(codes)), [code.shape[1] for code in codes])
@@ -248,15 +281,5 @@ def _log_likelihoods(column: Column, marginals: NDArray, right: NDArray) -> Floa
         return np.log(marginals[:, np.arange(len(right)), right.astype(int)] + 0.01).sum(axis=1)
     if not len(right):
         return np.zeros(len(marginals))
-    return -len(right) * np.log(
-        [_error(column, column.estimate(each), right) + 1e-300 for each in marginals]
-    )
-
-
-def _error(column: Column, estimates: NDArray, right: NDArray) -> float:
-    """The root mean square error of numbers, or the share of categories that are wrong."""
-    if not len(right):
-        return np.nan
-    return float(
-        np.sqrt(np.mean((estimates - right) ** 2)) if column.bins else np.mean(estimates != right)
-    )
+    errors = [np.sqrt(np.mean((column.estimate(each) - right) ** 2)) for each in marginals]
+    return -len(right) * np.log(np.add(errors, 1e-300))

@@ -35,6 +35,7 @@ def fill(
     *,
     copies: int | None = None,
     marks: PathLike | None = None,
+    order: bool = True,
     categorical: Any = (),
     ignore: Any = (),
     header: bool | None = None,
@@ -56,6 +57,7 @@ def fill(
     model : a fitted `BoltzmannImputer`, or its file, to use in place of learning from the table
     copies : for multiple imputation, write so many random completions: OUTPUT-1, OUTPUT-2, ...
     marks : a .csv or .tsv file to write, with a line for each filled cell and how sure it is
+    order : whether neighbouring rows may help; a `model` does as it was fitted to
     categorical, ignore : columns, by name or position, that hold categories or are left alone
     header : whether the first row names the columns; by default, as it looks
     blank, keep : texts or numbers that are blanks, or real values; "COLUMN=TEXT" is for one column
@@ -80,7 +82,7 @@ def fill(
     imputer = ready_imputer(model, copies, reading)
     table = read_table(path, reading, imputer)
     settings = {"random_state": random_state, "threads": threads, "verbose": verbose}
-    return fill_table(table, paths, imputer, copies, marks, **settings)[1]
+    return fill_table(table, paths, imputer, copies, marks, order=order, **settings)[1]
 
 
 def destinations(output: Path, copies: int | None) -> list[Path]:
@@ -173,7 +175,7 @@ def _completions(
                 imputer.fit(table.frame)
         else:
             imputer = copy.copy(imputer)
-            vars(imputer).update(settings)
+            vars(imputer).update(settings, order=imputer.order)
         frames = (
             imputer.fit_copies(table.frame, copies) if copies else [imputer.transform(table.frame)]
         )
