@@ -16,7 +16,7 @@ QUESTIONS = {
 }
 
 
-@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize("version", [1, 2, 3])
 @pytest.mark.parametrize("kind", QUESTIONS)
 def test_a_released_model_gives_the_answers_that_it_gave(kind, version):
     with np.load(FOLDER / "answers.npz") as saved:
@@ -25,3 +25,18 @@ def test_a_released_model_gives_the_answers_that_it_gave(kind, version):
     found = QUESTIONS[kind](necker.load(folder / f"{kind}.necker"), question)
     # Filling and segmenting draw random numbers, so a few answers may differ a little.
     assert np.isclose(found, answer, atol=0.2 if kind == "imputer" else 1e-3).mean() > 0.97
+
+
+def test_an_imputer_keeps_its_rules_orders_and_levels():
+    """The columns are a code, its price, units, their cost, a start, an end, a random walk, a date
+    in digits, and a long tail."""
+    folder = FOLDER.with_name("format3")
+    with np.load(folder / "answers.npz") as saved:
+        question, answer = saved["question"], saved["answer"]
+    model = necker.load(folder / "imputer_with_rules.necker")
+    found = model.transform(question)
+    assert np.isclose(found, answer, rtol=0, atol=0.2)[np.isnan(question)].mean() > 0.9
+    np.testing.assert_allclose(found[:, 1] * found[:, 2], found[:, 3])
+    assert (found[:, 4] < found[:, 5]).all()
+    assert np.isin(found[:, 7], question[:, 7]).all()
+    assert model.sample(20).shape == (20, 9)
