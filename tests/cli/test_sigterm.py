@@ -80,7 +80,7 @@ def test_train_keeps_the_model_as_far_as_it_has_got(folder):
 
 
 def test_a_command_that_keeps_nothing_leaves_nothing(folder):
-    line = "sample --example --method sampling -n 1000000 --threads 1 -o draws.npy"
+    line = f"sample {MAXCUT} --format maxcut --temperature 0.1 -n 100000 --threads 1 -o draws.npy"
     with showing(line, b"0:00:") as process:
         process.terminate()
         assert process.wait() == 143

@@ -13,7 +13,7 @@ from necker.optimise.constrained.annealer import ConstrainedAnnealer
 from necker.optimise.constrained.structure import Cardinality, arrange
 from necker.optimise.presolve.reduction import as_spins
 from necker.optimise.tabu.choice import walker_for
-from necker.optimise.tabu.walker import Walk
+from necker.optimise.tabu.walker import TabuMemory
 from necker.runtime.budget import Budget
 
 SEEDS = range(50)
@@ -64,7 +64,7 @@ def test_numvc_keeps_its_books_and_finds_the_heaviest_independent_set():
         rng = np.random.default_rng(seed)
         net = independent_set(rng, 13, heaviest=1 + 20 * (seed % 2))
         search = walker(as_spins(net) if seed % 3 else net)
-        walk = Walk(search.begin(rng.random(13) < 0.5 if seed % 5 else None, rng))
+        walk = TabuMemory(search.begin(rng.random(13) < 0.5 if seed % 5 else None, rng))
         search.leg(walk, rng)
         state, owners, others = walk.state, net.graph.owners(), net.graph.neighbours
         loads = 1 + np.bincount(owners, state.charges * state.inside[others], 13)

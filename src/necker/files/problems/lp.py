@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from necker.files.problem_file import ProblemFile
 from necker.files.problems import lp_expressions, programs
-from necker.files.problems.lp_expressions import Row
+from necker.files.problems.lp_expressions import LpRow
 from necker.files.problems.lp_tokens import KEYWORDS, Tokens
 from necker.files.problems.mixed_integer import ONE, MixedModel, Monomials
 from necker.files.source import quoted
@@ -43,7 +43,7 @@ def read(source: ProblemFile) -> Network:
     sections.append(("", len(tokens), len(tokens)))
     kinds = np.full(len(tokens.words), "", "U7")
     bounds = np.tile([0, np.inf], (len(tokens.words), 1))
-    rows, parts = [Row("", -np.inf, np.inf, 0, 0, -1)], []
+    rows, parts = [LpRow("", -np.inf, np.inf, 0, 0, -1)], []
     for (kind, head, start), (_, stop, _) in pairwise(sections):
         if kind in ("min", "max"):
             if head:
@@ -67,7 +67,7 @@ def read(source: ProblemFile) -> Network:
 
 
 def _model(
-    tokens: Tokens, kinds: NDArray, bounds: NDArray, rows: list[Row], terms: Monomials
+    tokens: Tokens, kinds: NDArray, bounds: NDArray, rows: list[LpRow], terms: Monomials
 ) -> MixedModel:
     """The model, with its variables in order of first mention. The arguments go by their codes."""
     mentions = np.flatnonzero(tokens.kinds == ord("V"))

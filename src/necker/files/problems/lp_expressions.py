@@ -40,7 +40,7 @@ _ROW = re.compile(
 )
 
 
-class Row(NamedTuple):
+class LpRow(NamedTuple):
     """A row's range, and the tokens at which its terms start and stop.
 
     A row that holds only if a bit has a given value has that bit's token as its `condition`.
@@ -61,10 +61,10 @@ def objective(tokens: Tokens, start: int, stop: int) -> Monomials:
     return _terms(tokens, start, tokens.kinds[start:stop].copy(), np.array([start]), halved=True)
 
 
-def rows(tokens: Tokens, start: int, stop: int) -> tuple[list[Row], Monomials]:
+def rows(tokens: Tokens, start: int, stop: int) -> tuple[list[LpRow], Monomials]:
     """The rows of a section, and their terms, in which the first row has the number 0."""
     kinds, at = tokens.kinds[:stop].tobytes(), start
-    found: list[Row] = []
+    found: list[LpRow] = []
     expressions = np.full(stop - start, ord("K"), np.uint8)
     while at < stop:
         parts = _ROW.match(kinds, at)
@@ -78,7 +78,7 @@ def rows(tokens: Tokens, start: int, stop: int) -> tuple[list[Row], Monomials]:
     return _conditioned(tokens, found, terms)
 
 
-def _row(tokens: Tokens, parts: re.Match[bytes]) -> Row:
+def _row(tokens: Tokens, parts: re.Match[bytes]) -> LpRow:
     if not parts["relation"]:
         raise tokens.unexpected("<=, >= or =", parts.end("terms"))
     if not parts["right"]:
@@ -92,10 +92,12 @@ def _row(tokens: Tokens, parts: re.Match[bytes]) -> Row:
         most = tokens.number(*parts.span("left"))
     at = parts.start()
     label = tokens.word(at) if parts["label"] else f"the row on line {tokens.lines(at)}"
-    return Row(label, least, most, *parts.span("terms"), parts.start("condition"))
+    return LpRow(label, least, most, *parts.span("terms"), parts.start("condition"))
 
 
-def _conditioned(tokens: Tokens, found: list[Row], terms: Monomials) -> tuple[list[Row], Monomials]:
+def _conditioned(
+    tokens: Tokens, found: list[LpRow], terms: Monomials
+) -> tuple[list[LpRow], Monomials]:
     """Write `b = 1 -> f <= c` as b (f - c) <= 0, and `b = 0 -> f <= c` as (1 - b)(f - c) <= 0."""
     if not (numbers := [r for r, row in enumerate(found) if row.condition >= 0]):
         return found, terms

@@ -8,7 +8,7 @@ from necker.model.conditioning import Conditioned
 from necker.model.errors import ImpossibleError
 from necker.model.network import Network
 from necker.optimise.constrained.recognition import own_groups
-from necker.optimise.constrained.stated import Block, Row, stated_rows
+from necker.optimise.constrained.stated import StatedMatrix, StatedRow, stated_rows
 from necker.optimise.constrained.structure import Cardinality, Structure, arrange
 
 
@@ -53,9 +53,9 @@ def declared_within(structure: Structure, rest: Conditioned) -> Structure:
     return left
 
 
-def _cardinality(network: Network, entry: Row | Block) -> Cardinality | None:
+def _cardinality(network: Network, entry: StatedRow | StatedMatrix) -> Cardinality | None:
     """The rule, if the entry says that exactly so many of some units, and not none, are on."""
-    if isinstance(entry, Block) or entry.products or entry.lower != entry.upper:
+    if isinstance(entry, StatedMatrix) or entry.products or entry.lower != entry.upper:
         return None
     if entry.weights is not None and (network.vartype == "spin" or (entry.weights != 1).any()):
         return None

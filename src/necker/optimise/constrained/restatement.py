@@ -15,7 +15,7 @@ from necker.model.program_builder import ProgramBuilder
 from necker.model.program_network import ProgramNetwork, program_of
 from necker.model.program_rows import hard_rows, stacked
 from necker.model.variables import starts_of
-from necker.optimise.constrained.stated import Block, Row
+from necker.optimise.constrained.stated import StatedMatrix, StatedRow
 
 
 class _Rows(NamedTuple):
@@ -29,7 +29,7 @@ class _Rows(NamedTuple):
     labels: list[str]
 
 
-def with_rows(network: Network, entries: Sequence[Row | Block]) -> ProgramNetwork:
+def with_rows(network: Network, entries: Sequence[StatedRow | StatedMatrix]) -> ProgramNetwork:
     """Rows are labelled by their place in `constraints`, and in a matrix if it has several."""
     program = program_of(network)
     parts = [_linear_part(program, place, entry) for place, entry in enumerate(entries)]
@@ -40,7 +40,7 @@ def with_rows(network: Network, entries: Sequence[Row | Block]) -> ProgramNetwor
     stated = hard_rows(matrix, lower, upper, [label for part in parts for label in part.labels])
     firsts = len(program.constraints.lower) + starts_of(np.array([len(x.labels) for x in parts]))
     program = replace(program, constraints=stacked(program, [stated]))
-    if any(isinstance(entry, Row) and entry.products for entry in entries):
+    if any(isinstance(entry, StatedRow) and entry.products for entry in entries):
         program = _with_products(program, dict(zip(firsts[:-1].tolist(), entries, strict=True)))
     restated, rows = ProgramNetwork.restating(network, program), program.constraints
     empty = (rows.lower > rows.upper) | (rows.lower == np.inf) | (rows.upper == -np.inf)
@@ -52,9 +52,9 @@ def with_rows(network: Network, entries: Sequence[Row | Block]) -> ProgramNetwor
     return restated
 
 
-def _linear_part(program: Program, place: int, entry: Row | Block) -> _Rows:
+def _linear_part(program: Program, place: int, entry: StatedRow | StatedMatrix) -> _Rows:
     label = f"constraints[{place}]"
-    if isinstance(entry, Block):
+    if isinstance(entry, StatedMatrix):
         matrix, count = csr_array(entry.matrix, dtype=float), len(entry.lower)
         labels = [f"{label}, row {row}" for row in range(count)] if count != 1 else [label]
         lengths = np.diff(matrix.indptr)
@@ -74,7 +74,7 @@ def _linear_part(program: Program, place: int, entry: Row | Block) -> _Rows:
     )
 
 
-def _with_products(program: Program, entries: dict[int, Row | Block]) -> Program:
+def _with_products(program: Program, entries: dict[int, StatedRow | StatedMatrix]) -> Program:
     """Add each entry's products, as new columns, to the row with its number."""
     rows, size, width = program.constraints, program.size, len(program.costs)
     builder = ProgramBuilder()

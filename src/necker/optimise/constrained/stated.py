@@ -22,7 +22,7 @@ _SENSES = "<=", ">=", "=="
 _FOR_WEIGHTS = "for a weighted sum, give a dict from names to weights"
 
 
-class Row(NamedTuple):
+class StatedRow(NamedTuple):
     """`weights` times the values of `units`, plus `products`, lie from `lower` to `upper`.
 
     With no `weights`, it is the number of `units` that are on. A product is a coefficient and the
@@ -36,7 +36,7 @@ class Row(NamedTuple):
     products: tuple[tuple[float, tuple[int, ...]], ...] = ()
 
 
-class Block(NamedTuple):
+class StatedMatrix(NamedTuple):
     """`lower <= matrix @ state <= upper`, for a dense or sparse matrix."""
 
     matrix: Any
@@ -44,7 +44,7 @@ class Block(NamedTuple):
     upper: Floats
 
 
-def stated_rows(network: Network, constraints: Any) -> Iterator[Row | Block]:
+def stated_rows(network: Network, constraints: Any) -> Iterator[StatedRow | StatedMatrix]:
     """Each entry of `constraints`, checked. One entry may stand alone."""
     last = constraints[-1] if isinstance(constraints, tuple) and constraints else None
     if _is_linear_constraint(constraints) or isinstance(last, Real):
@@ -71,7 +71,7 @@ def _is_linear_constraint(entry: Any) -> bool:
     return all(hasattr(entry, part) for part in ("A", "lb", "ub"))
 
 
-def _block(network: Network, label: str, entry: Any) -> Block:
+def _block(network: Network, label: str, entry: Any) -> StatedMatrix:
     matrix = entry.A if hasattr(entry.A, "tocoo") else numbers(entry.A, label)
     if matrix.ndim != 2 or matrix.shape[1] != network.size:
         raise ValueError(
@@ -80,7 +80,7 @@ def _block(network: Network, label: str, entry: Any) -> Block:
         )
     lower, upper = (numbers(limits, label) for limits in (entry.lb, entry.ub))
     count = matrix.shape[0]
-    return Block(matrix, np.broadcast_to(lower, count), np.broadcast_to(upper, count))
+    return StatedMatrix(matrix, np.broadcast_to(lower, count), np.broadcast_to(upper, count))
 
 
 def _limits(label: str, sense: Any, limit: Any) -> tuple[float, float]:
@@ -93,7 +93,7 @@ def _limits(label: str, sense: Any, limit: Any) -> tuple[float, float]:
     return -inf if sense == "<=" else float(limit), inf if sense == ">=" else float(limit)
 
 
-def _counted(network: Network, label: str, names: Any, limits: tuple[float, float]) -> Row:
+def _counted(network: Network, label: str, names: Any, limits: tuple[float, float]) -> StatedRow:
     if _has_weights(names):
         raise ValueError(
             f"{label} may hold either weights or names. For a count, give a list of names; "
@@ -110,7 +110,7 @@ def _counted(network: Network, label: str, names: Any, limits: tuple[float, floa
         raise ValueError(f"the count of {label} must be a whole number from 0; got {lower:g}")
     if lower > len(units):
         raise ImpossibleError(f"{label} asks for {lower:g} of only {len(units)} units")
-    return Row(np.sort(units), None, lower, upper)
+    return StatedRow(np.sort(units), None, lower, upper)
 
 
 def _has_weights(units: Any) -> bool:
@@ -128,7 +128,7 @@ def _weighted(
     terms: Mapping,
     limits: tuple[float, float],
     confusing: Callable[[], bool],
-) -> Row:
+) -> StatedRow:
     """`confusing` says whether some unit's name reads as a product, as a mistyped one may too."""
     values = numbers(list(terms.values()), f"the weights of {label}")
     if values.ndim != 1:
@@ -149,7 +149,7 @@ def _weighted(
             if network.group(key):
                 raise ValueError(f"{label} weighs the group {key!r}; weigh its units") from None
             raise ValueError(f"{label}: {error}") from None
-    return Row(units[units >= 0], values[units >= 0], *limits, tuple(products))
+    return StatedRow(units[units >= 0], values[units >= 0], *limits, tuple(products))
 
 
 def _is_product(network: Network, key: Hashable) -> bool:

@@ -7,7 +7,7 @@ import numpy as np
 
 from necker.engine.noise import SEARCH_NOISE
 from necker.model.arrays import Floats, Indices, Integers
-from necker.optimise.constraint_weighting.layout import Layout
+from necker.optimise.constraint_weighting.layout import ProgramLayout
 from necker.optimise.constraint_weighting.sweeps import Style, visit
 from necker.optimise.constraint_weighting.walk import walk_from
 from necker.optimise.simulated_annealing.cooling import Cooling, cool
@@ -25,7 +25,7 @@ _REPAIR = Style(depth=3, tries=8, urgency=4.0, rise=0.01, decay=0.0, fall=0.0)
 _REPAIR_SWEEPS, _REPAIR_SHARE, _FIRST_STIFFNESS = 4, 0.12, 16.0
 
 
-class Task(NamedTuple):
+class WalkTask(NamedTuple):
     """An anneal from `hot` to `cold`, or a repair alone if the two are equal.
 
     `gathering` asks for the feasible states that the walk passes through between stages.
@@ -42,7 +42,7 @@ class Task(NamedTuple):
     gathering: bool = False
 
 
-class Outcome(NamedTuple):
+class WalkOutcome(NamedTuple):
     """A walk's `best` state, which breaks `broken` rows and was `found_at` some temperature.
 
     `last` and `weights` are as it ended, and `work` is in nominal seconds.
@@ -58,13 +58,13 @@ class Outcome(NamedTuple):
     work: float
 
 
-def run_task(layout: Layout, task: Task, budget: Budget) -> Outcome:
+def run_task(layout: ProgramLayout, task: WalkTask, budget: Budget) -> WalkOutcome:
     """Carry out a task, here or on a worker."""
     return _Run(layout, task, budget).finish()
 
 
 class _Run:
-    def __init__(self, layout: Layout, task: Task, budget: Budget) -> None:
+    def __init__(self, layout: ProgramLayout, task: WalkTask, budget: Budget) -> None:
         self.task, self.budget, self.hard = task, budget, layout.rows["hard"]
         self.walk = walk_from(layout, task.start, task.movable, task.seed)
         self.walk.rows["weight"] = task.weights
@@ -72,7 +72,7 @@ class _Run:
         self.pace = Pace(budget, 10 + 4 * len(layout.entries) / len(layout.variables))
         self.others: list[Integers] = []
 
-    def finish(self) -> Outcome:
+    def finish(self) -> WalkOutcome:
         task, status, weights = self.task, self.status, self.task.weights
         if task.hot == task.cold:
             self._repair(task.plan.sweeps, _FIRST_STIFFNESS)
@@ -83,7 +83,7 @@ class _Run:
             self._repair(_REPAIR_SWEEPS + int(_REPAIR_SHARE * sweeps), 1.0)
         best = self.walk.best.astype(np.int64), int(status.fewest), float(status.found_at)
         work = float(status.work * SECONDS_PER_ENTRY)
-        return Outcome(*best, self._state(), weights, self.others, max(int(sweeps), 1), work)
+        return WalkOutcome(*best, self._state(), weights, self.others, max(int(sweeps), 1), work)
 
     def _anneal(self) -> None:
         task, plan = self.task, self.task.plan

@@ -59,7 +59,7 @@ class Links(NamedTuple):
     square: Singles
 
 
-class Layout(NamedTuple):
+class ProgramLayout(NamedTuple):
     """With every variable and factor at zero.
 
     `fields` are the slopes of the linear costs and links, and `scale` is a typical step's cost.
@@ -76,7 +76,7 @@ class Layout(NamedTuple):
     scale: float
 
 
-def lay_out(program: Program) -> Layout:
+def lay_out(program: Program) -> ProgramLayout:
     """The layout of a program without spins."""
     size, products, matrix = program.size, program.products, program.constraints.matrix
     costs, heads = program.costs[size:].astype(float), products.starts[:-1]
@@ -123,7 +123,9 @@ def lay_out(program: Program) -> Layout:
     rows = _rows(program, owners, entries["row"], sizes, scale)
     occurrences = np.argsort(users, kind="stable").astype(np.uint32)
     fields = program.costs[:size].astype(float)
-    return Layout(variables, fields, entries, rows, terms, factors, occurrences, links, scale)
+    return ProgramLayout(
+        variables, fields, entries, rows, terms, factors, occurrences, links, scale
+    )
 
 
 def _spans(records: NDArray, first: str, last: str, counts: Any) -> None:

@@ -8,8 +8,8 @@ import numpy as np
 
 from necker.model.arrays import Bits, Floats, Integers
 from necker.model.program import Program
-from necker.optimise.constraint_weighting.annealing import Outcome, Task
-from necker.optimise.constraint_weighting.layout import Layout
+from necker.optimise.constraint_weighting.annealing import WalkOutcome, WalkTask
+from necker.optimise.constraint_weighting.layout import ProgramLayout
 from necker.optimise.constraint_weighting.prices import lagrangian_prices
 from necker.optimise.constraint_weighting.sweeps import Style
 from necker.optimise.simulated_annealing.cooling import Cooling
@@ -44,7 +44,7 @@ class Planner:
     """
 
     def __init__(
-        self, program: Program, layout: Layout, rng: np.random.Generator, guide: Guide | None
+        self, program: Program, layout: ProgramLayout, rng: np.random.Generator, guide: Guide | None
     ) -> None:
         self.program, self.layout, self.rng, self.guide = program, layout, rng, guide
         self.free = np.flatnonzero(program.lower < program.upper)
@@ -68,12 +68,12 @@ class Planner:
         least = max(costs.mean() / 2, self.cold)
         self.weights = np.where(rows["hard"], np.maximum(costs, least) / rows["size"], self.weights)
 
-    def repair(self, plan: Cooling, start: Integers | None) -> Task:
+    def repair(self, plan: Cooling, start: Integers | None) -> WalkTask:
         """A search for any feasible state."""
         start = self.origin if start is None else start
         return self._task(plan, self.cold, self.style, start, self.weights, self.free)
 
-    def anneal(self, plan: Cooling, last: Outcome | None, best: Integers | None) -> Task:
+    def anneal(self, plan: Cooling, last: WalkOutcome | None, best: Integers | None) -> WalkTask:
         """The task after a walk's `last` anneal, if it has made one. `best` is feasible.
 
         Unless the plan reheats the best state, half of the walks go on and half start afresh.
@@ -97,7 +97,7 @@ class Planner:
             movable, start = np.flatnonzero(core), np.where(core, start, self.origin)
         return self._task(plan, float(hot), style, start, weights, movable)
 
-    def learn(self, task: Task, outcome: Outcome, gained: bool) -> None:
+    def learn(self, task: WalkTask, outcome: WalkOutcome, gained: bool) -> None:
         """Follow the temperature of an anneal's best state, and keep its style if it gained."""
         # An anneal that starts cool can only find its best there, and would drag the end down.
         if outcome.found_at and not outcome.broken and task.hot >= _HOT * self.layout.scale:
@@ -124,6 +124,8 @@ class Planner:
 
     def _task(
         self, plan: Cooling, hot: float, style: Style, start: Any, weights: Floats, movable: Any
-    ) -> Task:
+    ) -> WalkTask:
         seed = int(self.rng.integers(2**63))
-        return Task(plan, hot, self.cold, style, start, weights, movable.astype(np.uint32), seed)
+        return WalkTask(
+            plan, hot, self.cold, style, start, weights, movable.astype(np.uint32), seed
+        )

@@ -6,14 +6,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from necker.model.arrays import Floats
-from necker.optimise.constraint_weighting.layout import Layout
+from necker.optimise.constraint_weighting.layout import ProgramLayout
 from necker.runtime.budget import Budget, Pace
 from necker.runtime.jit import lean_kernel
 
 _STEPS, _FIRST_STEP, _LAST_STEP = 120, 0.3, 0.003
 
 
-def lagrangian_prices(layout: Layout, budget: Budget) -> tuple[Floats, Floats]:
+def lagrangian_prices(layout: ProgramLayout, budget: Budget) -> tuple[Floats, Floats]:
     """Near the best prices of a linear program's rows, and the variables' reduced costs."""
     rows, reduced = layout.rows, layout.fields.copy()
     prices, activities, spreads = np.zeros((3, len(rows)))

@@ -10,8 +10,8 @@ from necker.model.arrays import Integers
 from necker.model.program import Program
 from necker.optimise.constraint_weighting.annealing import (
     SECONDS_PER_ENTRY,
-    Outcome,
-    Task,
+    WalkOutcome,
+    WalkTask,
     run_task,
 )
 from necker.optimise.constraint_weighting.crossover import cross
@@ -64,7 +64,7 @@ class WeightedSearch:
         self._fewest, self._waited, self._failures = inf, 0, 0.0
         self._workers: Workers | None = None
         count = options.blocks or (_REPEATABLE_WALKS if options.sweeps < inf else options.workers)
-        self._last: list[Outcome | None] = [None] * count
+        self._last: list[WalkOutcome | None] = [None] * count
         self._level = not program.costs.any() and bool(program.constraints.hard.all())
         work = SECONDS_PER_ENTRY * (10 * program.size + 4 * len(self.layout.entries) + 1)
         self.restarts = Restarts(
@@ -131,7 +131,7 @@ class WeightedSearch:
             self.nearest, self._fewest = state, max(broken, 1)
         return energy
 
-    def _begin(self, budget: Budget) -> list[Outcome]:
+    def _begin(self, budget: Budget) -> list[WalkOutcome]:
         """Take in the starts, and repair the nearest on this thread if none is feasible."""
         program, planner = self.program, self.planner
         if self.aims.starts is not None:
@@ -154,7 +154,7 @@ class WeightedSearch:
             self.restarts.sweep_work = (budget.elapsed - began) / outcome.sweeps / 2
         return [outcome]
 
-    def _round(self, workers: Workers, budget: Budget) -> list[Outcome]:
+    def _round(self, workers: Workers, budget: Budget) -> list[WalkOutcome]:
         restarts, before, began = self.restarts, self._energy, budget.elapsed
         plan = restarts.next(budget.remaining, resume=self.aims.starts is not None)
         tasks = self._tasks(plan._replace(enough=self._enough))
@@ -178,7 +178,7 @@ class WeightedSearch:
         restarts.record(sweeps, budget.elapsed - began, self._energy, gained, again)
         return outcomes
 
-    def _cross(self, rival: Integers, outcome: Outcome) -> None:
+    def _cross(self, rival: Integers, outcome: WalkOutcome) -> None:
         """Cross a walk's state with the earlier best, ever more rarely while that gains nothing."""
         self._waited += 1
         wanted = self._waited > self._failures and self._energy > self.aims.enough
@@ -187,11 +187,11 @@ class WeightedSearch:
             gained = self._admit(cross(self.program, rival, outcome.best)) < before
             self._waited, self._failures = 0, 0 if gained else self._failures + 0.25
 
-    def _tasks(self, plan: Cooling) -> list[Task]:
+    def _tasks(self, plan: Cooling) -> list[WalkTask]:
         best, gathering = self.best.bits if self.best else None, self.aims.gathered > 0
         tasks = [self.planner.anneal(plan, last, best) for last in self._last]
         return [task._replace(gathering=gathering) for task in tasks]
 
-    def _others(self, outcomes: list[Outcome]) -> list[NDArray]:
+    def _others(self, outcomes: list[WalkOutcome]) -> list[NDArray]:
         states = np.array([x for met in outcomes for x in (met.best, met.last, *met.others)])
         return [states[self.program.energy(states) < inf]]

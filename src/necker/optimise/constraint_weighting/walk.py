@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from necker.model.arrays import Floats, Indices
-from necker.optimise.constraint_weighting.layout import Layout, Links, record
+from necker.optimise.constraint_weighting.layout import Links, ProgramLayout, record
 from necker.runtime.jit import lean_inlined, lean_kernel
 
 LONGEST_CHAIN = 32
@@ -27,7 +27,7 @@ STATUS = record(
 
 
 class Walk(NamedTuple):
-    """A `Layout` in some state.
+    """A `ProgramLayout` in some state.
 
     Attributes
     ----------
@@ -56,7 +56,7 @@ class Walk(NamedTuple):
     status: NDArray
 
 
-def walk_from(layout: Layout, values: NDArray, movable: Indices, seed: int) -> Walk:
+def walk_from(layout: ProgramLayout, values: NDArray, movable: Indices, seed: int) -> Walk:
     """A walk that stands at `values`. Its energies leave out the program's offset."""
     # Copying records as bytes is many times quicker.
     parts = layout._asdict()

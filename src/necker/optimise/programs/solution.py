@@ -13,7 +13,7 @@ from necker.wording import counted
 
 
 @dataclass(frozen=True, repr=False)
-class Row(Constraint):
+class RowConstraint(Constraint):
     """A stated constraint, of the `kind` "equality" or "inequality".
 
     Its sum, `found`, should lie from `lower` to `upper`; `count` is the upper limit if it has one,
@@ -37,7 +37,7 @@ class ProgramSolution(Solution):
     network: ProgramNetwork
 
     @cached_property
-    def constraints(self) -> tuple[Row, ...]:
+    def constraints(self) -> tuple[RowConstraint, ...]:
         """The program's rows, and whether `state` meets each."""
         program, names = self.network.program, self.names
         rows, (starts, factors) = program.constraints, program.products
@@ -60,7 +60,7 @@ class ProgramSolution(Solution):
                 upper if upper < np.inf else lower,
             )
             stated = rows.labels[row], lower, upper, hard
-            report.append(Row(kind, units, count, found, holds, True, None, *stated))
+            report.append(RowConstraint(kind, units, count, found, holds, True, None, *stated))
         return tuple(report)
 
     @cached_property

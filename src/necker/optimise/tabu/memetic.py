@@ -12,7 +12,7 @@ import numpy as np
 from necker.model.arrays import Bits, Integers
 from necker.optimise.constrained.annealer import ConstrainedAnnealer
 from necker.optimise.simulated_annealing.restarts import luby
-from necker.optimise.tabu.walker import Walk, Walker
+from necker.optimise.tabu.walker import TabuMemory, Walker
 from necker.runtime.budget import Budget
 from necker.runtime.scheduler import Find
 
@@ -71,7 +71,7 @@ class Memetic(Walker):
         near = self.annealer.exchanges.state_near(start, rng)
         return Population(start=self.values_of(near))
 
-    def leg(self, walk: Walk, rng: np.random.Generator) -> int:
+    def leg(self, walk: TabuMemory, rng: np.random.Generator) -> int:
         population, members = walk.state, walk.state.members
         place = len(members)
         if population.start is not None:

@@ -16,7 +16,7 @@ from necker.engine.words import Words
 from necker.model.arrays import Bits, Floats, Indices, Integers, Singles
 from necker.model.network import Network
 from necker.optimise.descent import descend
-from necker.optimise.tabu.walker import Walk, Walker
+from necker.optimise.tabu.walker import TabuMemory, Walker
 from necker.runtime.budget import Budget
 from necker.runtime.jit import lean_inlined, lean_kernel
 from necker.runtime.scheduler import Find
@@ -39,7 +39,7 @@ class Conflicts(NamedTuple):
     scales: Singles
 
 
-class Candidate(NamedTuple):
+class CandidateSet(NamedTuple):
     """A set of units, which may hold conflicts.
 
     Attributes
@@ -81,9 +81,9 @@ class NuMVC(Walker):
         scales[paying] = 1 / rewards[paying]
         self.conflicts = Conflicts(network.graph.starts, neighbours, twins, rewards, scales)
 
-    def begin(self, start: Bits | None, rng: np.random.Generator) -> Candidate:
+    def begin(self, start: Bits | None, rng: np.random.Generator) -> CandidateSet:
         size, links, scales = self.network.size, self.network.graph.links, self.conflicts.scales
-        candidate = Candidate(
+        candidate = CandidateSet(
             inside=np.zeros(size, bool),
             best=np.zeros(size, bool),
             charges=np.ones(2 * links, np.int32),
@@ -100,7 +100,7 @@ class NuMVC(Walker):
             _fill(self.conflicts, candidate, self.settle(start, rng).bits)
         return candidate
 
-    def leg(self, walk: Walk, rng: np.random.Generator) -> int:
+    def leg(self, walk: TabuMemory, rng: np.random.Generator) -> int:
         candidate = walk.state
         visits = _walk(self.conflicts, candidate, _LEG_VISITS, np.empty(LANES, np.float32))
         if -candidate.totals[1] < walk.cost:
@@ -121,7 +121,7 @@ class NuMVC(Walker):
 
 
 @lean_kernel
-def _fill(graph: Conflicts, state: Candidate, bits: Bits) -> None:
+def _fill(graph: Conflicts, state: CandidateSet, bits: Bits) -> None:
     for unit in range(len(bits)):
         if bits[unit] and state.loads[unit] == 1 and state.scales[unit] < np.inf:
             _enter(graph, state, unit)
@@ -129,7 +129,7 @@ def _fill(graph: Conflicts, state: Candidate, bits: Bits) -> None:
 
 
 @lean_inlined
-def _enter(graph: Conflicts, state: Candidate, unit: int) -> None:
+def _enter(graph: Conflicts, state: CandidateSet, unit: int) -> None:
     for k in range(graph.starts[unit], graph.starts[unit + 1]):
         other = graph.neighbours[k]
         state.loads[other] += state.charges[k]
@@ -143,7 +143,7 @@ def _enter(graph: Conflicts, state: Candidate, unit: int) -> None:
 
 
 @lean_inlined
-def _leave(graph: Conflicts, state: Candidate, unit: int) -> None:
+def _leave(graph: Conflicts, state: CandidateSet, unit: int) -> None:
     for k in range(graph.starts[unit], graph.starts[unit + 1]):
         state.loads[graph.neighbours[k]] -= state.charges[k]
     kept = 0
@@ -165,7 +165,7 @@ def _ends(graph: Conflicts, link: int) -> tuple[Any, Any]:
 
 
 @lean_inlined
-def _cheapest(state: Candidate, room: Singles) -> int:
+def _cheapest(state: CandidateSet, room: Singles) -> int:
     """The unit outside with the least load for its reward, the oldest of equals; or -1."""
     lows = splat(np.inf, room)
     for first in range(0, len(state.loads), LANES):
@@ -187,7 +187,7 @@ def _cheapest(state: Candidate, room: Singles) -> int:
 
 
 @lean_inlined
-def _dearer_end(graph: Conflicts, state: Candidate, link: int) -> int:
+def _dearer_end(graph: Conflicts, state: CandidateSet, link: int) -> int:
     one, other = _ends(graph, link)
     if state.may_leave[one] != state.may_leave[other]:
         return one if state.may_leave[one] else other
@@ -198,7 +198,7 @@ def _dearer_end(graph: Conflicts, state: Candidate, link: int) -> int:
 
 
 @lean_inlined
-def _raise_charges(graph: Conflicts, state: Candidate) -> None:
+def _raise_charges(graph: Conflicts, state: CandidateSet) -> None:
     for place in range(state.counts[0]):
         link = state.broken[place]
         for k in (link, graph.twins[link]):
@@ -217,7 +217,7 @@ def _raise_charges(graph: Conflicts, state: Candidate) -> None:
 
 
 @lean_kernel
-def _walk(graph: Conflicts, state: Candidate, visits: int, room: Singles) -> int:
+def _walk(graph: Conflicts, state: CandidateSet, visits: int, room: Singles) -> int:
     counts, totals, seed, done = state.counts, state.totals, state.seed[0], 0
     while done < visits:
         counts[1] += 1

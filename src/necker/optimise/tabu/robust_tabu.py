@@ -24,7 +24,7 @@ _TENURES = (0.5, 1, 2, 4)
 _STEP_VISITS, _ROW_VISITS = 300, 60
 
 
-class Factors(NamedTuple):
+class FlowsAndDistances(NamedTuple):
     """Row i pays `costs[i, k]` in column k, and `flows[:, j, i] @ distances[:, l, k]` with j in l.
 
     Rows from `rows` on stand for empty columns. The last axes are padded to whole lanes.
@@ -41,7 +41,7 @@ class RobustTabu(Memetic):
 
     name = "robust tabu search"
 
-    def __init__(self, annealer: ConstrainedAnnealer, factors: Factors) -> None:
+    def __init__(self, annealer: ConstrainedAnnealer, factors: FlowsAndDistances) -> None:
         cells = annealer.structure.grids[0].cells
         super().__init__(annealer, cells, _STEPS_PER_ROW * len(cells))
         self.factors = factors
@@ -61,7 +61,7 @@ class RobustTabu(Memetic):
         tables[..., :size] = np.reshape(terms, (2, -1, size, size))
         costs = np.zeros(tables.shape[2:])
         costs[:rows, :size] = exchanges.linear[cells] - exchanges.linear[cells[:, :1]]
-        return cls(annealer, Factors(rows, costs, *tables))
+        return cls(annealer, FlowsAndDistances(rows, costs, *tables))
 
     def values_of(self, bits: Bits) -> Integers:
         taken = super().values_of(bits)
@@ -115,7 +115,7 @@ def _largest(values: Floats) -> int:
 
 
 @lean_inlined
-def _change(factors: Factors, inputs: Floats, held: Integers, i: int, j: int) -> float:
+def _change(factors: FlowsAndDistances, inputs: Floats, held: Integers, i: int, j: int) -> float:
     """What swapping the columns of two rows adds to the cost."""
     here, there = held[i], held[j]
     change = inputs[i, there] + inputs[j, here] - inputs[i, here] - inputs[j, there]
@@ -147,7 +147,9 @@ def _add_differences(changes: Floats, flow: Floats, distance: Floats) -> None:
 
 
 @kernel
-def _search(factors: Factors, values: Integers, steps: int, tenure: int, seed: np.uint64) -> float:
+def _search(
+    factors: FlowsAndDistances, values: Integers, steps: int, tenure: int, seed: np.uint64
+) -> float:
     (size, width), held, inputs = factors.costs.shape, values.copy(), factors.costs.copy()
     flows, distances, rows = factors.flows, factors.distances, factors.rows
     for term in range(len(flows)):

@@ -20,7 +20,7 @@ _SWEEPS_TO_A_LOOK = 16
 
 
 @dataclass
-class Walk:
+class TabuMemory:
     """What a block remembers: the method's own `state`, and the best `bits` by its own `cost`.
 
     `find` is what the network makes of those bits, once they have been judged.
@@ -53,20 +53,20 @@ class Walker(Annealer):
         """The method's state at `start`, or at random."""
         raise NotImplementedError
 
-    def leg(self, walk: Walk, rng: np.random.Generator) -> int:
+    def leg(self, walk: TabuMemory, rng: np.random.Generator) -> int:
         """Walk on, and return the work in visits. The first leg gives `walk` its bits."""
         raise NotImplementedError
 
     def resume(
         self,
-        memory: Walk | None,
+        memory: TabuMemory | None,
         plan: Cooling,
         start: Bits | None,
         lanes: int,
         rng: np.random.Generator,
         budget: Budget,
     ) -> Outcome:
-        walk = memory or Walk(self.begin(None if start is None else rng.choice(start), rng))
+        walk = memory or TabuMemory(self.begin(None if start is None else rng.choice(start), rng))
         work, done, looked = self.work(lanes), 0, 0
         while not done or (done < plan.sweeps * work and budget.running()):
             done += self.leg(walk, rng)
@@ -79,7 +79,7 @@ class Walker(Annealer):
         find, sweeps = self._judge(walk, rng), -(-done // work)
         return Outcome(find, pack(find.bits[None]), np.zeros(1, np.int64), sweeps, memory=walk)
 
-    def _judge(self, walk: Walk, rng: np.random.Generator) -> Find:
+    def _judge(self, walk: TabuMemory, rng: np.random.Generator) -> Find:
         if walk.find is None:
             walk.find = self.settle(walk.bits, rng)
         return walk.find

@@ -6,7 +6,7 @@ import numpy as np
 
 from necker.model.arrays import Floats, Integers
 from necker.model.program import Program
-from necker.optimise.programs.presolve.step import Step, removal
+from necker.optimise.programs.presolve.step import PresolveStep, removal
 from necker.optimise.programs.ranges import (
     FRACTION_ROUNDING,
     are_whole,
@@ -55,7 +55,7 @@ def dual_fixed(program: Program) -> Program:
     return replace(program, lower=np.where(rises[:size], upper, program.lower), upper=upper)
 
 
-def without_fixed(program: Program) -> tuple[Program, Step]:
+def without_fixed(program: Program) -> tuple[Program, PresolveStep]:
     """Over the variables that have more than one value."""
     values = program.lower
     fixed = values == program.upper

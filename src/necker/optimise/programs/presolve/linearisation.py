@@ -7,12 +7,12 @@ from scipy.sparse import csr_array
 
 from necker.model.arrays import Integers
 from necker.model.program import Products, Program
-from necker.optimise.programs.presolve.step import Step, removal
+from necker.optimise.programs.presolve.step import PresolveStep, removal
 from necker.optimise.programs.ranges import are_bits, chosen_rows
 from necker.optimise.programs.substitution import renaming, substituted
 
 
-def with_products_restored(program: Program) -> tuple[Program, Step] | None:
+def with_products_restored(program: Program) -> tuple[Program, PresolveStep] | None:
     """Without each such y that is otherwise only a term of the objective."""
     rows, size, (starts, factors) = program.constraints, program.size, program.products
     triples, (y, x, z) = _rows_like(program, [-1, 1, 1], 1)

@@ -13,7 +13,7 @@ from necker.optimise.programs.presolve.linearisation import with_products_restor
 from necker.optimise.programs.presolve.rows import tidied, with_squares_as_terms
 from necker.optimise.programs.presolve.slack import without_slack
 from necker.optimise.programs.presolve.spins import without_spins
-from necker.optimise.programs.presolve.step import Step
+from necker.optimise.programs.presolve.step import PresolveStep
 from necker.optimise.programs.ranges import are_bits
 
 # A limit keeps the time linear in the entries.
@@ -29,9 +29,9 @@ class ReducedProgram:
 
     def __init__(self, core: Program) -> None:
         self.core = core
-        self._steps: list[Step] = []
+        self._steps: list[PresolveStep] = []
 
-    def apply(self, reduction: tuple[Program, Step] | None) -> bool:
+    def apply(self, reduction: tuple[Program, PresolveStep] | None) -> bool:
         """Take a reduction of the core, if there is one."""
         if reduction:
             self.core = reduction[0]

@@ -13,7 +13,7 @@ from necker.model.arrays import Bits, Floats, Integers
 from necker.model.program import Program
 from necker.model.variables import ranks
 from necker.optimise.programs.presolve.rows import MOST_FILL
-from necker.optimise.programs.presolve.step import Step, removal
+from necker.optimise.programs.presolve.step import PresolveStep, removal
 from necker.optimise.programs.ranges import (
     are_bits,
     are_linear,
@@ -27,7 +27,7 @@ from necker.optimise.programs.substitution import renaming, substituted
 _MOST_GROWTH = 1000
 
 
-def without_slack(program: Program, every_state: bool) -> tuple[Program, Step] | None:
+def without_slack(program: Program, every_state: bool) -> tuple[Program, PresolveStep] | None:
     """For tidied rows. With `every_state`, slack must make each of its sums in only one way."""
     size, rows = program.size, program.constraints
     entries = _slack_entries(program, every_state)

@@ -8,14 +8,14 @@ from scipy.sparse import block_diag, csr_array, diags_array, hstack, vstack
 from necker.model.arrays import Integers
 from necker.model.program import Constraints, Products, Program
 from necker.model.variables import starts_of
-from necker.optimise.programs.presolve.step import Step
+from necker.optimise.programs.presolve.step import PresolveStep
 from necker.optimise.programs.substitution import substituted
 
 # A product of k spins has 2**k terms in bits, so a longer one is stated as a parity.
 _MOST_SPINS = 8
 
 
-def without_spins(program: Program) -> tuple[Program, Step]:
+def without_spins(program: Program) -> tuple[Program, PresolveStep]:
     """With s = 2 b - 1."""
     size = program.size
     program, members = _with_parities(program)
@@ -30,7 +30,7 @@ def without_spins(program: Program) -> tuple[Program, Step]:
     def restore(values: Integers) -> Integers:
         return np.where(spins, 2 * values - 1, values)[:, :size]
 
-    return substituted(program, forms, *ends), Step(restore, project)
+    return substituted(program, forms, *ends), PresolveStep(restore, project)
 
 
 def _with_parities(program: Program) -> tuple[Program, csr_array]:

@@ -8,14 +8,14 @@ import numpy as np
 from necker.model.arrays import Integers
 
 
-class Step(NamedTuple):
+class PresolveStep(NamedTuple):
     """Maps rows of states: `restore` from the reduced program's, and `project` to them."""
 
     restore: Callable[[Integers], Integers]
     project: Callable[[Integers], Integers]
 
 
-def removal(size: int, kept: Integers, complete: Callable[[Integers], None]) -> Step:
+def removal(size: int, kept: Integers, complete: Callable[[Integers], None]) -> PresolveStep:
     """The step that keeps some variables. `complete` sets the others, which it finds at 0."""
 
     def restore(values: Integers) -> Integers:
@@ -24,4 +24,4 @@ def removal(size: int, kept: Integers, complete: Callable[[Integers], None]) -> 
         complete(states)
         return states
 
-    return Step(restore, lambda states: states[:, kept])
+    return PresolveStep(restore, lambda states: states[:, kept])
