@@ -1,5 +1,7 @@
 """Rows lifted from a QUBO are those that it was built from, and its own energy is the judge."""
 
+from concurrent.futures import BrokenExecutor, ThreadPoolExecutor
+
 import dimod
 import dimod.testing
 import lifting_models as models
@@ -199,3 +201,22 @@ def test_every_read_of_the_sampler_is_searched_within_the_rows():
     assert np.median(reads.record.energy) < 0.95 * best
     assert (reads.record.sample == again.record.sample).all()
     dimod.testing.assert_sampleset_energies(reads, bqm)
+
+
+@pytest.mark.parametrize("tasks", range(2, 22, 2))
+def test_workers_lost_before_the_rows_are_met_leave_the_best_state_so_far(tasks, monkeypatch):
+    class Failing(ThreadPoolExecutor):
+        left = tasks
+
+        def submit(self, *arguments):
+            self.left -= 1
+            if self.left < 0:
+                raise BrokenExecutor
+            return super().submit(*arguments)
+
+    monkeypatch.setenv("NECKER_HIGHS", "0")
+    rng = np.random.default_rng(tasks)
+    network = models.disguised(models.penalised(models.market_split(rng, 80, 8)), rng)
+    with Failing(2) as executor:
+        best = necker.anneal(network, seconds=60, executor=executor, rng=0)
+    assert best.stopped == "lost" and "perhaps" in best.structure
