@@ -1,5 +1,6 @@
 import csv
 from datetime import datetime
+from decimal import Decimal
 from pathlib import Path
 
 import numpy as np
@@ -263,3 +264,25 @@ def test_the_library_fills_a_file_with_a_fitted_imputer_or_its_file():
     assert (imputer.random_state, imputer.threads) == (0, 1)
     assert "this is a saved model" in run("infer m.necker", 2)
     assert "this is a saved model" in run("fill m.necker -o out.csv", 2)
+
+
+def test_a_model_follows_the_rows_only_if_learn_was_told_to():
+    Path("in.csv").write_text("a\n" + "\n".join(f"{k / 2}" if k != 2 else "?" for k in range(99)))
+    for option, low, high in (("--order", 1, 1), ("", 20, 30)):
+        run(f"learn in.csv -o m.necker --threads 1 {option}")
+        printed = run("fill in.csv --model m.necker -o out.csv")
+        assert low <= pd.read_csv("out.csv")["a"][2] <= high
+        assert "e-" not in printed
+
+
+def test_durations_and_decimals_go_through_a_model():
+    minutes = np.random.default_rng(0).integers(10, 90, 60)
+    took = pd.Series(pd.to_timedelta(minutes, "min")).mask(np.arange(60) == 3)
+    paid = [Decimal(int(x)) / 4 for x in minutes]
+    pd.DataFrame({"took": took, "paid": paid}).to_parquet("in.parquet")
+    assert "passed through" not in run("learn in.parquet -o m.necker --threads 1")
+    run("fill in.parquet --model m.necker -o out.parquet")
+    assert pd.read_parquet("out.parquet")["took"].notna().all()
+    run("sample m.necker -n 20 -o new.parquet")
+    new = pd.read_parquet("new.parquet")["paid"]
+    assert all(isinstance(x, Decimal) and min(paid) <= x <= max(paid) for x in new)

@@ -86,6 +86,9 @@ def test_ordinary_columns_raise_no_alarm():
             rng.integers(-1, 4, 300),
             rng.choice([0, 0.1, 1, 10, 100, 1000], 300),
             rng.choice([1988, 1989, 1998, 1999], 300),
+            rng.choice([1.5, 2.5, 3.2, 4.5, 9.9], 300),
+            rng.choice([4.99, 9.99, 14.99, 19.99, 99.99], 300),
+            rng.choice([9, 19, 29, 99], 300),
         ]:
             assert not find_sentinels(numbers)
 

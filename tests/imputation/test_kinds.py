@@ -122,3 +122,29 @@ def test_hundreds_of_categories_each_keep_their_effect(imputer, seed):
     sales = np.where(blank, np.nan, effects + rng.normal(0, 0.3, 3000))
     filled = imputer.fit_transform(pd.DataFrame({"shop": pd.Categorical(shop), "sales": sales}))
     assert np.std((filled["sales"] - effects)[blank]) < 0.25  # the mean would give 1
+
+
+@pytest.mark.parametrize("spelling", ["%Y.%m", "%H.%M", None])
+def test_times_and_codes_with_a_point_get_values_that_exist(imputer, seed, spelling):
+    rng = np.random.default_rng(seed)
+    x, cells = rng.random(ROWS), rng.choice([250, 272.4, 311, 401.9, 530.81], ROWS)
+    if spelling:
+        moments = pd.Timestamp("2021-01-01") + pd.to_timedelta(1400 * x, "D")
+        cells = moments.strftime(spelling).astype(float)
+    table = beside(x + rng.normal(0, 0.2, ROWS), cells)
+    for each in (*imputer.fit_copies(table, 1), imputer.transform(table)):
+        assert set(each["y"]) == set(table["y"].dropna())
+
+
+@pytest.mark.parametrize(
+    ("marks", "kind"),
+    [
+        (["x", "X", "x "] * 20, "ticks"),
+        (["x"] * 58 + ["yes", "✓"], "ticks"),
+        (["no"] * 56 + ["yes"] * 4, "category"),
+    ],
+)
+def test_ticks_may_be_spelled_in_several_ways(imputer, marks, kind):
+    table = pd.DataFrame({"x": np.arange(ROWS) % 7, "y": pd.Series(marks).reindex(range(ROWS))})
+    assert imputer.fit_transform(table)["y"].count() == (60 if kind == "ticks" else ROWS)
+    assert imputer.report_["kind"]["y"] == kind

@@ -102,3 +102,22 @@ def test_a_column_that_cannot_order_is_named(imputer, order, message):
         imputer.set_params(order=order).fit(
             pd.DataFrame({"day": ["5/3/24", "6/3/24"], "x": [1, 2]})
         )
+
+
+def test_a_shuffled_panel_is_followed_along_its_years(imputer, seed):
+    truth, blank = panel(np.random.default_rng(seed))
+    table = truth.assign(level=truth.level.mask(blank))
+    linear = table.groupby("country")["level"].transform(
+        lambda x: x.interpolate(limit_direction="both")
+    )
+    filled = imputer.set_params(order=True).fit_transform(table.sample(frac=1, random_state=seed))
+    assert rms((filled.level - truth.level)[blank]) < 1.2 * rms((linear - truth.level)[blank])
+
+
+def test_a_trend_that_has_turned_is_not_continued(imputer, seed):
+    rises = np.random.default_rng(seed).normal(1, 0.3, 200)
+    level = np.where(np.arange(200) < 190, rises, -rises).cumsum()
+    table = pd.DataFrame({"level": level}).mask(np.arange(200)[:, None] >= 197)
+    filled = imputer.set_params(order=True).fit_transform(table)
+    # The trend would add 1 for each row.
+    np.testing.assert_allclose(filled.level[197:], level[196], atol=0.3)

@@ -116,7 +116,7 @@ def _sample_rows(
     empty = ", ".join(map(str, rows.columns[rows.isna().all()]))
     print_rows([("draws", counted(n, "new row"))])
     if empty:
-        print_rows([("empty", f"{empty}: not modelled")])
+        print_rows([("empty", f"{empty}: not modelled, or too rare to show")])
     with outputs.writing(*output):
         for each in output:
             new_rows.write_rows(each, rows, getattr(model, "notes_", {}))

@@ -96,11 +96,13 @@ def fill(
 @command(
     path("file", metavar="TABLE"),
     options.output("MODEL", "The model to write.", required=True),
+    Option("--order/--no-order", "Whether neighbouring rows may help in filling.", default=False),
     *_SHARED,
 )
 def learn(
     file: Path,
     output: Path,
+    order: bool,
     plot: Path | None,
     seed: int | None,
     threads: int | None,
@@ -117,7 +119,7 @@ def learn(
     table = _read(file, Reading(**reading))
     with progress_bar() as show:
         imputer = new_imputer(
-            table, random_state=seed, threads=threads, verbose=show, generative=True
+            table, order=order, random_state=seed, threads=threads, verbose=show, generative=True
         )
         imputer.fit(table.frame)
     _print_report(table_report(table, imputer), "blanks")

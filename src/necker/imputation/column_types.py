@@ -1,5 +1,6 @@
 """The type of each column of a table, and its cells as the values of a machine's variable."""
 
+from collections import Counter
 from collections.abc import Hashable
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
@@ -28,6 +29,8 @@ _MOST_PLACES = 8
 _LONG_TAIL, _TRIMMED_BELOW = 8, 0.03
 # A column is nearly empty with fewer known cells than this, and this many blanks for each.
 _FEW_CELLS, _BLANKS_EACH = 20, 4
+# Among ticks, another mark is a stray if it has so few cells, and all strays so small a share.
+_STRAY_CELLS, _STRAY_SHARE = 2, 0.1
 
 # A column's cells: a NumPy array, or one of pandas's own.
 Cells = Any
@@ -63,6 +66,8 @@ class Column:
         known = len(cells) - blanks
         # With one mark only, a blank may well mean "no". Any number but 1 may be a constant.
         if column.size == 1 and (column.labels or column.extremes[0] == 1 or blanks > known):
+            return cls(name, "ticks")
+        if column.labels and _is_one_mark(cells, blanks > known):
             return cls(name, "ticks")
         if known < min(_FEW_CELLS, blanks / _BLANKS_EACH):
             return cls(name, "sparse")
@@ -261,6 +266,19 @@ class Column:
         later = {key: record[key] for key in ("origin", "places", "long_tailed") if key in record}
         levels = np.array(record.get("levels", []), float)
         return cls(name, record["kind"], labels, bins, record["whole"], levels=levels, **later)
+
+
+def _is_one_mark(cells: Cells, mostly_blank: bool) -> bool:
+    """Whether texts differ only in case and spaces, or, if `mostly_blank`, in a few strays."""
+    counts: Counter[str] = Counter()
+    for label, count in pd.Series(cells).value_counts().items():
+        if not isinstance(label, str):
+            return False
+        counts[label.strip().casefold()] += count
+    commonest, *others = sorted(counts.values(), reverse=True)
+    if not any(others):
+        return True
+    return mostly_blank and others[0] <= _STRAY_CELLS and sum(others) <= _STRAY_SHARE * commonest
 
 
 def _is_long_tailed(numbers: Floats) -> bool:

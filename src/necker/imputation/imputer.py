@@ -244,6 +244,8 @@ class TableImputer:
         axes = self._axes(tracks, table)
         orders = list(map(tracks.positions, axes))
         columns = tracks.columns = reconsidered(columns, table.columns, table.named, orders)
+        if None in axes:
+            axes += tracks.counters()
         errors = np.array([[pd.isna(cells).sum(), 0, np.nan, np.nan] for cells in table.columns])
         model, selection = TableModel(columns, int(rng.integers(2**53)), errors), None
         if model.modelled:

@@ -11,6 +11,7 @@ from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.optimize import nnls
 
 from necker.imputation.bins import outliers
 from necker.model.arrays import Floats, Integers
@@ -41,13 +42,15 @@ class Forecast:
     """For some `rows`, in rising order: `estimates`, and their expected squared errors.
 
     An estimate of a category is the one before, the one after, and the share of the second.
-    `extremes` are those of the column's known cells.
+    `extremes` are those of the column's known cells, and `spread` is their variance, or infinite
+    for a category.
     """
 
     rows: Integers
     estimates: Floats
     variances: Floats
     extremes: tuple[float, float]
+    spread: float = np.inf
 
 
 class Interpolator:
@@ -95,7 +98,7 @@ class Interpolator:
         if not self.numeric:
             return Forecast(rows, terms.T, fitted[0], extremes)
         numbers = terms[0] + (fitted[1:] * (terms[1:] - terms[0])).sum(axis=0)
-        return Forecast(rows, np.clip(numbers, *extremes), fitted[0], extremes)
+        return Forecast(rows, np.clip(numbers, *extremes), fitted[0], extremes, self.values.var())
 
     def _fitted(self, reaches: Floats, between: bool) -> Floats:
         """The error and the weights at these `_reaches`, between two cells or beyond the last."""
@@ -109,19 +112,31 @@ class Interpolator:
             kept = (before >= starts) & ((after < ends) == between)
             if kept.sum() < FEWEST_KNOWN // 2:
                 break
-            points.append(self._fit(own[kept], before[kept], after[kept], stride))
+            points.append(self._fit(own[kept], before[kept], after[kept], stride, between))
         if between and not points:
             return self._fitted(reaches, False)
         curves = np.transpose(points or [np.append([0, np.inf], np.zeros(len(_WINDOWS)))])
         curves[:2] = np.maximum.accumulate(curves[:2], axis=1)
         return np.array([np.interp(reaches, curves[0], curve) for curve in curves[1:]])
 
-    def _fit(self, own: Integers, before: Integers, after: Integers, stride: int = 1) -> Floats:
-        """Estimate known cells from others: the mean reach, the mean squared error, the weights."""
+    def _fit(
+        self,
+        own: Integers,
+        before: Integers,
+        after: Integers,
+        stride: int = 1,
+        between: bool = True,
+    ) -> Floats:
+        """Estimate known cells from others: the mean reach, the mean squared error, the weights.
+
+        Unless they lie `between` those others, no weight is negative: that would continue a trend.
+        """
         where, values = (before, after, self.groups[own], self.positions[own]), self.values[own]
         terms, weights = self._terms(*where, own), np.zeros(len(_WINDOWS))
         if self.numeric:
             errors, moves = values - terms[0], (terms[1:] - terms[0]).T
+            if not between:
+                moves = moves * (nnls(moves, errors)[0] > 0)
             # Cells within a stride of each other have like errors, and count as one.
             weights = _least_squares(moves, errors, min(len(own), len(self.values) / stride))
             losses = (errors - moves @ weights) ** 2
@@ -176,9 +191,26 @@ class Interpolator:
 
 
 def _least_squares(moves: Floats, errors: Floats, count: float) -> Floats:
-    """Weights, or zeros unless they lower the leave-one-out error of `count` independent cases."""
+    """Weights, if they clearly lower the leave-one-out error of `count` independent cases.
+
+    Otherwise those of `_smoothing`, which needs fewer cases.
+    """
     inverse = np.linalg.pinv(moves, 1e-9)
     weights, leverages = inverse @ errors, (moves * inverse.T).sum(axis=1)
     gains = errors**2 - ((errors - moves @ weights) / np.maximum(1 - leverages, 1e-6)) ** 2
     gains /= max(abs(gains).max(), 1e-300)
-    return weights * (gains.mean() * np.sqrt(count) > _STANDARD_ERRORS * gains.std())
+    if gains.mean() * np.sqrt(count) > _STANDARD_ERRORS * gains.std():
+        return weights
+    return _smoothing(moves, errors, count)
+
+
+def _smoothing(moves: Floats, errors: Floats, count: float) -> Floats:
+    """One weight for all the windows, not negative, and shrunk as far as it is in doubt."""
+    windows = np.append(np.ones(len(_WINDOWS) - 1), 0)  # not the group's mean
+    move = moves @ windows
+    products = move * errors
+    products /= max(abs(products).max(), 1e-300)
+    signal, noise = products.mean() * np.sqrt(count), _STANDARD_ERRORS * products.std()
+    if signal <= noise:
+        return 0 * windows
+    return windows * (move @ errors) / (move @ move) * (1 - (noise / signal) ** 2)

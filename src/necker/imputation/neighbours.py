@@ -1,7 +1,8 @@
 """Which columns follow the order of the rows, and how their neighbours join the machines' guesses.
 
-The two estimates are weighted by their inverse variances, with odds that are fitted to hidden
-cells, as in stacking (Wolpert 1992). A column uses its neighbours only if those cells gain by it.
+The two estimates are weighted by the precision that each adds to that of the column's mean, with
+odds that are fitted to hidden cells, as in stacking (Wolpert 1992). A column uses its neighbours
+only if those cells gain by it.
 """
 
 from collections.abc import Sequence
@@ -18,8 +19,12 @@ from necker.imputation.interpolation import Forecast, Interpolator, Track
 from necker.model.arrays import Floats, Integers
 
 _MOST_AXES, _MOST_GROUPINGS, _SCREENED_ROWS, _TRIED = 2, 8, 20_000, 3
+# A column that counts steps has at least so many, and this share of them are of one size.
+_FEWEST_STEPS, _EVEN_SHARE = 4, 0.8
 # Neighbours are tried only if they leave less than this share of a column's variance.
 _UNEXPLAINED = 0.9
+# An estimate that is no better than the mean counts as if it explained this share of the variance.
+_LEAST_EXPLAINED = 0.01
 # Log odds have a normal prior with this variance, and must gain this much log-likelihood.
 _LOG_ODDS, _PRIOR_VARIANCE, _EVIDENCE = np.arange(-4, 6.1, 0.5), 4.0, 1.0
 
@@ -83,6 +88,28 @@ class Tracks:
                 continue
         return axes
 
+    def counters(self) -> list[int]:
+        """The first columns that count steps, as years do in a panel, but not in the rows' order.
+
+        Such a column has evenly spaced whole numbers that never repeat within some grouping.
+        """
+        found = []
+        for k in [k for k, column in enumerate(self.columns) if column.whole]:
+            positions = self.positions(k)
+            steps = np.diff(np.unique(positions[~np.isnan(positions)]))
+            if len(steps) < _FEWEST_STEPS or (steps == steps.min()).mean() < _EVEN_SHARE:
+                continue
+            for group in [group for group in self.groupings() if group != k]:
+                track = self.track(k, group)
+                same = np.diff(track.groups[track.rows]) == 0
+                if not (np.diff(positions[track.rows])[same] == 0).any():
+                    if (np.diff(track.rows)[same] < 0).any():
+                        found.append(k)
+                    break
+            if len(found) == _MOST_AXES:
+                break
+        return found
+
     def groupings(self) -> list[int | None]:
         """No grouping, and the columns of labels that have the most groups of several rows."""
         counts = {
@@ -108,13 +135,19 @@ class Blend:
         self._far = np.clip(forecast.variances[found], 1e-300, 1e300)
         self._best, self._own = guesses.best[self.places, j], guesses.variances[self.places, j]
         self._chances = guesses.chances[j][self.places]
-        self._extremes = forecast.extremes
+        self._extremes, self._spread = forecast.extremes, forecast.spread
         self.numeric = self._estimates.ndim == 1
 
     @property
     def weights(self) -> Floats:
         """The neighbours' share in each estimate."""
-        return expit(self.order.log_odds + np.log(self._own + 1e-300) - np.log(self._far))
+        far, own = (self._log_precision(x) for x in (self._far, self._own + 1e-300))
+        return expit(self.order.log_odds + far - own)
+
+    def _log_precision(self, variances: Floats) -> Floats:
+        """What an estimate adds to the precision of the column's mean, which both of them know."""
+        explained = 1 - np.minimum(variances, self._spread) / self._spread
+        return np.log(np.maximum(explained, _LEAST_EXPLAINED)) - np.log(variances)
 
     def estimates(self) -> Floats:
         """The numbers, or the probabilities of the categories."""

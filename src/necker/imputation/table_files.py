@@ -25,7 +25,7 @@ from necker.runtime.threads import check_count
 if TYPE_CHECKING:
     from necker.imputation.imputer import TableImputer
 
-MODELLED = ("number", "category")
+MODELLED = ("number", "duration", "category")
 
 
 def fill(

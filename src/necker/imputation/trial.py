@@ -24,6 +24,8 @@ from necker.runtime.budget import Budget
 _MOST_COPIES, _MOST_CELLS, _MOST_REAL_ROWS = 4096, 100_000, 2048
 # The belief that expected errors are right as they are is worth this many hidden cells.
 _PRIOR_CELLS = 2
+# An error below this share of a column's numbers is that of floats alone.
+_ROUND_OFF = 1e-14
 
 
 def run_trial(
@@ -61,6 +63,8 @@ def run_trial(
         misses = filled[hidden, j] - truth[hidden, j]
         expected = _expected(column, j, guesses)[hidden], _expected(column, j, real)[blank]
         error = _calibrated(misses**2 if column.bins else misses != 0, *expected)
+        if column.bins and np.sqrt(error) <= _ROUND_OFF * np.abs(column.extremes).max():
+            error = 0.0
         figures = hidden.sum(), np.sqrt(error) if column.bins else min(error, 1)
         model.errors[model.modelled[j], 1:] = *figures, _baseline(column, cells[:, j])
 

@@ -1,7 +1,7 @@
 """Whether whole numbers are measures, labels, dates or identifiers, judged from their content.
 
 Each question compares two small models by their likelihood on cells that were left out. The
-margins were set by hand.
+margins were set by hand. Numbers with a fixed decimal point are judged by their digits.
 """
 
 from collections.abc import Iterator, Sequence
@@ -25,7 +25,7 @@ _IDENTIFIER_DIGITS, _CODE_DIGITS = 7, 4
 def reconsidered(
     columns: Sequence[Column], table: Sequence[Cells], named: bool, orders: Sequence[Floats]
 ) -> list[Column]:
-    """`columns`, with the kind of each one of whole numbers chosen in view of the others.
+    """`columns`, with the kind of each one of numbers chosen in view of the others.
 
     Only a table that is `named` has identifiers and dates. Each of `orders`, the positions
     of the rows along some axis, counts as one more column.
@@ -37,13 +37,18 @@ def reconsidered(
     places = [pd.Series(order[some]).rank().to_numpy()[:, None] for order in orders]
     found = list(columns)
     for k, column in enumerate(columns):
-        if column.kind == "number" and column.whole and column.size > 2:
+        if column.kind == "number" and column.places is not None and column.size > 2:
+            if column.places and not any(_decimal_code(column, table[k])):
+                continue
             others = [np.empty((len(some), 0)), *(x for j, x in traits.items() if j != k)]
             if not _counts_rows(column.numbers(table[k])):  # or it would follow them by definition
                 others += places
             gains = _gains(seen[k], np.hstack(others))
             derived = any(_determines(keys, seen[k]) for keys in labels)
-            found[k] = _judged(column, table[k], gains, derived, named)
+            if column.whole:
+                found[k] = _judged(column, table[k], gains, derived, named)
+            else:
+                found[k] = _judged_decimals(column, table[k], gains, derived)
     return found
 
 
@@ -72,10 +77,33 @@ def _judged(column: Column, cells: Cells, gains: Floats, derived: bool, named: b
     if repeated and unordered and not (clock or derived):
         return Column.of(column.name, cells, categorical=True)
     if closed or clock or (digits >= _CODE_DIGITS and not (related or derived)):
-        assert column.bins is not None
-        levels = levels[(column.bins.lows[0] <= levels) & (levels <= column.bins.highs[-1])]
-        return replace(column, levels=levels[:: len(levels) // _MOST_LEVELS + 1])
+        return _kept_to(column, levels)
     return column
+
+
+def _judged_decimals(column: Column, cells: Cells, gains: Floats, derived: bool) -> Column:
+    """A column with a decimal point, kept to its own values if they are times or codes."""
+    clock, closed = _decimal_code(column, cells)
+    if clock or (closed and not derived and gains[0] <= _EVIDENCE):
+        numbers = column.numbers(cells)
+        return _kept_to(column, np.unique(numbers[~np.isnan(numbers)]))
+    return column
+
+
+def _decimal_code(column: Column, cells: Cells) -> tuple[bool, bool]:
+    """Whether the digits, without the point, are a clock's, as in 17.45, or a closed set."""
+    numbers = (column.numbers(cells) / column.step).round()
+    levels, counts = np.unique(numbers[~np.isnan(numbers)], return_counts=True)
+    if len(levels) < 3:
+        return False, False
+    return _has_clock_digits(levels), _is_closed_set(levels, counts)
+
+
+def _kept_to(column: Column, levels: Floats) -> Column:
+    """`column`, to be filled only with those of the `levels` that are no outliers."""
+    low, high = column.extremes
+    levels = levels[(low <= levels) & (levels <= high)]
+    return replace(column, levels=levels[:: len(levels) // _MOST_LEVELS + 1])
 
 
 def _counts_rows(numbers: Floats) -> bool:

@@ -5,6 +5,7 @@ Only the new cells are converted on the way back, so the known ones and the type
 
 import sys
 from collections.abc import Mapping
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
@@ -96,6 +97,9 @@ def arrow_array(values: list[Any], dtype: Any) -> Any:
         return arrow_array(values, dtype.value_type).dictionary_encode().cast(dtype)
     if pa.types.is_floating(dtype):
         return pa.array(values, pa.float64(), from_pandas=True).cast(dtype, safe=False)
+    if pa.types.is_decimal(dtype):
+        places = max(dtype.scale, 0)
+        values = [None if pd.isna(x) else Decimal(f"{Decimal(str(x)):.{places}f}") for x in values]
     return pa.array(values, dtype, from_pandas=True)
 
 

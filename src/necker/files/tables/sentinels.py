@@ -37,6 +37,10 @@ def find_sentinels(numbers: NDArray) -> list[float]:
     return []
 
 
+def _digits(number: float) -> str:
+    return f"{abs(number):.15g}".replace(".", "")
+
+
 def _is_sentinel(value: float, count: int, rest: NDArray, counts: NDArray) -> bool:
     """Whether `count` cells of `value` are out of place beside `rest`, which has these `counts`."""
     if value == 0 or counts.sum() < _MANY_VALUES:
@@ -44,8 +48,13 @@ def _is_sentinel(value: float, count: int, rest: NDArray, counts: NDArray) -> bo
     # A few values, such as two years, tell little of a range; theirs is taken from 1.
     span = rest[-1] - (rest[0] if len(rest) >= _MANY_VALUES else min(rest[0], 1))
     distance = max(rest[0] - value, value - rest[-1]) / span
-    digits = f"{abs(value):.15g}".replace(".", "")
+    digits = _digits(value)
     chosen = bool(_CHOSEN.fullmatch(digits))
+    # Nines tell nothing where most numbers end in one, as prices do. Nor does a fraction beside a
+    # short list: a scale, whose range is known, has whole steps and whole codes.
+    if chosen and value > 0 and distance < _REMOTE:
+        priced = np.mean([_digits(x).endswith("9") for x in rest[-_MANY_VALUES * 2 :]]) > 0.5
+        chosen = not priced and (value.is_integer() or len(rest) >= _MANY_VALUES)
     if chosen and len(digits) > 1 and distance >= (_APART if count > 1 else _REMOTE):
         return True
     if count < 2:
