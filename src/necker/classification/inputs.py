@@ -32,7 +32,8 @@ def as_source(X: Any, estimator: Any, reset: bool) -> ImageSource:
     elif isinstance(X, Image.Image):
         X = [X]
     if _holds_whole_images(X):
-        source: ImageSource = ImageList(list(X), least_side)
+        legacy = not reset and estimator._fitted().retina.legacy
+        source: ImageSource = ImageList(list(X), least_side, legacy)
     elif np.ndim(X) < 3 if hasattr(X, "shape") else True:
         return _from_rows(X, estimator, reset)
     else:

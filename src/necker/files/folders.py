@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from necker.atomic import PathLike
-from necker.files.images import read_image
+from necker.files.images import ImageList
 from necker.runtime.budget import Budget
 from necker.runtime.threads import share_out, thread_count
 
@@ -127,7 +127,7 @@ def _images(entry: os.DirEntry[str], ignored: Counter[str], above: set[Path]) ->
 
 def _fault(path: Path) -> str | None:
     try:
-        read_image(path, least_side=1)
+        ImageList([path], least_side=1)[0]
     except ValueError as error:
         return str(error)
     except OSError as error:

@@ -10,6 +10,8 @@ from scipy import ndimage
 from necker.atomic import PathLike
 from necker.files.images import read_image
 from necker.images import checks
+from necker.images.scale import to_bytes, white_of
+from necker.images.transparency import on_ground
 from necker.model.arrays import Bytes
 from necker.vision.segmentation.segmenter import MOST_CLASSES
 
@@ -69,7 +71,11 @@ def _is_map(layer: NDArray) -> bool:
 
 def _find_paint(path: PathLike, layer: NDArray, photo: Bytes) -> tuple[Bytes, NDArray, str]:
     """The file's colours, where they are paint, and which form the file has."""
-    picture = checks.as_seen(layer)
+    if layer.shape[2:] == (4,):
+        layer = to_bytes(layer, 0, white_of(layer))
+        picture = on_ground(layer, 255, 255)
+    else:
+        picture = checks.as_seen(layer)
     some = picture.reshape(-1, 3)[:: picture[..., 0].size // 10_000 | 1]
     from_photo, from_ground = (
         _distance(picture, photo),

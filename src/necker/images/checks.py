@@ -7,13 +7,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from necker.images.scale import to_bytes, white_of
+from necker.images.transparency import FAINT, flattened
 
 MOST_PIXELS = 120_000_000
 MOST_COSTS = 2**31  # pixels times labels
 
 
 def checked_stack(stack: NDArray, name: Callable[[int], str]) -> NDArray:
-    """Images as [image, row, column, 1 or 3 channels], with transparent parts white.
+    """Images as [image, row, column, 1 or 3 channels], with transparent parts `flattened`.
 
     `name(k)` is what an error calls the kth of them.
     """
@@ -34,8 +35,13 @@ def checked_stack(stack: NDArray, name: Callable[[int], str]) -> NDArray:
     if stack.shape[3] in (1, 3):
         return stack
     white = white_of(stack.max(keepdims=True))  # even one opaque pixel shows the scale
-    blend = white - (white - stack[..., :-1]) * (stack[..., -1:] / np.float32(white))
-    return (blend if stack.dtype.kind == "f" else np.rint(blend)).astype(stack.dtype)
+    peaks = stack[..., -1].max((1, 2))
+    for k in np.flatnonzero((peaks > 0) & (peaks < FAINT * white))[:1]:
+        raise ValueError(
+            f"{name(int(k))} has {stack.shape[3]} channels, so the last stands for opacity, but it "
+            f"reaches only {peaks[k]:g} of {white:g}; pass one channel or three"
+        )
+    return np.stack([flattened(image, white) for image in stack])
 
 
 def checked(image: Any, name: str) -> NDArray:

@@ -82,6 +82,11 @@ class Exposure:
         exposure = cls(black, white, None if pixels.dtype in (np.uint8, np.uint16) else scale)
         return exposure, to_bytes(pixels, black * scale, white * scale)
 
+    @property
+    def in_bytes(self) -> bool:
+        """Whether black and white are whole 255ths, as they are if the stroked image had 8 bits."""
+        return all(abs(255 * tone - round(255 * tone)) < 1e-6 for tone in (self.black, self.white))
+
     def as_bytes(self, pixels: NDArray) -> Bytes:
         """Another image as bytes. Its scale may differ from that of the stroked one."""
         scale = white_of(pixels, self.white)

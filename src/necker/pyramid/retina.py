@@ -45,6 +45,7 @@ class Retina:
     inverted: bool = False
     wide: bool = False
     dim: bool = False
+    legacy: bool = True  # of a model before format 3, whose files Pillow alone read
 
     @classmethod
     def suited_to(cls, source: ImageSource, resolution: int | None, budget: Budget) -> "Retina":
@@ -68,7 +69,7 @@ class Retina:
         shape = (*_size_for(np.median(sizes, axis=0), resolution), 3 if colour.any() else 1)
         inverted = bool(values[:, 2].mean() > (low + high) / 2)
         signs = not within.any(), bool(dim.any() and (whites == WHITES["uint16"]).all())
-        return cls(shape, low, high, white, inverted, *signs)
+        return cls(shape, low, high, white, inverted, *signs, legacy=False)
 
     def view(self, source: ImageSource, part: slice) -> Images:
         """The images in `part` of `source`, as the pyramid sees them."""

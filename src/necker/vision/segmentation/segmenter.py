@@ -58,6 +58,7 @@ class Segmenter:
     colour_model: ColourModel
     transforms: Transforms
     classifier: TextureClassifier
+    legacy: bool = False  # of a model before format 3, whose files Pillow alone read
 
     def __repr__(self) -> str:
         return f"<Segmenter of {len(self.classes)} classes, with {len(self.transforms)} transforms>"
@@ -71,6 +72,10 @@ class Segmenter:
         """
         pixels, rng = checks.checked(image, "the image"), np.random.default_rng(rng)
         checks.check_room(pixels, len(self.classes), "classes")
+        deep_colour = pixels.dtype == np.uint16 and pixels.shape[2] > 1
+        if self.legacy and self.exposure.in_bytes and deep_colour:
+            # Files of 16-bit colour were cut to 8 bits when this model learned from them.
+            pixels = (pixels >> 8).astype(np.uint8)
         if self.colour_model.costs.shape[1] > BINS:
             shown = self.exposure.as_bytes(np.broadcast_to(pixels, (*pixels.shape[:2], 3)))
         elif (shown := self.exposure.as_bytes(pixels)).shape[2] > 1:
@@ -90,6 +95,7 @@ class Segmenter:
             "halvings": self.halvings,
             "tones": tones,
             "scale": scale,
+            "legacy": self.legacy,
         }
         names = "colours", "familiar", "transforms", "weights", "biases"
         arrays: dict[str, Any] = dict(
@@ -128,6 +134,7 @@ class Segmenter:
             ColourModel(colours, familiar),
             arrays["transforms"],
             classifier,
+            bool(details.get("legacy", True)),
         )
 
     def _result(self, labels: Labels, confidence: Singles) -> Segmentation:
