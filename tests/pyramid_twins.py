@@ -36,7 +36,9 @@ def growth_on_drawings(per_class=12, cap=90, edges=True):
     labels = np.unique(names, return_inverse=True)[1]
     schedule = GrowthSchedule.checked(0.1, cap, "competition", False, None)
     seed = Pyramid.seed((32, 32, 1), edges)
-    return Growth(seed, images[..., None], labels, 6, schedule, np.random.default_rng(0), Budget())
+    rng = np.random.default_rng(0)
+    groups = np.arange(len(labels))
+    return Growth(seed, images[..., None], labels, groups, 6, schedule, rng, Budget())
 
 
 def slow_retina(image, warp):

@@ -201,7 +201,7 @@ def test_every_class_keeps_an_image_to_learn_from():
     labels = np.repeat(np.arange(4), [1, 2, 3, 50])
     for seed in range(20):
         folds = Folds.for_count(len(labels))
-        dealt = folds.assign(labels, np.random.default_rng(seed))
+        dealt = folds.assign(labels, np.arange(len(labels)), np.random.default_rng(seed))
         assert dealt[0] == NEVER
         assert all(
             set(labels[training]) == {0, 1, 2, 3} for training in folds.training_masks(dealt)

@@ -1,5 +1,6 @@
 """Fit, apply, explain and save a growing pyramid."""
 
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import astuple
@@ -11,11 +12,14 @@ from numpy.typing import NDArray
 
 from necker import store
 from necker.atomic import PathLike
+from necker.classification.grouping import TOO_FEW, as_groups
 from necker.classification.inputs import as_source, is_path
 from necker.files.folders import read_folder
 from necker.model.arrays import Singles
 from necker.pyramid import serialisation
 from necker.pyramid.calibration import probabilities, risks
+from necker.pyramid.copies import LEAST_SIDE
+from necker.pyramid.groups import find_groups
 from necker.pyramid.growth import Growth
 from necker.pyramid.layers import Pyramid
 from necker.pyramid.model import PyramidModel
@@ -64,35 +68,41 @@ class ImageClassifier:
         self.policy, self.threads = policy, threads
         self.random_state, self.verbose = random_state, verbose
 
-    def fit(self, X: Any, y: Any = None) -> Self:
+    def fit(self, X: Any, y: Any = None, groups: Any = None) -> Self:
         """Grow a pyramid for the images `X` with labels `y`, or for a folder of class folders.
+
+        Copies and retakes of an image are held out together, and so are images with the same name
+        or number in `groups`, such as those of one patient.
 
         Ctrl-C raises as usual, but leaves the estimator fitted as far as it got.
         """
-        return self._fit(X, y, None)
+        return self._fit(X, y, None, groups)
 
-    def partial_fit(self, X: Any, y: Any = None, classes: Any = None) -> Self:
+    def partial_fit(self, X: Any, y: Any = None, classes: Any = None, groups: Any = None) -> Self:
         """Learn from more images, which may be of new classes, without the earlier ones.
 
-        `X` and `y` are as in `fit`, and `classes` may name labels that have no image yet. The
-        first call grows the pyramid as `fit` does; later ones only reweight.
+        `X`, `y` and `groups` are as in `fit`, and `classes` may name labels that have no image yet.
+        The first call grows the pyramid as `fit` does; later ones only reweight. Copies and groups
+        are kept together only within one call.
         """
         if not self.__sklearn_is_fitted__():
-            return self._fit(X, y, classes)
+            return self._fit(X, y, classes, groups)
         if self._statistics is None:
             raise ValueError(
                 "this model was saved without the statistics that further learning needs; "
                 "save it with statistics=True"
             )
         source, labels = self._labelled(X, y, reset=False)
+        stated = as_groups(groups, len(source))
         known = self._classes(self.classes_, labels, classes)
         old = self._statistics.renumbered(np.searchsorted(known, self.classes_), len(known))
         rng = np.random.default_rng([self._seed, int(old.counts.sum())])
         with self._working() as (budget, _):
             images = self._model.retina.view_all(source, budget)
             codes = np.searchsorted(known, labels)
+            found = self._groups(images, codes, stated, budget)
             learned = reweight_with_rehearsal(
-                self._model, old, images, codes, self._schedule(), rng, budget
+                self._model, old, images, codes, found, self._schedule(), rng, budget
             )
             self._adopt(*learned, known)
         return self
@@ -227,10 +237,11 @@ class ImageClassifier:
             self.feature_names_in_ = np.array(details["names"], object)
         return self
 
-    def _fit(self, X: Any, y: Any, classes: Any) -> Self:
+    def _fit(self, X: Any, y: Any, classes: Any, groups: Any) -> Self:
         schedule = self._schedule()
         self.__dict__.pop("_model", None)
         source, labels = self._labelled(X, y, reset=True)
+        stated = as_groups(groups, len(source))
         known = self._classes(labels, classes)
         self._seed = int(generator(self.random_state).integers(2**53))
         with self._working() as (budget, progress):
@@ -239,16 +250,33 @@ class ImageClassifier:
             images = retina.view_all(source, budget, partial(progress, "reading images"))
             seed = Pyramid.seed(retina.shape, bool(self.edges), self.competition)
             codes = np.searchsorted(known, labels)
+            progress("finding copies", 0.0)
+            found = self._groups(images, codes, stated, budget)
 
             def start(pyramid: Pyramid) -> Growth:
                 rng = np.random.default_rng(self._seed)
-                return Growth(pyramid, images, codes, len(known), schedule, rng, budget, progress)
+                return Growth(
+                    pyramid, images, codes, found, len(known), schedule, rng, budget, progress
+                )
 
             growth = start(gated_if_better(seed, images, start))
             growth.run()
             self._adopt(*calibrated_model(growth, retina), known)
+            self.groups_ = found
             self.history_ = tuple(growth.history)
+        if not self.n_held_out_ and found.max() + 1 < len(found):
+            warnings.warn(
+                f"held_out_accuracy_ is NaN and error_rate will answer no image, as {TOO_FEW}. "
+                "Add images of other objects or, if look-alikes are separate objects, pass groups",
+                stacklevel=3,
+            )
         return self
+
+    def _groups(
+        self, images: NDArray, codes: NDArray, stated: NDArray | None, budget: Budget
+    ) -> NDArray:
+        side = min(*self.image_shape_[:2], *images.shape[1:3])
+        return find_groups(images, codes, stated, side >= LEAST_SIDE, budget)
 
     def _schedule(self) -> GrowthSchedule:
         if self.resolution is not None:

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from scipy.special import betaincinv
 
 from necker.atomic import PathLike, check_outputs
+from necker.classification.grouping import TOO_FEW
 from necker.files.folders import Listing, find_images
 from necker.files.images import read_image
 from necker.pyramid.calibration import probabilities, risks
@@ -58,7 +59,7 @@ def accuracy_of(model: Any) -> str:
     """A line on a model's held-out accuracy, with its 95% interval."""
     count = model.n_held_out_
     if not count:
-        return "accuracy unknown, as no class has a second image to hold out"
+        return f"accuracy unknown, as {TOO_FEW}"
     right = round(model.held_out_accuracy_ * count)
     # Clopper and Pearson's interval, without the import of scipy.stats.
     low = betaincinv(right, count - right + 1, 0.025) if right else 0.0

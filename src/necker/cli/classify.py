@@ -83,9 +83,8 @@ def classify(
     if error_rate is not None:
         notes.append((UNKNOWN, f"{answers.count(unknown):,} of {len(answers):,} images"))
         if answers.count(unknown) == len(answers):
-            notes.append(
-                ("", f"{saved.n_held_out_:,} held-out images may be too few for that rate")
-            )
+            held = f"{saved.n_held_out_:,} independent held-out images"
+            notes.append(("", f"{held} may be too few for that rate"))
     notes += _accuracy_rows(listing.labels, answers, classes, unknown)
     with redirect_stdout(sys.stderr if as_csv and not output else sys.stdout):
         print_rows(notes)

@@ -1,5 +1,6 @@
 """`necker train`: a folder of images in, a model out."""
 
+import warnings
 from collections import Counter
 from contextlib import suppress
 from pathlib import Path
@@ -32,6 +33,11 @@ from necker.cli.progress import progress_bar
         "Whether a mirrored image keeps its class. By default, the images decide.",
         default=None,
     ),
+    Option(
+        "--groups PATTERN",
+        "Hold out together the images in whose paths, below the class's subfolder, this regular "
+        "expression finds the same text. Copies and retakes are found without it.",
+    ),
     Option("--statistics", "Also save what partial_fit needs to add images later."),
     images.SKIP_UNREADABLE,
     options.SEED,
@@ -41,6 +47,7 @@ def train(
     folder: Path,
     output: Path,
     example: bool,
+    groups: str | None,
     statistics: bool,
     skip_unreadable: bool,
     seed: int | None,
@@ -52,6 +59,7 @@ def train(
     it has got.
     """
     from necker.classification.classifier import ImageClassifier
+    from necker.classification.grouping import groups_by_name, groups_of
     from necker.classification.page import accuracy_of, size_of
     from necker.examples.drawings import write_drawings
     from necker.files.folders import read_folder
@@ -65,21 +73,24 @@ def train(
     with progress_bar("listing images"):
         listing = read_folder(folder, skip_unreadable, settings["threads"])
     outputs.check([output], None, listing.paths)
+    stated = None if groups is None else groups_by_name(listing.paths, folder, groups)
     sizes = sorted(Counter(listing.labels).values())
     each = f"{sizes[0]:,}" + f" to {sizes[-1]:,}" * (sizes[0] < sizes[-1])
     found = f"{folder}: {len(listing.paths):,} in {len(sizes):,} classes of {each}"
     print_rows([("images", found), *images.passed_over(listing)])
 
     finished = False
-    with progress_bar() as show, suppress(KeyboardInterrupt):
+    with progress_bar() as show, suppress(KeyboardInterrupt), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "held_out_accuracy_")  # the rows below say it
         model = ImageClassifier(random_state=seed, verbose=show, **settings)
-        model.fit(listing.paths, listing.labels)
+        model.fit(listing.paths, listing.labels, stated)
         finished = True
     if not hasattr(model, "history_"):
         raise KeyboardInterrupt
     print_rows(
         [
             ("grew", f"{size_of(model)}, in {model.history_[-1].seconds:.1f} s"),
+            *[("grouped", line) for line in groups_of(model)],
             ("checked", accuracy_of(model)),
         ]
     )

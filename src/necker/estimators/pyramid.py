@@ -53,6 +53,8 @@ class PyramidClassifier(
     mirror_ : whether mirrored images were used.
     history_ : a `Step` for each phase of reweighting, growth and discarding.
     held_out_accuracy_, n_held_out_ : measured on images that the weights judging them never saw.
+        Images in groups count as fewer. NaN and 0 if too few independent ones can be held out.
+    groups_ : the group of each image in `fit`, numbered from 0. A model file does not hold it.
     """
 
     # `set_output` wraps only the methods that a class holds itself.

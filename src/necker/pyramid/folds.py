@@ -1,9 +1,11 @@
-"""The stratified split of images into training and validation folds."""
+"""The stratified split of groups of images into training and validation folds."""
 
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
+
+from necker.pyramid.groups import can_check, confined
 
 MOST_HELD_OUT = 2048
 ENOUGH_HELD_OUT = 1000  # over all folds
@@ -11,6 +13,13 @@ MOST_FOLDS = 4
 PLENTY = 20_000  # from so many images up, the final weights also leave a fold out
 NEVER = -1  # the fold of an image that is always trained on
 NO_FOLD = -2  # what a set of weights leaves out if it trains on everything
+
+
+def spaced(held_out: NDArray[np.bool_]) -> NDArray[np.intp]:
+    """The indices of the `held_out` images or, where large groups make them many, of a sample."""
+    rows = np.flatnonzero(held_out)
+    count = min(len(rows), 2 * MOST_HELD_OUT)
+    return rows[np.arange(count) * len(rows) // max(count, 1)]
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,22 +35,30 @@ class Folds:
 
     @classmethod
     def for_count(cls, images: int) -> "Folds":
-        """The folds for so many images."""
+        """The folds for so many independent images."""
         if images >= PLENTY:
             return cls(MOST_HELD_OUT / images, (0,))
         share = min(1 / MOST_FOLDS, ENOUGH_HELD_OUT / images)
         count = min(MOST_FOLDS, max(1, round(ENOUGH_HELD_OUT / (share * images))))
         return cls(share, (*range(count), NO_FOLD))
 
-    def assign(self, labels: NDArray, rng: np.random.Generator) -> NDArray[np.int8]:
-        """The fold of each image, or `NEVER`. A class's only image is never held out."""
-        order = rng.permutation(len(labels))
-        order = order[np.argsort(labels[order], kind="stable")]
-        folds = np.empty(len(labels), np.int8)
-        turn = (np.arange(len(labels)) + rng.integers(2**20)) % round(1 / self.share)
+    def assign(self, labels: NDArray, groups: NDArray, rng: np.random.Generator) -> NDArray[np.int8]:
+        """The fold of each image, or `NEVER`. No group is split, and no fold holds a whole class."""
+        # A group of several classes is dealt with its rarest.
+        rarest_first = np.argsort(np.bincount(labels)[labels], kind="stable")
+        strata = labels[rarest_first[np.unique(groups[rarest_first], return_index=True)[1]]]
+        order = rng.permutation(len(strata))
+        order = order[np.argsort(strata[order], kind="stable")]
+        folds = np.empty(len(strata), np.int8)
+        turn = (np.arange(len(strata)) + rng.integers(2**20)) % round(1 / self.share)
         folds[order] = np.where(turn <= max(self.left_out), turn, NEVER)
-        folds[np.bincount(labels)[labels] < 2] = NEVER
-        return folds
+        folds[groups[confined(labels, folds[groups])]] = NEVER
+        return folds[groups]
+
+    def checked(self, folds: NDArray, labels: NDArray, groups: NDArray) -> NDArray[np.intp]:
+        """The images that a held-out figure may rest on: none, if the groups are too few."""
+        rows = spaced(np.isin(folds, self.left_out))
+        return rows if can_check(labels, groups, rows) else rows[:0]
 
     def training_masks(self, folds: NDArray) -> NDArray[np.bool_]:
         """[set, image]: whether a set of weights may learn from an image in that fold."""

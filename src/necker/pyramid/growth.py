@@ -11,7 +11,7 @@ from necker.engine.simd.vectors import LANES
 from necker.model.arrays import Singles
 from necker.pyramid.augmentation import Augmenter, mirror_is_harmless
 from necker.pyramid.blocks import Votes
-from necker.pyramid.folds import Folds
+from necker.pyramid.folds import Folds, spaced
 from necker.pyramid.forward.batch import ForwardPass, Images, Views
 from necker.pyramid.generation import (
     candidate_count,
@@ -51,6 +51,7 @@ class Growth:
         pyramid: Pyramid,
         images: Images,
         labels: NDArray,
+        groups: NDArray,
         classes: int,
         schedule: GrowthSchedule,
         rng: np.random.Generator,
@@ -65,9 +66,10 @@ class Growth:
             )
         self.images, self.labels, self.classes = images, labels, classes
         self.schedule, self.rng, self.budget, self.progress = schedule, rng, budget, progress
-        self.folds = Folds.for_count(len(labels))
-        self.fold_of = self.folds.assign(labels, rng)
-        self.held_out = np.flatnonzero(self.fold_of == 0)
+        self.groups = groups
+        self.folds = Folds.for_count(int(groups.max()) + 1)
+        self.fold_of = self.folds.assign(labels, groups, rng)
+        self.held_out = spaced(self.fold_of == 0)
         self.augmenter = Augmenter(images, labels, self.fold_of != 0, bool(schedule.mirror), rng)
         self.leak = leak_for(len(labels))
         self.history: list[Step] = []

@@ -14,9 +14,10 @@ from necker.engine.simd.vectors import LANES
 from necker.model.arrays import Singles
 from necker.pyramid.augmentation import Augmenter, oversampling
 from necker.pyramid.blocks import Votes, to_blocks, to_rows
-from necker.pyramid.folds import MOST_HELD_OUT, NEVER, Folds
+from necker.pyramid.folds import MOST_HELD_OUT, NEVER, Folds, spaced
 from necker.pyramid.forward.batch import Images
 from necker.pyramid.generation import worth_of
+from necker.pyramid.groups import representatives
 from necker.pyramid.growth import Growth
 from necker.pyramid.layers import Pyramid
 from necker.pyramid.model import CalibratedWeights, PyramidModel
@@ -90,15 +91,29 @@ def _rehearsal_size(classes: int) -> int:
     return whole_batches(max(REHEARSED, REHEARSED_PER_CLASS * classes))
 
 
+def _validation_scores(held: VoteSample, readout: Readout, folds: Folds, budget: Budget) -> Singles:
+    """[image, class]: the scores from the set of weights that left each image out."""
+    scores = readout.scores(to_blocks(held.votes), budget)
+    sets = len(folds.left_out)
+    by_set = scores.reshape(sets, len(scores) // sets, scores.shape[1])
+    return by_set[held.folds, :, np.arange(len(held))]
+
+
+def _independent(
+    held: VoteSample, groups: NDArray, readout: Readout, folds: Folds, budget: Budget
+) -> VoteSample:
+    """As many of the `held` images as their `groups` make them worth."""
+    scores = _validation_scores(held, readout, folds, budget)
+    return held[representatives(scores, held.labels, groups)]
+
+
 def _weights(
     pyramid: Pyramid, state: RehearsalState, basis: PrincipalBasis, budget: Budget
 ) -> CalibratedWeights:
     """The last set of weights, calibrated by each other set's scores on the fold it left out."""
     held = state.held_out
     classes = len(state.counts)
-    scores = state.readout.scores(to_blocks(held.votes), budget)
-    by_set = scores.reshape(len(state.folds.left_out), classes, scores.shape[1])
-    validation = by_set[held.folds, :, np.arange(len(held))]
+    validation = _validation_scores(held, state.readout, state.folds, budget)
     final = state.readout[-classes:]
     worth = np.concatenate(worth_of(pyramid, final, basis))
     return CalibratedWeights.calibrated(final, basis.mean, worth, validation, held.labels)
@@ -109,14 +124,15 @@ def calibrated_model(growth: Growth, retina: Retina) -> tuple[PyramidModel, Rehe
     images, labels, folds, budget = growth.images, growth.labels, growth.fold_of, growth.budget
     views = growth.augmenter.draw(_rehearsal_size(growth.classes))
     shown = growth.forward.votes(images, views, budget)
-    rows = np.flatnonzero(np.isin(folds, growth.folds.left_out))
+    rows = growth.folds.checked(folds, labels, growth.groups)
     plain = growth.forward.mean_votes(images, rows, growth.test_warps, budget)
+    held = VoteSample.of(plain, rows, labels, folds)
     state = RehearsalState(
         growth.folds,
         growth.readout,
         np.bincount(labels, minlength=growth.classes),
         VoteSample.of(shown, views.rows, labels, folds),
-        VoteSample.of(plain, rows, labels, folds),
+        _independent(held, growth.groups[rows], growth.readout, growth.folds, budget),
     )
     weights = _weights(growth.pyramid, state, growth.basis, budget)
     return PyramidModel(retina, growth.pyramid, growth.test_warps, weights, range_of(images)), state
@@ -127,6 +143,7 @@ def reweight_with_rehearsal(
     old: RehearsalState,
     images: Images,
     labels: NDArray,
+    groups: NDArray,
     schedule: GrowthSchedule,
     rng: np.random.Generator,
     budget: Budget,
@@ -135,7 +152,7 @@ def reweight_with_rehearsal(
     classes = len(old.counts)
     forward = model.forward
     folds = old.folds
-    fold_of = folds.assign(labels, rng)
+    fold_of = folds.assign(labels, groups, rng)
     training = folds.training_masks(fold_of)[-1]
     augmenter = Augmenter(images, labels, training, model.mirrored, rng)
     added = np.bincount(labels, minlength=classes)
@@ -178,9 +195,10 @@ def reweight_with_rehearsal(
         tasks = descent.tasks(votes, targets.reshape(len(targets), 2, -1))
         share_out(call, tasks, budget.workers, budget)
 
-    rows = np.flatnonzero(fold_of != NEVER)
+    rows = spaced(fold_of != NEVER)
     plain = forward.mean_votes(images, rows, model.test_warps, budget)
-    held_out = old.held_out + VoteSample.of(plain, rows, labels, fold_of)
+    held = VoteSample.of(plain, rows, labels, fold_of)
+    held_out = old.held_out + _independent(held, groups[rows], descent.readout, folds, budget)
     held_out = held_out.drawn(2 * MOST_HELD_OUT, counts, rng)
     state = RehearsalState(folds, descent.readout, counts, rehearsal, held_out)
     weights = _weights(model.pyramid, state, bases[-1], budget)
