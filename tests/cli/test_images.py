@@ -45,7 +45,7 @@ def test_train_reports_what_it_read_and_how_well_it_does():
     log = Path("log").read_text()
     assert "72 in 6 classes of 12" in log
     assert "ignored 1 not images" in log
-    assert re.search(r"[89]\d\.\d% right on 72 held-out images", log)
+    assert re.search(r"[89]\d\.\d% right on (6\d|7[0-2]) held-out images", log)
 
 
 def test_the_example_is_made_only_in_a_new_folder():

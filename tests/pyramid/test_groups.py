@@ -113,11 +113,11 @@ def test_labels_that_only_memory_can_learn_are_held_out_at_chance():
 
 def test_stated_groups_hold_out_what_content_cannot_show():
     rng = np.random.default_rng(0)
-    patients = np.arange(64).repeat(6)
+    patients = np.arange(64).repeat(15)
     # A patient's images share only a level of brightness in each ninth.
     levels = rng.uniform(-60, 60, (64, 3, 3)).repeat(11, 1).repeat(11, 2)[patients, :32, :32]
-    images = (textures(384, rng) + levels).clip(0, 255).astype(np.uint8)
-    limit = 0.5 + 4 * 0.5 / np.sqrt(64)
+    images = (textures(960, rng) + levels).clip(0, 255).astype(np.uint8)
+    limit = 0.5 + 3 * 0.5 / np.sqrt(64)
     assert fitted(images, patients % 2).held_out_accuracy_ > limit
     model = fitted(images, patients % 2, groups=[f"p{k}" for k in patients])
     assert model.held_out_accuracy_ < limit
@@ -147,7 +147,11 @@ def test_partial_fit_counts_copies_once():
 
 @pytest.mark.parametrize(
     ("groups", "message"),
-    [([1, 2], "each of the 4 images"), ([1, None, 2, 3], "image 1"), ([1, 2, np.nan, 3], "image 2")],
+    [
+        ([1, 2], "each of the 4 images"),
+        ([1, None, 2, 3], "image 1"),
+        ([1, 2, np.nan, 3], "image 2"),
+    ],
 )
 def test_faulty_groups_are_refused(groups, message):
     with pytest.raises(ValueError, match=message):

@@ -42,8 +42,10 @@ class Folds:
         count = min(MOST_FOLDS, max(1, round(ENOUGH_HELD_OUT / (share * images))))
         return cls(share, (*range(count), NO_FOLD))
 
-    def assign(self, labels: NDArray, groups: NDArray, rng: np.random.Generator) -> NDArray[np.int8]:
-        """The fold of each image, or `NEVER`. No group is split, and no fold holds a whole class."""
+    def assign(
+        self, labels: NDArray, groups: NDArray, rng: np.random.Generator
+    ) -> NDArray[np.int8]:
+        """The fold of each image, or `NEVER`. No group is split; no fold has a whole class."""
         # A group of several classes is dealt with its rarest.
         rarest_first = np.argsort(np.bincount(labels)[labels], kind="stable")
         strata = labels[rarest_first[np.unique(groups[rarest_first], return_index=True)[1]]]
