@@ -2,7 +2,7 @@
 
 FOLDER holds .npz files with `images` of bytes. For each, the table gives the share of ordinary
 images that are joined to another, and the share of simulated retakes that are joined to their
-fellows. The ratio in use is the greatest at which few ordinary images are joined.
+fellows. Above the ratio in use, ordinary digits begin to form lumps.
 """
 
 import io
